@@ -1,0 +1,1 @@
+"""Implementations of the kernels, behind one protocol."""

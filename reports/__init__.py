@@ -1,0 +1,1 @@
+"""Result records, and everything that is made from them."""

@@ -1,0 +1,151 @@
+"""The records of a results file: a header, one record for each cell, and a footer."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+FORMAT = 1
+
+Json: TypeAlias = dict[str, Any]
+Verdict: TypeAlias = Literal["pass", "fail", "known", "unsupported", "not_run", "error"]
+
+FAILURE_KINDS = (
+    "count",
+    "shape",
+    "dtype",
+    "device",
+    "lod",
+    "value",
+    "mutated_input",
+    "overwritten_output",
+    "missing_output",
+    "raised",
+    "accepted_invalid",
+    "crash",
+    "hang",
+    "memory",
+)
+
+INVALID_PREFIX = "invalid_"
+
+
+class CellId(NamedTuple):
+    """The unit of selection and reporting. No part contains a slash."""
+
+    backend: str
+    device: str
+    kernel: str
+    scenario: str
+    dtype: str
+
+    def __str__(self) -> str:
+        return "/".join(self)
+
+    @property
+    def tests_rejection(self) -> bool:
+        """Whether the cell's inputs are invalid, so that it is scored apart from values."""
+        return self.scenario.startswith(INVALID_PREFIX)
+
+
+@dataclass
+class Column:
+    """One backend on one device."""
+
+    backend: str
+    device: str
+    library: str = ""
+    version: str = ""  # of the library, if known
+    versions: dict[str, str] = field(default_factory=dict)
+    hardware: str = ""
+    absent: str | None = None  # why the device could not be used
+    native: list[str] = field(default_factory=list)  # kernels; the others are composed
+    flushes_subnormals: list[str] = field(default_factory=list)  # dtypes
+    max_cases: int | None = None  # set when only the first cases of each cell were run
+    options: list[str] = field(default_factory=list)  # of the command line, to load it again
+
+
+@dataclass
+class Definition:
+    """What the spec says of a kernel. It is kept here so that reports can show a user's own op."""
+
+    call: str
+    doc: str
+    rules: dict[str, str]  # name to statement
+
+
+@dataclass
+class Header:
+    seed: int
+    spec_version: str
+    date: str  # ISO 8601, in UTC
+    opconform: str = ""  # its version
+    selection: Json = field(default_factory=dict)
+    columns: list[Column] = field(default_factory=list)
+    kernels: dict[str, Definition] = field(default_factory=dict)
+    planned: int = 0  # cells
+    format: int = FORMAT
+
+
+@dataclass
+class WrongElement:
+    output: str  # such as "out", or "x_grad.1" in a list
+    index: list[int]
+    expected: Any  # written as in a case
+    actual: Any
+    allowed: str  # such as "exactly 2.0" or "1.99..2.01 or inf"
+
+
+@dataclass
+class Failure:
+    kind: str
+    message: str
+    case: Json  # shrunk
+    count: int = 1  # how many of the cell's cases failed in this way
+    expected: Json | None = None  # outputs by name, written as inputs are; None if large or invalid
+    actual: Json | None = None
+    wrong: list[WrongElement] = field(default_factory=list)  # the first few
+    dialect: str | None = None  # another reading of the kernel that the result matches
+    known: str | None = None  # the reason given by the known-failure entry that covers it
+    repeats: bool = True  # false if it did not occur when run alone in a fresh worker
+    signal: str | None = None
+    stderr: str = ""  # the end of it, for a crash or a hang
+    reproducer: str = ""  # a standalone Python script
+
+
+@dataclass
+class Cell:
+    id: CellId
+    verdict: Verdict
+    cases: int = 0  # really compared, as are the elements
+    elements: int = 0
+    failures: list[Failure] = field(default_factory=list)  # at most one of each kind
+    inconclusive: int = 0  # elements whose error bound says nothing
+    excluded: int = 0  # cases that the backend declined before the call
+    nondeterministic: int = 0  # cases that gave other results when repeated
+    reason: str = ""  # for unsupported, not_run and error
+    seconds: float = 0.0
+
+
+@dataclass
+class StaleEntry:
+    """A known failure that no longer occurs."""
+
+    column: str  # backend/device
+    place: str  # the file, and the entry in it
+    kind: str
+    reason: str
+
+
+@dataclass
+class Footer:
+    seconds: float = 0.0
+    stale: list[StaleEntry] = field(default_factory=list)
+
+
+@dataclass
+class Results:
+    """One results file. Without a footer, the run is incomplete."""
+
+    header: Header
+    cells: list[Cell] = field(default_factory=list)
+    footer: Footer | None = None
+    source: str = ""  # its path, as the user gave it

@@ -1,0 +1,1 @@
+"""The executable reference, in the standard library alone."""

@@ -1,0 +1,1 @@
+"""Cases, and the JSON in which they are stored."""

@@ -1,0 +1,47 @@
+"""How large a stored case may be. Past these limits the reference would run for hours."""
+
+import math
+
+from opconform.spec.cases.case import Case
+from opconform.spec.elements import Arithmetic, Element
+from opconform.spec.errors import UsageError
+from opconform.spec.kernel import members
+from opconform.spec.rules import InvalidInput, Unspecified
+
+MAX_RANK = 32
+MAX_NESTING = 64
+MAX_LENGTH = 2**40  # of one axis of an empty tensor
+MAX_ELEMENTS = 2**22  # over all inputs, and over all outputs
+MAX_OPERANDS = 10**8  # over all output elements, when every one is to be evaluated
+
+
+def require_within_limits(case: Case, *, evaluated_whole: bool) -> None:
+    if case.size > MAX_ELEMENTS:
+        raise UsageError(f"the inputs have {case.size:,} elements; the limit is {MAX_ELEMENTS:,}")
+    try:
+        formulas = [formula for _, formula in members(case.formulas())]
+    except (InvalidInput, Unspecified):
+        return
+    size = sum(math.prod(formula.shape) for formula in formulas)
+    if size > MAX_ELEMENTS:
+        raise UsageError(f"the outputs would have {size:,} elements; the limit is {MAX_ELEMENTS:,}")
+    if evaluated_whole:
+        operands = sum(
+            math.prod(formula.shape) * operand_count(formula.element((0,) * len(formula.shape)))
+            for formula in formulas
+            if 0 not in formula.shape
+        )
+        if operands > MAX_OPERANDS:
+            raise UsageError(
+                f"the outputs depend on {operands:,} operands; the limit is {MAX_OPERANDS:,}"
+            )
+
+
+def operand_count(element: Element) -> int:
+    """About how many values an element reads, without visiting them all."""
+    if not isinstance(element, Arithmetic):
+        return 1
+    operands = element.operands
+    if len(operands) <= 2:
+        return sum(map(operand_count, operands))
+    return len(operands) * operand_count(operands[0])

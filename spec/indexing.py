@@ -1,0 +1,51 @@
+"""Shapes, and the indices within them. The order is always row-major."""
+
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from itertools import product
+from operator import floordiv, mod
+from typing import TypeAlias
+
+Shape: TypeAlias = tuple[int, ...]
+Index: TypeAlias = tuple[int, ...]
+Ints: TypeAlias = Sequence[int]
+
+
+def indices(shape: Shape) -> Iterable[Index]:
+    """Every index of a shape."""
+    return () if 0 in shape else product(*map(range, shape))
+
+
+def index_at(position: int, shape: Shape) -> Index:
+    """The index of the element at a flat position."""
+    index = []
+    for length in reversed(shape):
+        position, coordinate = divmod(position, length)
+        index.append(coordinate)
+    return tuple(reversed(index))
+
+
+def position_of(index: Index, shape: Shape) -> int:
+    """The flat position of the element at an index."""
+    position = 0
+    for coordinate, length in zip(index, shape, strict=True):
+        if not 0 <= coordinate < length:
+            raise IndexError(f"index {list(index)} is outside shape {list(shape)}")
+        position = position * length + coordinate
+    return position
+
+
+@lru_cache(maxsize=8192)
+def split_index(index: Index, tile_shape: Shape) -> tuple[Index, Index]:
+    """Which tile an index falls in, and where within that tile."""
+    return tuple(map(floordiv, index, tile_shape)), tuple(map(mod, index, tile_shape))
+
+
+def padded(shape: Shape, rank: int) -> Shape:
+    """The shape with leading axes of length 1, up to a rank."""
+    return (1,) * (rank - len(shape)) + shape
+
+
+def shape_product(first: Ints, second: Ints) -> Shape:
+    """Lengths multiplied axis by axis."""
+    return tuple([a * b for a, b in zip(first, second, strict=True)])

@@ -1,0 +1,61 @@
+"""The Kronecker product and its gradient."""
+
+from collections.abc import Iterable
+
+from opconform.spec.dtypes import NUMERIC
+from opconform.spec.elements import Element, Formula, Product, dot
+from opconform.spec.indexing import Index, padded, shape_product, split_index
+from opconform.spec.registry import kernel
+from opconform.spec.rules import OUT_GRAD_SHAPE
+from opconform.spec.tensor import Tensor
+
+
+def with_same_rank(x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+    return x.reshaped(padded(x.shape, y.rank)), y.reshaped(padded(y.shape, x.rank))
+
+
+@kernel(dtypes=NUMERIC)
+def kron(x: Tensor, y: Tensor) -> Formula:
+    """The Kronecker product: one copy of y for each element of x, scaled by that element.
+
+    The operand of lower rank gains leading axes of length 1. Either may be empty or have rank 0.
+
+    >>> kron(tensor([[1], [2]]), tensor([10, 20])).tolist()
+    [[10.0, 20.0], [20.0, 40.0]]
+    """
+    x, y = with_same_rank(x, y)
+
+    def element(index: Index) -> Element:
+        block, within = split_index(index, y.shape)
+        return Product(x[block], y[within])
+
+    return Formula(shape_product(x.shape, y.shape), element)
+
+
+@kernel(dtypes=NUMERIC, rules=[OUT_GRAD_SHAPE], outputs=["x_grad", "y_grad"], gradient=True)
+def kron_grad(x: Tensor, y: Tensor, out_grad: Tensor) -> tuple[Formula, Formula]:
+    """The gradients of kron: out_grad wherever an element was used, weighted by its partners.
+
+    The weights are the conjugates of the other operand. 16-bit sums accumulate in float32.
+
+    >>> x_grad, y_grad = kron_grad(tensor([1, 2]), tensor([10, 20]), tensor([1, 0, 0, 1]))
+    >>> x_grad.tolist(), y_grad.tolist()
+    ([10.0, 20.0], [1.0, 2.0])
+    """
+    OUT_GRAD_SHAPE.require(out_grad.shape == kron.definition(x, y).shape)
+    x_weights, y_weights = x.conjugate().data, y.conjugate().data
+    block_shape = padded(y.shape, out_grad.rank)
+
+    def coordinates(index: Index) -> Iterable[tuple[int, int, int]]:
+        index = (0,) * (out_grad.rank - len(index)) + index
+        return zip(index, block_shape, out_grad.shape, strict=True)
+
+    def x_element(index: Index) -> Element:
+        own_block = [range(i * step, (i + 1) * step) for i, step, _ in coordinates(index)]
+        return dot(out_grad.block(own_block), y_weights)
+
+    def y_element(index: Index) -> Element:
+        in_every_block = [range(i, length, step) for i, step, length in coordinates(index)]
+        return dot(out_grad.block(in_every_block), x_weights)
+
+    return Formula(x.shape, x_element), Formula(y.shape, y_element)

@@ -1,0 +1,68 @@
+"""Every kernel by name: those in `kernels/`, and those that users define."""
+
+import importlib
+import pkgutil
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any
+
+from opconform.spec.dtypes import DType
+from opconform.spec.errors import UsageError, unknown
+from opconform.spec.kernel import Kernel
+from opconform.spec.rules import Rule
+
+_PACKAGE = "opconform.spec.kernels"
+_kernels: dict[str, Kernel] = {}
+
+
+def kernel(
+    *,
+    dtypes: Sequence[DType],
+    rules: Sequence[Rule] = (),
+    outputs: Sequence[str] = ("out",),
+    gradient: bool = False,
+    name: str | None = None,
+) -> Callable[[Callable[..., Any]], Kernel]:
+    """Define a kernel by a function that takes tensors, then attributes by keyword only.
+
+    The function returns a Formula, a list of them, or a tuple with one entry for each of `outputs`.
+    In a `gradient` the sign of zero does not count. A dialect's `name` has a dot in it.
+    """
+
+    def define(definition: Callable[..., Any]) -> Kernel:
+        defined = Kernel(definition, name or definition.__name__, dtypes, rules, outputs, gradient)
+        if not _is_shipped(defined):
+            taken = all_kernels().get(defined.name)
+            if taken and _is_shipped(taken):
+                raise UsageError(f"a kernel named {defined.name!r} already exists")
+        _kernels[defined.name] = defined
+        return defined
+
+    return define
+
+
+def all_kernels() -> dict[str, Kernel]:
+    _import_shipped()
+    return dict(sorted(_kernels.items()))
+
+
+def kernel_named(name: str) -> Kernel:
+    _import_shipped()
+    if name not in _kernels:
+        raise unknown("kernel", name, _kernels)
+    return _kernels[name]
+
+
+def dialects_of(one: Kernel) -> list[Kernel]:
+    """The other readings of the same kernel."""
+    return [k for k in all_kernels().values() if k.family == one.family and k is not one]
+
+
+def _is_shipped(one: Kernel) -> bool:
+    return one.definition.__module__.startswith(_PACKAGE)
+
+
+@cache
+def _import_shipped() -> None:
+    for module in pkgutil.iter_modules(importlib.import_module(_PACKAGE).__path__):
+        importlib.import_module(f"{_PACKAGE}.{module.name}")
