@@ -4,6 +4,8 @@ import sys
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, TypeAlias
 
+import psutil
+
 from opconform.backends.host import HostArray, cpu_name
 from opconform.spec.indexing import Shape
 from opconform.spec.tensor import CONTIGUOUS, Lod
@@ -76,6 +78,19 @@ class Backend:
 
         An output that reuses one and is not written in full then shows.
         """
+
+    # Optional, for tensors too large to transfer: (flat array, size) to a flat array of that
+    # size in which the first repeats, built on the device with no temporary of that size.
+    cycled: Callable[[Array, int], Array] | None = None
+
+    def pick(self, array: Array, coordinates: Sequence[HostArray]) -> HostArray:
+        """Some elements of a huge array, given their int64 coordinates along each axis."""
+        picked: HostArray = self.to_numpy(array)[tuple(coordinates)]
+        return picked
+
+    def free_memory(self, device: str) -> int:
+        """How many bytes can still be allocated."""
+        return psutil.virtual_memory().available
 
     def is_fatal(self, error: BaseException) -> bool:
         """Whether the process is unusable after this error, as it is after most CUDA errors."""
