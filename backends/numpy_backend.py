@@ -1,0 +1,67 @@
+"""NumPy."""
+
+from collections.abc import Collection, Sequence
+
+import ml_dtypes
+import numpy as np
+
+from opconform.backends.host import DIRT, HostArray
+from opconform.backends.kernels.arrays import table
+from opconform.backends.kernels.storage import fill_cyclically
+from opconform.backends.protocol import Array, Backend
+from opconform.spec.indexing import Shape
+from opconform.spec.tensor import LAYOUTS
+
+
+def from_numpy(array: HostArray, device: str) -> HostArray:
+    return array.copy()
+
+
+def to_numpy(array: Array) -> HostArray:
+    if not isinstance(array, (np.ndarray, np.generic)):
+        raise TypeError(f"expected a NumPy array, not {type(array).__name__}")
+    return np.asarray(array)
+
+
+def view(storage: HostArray, shape: Shape, strides: tuple[int, ...], offset: int) -> HostArray:
+    if 0 in shape:
+        offset = 0  # NumPy checks the offset even of an array that reads nothing.
+    size = storage.itemsize
+    byte_strides = [stride * size for stride in strides]
+    array: HostArray = np.ndarray(shape, storage.dtype, storage, offset * size, byte_strides)
+    if 0 in strides and array.size:
+        steps = zip(shape, strides, strict=True)
+        array.flags.writeable = all(stride or length == 1 for length, stride in steps)
+    return array
+
+
+def cycled(pattern: HostArray, size: int) -> Array:
+    return fill_cyclically(np.empty(size, pattern.dtype), pattern)
+
+
+class NumpyArrays(Backend):
+    """NumPy's arrays, without kernels. A subclass sets `name` and `kernels`."""
+
+    library = "numpy"
+    layouts: Collection[str] = LAYOUTS
+    from_numpy = staticmethod(from_numpy)
+    to_numpy = staticmethod(to_numpy)
+    view = staticmethod(view)
+    cycled = staticmethod(cycled)
+
+    def versions(self) -> dict[str, str]:
+        return {"numpy": np.__version__, "ml_dtypes": ml_dtypes.__version__} | super().versions()
+
+    def device_of(self, array: Array) -> str:
+        return "cpu"
+
+    def dirty_memory(self, sizes: Sequence[int], device: str) -> None:
+        # All are alive at once, or blocks of one size would be the same block.
+        for block in [np.empty(size, np.uint8) for size in sizes]:
+            block.fill(DIRT)
+
+
+class NumpyBackend(NumpyArrays):
+    name = "numpy"
+    kernels = table.kernels(np)
+    native = frozenset(table.native_names)
