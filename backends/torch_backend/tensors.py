@@ -1,0 +1,96 @@
+"""torch's tensors: conversions, layouts and devices."""
+
+from collections.abc import Collection, Sequence
+
+import ml_dtypes
+import numpy as np
+import torch
+
+from opconform.backends.host import DIRT, HostArray
+from opconform.backends.kernels.cuda import card_of, is_fatal_cuda_error, missing_card
+from opconform.backends.kernels.storage import fill_cyclically
+from opconform.backends.protocol import Array, Backend
+from opconform.spec.indexing import Shape
+from opconform.spec.tensor import LAYOUTS
+
+
+def activate(device: str) -> None:
+    torch.set_num_threads(1)
+    if device != "cpu":
+        torch.cuda.set_device(card_of(device))
+
+
+def from_numpy(array: HostArray, device: str) -> Array:
+    if array.dtype == ml_dtypes.bfloat16:
+        return from_numpy(array.view(np.int16), device).view(torch.bfloat16)
+    return torch.from_numpy(array.copy()).to(device)
+
+
+def to_numpy(array: Array) -> HostArray:
+    if not isinstance(array, torch.Tensor):
+        raise TypeError(f"expected a torch.Tensor, not {type(array).__name__}")
+    if array.dtype == torch.bfloat16:
+        return to_numpy(array.detach().resolve_neg().view(torch.int16)).view(ml_dtypes.bfloat16)
+    # `force` detaches, leaves the device, and resolves the lazy conjugate and negative bits.
+    return np.asarray(array.numpy(force=True))
+
+
+def view(storage: Array, shape: Shape, strides: tuple[int, ...], offset: int) -> Array:
+    return storage.as_strided(shape, strides, storage.storage_offset() + offset)
+
+
+def cycled(pattern: Array, size: int) -> Array:
+    return fill_cyclically(pattern.new_empty(size), pattern)
+
+
+class TorchArrays(Backend):
+    """torch's tensors, without kernels. A subclass sets `name` and `kernels`."""
+
+    library = "torch"
+    devices: Sequence[str] = ("cpu", "cuda")
+    # torch has no negative strides.
+    layouts: Collection[str] = tuple(name for name in LAYOUTS if not name.startswith("reversed"))
+    activate = staticmethod(activate)
+    from_numpy = staticmethod(from_numpy)
+    to_numpy = staticmethod(to_numpy)
+    view = staticmethod(view)
+    cycled = staticmethod(cycled)
+
+    def versions(self) -> dict[str, str]:
+        cuda = {"cuda": torch.version.cuda} if torch.version.cuda else {}
+        return {"torch": str(torch.__version__)} | cuda | super().versions()
+
+    def absent(self, device: str) -> str | None:
+        if device == "cpu":
+            return None
+        if not torch.backends.cuda.is_built():
+            return f"torch {torch.__version__} was built without CUDA"
+        return missing_card(device, torch.cuda.device_count() if torch.cuda.is_available() else 0)
+
+    def hardware(self, device: str) -> str:
+        if device == "cpu":
+            return super().hardware(device)
+        return str(torch.cuda.get_device_name(card_of(device)))
+
+    def device_of(self, array: Array) -> str:
+        return str(array.device)
+
+    def synchronize(self, device: str) -> None:
+        if device != "cpu":
+            torch.cuda.synchronize(card_of(device))
+
+    def dirty_memory(self, sizes: Sequence[int], device: str) -> None:
+        for block in [torch.empty(size, dtype=torch.uint8, device=device) for size in sizes]:
+            block.fill_(DIRT)
+
+    def pick(self, array: Array, coordinates: Sequence[HostArray]) -> HostArray:
+        return to_numpy(array[tuple(from_numpy(axis, str(array.device)) for axis in coordinates)])
+
+    def free_memory(self, device: str) -> int:
+        if device == "cpu":
+            return super().free_memory(device)
+        torch.cuda.empty_cache()
+        return int(torch.cuda.mem_get_info(card_of(device))[0])
+
+    def is_fatal(self, error: BaseException) -> bool:
+        return is_fatal_cuda_error(error)
