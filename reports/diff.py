@@ -1,0 +1,162 @@
+"""What changed between two runs, cell by cell."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from opconform.reports.records import Cell, CellId, Failure, Results
+from opconform.reports.rollup.merging import MergedColumn, interruption, merge, require_one_spec
+from opconform.reports.rollup.verdicts import COMPARED, WORDS
+from opconform.reports.wording.text import counted, listed, one_line
+
+
+@dataclass
+class Change:
+    id: CellId
+    old: Cell | None  # None where the run has no such cell
+    new: Cell | None
+
+    @property
+    def transition(self) -> str:
+        old, new = (WORDS[cell.verdict] if cell else "absent" for cell in (self.old, self.new))
+        return "fails in a new way" if old == new else f"{old} -> {new}"
+
+    @property
+    def new_failures(self) -> list[Failure]:
+        """Those of a kind that the old run lacked, or that it knew of and the new one does not."""
+        before = self.old.failures if self.old else []
+        return [
+            failure
+            for failure in (self.new.failures if self.new else [])
+            if not any(f.kind == failure.kind and (failure.known or not f.known) for f in before)
+        ]
+
+    @property
+    def why(self) -> str:
+        if failures := sorted(self.new_failures, key=lambda failure: bool(failure.known)):
+            return one_line(f"{failures[0].kind}: {failures[0].message}")
+        return one_line(self.new.reason) if self.new else ""
+
+
+@dataclass
+class Group:
+    """Cells of one column and kernel that changed in the same way."""
+
+    changes: list[Change]
+
+    @property
+    def pattern(self) -> str:
+        """Their id, with a star for each part that varies."""
+        parts = zip(*(change.id for change in self.changes), strict=True)
+        return "/".join(names[0] if len(set(names)) == 1 else "*" for names in parts)
+
+    @property
+    def extent(self) -> str:
+        scenarios = listed(change.id.scenario for change in self.changes)
+        dtypes = listed(change.id.dtype for change in self.changes)
+        return f"{counted(len(self.changes), 'cell')}: {scenarios}; {dtypes}"
+
+
+@dataclass
+class Diff:
+    regressions: list[Change] = field(default_factory=list)
+    fixes: list[Change] = field(default_factory=list)
+    disappeared: list[Change] = field(default_factory=list)  # gone, or no longer compared
+    others: list[Change] = field(default_factory=list)  # such as a failure that became known
+    added: int = 0  # new cells in none of the lists
+    shared: int = 0  # cells in both runs
+    gaps: list[str] = field(default_factory=list)  # why either run is incomplete
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def headline(self) -> str:
+        parts = [
+            counted(len(self.regressions), "regression") if self.regressions else "No regressions",
+            counted(len(self.fixes), "fix", "fixes"),
+            f"{counted(len(self.disappeared), 'cell')} disappeared",
+        ]
+        return f"{', '.join(parts)} ({self.shared:,} in both runs, {self.added:,} more added)."
+
+    def sections(self) -> dict[str, list[Group]]:
+        """The lists that are not empty, by title."""
+        lists = {
+            "Regressions": self.regressions,
+            "Fixes": self.fixes,
+            "Disappeared": self.disappeared,
+            "Other changes": self.others,
+        }
+        return {title: _grouped(changes) for title, changes in lists.items() if changes}
+
+
+def compare(old: Results, new: Results) -> Diff:
+    """Cells are matched on the plain id, so two versions of one library can be compared."""
+    require_one_spec([old, new])
+    old_columns, new_columns = merge([old]).columns, merge([new]).columns
+    old_cells, new_cells = _cells(old_columns), _cells(new_columns)
+    absent = {(c.about.backend, c.about.device) for c in new_columns if c.about.absent}
+
+    diff = Diff(shared=len(old_cells.keys() & new_cells.keys()))
+    for cell_id in sorted(old_cells | new_cells):
+        change = Change(cell_id, old_cells.get(cell_id), new_cells.get(cell_id))
+        if _is_regression(change, device_absent=cell_id[:2] in absent):
+            diff.regressions.append(change)
+        elif change.old is None:
+            diff.added += 1
+        elif change.new is None or (_was_tried(change.old) and not _was_tried(change.new)):
+            diff.disappeared.append(change)
+        elif change.old.verdict == change.new.verdict and not change.new_failures:
+            continue
+        elif change.new.verdict == "pass" and change.old.verdict in ("fail", "known", "error"):
+            diff.fixes.append(change)
+        else:
+            diff.others.append(change)
+
+    if gap := interruption(old):
+        diff.gaps.append(f"The old run is incomplete, so a regression may be older: {gap}")
+    if gap := interruption(new):
+        diff.gaps.append(f"The new run is incomplete, so regressions may be missing: {gap}")
+    diff.notes = _version_changes(old_columns, new_columns)
+    if old.header.seed != new.header.seed:
+        diff.notes.append("The seeds differ, so the two runs met different cases.")
+    if not diff.shared:
+        diff.notes.append("The runs have no cell in common.")
+    return diff
+
+
+def _is_regression(change: Change, *, device_absent: bool) -> bool:
+    old, new = (cell.verdict if cell else None for cell in (change.old, change.new))
+    if new == "fail":
+        return old != "fail" or any(not failure.known for failure in change.new_failures)
+    if new == "error":
+        return old not in ("fail", "error")
+    # Calling a failure known, or a kernel unsupported, does not bring back what worked before.
+    # A machine without the device, though, says nothing about the code.
+    return old == "pass" and new not in ("pass", None) and not device_absent
+
+
+def _was_tried(cell: Cell) -> bool:
+    return cell.verdict in COMPARED or cell.verdict == "error"
+
+
+def _cells(columns: list[MergedColumn]) -> dict[CellId, Cell]:
+    return {cell_id: cell for column in columns for cell_id, cell in column.cells.items()}
+
+
+def _version_changes(old: list[MergedColumn], new: list[MergedColumn]) -> list[str]:
+    before = {column.name: column.release for column in old}
+    return [
+        f"{column.name} went from {before[column.name]} to {column.release}."
+        for column in new
+        if column.release and before.get(column.name) not in (None, "", column.release)
+    ]
+
+
+def _grouped(changes: Iterable[Change]) -> list[Group]:
+    alike = defaultdict(list)
+    for change in changes:
+        kinds = tuple(failure.kind for failure in change.new_failures)
+        # Where cells only went away or stayed unrun, a line for each kernel would be noise.
+        tried = change.new is not None and _was_tried(change.new)
+        subject = change.id.kernel if tried or (change.old and change.old.failures) else change.why
+        alike[change.id[:2], subject, change.transition, kinds].append(change)
+    return list(map(Group, alike.values()))

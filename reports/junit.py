@@ -1,0 +1,73 @@
+"""Results as JUnit XML: a suite for each column, and a test case for each cell."""
+
+from collections.abc import Sequence
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from opconform.reports.records import Cell, Results
+from opconform.reports.rollup.merging import MergedColumn, Occurrence, merge
+from opconform.reports.rollup.verdicts import WORDS
+from opconform.reports.wording.failures import evidence_lines
+from opconform.reports.wording.text import one_line, printable
+
+
+def render_junit(runs: Sequence[Results]) -> str:
+    merged = merge(runs)
+    root = Element("testsuites", name="opconform")
+    for column in merged.columns:
+        _add_suite(root, column)
+    if merged.gaps:
+        # Without this, a CI server would show the cells that did run as a green build.
+        suite = _add(root, "testsuite", name="opconform")
+        case = _add(suite, "testcase", classname="opconform", name="the run is complete")
+        _add(case, "error", "\n".join(merged.gaps), type="incomplete", message=merged.gaps[0])
+    for element in (root, *root):
+        for attribute, tag in (("tests", "testcase"), ("failures", "failure"), ("errors", "error")):
+            element.set(attribute, str(len(element.findall(f".//{tag}"))))
+        element.set("time", f"{sum(float(c.get('time', 0)) for c in element.iter('testcase')):.3f}")
+    for suite in root:
+        suite.set("skipped", str(len(suite.findall(".//skipped"))))
+    indent(root)
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n'
+
+
+def _add_suite(root: Element, column: MergedColumn) -> None:
+    suite = _add(root, "testsuite", name=column.name)
+    if date := min(column.dates, default=""):
+        suite.set("timestamp", printable(date[:19]))
+    facts = {"library": column.release, "hardware": column.about.hardware}
+    properties = _add(suite, "properties")
+    for name, value in (facts | {"absent": column.about.absent}).items():
+        if value:
+            _add(properties, "property", name=name, value=value)
+    for cell in column.cells.values():
+        case = _add(
+            suite,
+            "testcase",
+            classname=f"{column.name}/{cell.id.kernel}",
+            name=str(cell.id),
+            time=f"{max(cell.seconds, 0):.3f}",
+        )
+        _add_outcome(case, cell, column.occurrences.get(cell.id, []))
+
+
+def _add_outcome(case: Element, cell: Cell, occurrences: list[Occurrence]) -> None:
+    text = "\n\n".join(
+        "\n".join([*evidence_lines(each.failure), f"replay    {each.replay_command}"])
+        for each in occurrences
+    )
+    first = occurrences[0].failure if occurrences else None
+    if cell.verdict == "fail":
+        kind, message = (first.kind, first.message) if first else ("fail", cell.reason)
+        _add(case, "failure", text, type=kind, message=one_line(message))
+    elif cell.verdict == "error":
+        _add(case, "error", cell.reason, type="error", message=one_line(cell.reason))
+    elif cell.verdict != "pass":
+        reason = one_line((first and first.known) or cell.reason, 500)
+        message = f"{WORDS[cell.verdict]}: {reason}".removesuffix(": ")
+        _add(case, "skipped", text, type=cell.verdict, message=message)
+
+
+def _add(parent: Element, tag: str, text: str = "", /, **attributes: str) -> Element:
+    element = SubElement(parent, tag, {name: printable(each) for name, each in attributes.items()})
+    element.text = printable(text) or None
+    return element

@@ -1,0 +1,158 @@
+"""Results and diffs as GitHub-flavoured Markdown, short enough for a pull request comment."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import islice
+
+from opconform.reports.diff import Diff, Group
+from opconform.reports.records import Cell, Results, Verdict
+from opconform.reports.rollup.findings import SUSPECT, Finding
+from opconform.reports.rollup.merging import MergedColumn
+from opconform.reports.rollup.summary import Summary, declarations, summarise
+from opconform.reports.rollup.verdicts import SYMBOLS, WORDS, score
+from opconform.reports.wording.failures import evidence_lines
+from opconform.reports.wording.text import clipped, counted, last_lines, listed, one_line, printable
+
+MAX_IN_FULL = 8
+MAX_LINES = 30
+MAX_BLOCK = 2500  # characters
+
+
+def render_markdown(runs: Sequence[Results]) -> str:
+    summary = summarise(runs)
+    columns = summary.merged.columns
+    blocks = ["## Conformance report", f"{SYMBOLS[summary.verdict]} **{summary.headline}**"]
+    blocks += [f"> **Incomplete.** {_code(gap)}" for gap in summary.merged.gaps]
+    if columns:
+        heads = ["Backend", "Library", "Hardware", "Date", "Values", "Rejection"]
+        blocks.append(_table(heads, map(_column_row, columns)))
+    notes = [f"{c.name} {said}." for c in columns for said in declarations(c)]
+    blocks.append(_bullets([_code(note) for note in notes + summary.cautions()]))
+    blocks += _findings(summary) + _errors(summary)
+    if summary.counts:
+        blocks += ["<details><summary>Cells by kernel</summary>", _matrix(columns), "</details>"]
+    return _document(blocks)
+
+
+def render_diff_markdown(diff: Diff) -> str:
+    verdict: Verdict = "fail" if diff.regressions else "not_run" if diff.gaps else "pass"
+    blocks = ["## Conformance changes", f"{SYMBOLS[verdict]} **{diff.headline}**"]
+    blocks += [f"> **Incomplete.** {_code(gap)}" for gap in diff.gaps]
+    blocks.append(_bullets([_code(note) for note in diff.notes]))
+    for title, groups in diff.sections().items():
+        rows = map(_group_row, groups[:MAX_LINES])
+        blocks += [f"### {title}", _table(["Cells", "Change", "Extent", "Why"], rows)]
+        if hidden := sum(len(group.changes) for group in groups[MAX_LINES:]):
+            blocks.append(f"And {counted(hidden, 'more cell')}.")
+        if title == "Regressions":
+            blocks += _smallest_inputs(groups)
+    return _document(blocks)
+
+
+def _column_row(column: MergedColumn) -> list[str]:
+    about, counts = column.about, column.score
+    hardware = f"not run: {_code(about.absent)}" if about.absent else _code(about.hardware)
+    facts = [_code(column.name), _code(column.release), hardware, _code(column.days)]
+    return [*facts, _counts(counts.values), _counts(counts.rejection)]
+
+
+def _findings(summary: Summary) -> list[str]:
+    blocks = []
+    if unexpected := summary.unexpected:
+        blocks.append("### Findings")
+        for finding in unexpected[:MAX_IN_FULL]:
+            example = finding.example
+            lines = [finding.extent, *evidence_lines(example.failure)]
+            blocks += [_finding_line(finding), _fenced(lines), _fenced([example.replay_command])]
+            blocks += [SUSPECT] * finding.suspect
+        blocks.append(_bullets([_finding_line(each) for each in unexpected[MAX_IN_FULL:]]))
+    if summary.known:
+        blocks += ["### Known failures", _bullets([_finding_line(each) for each in summary.known])]
+    return blocks
+
+
+def _finding_line(finding: Finding) -> str:
+    cells = counted(finding.cell_count, "cell")
+    return f"**{_code(finding.place)}**: {_code(finding.title)} ({cells})"
+
+
+def _errors(summary: Summary) -> list[str]:
+    blocks = []
+    for reason, anchors in islice(summary.errors().items(), MAX_IN_FULL):
+        blocks += [_code(listed(anchors, 3)), _fenced(last_lines(reason, 8))]
+    return ["### Harness errors", *blocks] if blocks else []
+
+
+def _matrix(columns: list[MergedColumn]) -> str:
+    cells: dict[str, dict[MergedColumn, list[Cell]]] = defaultdict(lambda: defaultdict(list))
+    for column in columns:
+        for cell in column.cells.values():
+            cells[cell.id.kernel][column].append(cell)
+    rows = (
+        [_code(kernel), *(_matrix_entry(cells[kernel][column]) for column in columns)]
+        for kernel in sorted(cells)
+    )
+    return _table(["Kernel", *(_code(column.name) for column in columns)], rows)
+
+
+def _matrix_entry(cells: list[Cell]) -> str:
+    counts = score(cells)
+    rejection = f"rejection: {_counts(counts.rejection)}" if counts.rejection else ""
+    return "<br>".join(filter(None, [_counts(counts.values), rejection]))
+
+
+def _group_row(group: Group) -> list[str]:
+    first = group.changes[0]
+    extent = _code(group.extent) if len(group.changes) > 1 else "1 cell"
+    return [_code(group.pattern), first.transition.replace("->", "→"), extent, _code(first.why)]
+
+
+def _smallest_inputs(groups: list[Group]) -> list[str]:
+    failing = [group.changes[0] for group in groups if group.changes[0].new_failures]
+    blocks = [
+        _fenced([str(change.id), *evidence_lines(change.new_failures[0])])
+        for change in failing[:MAX_IN_FULL]
+    ]
+    return ["<details><summary>Smallest inputs</summary>", *blocks, "</details>"] if blocks else []
+
+
+def _counts(counts: dict[Verdict, int]) -> str:
+    return ", ".join(f"{SYMBOLS[verdict]} {n:,} {WORDS[verdict]}" for verdict, n in counts.items())
+
+
+def _code(text: str) -> str:
+    """Foreign text as a code span: the one place where links and @mentions are inert too."""
+    text = printable(one_line(text, 300))
+    fence = _fence_for(text, 1)
+    padding = " " if "`" in text else ""
+    return f"{fence}{padding}{text}{padding}{fence}" if text else ""
+
+
+def _fenced(lines: Iterable[str]) -> str:
+    text = printable(clipped("\n".join(lines), MAX_BLOCK))
+    fence = _fence_for(text, 3)
+    return f"{fence}text\n{text}\n{fence}"
+
+
+def _fence_for(text: str, shortest: int) -> str:
+    return "`" * max([shortest, *(len(run) + 1 for run in re.findall("`+", text))])
+
+
+def _table(heads: list[str], rows: Iterable[list[str]]) -> str:
+    lines = [heads, ["---"] * len(heads), *rows]
+    return "\n".join(f"| {' | '.join(map(_table_entry, line))} |" for line in lines)
+
+
+def _table_entry(text: str) -> str:
+    # Parsers disagree on whether a backslash before the escape cancels it, so keep them apart.
+    return text.replace("\\|", "\\ |").replace("|", "\\|")
+
+
+def _bullets(items: list[str]) -> str:
+    more = [f"and {len(items) - MAX_LINES:,} more"] if len(items) > MAX_LINES else []
+    return "\n".join(f"- {item}" for item in items[:MAX_LINES] + more)
+
+
+def _document(blocks: list[str]) -> str:
+    return "\n\n".join(filter(None, blocks)) + "\n"

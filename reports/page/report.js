@@ -1,0 +1,165 @@
+"use strict";
+
+const all = (selector, root = document) => [...root.querySelectorAll(selector)];
+const byId = (id) => document.getElementById(id);
+const form = byId("filters");
+
+// Filtering
+
+const findings = all(".finding").map((element) => ({
+  element,
+  text: [element.dataset.kernels, ...all("summary, .extent dd, .message", element).map((part) => part.textContent)]
+    .join(" ")
+    .toLowerCase(),
+  kernels: element.dataset.kernels.split("/"),
+  columns: element.dataset.columns.split(" "),
+}));
+
+function applyFilters() {
+  const words = byId("words").value.toLowerCase().split(/\s+/).filter(Boolean);
+  const verdict = byId("verdict").value;
+  const column = byId("column").value;
+  const hasWords = (text) => words.every((word) => text.includes(word));
+
+  for (const element of all("[data-column]")) {
+    element.hidden = Boolean(column) && element.dataset.column !== column;
+  }
+  document.body.style.setProperty("--columns", column ? "1" : "");
+
+  for (const { element, text, columns } of findings) {
+    const hasVerdict = !verdict || element.dataset.verdicts === verdict;
+    element.hidden = !(hasWords(text) && hasVerdict && (!column || columns.includes(column)));
+  }
+  const shownFindings = findings.filter(({ element }) => !element.hidden);
+
+  // Words that name no kernel select the kernels of the findings that they match.
+  const rows = all("tr[data-kernel]");
+  const named = rows.map((row) => row.dataset.kernel).filter((name) => hasWords(name.toLowerCase()));
+  const wanted = new Set(named.length ? named : shownFindings.flatMap(({ kernels }) => kernels));
+  for (const row of rows) {
+    const verdicts = all("td:not([hidden])", row).flatMap((entry) => entry.dataset.verdicts.split(" "));
+    if (verdict && !verdicts.includes(verdict)) wanted.delete(row.dataset.kernel);
+  }
+  for (const element of all("[data-kernel]")) element.hidden = !wanted.has(element.dataset.kernel);
+
+  byId("status").textContent =
+    words.length || verdict || column
+      ? `${wanted.size} of ${rows.length} kernels, ${shownFindings.length} of ${findings.length} findings`
+      : "";
+}
+
+// Copying
+
+function addCopyButtons(root) {
+  for (const block of all(".copyable", root)) {
+    const button = document.createElement("button");
+    button.textContent = "Copy";
+    button.setAttribute("aria-live", "polite");
+    button.addEventListener("click", () => copy(block.querySelector("pre"), button));
+    block.append(button);
+  }
+}
+
+async function copy(source, button) {
+  let copied = true;
+  try {
+    await navigator.clipboard.writeText(source.textContent);
+  } catch {
+    // There is no clipboard API over plain HTTP, or in some frames.
+    getSelection().selectAllChildren(source);
+    copied = document.execCommand("copy");
+  }
+  button.textContent = copied ? "Copied" : "Selected";
+  setTimeout(() => (button.textContent = "Copy"), 1500);
+}
+
+// Links to cells
+
+let packedFailures;
+
+async function unpack() {
+  const bytes = Uint8Array.from(atob(byId("packed").textContent), (c) => c.charCodeAt(0));
+  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"))).json();
+}
+
+// A failure that was compressed to save room takes over the anchor from its entry in the grid.
+async function writeOut(entry) {
+  const html = (await (packedFailures ??= unpack()))[entry.id];
+  if (!html) return;
+  entry.querySelector("a").hash = encodeURIComponent(entry.id).replaceAll("%2F", "/");
+  entry.removeAttribute("id");
+  const grid = entry.closest(".scroll");
+  grid.insertAdjacentHTML("afterend", html);
+  addCopyButtons(grid.nextElementSibling);
+}
+
+function targetOf(hash) {
+  let id;
+  try {
+    id = decodeURIComponent(hash.slice(1));
+  } catch {
+    return null;
+  }
+  // Where versions share an id, the plain one leads to the newest.
+  return id ? (byId(id) ?? all(`[id^="${CSS.escape(id)}@"]`).pop()) : null;
+}
+
+async function reveal() {
+  let target = targetOf(location.hash);
+  if (!target) return;
+  if (byId("packed") && target.matches("td:has(a)")) {
+    await writeOut(target);
+    target = targetOf(location.hash);
+    if (!target) return;
+  }
+  if (target.closest("[hidden]")) {
+    form.reset();
+    applyFilters();
+  }
+  for (let parent = target; (parent = parent.parentElement.closest("details")); ) parent.open = true;
+  for (const element of all(".current")) element.classList.remove("current");
+  target.classList.add("current");
+  target.tabIndex = -1;
+  target.focus({ preventScroll: true });
+  target.scrollIntoView({ block: target.matches("td") ? "center" : "start", inline: "nearest" });
+}
+
+function goTo(id) {
+  location.hash = encodeURIComponent(id).replaceAll("%2F", "/").replaceAll("%40", "@");
+}
+
+document.addEventListener("click", (event) => {
+  if (event.ctrlKey || event.metaKey || event.shiftKey) return;
+  const entry = event.target.closest(".grid td[id]");
+  const link = event.target.closest("a");
+  // A second click on a cell whose failure was left out follows the link to its finding.
+  if (entry && !entry.matches(".current") && (!link || byId("packed"))) {
+    event.preventDefault();
+    goTo(entry.id);
+  } else if (link?.hash === location.hash) {
+    reveal();
+  }
+});
+
+document.addEventListener("keydown", (event) => {
+  if (event.key === "/" && !event.target.matches("input, select")) {
+    event.preventDefault();
+    byId("words").focus();
+  }
+});
+
+form.addEventListener("input", applyFilters);
+form.addEventListener("submit", (event) => {
+  event.preventDefault();
+  const id = byId("words").value.trim();
+  if (id.includes("/") && targetOf(`#${encodeURIComponent(id)}`)) {
+    goTo(id);
+    reveal();
+  }
+});
+addEventListener("hashchange", reveal);
+
+form.hidden = false;
+addCopyButtons(document);
+applyFilters();
+reveal();

@@ -1,0 +1,1 @@
+"""What several results files add up to: columns, counts and findings."""

@@ -1,0 +1,1 @@
+"""Words for results, shared by every output format."""
