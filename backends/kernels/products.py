@@ -54,7 +54,9 @@ def legacy_gradient(
     reduce_all: bool,
 ) -> Array:
     kept = reduced_shape(x.shape, reduced_axes(x.ndim, dims, reduce_all), True)
-    return (out_grad * out).reshape(kept) * quotient(xp, xp.ones_like(x), x)
+    divisors = xp.atleast_1d(x)  # NumPy 1 widens rank 0 when it meets a Python number.
+    reciprocals = quotient(xp, xp.ones_like(divisors), divisors).reshape(x.shape)
+    return (out_grad * out).reshape(kept) * reciprocals
 
 
 def branch_on_host(count: Array, branches: Branches) -> Array:

@@ -30,7 +30,8 @@ def to_numpy(array: Array) -> HostArray:
     if not isinstance(array, torch.Tensor):
         raise TypeError(f"expected a torch.Tensor, not {type(array).__name__}")
     if array.dtype == torch.bfloat16:
-        return to_numpy(array.detach().resolve_neg().view(torch.int16)).view(ml_dtypes.bfloat16)
+        bits = to_numpy(array.detach().resolve_neg().view(torch.int16))
+        return np.asarray(bits.view(ml_dtypes.bfloat16))
     # `force` detaches, leaves the device, and resolves the lazy conjugate and negative bits.
     return np.asarray(array.numpy(force=True))
 

@@ -1,0 +1,90 @@
+"""JAX's arrays: conversions, devices and process settings."""
+
+import os
+from collections.abc import Collection, Sequence
+
+import jax
+import numpy as np
+
+from opconform.backends.host import HostArray
+from opconform.backends.kernels.cuda import card_of, is_fatal_cuda_error, missing_card
+from opconform.backends.protocol import Array, Backend
+
+
+def configure_xla() -> None:
+    """Settings that XLA reads once, when the first device is looked up. The user's own win."""
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    # These cut the time to compile by a third. XLA aborts on a flag that it does not know, so
+    # they are given only to the release on which they were tried.
+    if jax.lib.__version__.startswith("0.10."):
+        flags = "--xla_cpu_use_fusion_emitters=false --xla_cpu_parallel_codegen_split_count=1"
+        os.environ.setdefault("XLA_FLAGS", flags)
+
+
+def jax_device(device: str) -> Array:
+    return jax.devices(device.partition(":")[0])[card_of(device)]
+
+
+def activate(device: str) -> None:
+    configure_xla()
+    jax.config.update("jax_enable_x64", True)
+    # Nearly every case has a new shape, so compiling is all of the cost.
+    jax.config.update("jax_disable_most_optimizations", device == "cpu")
+    jax.config.update("jax_default_device", jax_device(device))
+
+
+def from_numpy(array: HostArray, device: str) -> Array:
+    return jax.device_put(array.copy(), jax_device(device))
+
+
+def to_numpy(array: Array) -> HostArray:
+    if not isinstance(array, jax.Array):
+        raise TypeError(f"expected a jax.Array, not {type(array).__name__}")
+    return np.asarray(array)
+
+
+class JaxArrays(Backend):
+    """JAX's arrays, without kernels. A subclass sets `name` and `kernels`."""
+
+    library = "jax"
+    devices: Sequence[str] = ("cpu", "cuda")
+    # float16 is computed in float32, where its subnormals are normal numbers.
+    flushes_subnormals: Collection[str] = (
+        "bfloat16",
+        "float32",
+        "float64",
+        "complex64",
+        "complex128",
+    )
+    max_cases: int | None = 4
+    activate = staticmethod(activate)
+    from_numpy = staticmethod(from_numpy)
+    to_numpy = staticmethod(to_numpy)
+
+    def versions(self) -> dict[str, str]:
+        return {"jax": jax.__version__, "jaxlib": jax.lib.__version__} | super().versions()
+
+    def absent(self, device: str) -> str | None:
+        if device == "cpu":
+            return None
+        configure_xla()
+        try:
+            return missing_card(device, len(jax.devices("cuda")))
+        except RuntimeError as error:
+            return f"JAX has no CUDA device ({error})"
+
+    def hardware(self, device: str) -> str:
+        if device == "cpu":
+            return super().hardware(device)
+        return str(jax_device(device).device_kind)
+
+    def device_of(self, array: Array) -> str:
+        (place,) = array.devices()
+        return "cpu" if place.platform == "cpu" else f"cuda:{jax.devices('cuda').index(place)}"
+
+    def synchronize(self, device: str) -> None:
+        # JAX can wait only for arrays, not for a device.
+        jax.block_until_ready(jax.live_arrays(device.partition(":")[0]))
+
+    def is_fatal(self, error: BaseException) -> bool:
+        return is_fatal_cuda_error(error)

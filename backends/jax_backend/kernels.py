@@ -1,0 +1,110 @@
+"""The kernels in JAX. Plain gradients are jax.vjp's, and native faults are left to show."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from opconform.backends.kernels.arrays import conjugate, widened
+from opconform.backends.kernels.geometry import (
+    SLICING,
+    Ints,
+    decreased,
+    reduced_axes,
+    slices_of,
+    window,
+)
+from opconform.backends.kernels.products import compatible_gradient, legacy_gradient
+from opconform.backends.kernels.table import KernelTable
+from opconform.backends.protocol import Array
+
+table = KernelTable()
+
+
+def transposed(forward: Callable[..., Array], inputs: Sequence[Array], out_grad: Array) -> Array:
+    """jax.vjp for each input, as a tuple: the gradient of a function that only copies and adds."""
+    out, pull_back = jax.vjp(forward, *inputs)
+    return pull_back(jax.tree.map(lambda like, given: given.reshape(like.shape), out, out_grad))
+
+
+def gradients(forward: Callable[..., Array], inputs: Sequence[Array], out_grad: Array) -> Array:
+    """The gradient of any function. By its own convention, jax.vjp conjugates no factor."""
+    return tuple(map(conjugate, transposed(forward, inputs, conjugate(out_grad))))
+
+
+@table.native()
+def prod(x: Array, *, dims: Ints, keep_dim: bool, reduce_all: bool) -> Array:
+    return jnp.prod(x, reduced_axes(x.ndim, dims, reduce_all), dtype=x.dtype, keepdims=keep_dim)
+
+
+@table.native()
+def prod_grad(x: Array, out: Array, out_grad: Array, **attrs: Any) -> Array:
+    return gradients(partial(prod, **attrs), [x], out_grad)[0]
+
+
+@table.composed("prod_grad.legacy")
+def prod_grad_legacy(x: Array, out: Array, out_grad: Array, **attrs: Any) -> Array:
+    return legacy_gradient(jnp, x, out, out_grad, **attrs)
+
+
+@table.composed("prod_grad.compatible")
+def prod_grad_compatible(x: Array, out: Array, out_grad: Array, **attrs: Any) -> Array:
+    return compatible_gradient(jnp, jax.lax.switch, x, out, out_grad, **attrs)
+
+
+@table.native()
+def legacy_expand(x: Array, *, expand_times: Ints) -> Array:
+    return jnp.tile(x, expand_times)
+
+
+@table.native()
+def legacy_expand_grad(x: Array, out_grad: Array, **attrs: Any) -> Array:
+    return transposed(partial(legacy_expand, **attrs), [x], out_grad)[0]
+
+
+@table.native(dialects=SLICING)
+def strided_slice(x: Array, *, decrease_axis: Ints, **attrs: Any) -> Array:
+    out = x[slices_of(x.shape, decrease_axis=decrease_axis, **attrs)]
+    return out.reshape(decreased(out.shape, decrease_axis)) if decrease_axis else out
+
+
+@table.native(dialects=SLICING)
+def strided_slice_grad(x: Array, out_grad: Array, **attrs: Any) -> Array:
+    return transposed(partial(strided_slice, **attrs), [x], out_grad)[0]
+
+
+@table.composed(dialects=SLICING)
+def strided_slice_array(x: Sequence[Array], **attrs: Any) -> list[Array]:
+    (part,) = slices_of((len(x),), **attrs)
+    return list(x[part])
+
+
+@table.composed(dialects=SLICING)
+def strided_slice_array_grad(x: Sequence[Array], out_grad: Sequence[Array], **attrs: Any) -> Array:
+    return transposed(partial(strided_slice_array, **attrs), [list(x)], list(out_grad))[0]
+
+
+@table.native()
+def kron(x: Array, y: Array) -> Array:
+    return jnp.kron(x, y)
+
+
+@table.native()
+def kron_grad(x: Array, y: Array, out_grad: Array) -> Array:
+    return gradients(jnp.kron, [x, y], out_grad)
+
+
+@table.composed()
+def partial_sum(x: Sequence[Array], *, start_index: int, length: int) -> Array:
+    columns = window(x[0].shape[1], start_index, length)
+    terms = [widened(term[:, columns]) for term in x]
+    # XLA drops an added zero that it can see, and a sum of -0.0 would then keep its sign.
+    zero = jax.lax.optimization_barrier(jnp.zeros((), terms[0].dtype))
+    return sum(terms, zero).astype(x[0].dtype)
+
+
+@table.composed()
+def partial_sum_grad(x: Sequence[Array], out_grad: Array, **attrs: Any) -> Array:
+    return transposed(partial(partial_sum, **attrs), [list(x)], out_grad)[0]
