@@ -1,0 +1,45 @@
+"""Tensors joined along an axis."""
+
+from bisect import bisect_right
+from itertools import accumulate
+
+from opconform.spec.dtypes import ALL
+from opconform.spec.elements import Element, Formula
+from opconform.spec.indexing import Index
+from opconform.spec.registry import kernel
+from opconform.spec.rules import Rule
+from opconform.spec.tensor import Tensor
+
+SOME_INPUT = Rule("some_input", "x holds at least one tensor.")
+SAME_RANK = Rule("same_rank", "All inputs have the same rank.")
+AXIS_RANGE = Rule("axis_range", "axis lies in -rank..rank-1, so the rank is not 0.")
+SAME_LENGTHS = Rule("same_lengths", "All inputs have the same length on every other axis.")
+
+
+def with_entry(entries: tuple[int, ...], axis: int, entry: int) -> tuple[int, ...]:
+    return (*entries[:axis], entry, *entries[axis + 1 :])
+
+
+@kernel(dtypes=ALL, rules=[SOME_INPUT, SAME_RANK, AXIS_RANGE, SAME_LENGTHS])
+def concat(x: list[Tensor], *, axis: int) -> Formula:
+    """The inputs one after another along axis, which counts from the end if it is negative.
+
+    Empty inputs are held to the rules like any other, as in Paddle 3.3. Earlier releases drop them
+    unchecked.
+
+    >>> concat([tensor([[1], [2]], "int32"), tensor([[3, 4], [5, 6]], "int32")], axis=1).tolist()
+    [[1, 3, 4], [2, 5, 6]]
+    """
+    SOME_INPUT.require(x)
+    rank = x[0].rank
+    SAME_RANK.require(all(part.rank == rank for part in x))
+    AXIS_RANGE.require(-rank <= axis < rank)
+    axis %= rank
+    SAME_LENGTHS.require(len({with_entry(part.shape, axis, 0) for part in x}) == 1)
+    starts = [0, *accumulate(part.shape[axis] for part in x)]
+
+    def element(index: Index) -> Element:
+        part = bisect_right(starts, index[axis]) - 1
+        return x[part][with_entry(index, axis, index[axis] - starts[part])]
+
+    return Formula(with_entry(x[0].shape, axis, starts[-1]), element)

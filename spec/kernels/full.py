@@ -1,0 +1,42 @@
+"""A tensor of one value."""
+
+from math import inf, isinf
+
+from opconform.spec.dtypes import ALL, DType, Scalar, dtype_named
+from opconform.spec.elements import Formula
+from opconform.spec.indexing import Ints
+from opconform.spec.registry import kernel
+from opconform.spec.rules import Rule, Unspecified
+
+LENGTH_SIGN = Rule("length_sign", "No entry of shape is negative.")
+
+
+def lies_in(dtype: DType, value: Scalar) -> bool:
+    if isinstance(value, complex) and dtype.kind != "complex":
+        return False
+    if dtype.is_inexact:
+        parts = (value.real, value.imag)
+        return not any(isinf(dtype.round(part)) and abs(part) != inf for part in parts)
+    return bool(dtype.lowest <= value <= dtype.largest and value == int(value))
+
+
+@kernel(dtypes=ALL, rules=[LENGTH_SIGN])
+def full(*, shape: Ints, value: complex, dtype: str) -> Formula:
+    """A tensor in which every element is value, rounded once to the nearest of the dtype.
+
+    Integers are exact, also beyond 2**53. NaN, the infinities and -0.0 are kept. Paddle 2.6 sends
+    integers through float64, and releases before 3.3 truncate to float16.
+
+    Unspecified: a value outside the dtype. That is a complex number for any other dtype, a finite
+    number that would round to infinity, a fraction or a number out of range for an integer dtype,
+    and anything but 0 or 1 for bool.
+
+    >>> full(shape=[2], value=0.1, dtype="float16").tolist()
+    [0.0999755859375, 0.0999755859375]
+    """
+    LENGTH_SIGN.require(all(length >= 0 for length in shape))
+    element_type = dtype_named(dtype)
+    if not lies_in(element_type, value):
+        raise Unspecified(f"the value lies outside {element_type}")
+    element = element_type.cast(value)
+    return Formula(tuple(shape), lambda _: element, dtype=element_type)
