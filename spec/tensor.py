@@ -84,6 +84,8 @@ class Tensor:
 
     def block(self, ranges: Sequence[range]) -> list[Scalar]:
         """The values whose coordinates lie in one ascending range per axis."""
+        if not all(ranges):  # the other axes of an empty block may be too long to walk
+            return []
         positions = [0]
         for coordinates, length in zip(ranges, self.shape, strict=True):
             positions = [start * length + step for start in positions for step in coordinates]
@@ -115,7 +117,8 @@ def tensor(values: Any, dtype: str | DType = "float32", *, lod: Lod = ()) -> Ten
     Tensor(float16, shape=[2, 2], data=[1.0, 2.0, 3.0, 0.0999755859375])
     """
     dtype = dtype_named(dtype)
-    shape, level = [], [values]
+    shape: list[int] = []
+    level = [values]
     while any(isinstance(item, list | tuple) for item in level):
         lengths = {len(item) if isinstance(item, list | tuple) else -1 for item in level}
         if len(lengths) > 1:

@@ -12,14 +12,14 @@ from opconform.spec.cases.limits import MAX_NESTING
 from opconform.spec.cases.reading import at, case_from_json
 from opconform.spec.errors import UsageError
 
-_SPACE = re.compile(r"\s*")
+_SPACE = re.compile(r"[\s\ufeff]*")  # files that were joined keep their byte-order marks
 
 
 def read_text(path: Path) -> str:
     """The text of a file, whatever its byte-order mark and line ends."""
     try:
         content = path.read_bytes()
-        return content.decode(json.detect_encoding(content)).replace("\r\n", "\n")
+        return re.sub(r"\r\n?", "\n", content.decode(json.detect_encoding(content)))
     except OSError as error:
         raise UsageError(f"{path}: {error.strerror}") from None
     except UnicodeDecodeError as error:

@@ -3,7 +3,7 @@
 import math
 
 from opconform.spec.cases.case import Case
-from opconform.spec.elements import Arithmetic, Element
+from opconform.spec.elements import Arithmetic, Element, Formula
 from opconform.spec.errors import UsageError
 from opconform.spec.kernel import members
 from opconform.spec.rules import InvalidInput, Unspecified
@@ -26,15 +26,18 @@ def require_within_limits(case: Case, *, evaluated_whole: bool) -> None:
     if size > MAX_ELEMENTS:
         raise UsageError(f"the outputs would have {size:,} elements; the limit is {MAX_ELEMENTS:,}")
     if evaluated_whole:
-        operands = sum(
-            math.prod(formula.shape) * operand_count(formula.element((0,) * len(formula.shape)))
-            for formula in formulas
-            if 0 not in formula.shape
-        )
+        operands = sum(_total_operands(formula) for formula in formulas if 0 not in formula.shape)
         if operands > MAX_OPERANDS:
             raise UsageError(
                 f"the outputs depend on {operands:,} operands; the limit is {MAX_OPERANDS:,}"
             )
+
+
+def _total_operands(formula: Formula) -> int:
+    """An estimate from the first and last elements, which differ in a running product."""
+    first, last = (0,) * len(formula.shape), tuple(length - 1 for length in formula.shape)
+    at_ends = operand_count(formula.element(first)) + operand_count(formula.element(last))
+    return math.prod(formula.shape) * at_ends // 2
 
 
 def operand_count(element: Element) -> int:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from opconform.spec.cases.case import Case
@@ -134,15 +134,14 @@ def _number(value: Any) -> Scalar:
 
 
 def _float(value: Any, dtype: DType = FLOAT64) -> float:
+    number = value
     if isinstance(value, str):
-        try:
-            value = float(value)
-        except ValueError:
-            raise _expected('a number, "nan", "inf" or "-inf"', value) from None
-    if isinstance(value, bool) or not isinstance(value, int | float):
+        with suppress(ValueError):
+            number = float(value)
+    if isinstance(number, bool) or not isinstance(number, int | float):
         raise _expected('a number, "nan", "inf" or "-inf"', value)
-    rounded = dtype.round(value)
-    if math.isinf(rounded) and rounded != value:
+    rounded = dtype.round(number)
+    if math.isinf(rounded) and "inf" not in str(value).lower():
         raise UsageError(f'{_brief(value)} is too large for {dtype}. Write "inf" if you mean that.')
     return rounded
 

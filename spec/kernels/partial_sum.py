@@ -40,7 +40,8 @@ def partial_sum(x: list[Tensor], *, start_index: int, length: int) -> Formula:
     A length of -1 reaches to the end of the first input. The inputs may differ in width. Sums start
     from +0, and 16-bit sums accumulate in float32. A start equal to a width is unspecified.
 
-    >>> partial_sum([tensor([[1, 2, 3]]), tensor([[10, 20, 30]])], start_index=1, length=-1).tolist()
+    >>> x = [tensor([[1, 2, 3]]), tensor([[10, 20, 30]])]
+    >>> partial_sum(x, start_index=1, length=-1).tolist()
     [[22.0, 33.0]]
     """
     window = window_of(x, start_index, length)
