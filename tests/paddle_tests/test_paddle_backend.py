@@ -14,6 +14,7 @@ paddle = pytest.importorskip("paddle")
 
 from opconform.backends.host import NUMPY_DTYPES  # noqa: E402
 from opconform.backends.paddle_backend import PaddleArrays, PaddleBackend  # noqa: E402
+from opconform.backends.standalone import conversions_and_implementation  # noqa: E402
 from opconform.spec.cases.reading import case_from_json  # noqa: E402
 from opconform.spec.registry import all_kernels, kernel_named  # noqa: E402
 from opconform.spec.tensor import Tensor, tensor  # noqa: E402
@@ -185,3 +186,15 @@ backend.kernels["prod_grad"](*inputs, **{ALL_AXES})
     ended = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=120)
     assert ended.returncode == -signal.SIGFPE
     assert b"C++ Traceback" not in ended.stderr
+
+
+@pytest.mark.parametrize("name", BACKEND.kernels)
+def test_the_source_for_a_reproducer_stands_alone(name):
+    source = conversions_and_implementation(BACKEND, name)
+    assert "opconform" not in source
+    script = {}
+    exec(source, script)
+    kernel = kernel_named(name)
+    inputs, attrs = example(kernel.family, "float32")
+    assert to_spec(script["kernel"](*map(to_paddle, inputs), **attrs)) == kernel(*inputs, **attrs)
+    assert script["to_numpy"](script["from_numpy"](np.ones(1), "cpu")).tolist() == [1]
