@@ -94,4 +94,5 @@ def compatible_gradient(
     branches = [divided, scanned]
     if len(axes) == x.ndim:
         branches.append(lambda: xp.zeros_like(x))
-    return switch((x == 0).sum(), branches)
+    # Where division flushes a subnormal to zero so does addition, though comparison may not.
+    return switch((x + x == 0).sum(), branches)
