@@ -7,7 +7,8 @@ import sys
 import sysconfig
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import partial
+from copy import deepcopy
+from functools import lru_cache, partial
 from importlib.util import resolve_name
 from pathlib import Path
 from types import FunctionType, ModuleType
@@ -89,7 +90,7 @@ class Excerpt:
         key = module.__name__, name
         if key in self._names:
             return self._names[key]
-        node = _binding(module, name)
+        node = deepcopy(_binding(module, name))
         if isinstance(node, ast.Import | ast.ImportFrom):
             self._names[key] = self._follow_import(module, node, name)
             return self._names[key]
@@ -145,7 +146,7 @@ def _is_undecorated(value: Any, module: ModuleType) -> bool:
 
 def _binding(module: ModuleType, name: str) -> ast.stmt:
     """The last top-level statement of a module that binds a name."""
-    for node in reversed(ast.parse(inspect.getsource(module)).body):
+    for node in reversed(_statements_of(inspect.getsource(module))):
         match node:
             case ast.FunctionDef(name=bound) | ast.ClassDef(name=bound) if bound == name:
                 return node
@@ -154,6 +155,11 @@ def _binding(module: ModuleType, name: str) -> ast.stmt:
             case ast.Import(names) | ast.ImportFrom(_, names) if name in map(_bound_by, names):
                 return node
     raise UsageError(f"no plain top-level statement of {module.__name__} defines {name}")
+
+
+@lru_cache(maxsize=32)
+def _statements_of(source: str) -> list[ast.stmt]:
+    return ast.parse(source).body
 
 
 def _bound_by(alias: ast.alias) -> str:
