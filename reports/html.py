@@ -7,7 +7,7 @@ from opconform.reports.page.page import Page
 from opconform.reports.records import Results
 from opconform.reports.rollup.summary import summarise
 
-TARGET_BYTES = 4_800_000
+TARGET_BYTES = 4_900_000
 # Past about fifteen full columns the grids alone fill the target. Failures still get this much.
 MIN_FAILURE_BYTES = 1_000_000
 
@@ -24,6 +24,6 @@ def render_html(runs: Sequence[Results]) -> str:
     if left_over is None:
         return page.render(examples, failed_cells)
 
-    failed_cells, displaced = take_within(iter(failed_cells.items()), room // 4)
+    failed_cells, displaced = take_within(iter(failed_cells.items()), room // 10)
     room -= sum(map(utf8_size, failed_cells.values()))
     return page.render(examples, failed_cells, pack([displaced or (), left_over], room))

@@ -4,6 +4,7 @@ Tens of thousands of cells pass through here, so it is written without a templat
 the end tags that HTML does not need.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Container, Mapping
 from html import escape
@@ -18,6 +19,7 @@ from opconform.reports.wording.text import printable
 from opconform.spec.dtypes import DTYPES
 
 _DTYPE_ORDER = {name: position for position, name in enumerate(DTYPES)}
+_TRAILING_BLANKS = re.compile("(?:<td>)+$")
 
 
 def link_to(anchor: str) -> str:
@@ -38,15 +40,16 @@ def grid_html(panel: Panel, written_out: Container[str], finding_of: Mapping[str
         {cell.id.dtype for cell in panel.cells},
         key=lambda name: (_DTYPE_ORDER.get(name, len(DTYPES)), name),
     )
+    widest_first = sorted(rows, key=lambda scenario: (-len(rows[scenario]), scenario))
 
     parts = ['<table class="grid"><thead><tr><th>Scenario']
     parts += [f"<th>{escape(dtype)}" for dtype in dtypes]
     for rejection, title in ((False, "Values"), (True, "Rejection of invalid input")):
-        if scenarios := sorted(s for s in rows if s.startswith(INVALID_PREFIX) == rejection):
+        if scenarios := [s for s in widest_first if s.startswith(INVALID_PREFIX) == rejection]:
             parts.append(f"<tbody><tr class=part><th colspan={len(dtypes) + 1}>{title}")
         for scenario in scenarios:
-            parts.append(f"<tr><th>{escape(scenario)}")
-            parts += [rows[scenario].get(dtype, "<td>") for dtype in dtypes]
+            entries = "".join(rows[scenario].get(dtype, "<td>") for dtype in dtypes)
+            parts += [f"<tr><th>{escape(scenario)}", _TRAILING_BLANKS.sub("", entries)]
     return Markup(printable("".join(parts)) + "</table>")
 
 
@@ -54,11 +57,13 @@ def _entry(cell: Cell, anchor: str | None, target: str | None) -> str:
     text = f"{SYMBOLS[cell.verdict]} {WORDS[cell.verdict]}"
     attributes = f' id="{escape(anchor)}"' if anchor else ""
     if cell.cases:
-        text += f"\n{cell.cases:,}"
+        failed = sum(failure.count for failure in cell.failures)
+        text += f" {min(failed, cell.cases):,}/{cell.cases:,}" if failed else f" {cell.cases:,}"
     if cell.inconclusive or cell.excluded or cell.nondeterministic:
-        apart = counted_apart(cell.inconclusive, cell.excluded, cell.nondeterministic)
-        attributes += f' title="{", ".join(apart)}"'
+        attributes += f' title="{", ".join(counted_apart([cell]))}"'
         text += "*"
     if target:
         text = f'<a href="{link_to(target)}">{text}</a>'
-    return f"<td class={cell.verdict}{attributes}>{text}"
+    if cell.verdict != "pass":  # the commonest is the style sheet's default
+        attributes += f" class={cell.verdict}"
+    return f"<td{attributes}>{text}"

@@ -10,6 +10,8 @@ from typing import TypeAlias
 
 from markupsafe import Markup
 
+from opconform.reports.wording.text import printable
+
 Piece: TypeAlias = tuple[str, Markup]  # an anchor, and the HTML that belongs there
 
 _HELD_BACK = 100_000  # more than the compressor keeps before it gives any output
@@ -42,13 +44,13 @@ def take_within(
 
 def pack(sources: Iterable[Iterable[Piece]], room: int) -> Pack:
     """As many pieces as fit. Those of one finding are much alike, and shrink to very little."""
-    compressor = zlib.compressobj()
+    compressor = zlib.compressobj(zlib.Z_BEST_COMPRESSION)
     packed = bytearray(compressor.compress(b"{"))
     anchors: set[str] = set()
     for anchor, html in chain.from_iterable(sources):
         if (len(packed) + _HELD_BACK) * 4 // 3 > room:
             break
-        entry = f"{',' if anchors else ''}{json.dumps(anchor)}:{json.dumps(html)}"
+        entry = f"{',' if anchors else ''}{json.dumps(printable(anchor))}:{json.dumps(html, ensure_ascii=False)}"
         packed += compressor.compress(entry.encode())
         anchors.add(anchor)
     packed += compressor.compress(b"}") + compressor.flush()

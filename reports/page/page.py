@@ -47,7 +47,10 @@ class Page:
         self._failed: dict[str, tuple[MergedColumn, CellId]] = {}
         self._finding_of: dict[str, str] = {}
         for number, finding in enumerate(summary.findings, 1):
-            for each in finding.occurrences:
+            # Neighbours that are alike compress best.
+            for each in sorted(
+                finding.occurrences, key=lambda each: (each.id.kernel, each.id.dtype)
+            ):
                 anchor = each.column.anchor(each.id)
                 self._failed.setdefault(anchor, (each.column, each.id))
                 target = f"finding-{number}" if number <= MAX_FINDINGS else "findings"

@@ -38,13 +38,15 @@ class Panel:
         return "native" if self.kernel in self.column.about.native else "composed"
 
     @property
-    def totals(self) -> str:
-        cases, elements, inconclusive, excluded, nondeterministic = (
-            sum(getattr(cell, name) for cell in self.cells)
-            for name in ("cases", "elements", "inconclusive", "excluded", "nondeterministic")
+    def compared(self) -> str:
+        cases = counted(sum(cell.cases for cell in self.cells), "case")
+        return (
+            f"{cases} and {counted(sum(cell.elements for cell in self.cells), 'element')} compared"
         )
-        compared = f"{counted(cases, 'case')} and {counted(elements, 'element')} compared"
-        return "; ".join([compared, *counted_apart(inconclusive, excluded, nondeterministic)])
+
+    @cached_property
+    def apart(self) -> list[str]:
+        return counted_apart(self.cells)
 
     def reasons(self) -> Counter[tuple[Verdict, str]]:
         return Counter((cell.verdict, cell.reason) for cell in self.cells if cell.reason)
@@ -81,11 +83,11 @@ def panel_anchor(column: MergedColumn, kernel: str) -> str:
     return f"{column.about.backend}/{column.about.device}/{kernel}{column.suffix}"
 
 
-def counted_apart(inconclusive: int, excluded: int, nondeterministic: int) -> list[str]:
+def counted_apart(cells: list[Cell]) -> list[str]:
     counts = {
-        "inconclusive element": inconclusive,
-        "excluded case": excluded,
-        "nondeterministic case": nondeterministic,
+        "inconclusive element": sum(cell.inconclusive for cell in cells),
+        "excluded case": sum(cell.excluded for cell in cells),
+        "nondeterministic case": sum(cell.nondeterministic for cell in cells),
     }
     return [counted(count, noun) for noun, count in counts.items() if count]
 

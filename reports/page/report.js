@@ -8,7 +8,9 @@ const form = byId("filters");
 
 const findings = all(".finding").map((element) => ({
   element,
-  text: [element.dataset.kernels, ...all("summary, .extent dd, .message", element).map((part) => part.textContent)]
+  text: all(":scope > summary, .extent dd, .message", element)
+    .map((part) => part.textContent)
+    .concat(element.dataset.kernels)
     .join(" ")
     .toLowerCase(),
   kernels: element.dataset.kernels.split("/"),
@@ -78,15 +80,20 @@ async function copy(source, button) {
 let packedFailures;
 
 async function unpack() {
+  if (!byId("packed")) return {};
   const bytes = Uint8Array.from(atob(byId("packed").textContent), (c) => c.charCodeAt(0));
-  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"))).json();
+  const inflated = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"));
+  return new Response(inflated).json();
 }
+
+const packedFailure = async (id) => (await (packedFailures ??= unpack()))[id];
+const hashOf = (id) => `#${encodeURIComponent(id).replaceAll("%2F", "/").replaceAll("%40", "@")}`;
 
 // A failure that was compressed to save room takes over the anchor from its entry in the grid.
 async function writeOut(entry) {
-  const html = (await (packedFailures ??= unpack()))[entry.id];
-  if (!html) return;
-  entry.querySelector("a").hash = encodeURIComponent(entry.id).replaceAll("%2F", "/");
+  const html = await packedFailure(entry.id);
+  if (!html || !entry.id) return;
+  entry.querySelector("a").hash = hashOf(entry.id);
   entry.removeAttribute("id");
   const grid = entry.closest(".scroll");
   grid.insertAdjacentHTML("afterend", html);
@@ -107,7 +114,7 @@ function targetOf(hash) {
 async function reveal() {
   let target = targetOf(location.hash);
   if (!target) return;
-  if (byId("packed") && target.matches("td:has(a)")) {
+  if (target.matches("td:has(a)")) {
     await writeOut(target);
     target = targetOf(location.hash);
     if (!target) return;
@@ -124,21 +131,20 @@ async function reveal() {
   target.scrollIntoView({ block: target.matches("td") ? "center" : "start", inline: "nearest" });
 }
 
-function goTo(id) {
-  location.hash = encodeURIComponent(id).replaceAll("%2F", "/").replaceAll("%40", "@");
+function goTo(hash) {
+  if (location.hash === hash) reveal();
+  else location.hash = hash;
 }
 
-document.addEventListener("click", (event) => {
+document.addEventListener("click", async (event) => {
   if (event.ctrlKey || event.metaKey || event.shiftKey) return;
   const entry = event.target.closest(".grid td[id]");
   const link = event.target.closest("a");
-  // A second click on a cell whose failure was left out follows the link to its finding.
-  if (entry && !entry.matches(".current") && (!link || byId("packed"))) {
-    event.preventDefault();
-    goTo(entry.id);
-  } else if (link?.hash === location.hash) {
-    reveal();
-  }
+  if (!entry && !link) return;
+  event.preventDefault();
+  // In the grid, a link to a finding is only for a failure that is not in the file at all.
+  const toEntry = entry && (!link || (await packedFailure(entry.id)));
+  goTo(toEntry ? hashOf(entry.id) : link.hash);
 });
 
 document.addEventListener("keydown", (event) => {
@@ -151,11 +157,8 @@ document.addEventListener("keydown", (event) => {
 form.addEventListener("input", applyFilters);
 form.addEventListener("submit", (event) => {
   event.preventDefault();
-  const id = byId("words").value.trim();
-  if (id.includes("/") && targetOf(`#${encodeURIComponent(id)}`)) {
-    goTo(id);
-    reveal();
-  }
+  const hash = hashOf(byId("words").value.trim());
+  if (hash.includes("/") && targetOf(hash)) goTo(hash);
 });
 addEventListener("hashchange", reveal);
 

@@ -91,7 +91,7 @@ class Summary:
 
 _PREDICATES: dict[Verdict, tuple[str, str]] = {
     "error": ("hit a harness error", "hit a harness error"),
-    "known": ("is a known failure", "are known failures"),
+    "known": ("other is a known failure", "others are known failures"),
     "unsupported": ("is unsupported", "are unsupported"),
     "not_run": ("was not run", "were not run"),
 }

@@ -1,0 +1,51 @@
+import pytest
+from synthetic_results import cell, other_failure, run, value_failure
+
+from opconform.reports.diff import compare
+from opconform.reports.records import Column
+from opconform.spec.errors import UsageError
+
+VERDICTS = ["pass", "fail", "known", "error", "unsupported", "not_run", None]
+# A row for each old verdict and a letter for each new one: the initial of the list that it is in.
+EXPECTED = [".rrrrrd", "f.ooddd", "fr.rddd", "fro.ddd", "oror.od", "ororo.d", ".r.r..."]
+
+
+def lists_of(diff):
+    names = ["regressions", "fixes", "disappeared", "others"]
+    return "".join(name[0] * len(getattr(diff, name)) for name in names) or "."
+
+
+@pytest.mark.parametrize(("old", "row"), list(zip(VERDICTS, EXPECTED, strict=True)))
+def test_every_change_of_verdict(old, row):
+    def with_verdict(verdict):
+        return run(*[cell("int8", verdict)] if verdict else [])
+
+    assert "".join(lists_of(compare(with_verdict(old), with_verdict(v))) for v in VERDICTS) == row
+
+
+def test_a_failing_cell_that_now_also_crashes_is_a_regression():
+    worse = cell("int8", "fail", value_failure(), other_failure("crash", "killed by SIGSEGV"))
+    (change,) = compare(run(cell("int8", "fail")), run(worse)).regressions
+    assert (change.transition, change.why) == ("fails in a new way", "crash: killed by SIGSEGV")
+
+
+def test_a_machine_without_the_device_is_no_regression():
+    absent = run(cell("int8", "not_run"), columns=[Column("numpy", "cpu", absent="gone")])
+    assert lists_of(compare(run(cell("int8")), absent)) == "d"
+
+
+def test_versions_are_matched_on_the_plain_id():
+    diff = compare(run(cell("int8", "fail")), run(cell("int8"), version="2.0"))
+    assert lists_of(diff) == "f"
+    assert diff.notes == ["numpy/cpu went from numpy 1.0 to numpy 2.0."]
+
+
+def test_an_incomplete_run_is_called_so_and_fixes_nothing():
+    diff = compare(run(cell("int8", "fail")), run(complete=False))
+    assert lists_of(diff) == "d"
+    assert "The new run is incomplete" in diff.gaps[0]
+
+
+def test_different_spec_versions_are_refused():
+    with pytest.raises(UsageError, match="different spec versions"):
+        compare(run(), run(spec_version="2"))

@@ -1,0 +1,93 @@
+import pytest
+from synthetic_results import DTYPES, cell, other_failure, run, value_failure
+
+from opconform.reports.rollup.summary import summarise
+
+
+def findings(*cells):
+    return summarise([run(*cells)]).findings
+
+
+def test_one_defect_in_eleven_dtypes_and_many_scenarios_is_one_finding():
+    symptoms = {
+        "random": {},
+        "special": {"expected": "nan"},
+        "zeros": {"expected": -0.0, "actual": 0.0},
+        "layouts": {"layout": "gapped"},
+    }
+    (finding,) = findings(
+        *(
+            cell(f"{scenario}/{dtype}", "fail", value_failure(dtype, **symptom))
+            for scenario, symptom in symptoms.items()
+            for dtype in DTYPES
+        )
+    )
+    assert (finding.title, finding.cell_count) == ("wrong values", 44)
+    assert finding.example.id[3:] == ("random", "float32")
+
+
+def test_separate_defects_stay_apart_while_ordinary_input_is_right():
+    found = findings(
+        cell("tiny/float32", "fail", value_failure(expected=1e-40, actual=0.0)),
+        cell("zeros/float32", "fail", value_failure(expected=[1.0, -0.0], actual=[1.0, 0.0])),
+        cell("layouts/float32", "fail", value_failure(layout="column_major")),
+        cell("prod/layouts/float32", "fail", value_failure(layout="column_major")),
+    )
+    assert [finding.title for finding in found] == [
+        "wrong values involving subnormals",
+        "wrong sign of zero",
+        *["wrong values for non-contiguous input"] * 2,
+    ]
+
+
+def test_exceptions_group_by_their_words():
+    messages = [
+        "RuntimeError: not implemented for 'Half'",
+        "RuntimeError: not implemented for 'ComplexFloat'",
+        "RuntimeError: not implemented for 'BFloat16'",
+        "ValueError: cannot reshape (2,) to [0, 3] at 0x7f3a",
+        "ValueError: cannot reshape (1, 5, 2) to [] at 0x11bc",
+    ]
+    cells = [cell(f"s{n}/int8", "fail", other_failure("raised", m)) for n, m in enumerate(messages)]
+    assert [finding.cell_count for finding in findings(*cells)] == [3, 2]
+
+
+def test_following_another_dialect_is_one_finding_whatever_the_symptom():
+    (finding,) = findings(
+        cell("int8", "fail", value_failure(dialect="kron.other")),
+        cell("int16", "fail", other_failure("shape", "out has shape [1]", dialect="kron.other")),
+    )
+    assert finding.title == "behaves as kron.other"
+
+
+def test_a_known_failure_does_not_cover_an_unexpected_one_like_it():
+    found = findings(
+        cell("int8", "known"), cell("prod/random/int8", "known"), cell("int16", "fail")
+    )
+    assert [(each.known, each.cell_count) for each in found] == [(False, 1), (True, 2)]
+
+
+@pytest.mark.parametrize(
+    ("others", "suspect"),
+    [
+        ([], False),
+        (["unsupported"], False),
+        (["fail", "pass"], False),
+        (["crash"], False),
+        (["fail"], True),
+        (["known", "not_run"], True),
+    ],
+)
+def test_the_spec_is_suspect_when_every_backend_disagrees(others, suspect):
+    crash = "fail", other_failure("crash", "killed by SIGSEGV")
+    cells = [
+        cell(f"other{n}/cpu/kron/random/int8", *(crash if verdict == "crash" else [verdict]))
+        for n, verdict in enumerate(others)
+    ]
+    assert findings(cell("int8", "fail"), *cells)[0].suspect == suspect
+
+
+def test_two_releases_of_one_library_are_one_finding_and_one_opinion():
+    runs = [run(cell("int8", "fail"), version=version) for version in ("1", "2")]
+    (finding,) = summarise(runs).findings
+    assert (finding.cell_count, finding.suspect) == (2, False)

@@ -1,0 +1,92 @@
+from itertools import permutations
+
+import pytest
+from synthetic_results import cell, other_failure, run
+
+from opconform.reports.records import Column
+from opconform.reports.rollup.merging import merge
+from opconform.reports.rollup.summary import summarise
+from opconform.spec.errors import UsageError
+
+
+def shard(number, dtype, **more):
+    return run(cell(dtype), selection={"shard": f"{number}/3"}, **more)
+
+
+def test_shards_join_into_one_column():
+    merged = merge([shard(1, "int8"), shard(3, "int16"), shard(2, "int32")])
+    assert [len(column.cells) for column in merged.columns] == [3]
+    assert not merged.gaps
+
+
+def test_a_missing_shard_is_not_made_up_for_by_another_version():
+    summary = summarise([shard(1, "int8"), shard(3, "int16"), shard(2, "int32", version="2.0")])
+    assert summary.merged.gaps == [
+        "Shard 2 of 3 is missing for numpy/cpu 1.0.",
+        "Shards 1, 3 of 3 are missing for numpy/cpu 2.0.",
+    ]
+    assert summary.verdict != "pass"
+
+
+def test_versions_stay_apart_and_in_order():
+    merged = merge([run(cell("int8"), version=version) for version in ("2.10", "2.9")])
+    assert [column.name for column in merged.columns] == ["numpy/cpu@2.9", "numpy/cpu@2.10"]
+
+
+def test_different_spec_versions_are_refused():
+    with pytest.raises(UsageError, match="old has spec version 1; new has spec version 2"):
+        merge([run(source="old"), run(source="new", spec_version="2")])
+
+
+@pytest.mark.parametrize("grave", ["fail", "known", "error"])
+def test_a_pass_never_hides_a_failure(grave):
+    for verdicts in permutations(["pass", grave, "not_run"]):
+        merged = merge([run(cell("int8", verdict)) for verdict in verdicts])
+        assert [each.verdict for each in merged.cells()] == [grave]
+        assert merged.disputed == 1
+
+
+def test_a_record_that_passes_with_a_failure_has_failed():
+    merged = merge([run(cell("int8", "pass", other_failure("hang", "no answer")))])
+    assert [each.verdict for each in merged.cells()] == ["fail"]
+
+
+def test_each_failure_replays_from_its_own_file():
+    columns = [Column("numpy", "cpu", options=["--impl", "my file.py:f"])]
+    hung = cell("int8", "fail", other_failure("hang", "no answer"))
+    runs = [run(cell("int8", "fail"), source="a b"), run(hung, source="c", columns=columns)]
+    runs[0].header.columns[0].version = ""
+    assert [each.replay_command for each in merge(runs).occurrences()] == [
+        "opconform replay 'a b' --cell numpy/cpu/kron/random/int8",
+        "opconform replay c --cell numpy/cpu/kron/random/int8 --impl 'my file.py:f'",
+    ]
+
+
+def test_a_gpu_that_ran_on_one_machine_is_not_absent():
+    name = "torch/cuda/kron/random/int8"
+    without = run(cell(name, "not_run"), columns=[Column("torch", "cuda", absent="no GPU")])
+    with_gpu = run(cell(name), columns=[Column("torch", "cuda", hardware="H100")])
+    for runs in permutations([without, with_gpu]):
+        (column,) = merge(runs).columns
+        assert (column.about.absent, column.about.hardware) == (None, "H100")
+        assert column.score.values == {"pass": 1}
+
+
+@pytest.mark.parametrize(
+    ("verdicts", "overall", "headline"),
+    [
+        ([], "not_run", "Nothing was compared."),
+        (["unsupported"], "not_run", "Nothing was compared; 1 is unsupported."),
+        (["pass", "pass", "not_run"], "pass", "All 2 compared cells pass; 1 was not run."),
+        (["pass", "error"], "error", "The one compared cell passes; 1 hit a harness error."),
+        (["fail", "fail", "pass"], "fail", "2 of 3 compared cells fail, in 1 distinct finding."),
+        (
+            ["pass", "pass", "known"],
+            "known",
+            "No unexpected failure: 2 of 3 compared cells pass; 1 other is a known failure.",
+        ),
+    ],
+)
+def test_the_verdict_counts_only_passes_as_passes(verdicts, overall, headline):
+    summary = summarise([run(*(cell(f"s{n}/int8", each) for n, each in enumerate(verdicts)))])
+    assert (summary.verdict, summary.headline) == (overall, headline)
