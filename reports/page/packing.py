@@ -50,8 +50,8 @@ def pack(sources: Iterable[Iterable[Piece]], room: int) -> Pack:
     for anchor, html in chain.from_iterable(sources):
         if (len(packed) + _HELD_BACK) * 4 // 3 > room:
             break
-        entry = f"{',' if anchors else ''}{json.dumps(printable(anchor))}:{json.dumps(html, ensure_ascii=False)}"
-        packed += compressor.compress(entry.encode())
+        member = json.dumps({printable(anchor): html}, ensure_ascii=False)[1:-1]
+        packed += compressor.compress(f"{',' if anchors else ''}{member}".encode())
         anchors.add(anchor)
     packed += compressor.compress(b"}") + compressor.flush()
     return Pack(base64.b64encode(packed).decode(), anchors)

@@ -89,10 +89,9 @@ def _has_subnormal(inputs: list[StoredTensor], wrong: WrongElement) -> bool:
     dtype = DTYPES.get(inputs[0].dtype) if inputs else None
     if dtype is None or dtype.kind not in ("float", "complex"):
         return False
-    smallest_normal = 2.0 ** (2 - dtype.max_exponent)
     values = [wrong.expected, *(value for each in inputs for value in (each.data or [])[:64])]
     return any(
-        isinstance(part, float) and 0 < abs(part) < smallest_normal
+        isinstance(part, float) and 0 < abs(part) < dtype.smallest_normal
         for value in values
         for part in _parts(value)
     )

@@ -72,5 +72,5 @@ def _wrong_lines(failure: Failure) -> list[str]:
     return [
         f"{place} is {scalar_text(wrong.actual)}; expected {clipped(wrong.allowed, 200)}"
         for wrong in failure.wrong[:MAX_WRONG]
-        if (place := f"{wrong.output}{wrong.index}") not in failure.message
+        if (place := f"{wrong.output}{wrong.index or ''}") not in failure.message
     ]
