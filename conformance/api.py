@@ -1,0 +1,178 @@
+"""Checking a function from Python."""
+
+import os
+from collections.abc import Callable, Iterable
+from contextlib import closing
+from dataclasses import dataclass, fields
+from typing import Any
+
+import hypothesis
+from hypothesis import strategies
+
+from opconform.backends.running.loading import Target
+from opconform.conformance.engine.examiner import Examiner
+from opconform.conformance.engine.executors import Executor
+from opconform.conformance.engine.options import Options
+from opconform.conformance.engine.plan import plan
+from opconform.conformance.engine.run import run
+from opconform.conformance.engine.selection import selected_recipes
+from opconform.conformance.engine.session import Session
+from opconform.conformance.evidence.failure import failure_record
+from opconform.conformance.generation.choices import Drawn
+from opconform.conformance.generation.scenario import Trial
+from opconform.conformance.judging.judge import Judge, expectation_of
+from opconform.conformance.outcome import dtype_advice, problem_of
+from opconform.reports.records import Cell, Results
+from opconform.reports.rollup.summary import summarise
+from opconform.reports.terminal import describe_failure
+from opconform.spec.cases.case import Case
+from opconform.spec.errors import UsageError
+from opconform.spec.kernel import Kernel
+from opconform.spec.registry import kernel_named
+
+Names = str | Iterable[Any]  # dtypes may also be NumPy's or torch's own
+_MAX_DESCRIBED = 5
+
+
+class Result:
+    """What `check` found. Printing it shows each distinct failure."""
+
+    def __init__(self, results: Results) -> None:
+        self._results = results
+
+    @property
+    def ok(self) -> bool:
+        """Whether every failure is a known one."""
+        return all(cell.verdict != "fail" for cell in self._results.cells)
+
+    @property
+    def verdicts(self) -> dict[str, str]:
+        """The verdict of each cell, by its id."""
+        return {str(cell.id): cell.verdict for cell in self._results.cells}
+
+    def raise_for_failures(self) -> None:
+        """Raise an AssertionError unless `ok`."""
+        __tracebackhide__ = True
+        if not self.ok:
+            raise AssertionError(str(self))
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def __repr__(self) -> str:
+        summary = summarise([self._results])
+        examples = [finding.example for finding in summary.unexpected[:_MAX_DESCRIBED]]
+        described = [describe_failure(one.cell.id, one.failure) for one in examples]
+        return "\n\n".join([summary.headline, *described, *dtype_advice(self._results)])
+
+
+def check(
+    kernel: str | Kernel,
+    function: Callable[..., Any],
+    *,
+    dtypes: Names = (),
+    scenarios: Names = (),
+    array: str = "numpy",
+    devices: Names = (),
+    invalid: bool = False,
+    seed: int = 0,
+    budget: float | None = None,
+    timeout: float = Options.timeout,
+    known: Names = (),
+    in_process: bool = False,
+) -> Result:
+    """Check a function against a kernel, as `opconform check` does.
+
+    The function is sent to a worker process, and is called in this one if it cannot be pickled.
+    """
+    options = function_options(
+        kernel,
+        function,
+        array=array,
+        dtypes=dtypes,
+        scenarios=scenarios,
+        devices=devices,
+        known=known,
+        invalid=invalid,
+        seed=seed,
+        budget=budget,
+        timeout=timeout,
+        in_process=in_process,
+    )
+    with closing(Executor(options)) as executor:
+        planned = plan(options, executor)
+        results = Results(planned.header)
+        for record in run(planned, executor):
+            if isinstance(record, Cell):
+                results.cells.append(record)
+            else:
+                results.footer = record
+    if problem := problem_of(results):
+        raise UsageError(problem)
+    return Result(results)
+
+
+def function_options(
+    kernel: str | Kernel, function: Callable[..., Any], array: str = "numpy", **more: Any
+) -> Options:
+    name = kernel.name if isinstance(kernel, Kernel) else kernel_named(kernel).name
+    if not callable(function):
+        raise UsageError(f"{function!r} is not a function")
+    more = {"invalid": False} | named_options(more)
+    return Options(targets=(Target(array, name, function),), kernels=(name,), **more)
+
+
+def named_options(given: dict[str, Any]) -> dict[str, Any]:
+    """The same, with a tuple of strings wherever several names may be given."""
+    several = ("kernels", "dtypes", "scenarios", "devices", "known")
+    return {key: _names(value) if key in several else value for key, value in given.items()}
+
+
+def _names(names: Names) -> tuple[str, ...]:
+    is_one = isinstance(names, str | os.PathLike | type) or not isinstance(names, Iterable)
+    listed = [names] if is_one else names
+    return tuple(name.__name__ if isinstance(name, type) else str(name) for name in listed)
+
+
+@dataclass(slots=True)
+class DrawnCase(Case):
+    """A case that can check a function."""
+
+    def check(
+        self, function: Callable[..., Any], *, array: str = "numpy", device: str = "cpu"
+    ) -> None:
+        """Call the function in this process, and raise an AssertionError if it is wrong."""
+        __tracebackhide__ = True
+        options = function_options(self.kernel, function, array, in_process=True)
+        (target,) = options.targets
+        session = Session(options)
+        judge = Judge(session.declaration(target).flushes_subnormals).thorough()
+        trial = Trial(self, expectation_of(self))
+        judgement = Examiner(session.worker(target), device, options.limits, judge).examine_one(
+            trial
+        )
+        hypothesis.assume(not judgement.excluded)  # declined before the call, so not on an output
+        if judgement.faults:
+            failure = failure_record(trial, judgement, judgement.faults[0], judge)
+            raise AssertionError(describe_failure(self.kernel.name, failure))
+
+
+def cases(
+    kernel: str | Kernel, *, dtypes: Names = (), scenarios: Names = (), invalid: bool = False
+) -> strategies.SearchStrategy[DrawnCase]:
+    """A Hypothesis strategy for a kernel's cases, from all its scenarios but the large ones."""
+    name = kernel.name if isinstance(kernel, Kernel) else kernel_named(kernel).name
+    chosen = named_options({"dtypes": dtypes, "scenarios": scenarios})
+    recipes = selected_recipes(Options(kernels=(name,), invalid=invalid, **chosen))
+    recipes = [recipe for recipe in recipes if recipe.scenario.order != "huge"]
+    recipes = [recipe for recipe in recipes if recipe.scenario.order != "sized"] or recipes
+
+    @strategies.composite
+    def drawn(draw: strategies.DrawFn) -> DrawnCase:
+        recipe = recipes[draw(strategies.integers(0, len(recipes) - 1))]
+        trial = recipe.trial(Drawn(draw), 0)
+        if trial is None:
+            hypothesis.reject()
+        return DrawnCase(*(getattr(trial.case, field.name) for field in fields(Case)))
+
+    return drawn()

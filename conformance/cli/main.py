@@ -1,0 +1,159 @@
+"""The commands and their arguments. Each imports its work when called, to keep --help quick."""
+
+import os
+import sys
+import tempfile
+import traceback
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Exit, Option
+
+import opconform
+from opconform.conformance.cli.shared_options import CALLING, GENERATING, takes
+from opconform.spec.errors import UsageError
+
+Settings = dict[str, Any]
+Kernel = Annotated[str, Argument(help="Its name, as `list` shows it.", show_default=False)]
+File = Annotated[Path | None, Option(metavar="FILE", show_default=False)]
+_IMPL = "FILE.py:FUNC or MODULE:FUNC."
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+@app.callback(invoke_without_command=True)
+def about(version: Annotated[bool, Option("--version", help="Print it and exit.")] = False) -> None:
+    """Checks tensor kernels against an exact reference, and shows the smallest failing input."""
+    if version:
+        print(opconform.__version__)
+        raise Exit
+
+
+@app.command()
+@takes("backend", "kernel", *GENERATING)
+def run(settings: Settings) -> None:
+    """Check backends against the spec. With no options: NumPy, every kernel."""
+    from opconform.conformance.cli.running import run_backends
+
+    raise Exit(run_backends(settings))
+
+
+@app.command()
+@takes("array", *GENERATING)
+def check(
+    kernel: Kernel, impl: Annotated[str, Option(help=_IMPL, metavar="FUNC")], settings: Settings
+) -> None:
+    """Check one function. It gets valid input only, unless --invalid."""
+    from opconform.conformance.cli.running import check_function
+
+    raise Exit(check_function(kernel, impl, settings))
+
+
+@app.command()
+@takes("backend", "array", *CALLING)
+def replay(
+    file: Annotated[Path, Argument(help="Cases, or results.")],
+    settings: Settings,
+    impl: Annotated[str | None, Option(help=_IMPL, metavar="FUNC")] = None,
+    cell: Annotated[list[str] | None, Option(help="Only these cells.", metavar="GLOB")] = None,
+) -> None:
+    """Run stored cases, or the failures of a results file, on --backend or --impl."""
+    from opconform.conformance.cli.running import replay_file
+
+    raise Exit(replay_file(file, impl, cell or [], settings))
+
+
+@app.command()
+def repro(
+    results: Path,
+    cell: str,
+    kind: Annotated[str | None, Option(help="Which failure, if the cell has several.")] = None,
+) -> None:
+    """Print a standalone script that shows a cell's failure."""
+    from opconform.conformance.cli import reading
+
+    raise Exit(reading.repro(results, cell, kind))
+
+
+@app.command()
+def report(
+    results: list[Path], html: File = None, junit: File = None, markdown: File = None
+) -> None:
+    """Merge results into one report."""
+    from opconform.conformance.cli import reading
+
+    raise Exit(reading.report(results, html, junit, markdown))
+
+
+@app.command()
+def diff(old: Path, new: Path, markdown: File = None) -> None:
+    """List regressions and fixes. Exits 1 on a regression."""
+    from opconform.conformance.cli import reading
+
+    raise Exit(reading.diff(old, new, markdown))
+
+
+@app.command("eval")
+@takes("op")
+def evaluate(cases: Path, settings: Settings) -> None:
+    """Print the reference's answer to each case, one JSON line each."""
+    raise Exit(_reference(settings).evaluate(cases))
+
+
+@app.command("list")
+@takes("op")
+def list_everything(settings: Settings) -> None:
+    """List the kernels, scenarios and backends."""
+    raise Exit(_reference(settings).list_everything())
+
+
+@app.command()
+@takes("op")
+def explain(kernel: Kernel, settings: Settings) -> None:
+    """Show one kernel's definition, rules, dialects and scenarios."""
+    raise Exit(_reference(settings).explain(kernel))
+
+
+@app.command()
+def selftest(
+    kernel: Annotated[list[str] | None, Option(help="Only these kernels.", metavar="GLOB")] = None,
+    seed: Annotated[int, Option(metavar="N")] = 0,
+    jobs: Annotated[int, Option(help="Try this many kernels at a time.", metavar="N")] = 1,
+    budget: Annotated[float | None, Option(help="For each kernel.", metavar="SECONDS")] = None,
+) -> None:
+    """Run the shipped faulty kernels, and print which were caught."""
+    from opconform.conformance.engine.options import Options
+    from opconform.conformance.selftest.command import selftest
+    from opconform.conformance.settings import split_commas
+
+    raise Exit(selftest(split_commas(kernel or []), Options(seed=seed, jobs=jobs, budget=budget)))
+
+
+def _reference(settings: Settings) -> Any:
+    from opconform.conformance.cli import reference
+    from opconform.conformance.engine.selection import load_ops
+
+    load_ops(settings.get("op", []))
+    return reference
+
+
+def main() -> None:
+    # Hypothesis would otherwise leave a cache in the user's folder.
+    cache = Path(tempfile.gettempdir(), f"opconform-hypothesis-{getattr(os, 'getuid', int)()}")
+    os.environ.setdefault("HYPOTHESIS_STORAGE_DIRECTORY", str(cache))
+    try:
+        app(prog_name="opconform")
+    except UsageError as error:
+        from opconform.reports.wording.text import printable
+
+        print(f"error: {printable(str(error))}", file=sys.stderr)
+        sys.exit(2)
+    except Exception:
+        traceback.print_exc()  # a fault of ours, which must not look like a failure's exit 1
+        sys.exit(2)

@@ -1,0 +1,108 @@
+"""The commands that put cases to a backend: run, check and replay."""
+
+from collections.abc import Iterable
+from contextlib import closing
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from opconform.backends.running.loading import Target
+from opconform.conformance.cli.outputs import Outputs
+from opconform.conformance.engine import replay as replaying
+from opconform.conformance.engine.executors import Executor
+from opconform.conformance.engine.options import Options
+from opconform.conformance.engine.plan import header_of, plan, subjects_of
+from opconform.conformance.engine.replay import Stored, stored_cells
+from opconform.conformance.engine.run import executor_for, run
+from opconform.conformance.engine.selection import load_ops
+from opconform.conformance.outcome import dtype_advice
+from opconform.conformance.settings import Settings, options_from
+from opconform.reports.records import Cell, Header, Results
+from opconform.reports.results_file import read_results
+from opconform.spec.cases.files import read_cases, read_text
+from opconform.spec.cases.reading import at, case_from_json
+from opconform.spec.errors import UsageError, unknown
+from opconform.spec.registry import kernel_named
+
+
+def run_backends(settings: Settings) -> int:
+    return _run(options_from(settings), settings)
+
+
+def check_function(kernel: str, impl: str, settings: Settings) -> int:
+    load_ops(settings.get("op", []))
+    target = Target(settings.get("array", "numpy"), kernel_named(kernel).name, impl)
+    return _run(options_from({"invalid": False} | settings, [target], kernels=(kernel,)), settings)
+
+
+def _run(options: Options, settings: Settings) -> int:
+    outputs = Outputs(settings)
+    with closing(executor_for(options)) as executor:
+        planned = plan(options, executor)
+        is_resumed = settings.get("resume") and outputs.results.exists()
+        finished = _finished(outputs.results, planned.header) if is_resumed else []
+        try:
+            results = outputs.record(planned.header, run(planned, executor, finished), finished)
+        except KeyboardInterrupt:
+            print(f"Interrupted. {outputs.results} has the finished cells: go on with --resume.")
+            return 130
+    return outputs.conclude(results, dtype_advice(results) if len(planned.subjects) <= 2 else ())
+
+
+def _finished(path: Path, header: Header) -> list[Cell]:
+    earlier = read_results(path)
+    if not earlier.cells:
+        return []
+
+    def terms(of: Header) -> dict[str, object]:
+        backends = [(c.backend, c.device, c.version, bool(c.absent)) for c in of.columns]
+        mine = {"seed": of.seed, "release of opconform": of.opconform, "backends": backends}
+        return mine | of.selection | {"shard": of.selection.get("shard"), "plan": of.planned}
+
+    for what, now in terms(header).items():
+        if (then := terms(earlier.header).get(what)) != now:
+            raise UsageError(f"cannot resume {path}: its {what} was {then}, and is now {now}")
+    return [cell for cell in earlier.cells if cell.verdict != "error"]
+
+
+def replay_file(path: Path, impl: str | None, cells: list[str], settings: Settings) -> int:
+    load_ops(settings.get("op", []))
+    if '"header"' in read_text(path).lstrip().partition("\n")[0]:
+        stored = _failures(read_results(path), cells)
+    elif cells:
+        raise UsageError(f"--cell selects from results, and {path} holds cases")
+    else:
+        stored = [Stored(case) for case in read_cases(path)]
+    kernels = sorted({one.case.kernel.name for one in stored})
+    targets = []
+    if impl:
+        if len(kernels) > 1:
+            raise UsageError(f"--impl is one kernel, and {path} has cases of {', '.join(kernels)}")
+        targets = [Target(settings.get("array", "numpy"), kernels[0], impl)]
+    options = replace(options_from(settings, targets), jobs=1)
+    name = "replay-again" if path.stem == "replay" else "replay"
+    outputs = Outputs(settings, name, inputs=[path])
+    with closing(Executor(options)) as executor:
+        subjects = subjects_of(options, executor)
+        planned = [cell for subject in subjects for cell in stored_cells(subject, stored)]
+        header = header_of(options, subjects, [cell.id for cell in planned])
+        results = outputs.record(header, replaying.replay(executor.session, planned))
+    return outputs.conclude(results)
+
+
+def _failures(results: Results, patterns: Iterable[str]) -> list[Stored]:
+    failing = [cell for cell in results.cells if cell.failures]
+    if not results.footer:
+        print(f"{results.source} is from a run that did not finish.")
+    if not failing:
+        raise UsageError(f"{results.source} has no failures to replay")
+    chosen = []
+    for pattern in patterns:
+        if not (found := [cell for cell in failing if fnmatchcase(str(cell.id), pattern)]):
+            raise unknown("failing cell", pattern, [str(cell.id) for cell in failing[:200]])
+        chosen += found
+    stored = []
+    for cell in chosen or failing:
+        with at(f"{results.source}: {cell.id}"):
+            stored += [Stored(case_from_json(f.case), *cell.id[3:]) for f in cell.failures]
+    return stored

@@ -1,0 +1,87 @@
+"""The options that several commands take. Each is None unless given, so that settings can apply."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import typer
+
+
+class Shared(NamedTuple):
+    type: Any
+    help: str
+    metavar: str | None = None
+    flag: str | None = None
+
+
+_NAMES = list[str]
+_EACH = "Repeat it, or separate names with commas."
+_OPTIONS = {
+    "backend": Shared(_NAMES, f"A shipped name, an entry point or FILE.py:NAME. {_EACH}", "NAME"),
+    "array": Shared(str, "The arrays that --impl takes: numpy, torch, cupy, jax or paddle.", "LIB"),
+    "device": Shared(_NAMES, "cpu, cuda or cuda:N. By default, all that a backend has.", "NAME"),
+    "kernel": Shared(_NAMES, f"Only these kernels. {_EACH}", "GLOB"),
+    "scenario": Shared(_NAMES, "Only these scenarios.", "GLOB"),
+    "dtype": Shared(_NAMES, "Only these dtypes, in every scenario that can have them.", "GLOB"),
+    "invalid": Shared(
+        bool, "Whether to test the rejection of invalid input.", flag="--invalid/--no-invalid"
+    ),
+    "huge": Shared(bool, "Add the scenarios with more than 2^31 elements."),
+    "op": Shared(_NAMES, "A file or module that defines kernels of your own.", "FILE.py"),
+    "seed": Shared(int, "Another seed gives other cases. The default is 0.", "N"),
+    "budget": Shared(float, "Keep generating for about this long in all.", "SECONDS"),
+    "timeout": Shared(float, "After this, one call is a hang. The default is 20.", "SECONDS"),
+    "memory": Shared(float, "What one call may take. The default is 4.", "GIB"),
+    "in_process": Shared(bool, "Use no worker process, so that a debugger can follow."),
+    "known": Shared(list[Path], "A known-failure file.", "FILE"),
+    "shipped_known": Shared(
+        bool, "Whether the shipped known failures apply.", flag="--shipped-known/--no-shipped-known"
+    ),
+    "write_known": Shared(Path, "Add the run's failures to this known-failure file.", "FILE"),
+    "strict": Shared(
+        bool, "Exit 1 if a known failure no longer occurs.", flag="--strict/--no-strict"
+    ),
+    "jobs": Shared(int, "Run this many cells at a time.", "N"),
+    "shard": Shared(str, "Run part I of N, counting from 1.", "I/N"),
+    "scheduler": Shared(str, "Run on this Dask cluster.", "ADDRESS"),
+    "resume": Shared(bool, "Keep the cells that the results file has, and run the rest."),
+    "out": Shared(Path, "The results. The default is opconform-out/results.jsonl.", "FILE"),
+    "html": Shared(Path, "The report. The default is opconform-out/report.html.", "FILE"),
+    "junit": Shared(Path, "Also write JUnit XML.", "FILE"),
+}
+
+OUTPUTS = ("out", "html", "junit")
+CALLING = ("device", "op", "timeout", "memory", "in_process", "known", "shipped_known", *OUTPUTS)
+GENERATING = tuple(name for name in _OPTIONS if name not in ("backend", "array", "kernel"))
+
+
+def takes(*names: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Give a command these options. It gets them, over the settings, as its `settings` argument."""
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        @functools.wraps(command)
+        def with_settings(**arguments: Any) -> None:
+            from opconform.conformance.settings import settings_under
+
+            given = {name: arguments.pop(name) for name in names}
+            command(settings=settings_under(given), **arguments)
+
+        signature = inspect.signature(command, eval_str=True)
+        own = [p for name, p in signature.parameters.items() if name != "settings"]
+        shared = [_parameter(name) for name in _OPTIONS if name in names]
+        with_settings.__signature__ = signature.replace(parameters=own + shared)  # type: ignore[attr-defined]
+        with_settings.__annotations__ = {p.name: p.annotation for p in own + shared}
+        return with_settings
+
+    return decorate
+
+
+def _parameter(name: str) -> inspect.Parameter:
+    kind, text, metavar, flag = _OPTIONS[name]
+    flag = flag or f"--{name.replace('_', '-')}"
+    option = typer.Option(None, flag, help=text, metavar=metavar, show_default=False)
+    return inspect.Parameter(
+        name, inspect.Parameter.KEYWORD_ONLY, default=option, annotation=kind | None
+    )

@@ -1,0 +1,23 @@
+"""The options of `pytest conformance`, which mean what those of `opconform run` do."""
+
+import pytest
+
+pytest_plugins = ["opconform.conformance.pytest_plugin"]
+
+_SEVERAL = ("backend", "device", "kernel", "scenario", "dtype", "known", "op")
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("opconform")
+    for name in _SEVERAL:
+        group.addoption(f"--{name}", action="append", help="as for `opconform run`")
+    group.addoption("--seed", type=int, help="as for `opconform run`")
+    group.addoption("--in-process", action="store_true", help="use no worker, for a debugger")
+
+
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    from opconform.conformance.pytest_cells import parametrize
+    from opconform.conformance.settings import options_from, settings_under
+
+    given = {name: metafunc.config.getoption(name) for name in (*_SEVERAL, "seed", "in_process")}
+    parametrize(metafunc, lambda: options_from(settings_under(given), jobs=1))

@@ -1,0 +1,1 @@
+"""Planning yields cells, and running a cell yields a record."""

@@ -1,0 +1,87 @@
+"""Running one cell."""
+
+import time
+import traceback
+from collections.abc import Iterator
+from itertools import islice
+
+from opconform.conformance.engine.examiner import LOSSES
+from opconform.conformance.engine.selection import recipe_of
+from opconform.conformance.engine.session import Session
+from opconform.conformance.engine.subject import Subject
+from opconform.conformance.engine.tally import Tally
+from opconform.conformance.evidence.investigation import Investigation
+from opconform.conformance.generation.scenario import Recipe, Trial
+from opconform.conformance.generation.sequence import Sequence
+from opconform.reports.records import Cell, CellId
+
+_BATCH = 128
+_LARGE_BATCH = 4  # where cases may be large
+_REPEATED = 2  # the first cases are run twice, to see whether the results vary
+_MAX_CRASHES = 3
+
+
+def run_cell(session: Session, subject: Subject, cell_id: CellId, seconds: float = 0) -> Cell:
+    """Run the planned cases, and further ones until `seconds` have passed."""
+    started = time.monotonic()
+    recipe = recipe_of(cell_id)
+    if cell := subject.obstacle(cell_id, list(recipe.scenario.layouts)):
+        return cell
+    if reason := session.history(subject).reason_to_give_up(cell_id.kernel):
+        return Cell(cell_id, "not_run", reason=reason)
+    try:
+        cell = _run(session, subject, cell_id, recipe, started + seconds)
+    except Exception:
+        session.worker(subject.target).refresh()
+        cell = Cell(cell_id, "error", reason=traceback.format_exc(limit=-4))
+    cell.seconds = round(time.monotonic() - started, 4)
+    return cell
+
+
+def _run(
+    session: Session, subject: Subject, cell_id: CellId, recipe: Recipe, deadline: float
+) -> Cell:
+    examiner, history = session.examiner(subject), session.history(subject)
+    tally = Tally(cell_id, history.known)
+    for number, batch in enumerate(
+        _batches(recipe, session.options.seed, subject, deadline, tally)
+    ):
+        again = batch[:_REPEATED] if number == 0 else []
+        judgements = examiner.examine(batch + again)
+        first = []
+        for trial, judgement in zip(batch, judgements, strict=False):
+            tally.add(trial, judgement)
+            first.append(judgement)
+            if judgement.faults and _has_had_enough(tally):
+                break
+        if _has_had_enough(tally):
+            break
+        for trial, earlier, later in zip(again, first, judgements, strict=False):
+            tally.add_repeat(trial, earlier, later)
+
+    if tally.cell.cases > tally.count(*LOSSES):
+        history.returned.add(cell_id.kernel)
+    history.lost_cells[cell_id.kernel] += bool(tally.count(*LOSSES))
+    history.hung_cells[cell_id.kernel] += bool(tally.count("hang"))
+    investigation = Investigation(examiner, subject, history, cell_id)
+    return tally.record([investigation.shrunk(found, recipe) for found in tally.found.values()])
+
+
+def _has_had_enough(tally: Tally) -> bool:
+    return tally.count("crash") >= _MAX_CRASHES or tally.count("hang", "memory") > 0
+
+
+def _batches(
+    recipe: Recipe, seed: int, subject: Subject, deadline: float, tally: Tally
+) -> Iterator[list[Trial]]:
+    sequence = Sequence(recipe, seed)
+    size = _LARGE_BATCH if recipe.scenario.order == "sized" else _BATCH
+    planned = islice(sequence.planned(), subject.declared.max_cases)
+    while batch := list(islice(planned, size)):
+        yield batch
+    further = sequence.further()
+    size = min(size, subject.declared.max_cases or size)
+    while (
+        time.monotonic() < deadline and not tally.found and (batch := list(islice(further, size)))
+    ):
+        yield batch

@@ -1,0 +1,52 @@
+"""Puts cases to a backend on a device, and judges the replies."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from opconform.backends.running.calling import Caller, Reply, Request
+from opconform.backends.running.packing import pack_inputs
+from opconform.conformance.generation.scenario import Trial
+from opconform.conformance.judging.judge import Fault, Judge, Judgement
+from opconform.conformance.workers.worker import Limits, Loss, Worker
+from opconform.spec.rules import Rule
+
+LOSSES = ("crash", "hang", "memory")  # the kinds of failure that cost a worker
+
+
+@dataclass(frozen=True)
+class Examiner:
+    worker: Worker
+    device: str
+    limits: Limits
+    judge: Judge
+
+    def examine(self, trials: Sequence[Trial]) -> Iterator[Judgement]:
+        replies = self.worker.map(self.device, Caller.call, list(map(request, trials)), self.limits)
+        return map(self.judged, trials, replies)
+
+    def examine_one(self, trial: Trial) -> Judgement:
+        return next(self.examine([trial]))
+
+    def judged(self, trial: Trial, reply: Reply | Loss) -> Judgement:
+        if isinstance(reply, Loss):
+            fault = Fault(reply.kind, reply.message)
+            return Judgement([fault], signal=reply.signal, stderr=reply.stderr)
+        return self.judge(trial.case, trial.expected, reply)
+
+    def thorough(self) -> "Examiner":
+        return replace(self, judge=self.judge.thorough())
+
+    def impatient(self, seconds: float) -> "Examiner":
+        return replace(self, limits=replace(self.limits, seconds=min(seconds, self.limits.seconds)))
+
+
+def request(trial: Trial) -> Request:
+    case, expected, _, _ = trial
+    sizes = []
+    if not isinstance(expected, Rule):
+        for output in expected.values():
+            for formula in output if isinstance(output, list) else (output,):
+                sizes.append(math.prod(formula.shape) * formula.dtype.size)
+    previous = None if case.previous is None else pack_inputs(case.previous)
+    return case.kernel.name, pack_inputs(case.inputs), case.attrs, sizes, previous

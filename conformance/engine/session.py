@@ -1,0 +1,139 @@
+"""What one process keeps from cell to cell: its workers, and what it has learnt of each backend."""
+
+import os
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import cloudpickle
+
+from opconform.backends.running import inspection
+from opconform.backends.running.inspection import Declaration, Signature
+from opconform.backends.running.loading import CannotTravel, Target
+from opconform.conformance.engine.examiner import Examiner
+from opconform.conformance.engine.options import Options
+from opconform.conformance.engine.selection import load_ops
+from opconform.conformance.engine.subject import Subject
+from opconform.conformance.generation.choices import Trace
+from opconform.conformance.judging.judge import Judge
+from opconform.conformance.known.entries import Entry, entries_for
+from opconform.conformance.workers.isolated import IsolatedWorker
+from opconform.conformance.workers.worker import NO_DEVICE, Worker
+from opconform.reports.records import Column
+from opconform.spec.dtypes import DTYPES
+from opconform.spec.errors import UsageError, unknown
+from opconform.spec.registry import all_kernels, kernel_named
+
+
+@dataclass
+class History:
+    """Of one subject."""
+
+    known: list[Entry]
+    returned: set[str] = field(default_factory=set)  # kernels of which some call has come back
+    lost_cells: Counter[str] = field(default_factory=Counter)  # by kernel
+    hung_cells: Counter[str] = field(default_factory=Counter)
+    shrunk: dict[tuple[str, str], list[Trace]] = field(default_factory=dict)  # by kernel and kind
+    smallest: dict[tuple[str, str], int] = field(default_factory=dict)
+    sources: dict[tuple[str, bool], str] = field(default_factory=dict)  # for reproducers
+
+    def reason_to_give_up(self, kernel: str) -> str | None:
+        if kernel not in self.returned and self.lost_cells[kernel] >= 2:
+            return "every call of this kernel so far has crashed or hung"
+        if self.hung_cells[kernel] >= 3:
+            return "this kernel has hung in three cells already"
+        if not self.returned and self.hung_cells.total() >= 2:
+            return "no call to this backend has returned"
+        return None
+
+
+class Session:
+    def __init__(self, options: Options) -> None:
+        load_ops(options.ops)
+        self.options = options
+        self._workers: dict[Target, Worker] = {}
+        self._histories: dict[str, History] = {}
+
+    def close(self) -> None:
+        while self._workers:
+            self._workers.popitem()[1].close()
+
+    def worker(self, target: Target) -> Worker:
+        if target not in self._workers:
+            self._workers[target] = self._new_worker(target)
+        return self._workers[target]
+
+    def examiner(self, subject: Subject) -> Examiner:
+        judge = Judge(subject.declared.flushes_subnormals)
+        return Examiner(
+            self.worker(subject.target), subject.column.device, self.options.limits, judge
+        )
+
+    def history(self, subject: Subject) -> History:
+        if subject.name not in self._histories:
+            known = entries_for(subject.target, subject.column, self.options)
+            self._histories[subject.name] = History(known)
+        return self._histories[subject.name]
+
+    def declaration(self, target: Target) -> Declaration:
+        signatures = {
+            name: Signature(k.call, len(k.inputs), list(k.attributes), [d.name for d in k.dtypes])
+            for name, k in all_kernels().items()
+        }
+        try:
+            declared = self.worker(target).ask(NO_DEVICE, inspection.declaration, signatures)
+        except UsageError as error:
+            call = kernel_named(target.kernel).call if target.kernel else ""
+            if call in str(error):
+                raise
+            raise UsageError(f"{str(error).rstrip('.')}. The expected call is {call}") from None
+        for name in declared.kernels:
+            if name not in signatures:
+                mistake = unknown("kernel", name, signatures)
+                raise UsageError(f"{target.backend} offers an {mistake} Load your own with --op.")
+        return declared
+
+    def subject(
+        self, target: Target, declared: Declaration, device: str, absent: str | None = None
+    ) -> Subject:
+        """Look for the device, unless it is known to be `absent`, and check the conversions."""
+        worker = self.worker(target)
+        ops = [word for place in self.options.ops for word in ("--op", place)]
+        column = Column(
+            declared.name,
+            device,
+            declared.library,
+            declared.versions.get(declared.library, ""),
+            declared.versions,
+            absent=absent or worker.ask(NO_DEVICE, inspection.absence, device),
+            native=declared.native,
+            flushes_subnormals=declared.flushes_subnormals,
+            max_cases=declared.max_cases,
+            options=[*target.options, "--device", device, *ops],
+        )
+        subject = Subject(target, declared, column)
+        if not column.absent:
+            column.hardware = worker.ask(device, inspection.hardware, device)
+            for dtype in DTYPES:
+                is_used = any((k, dtype) not in declared.unsupported for k in declared.kernels)
+                if is_used and (fault := worker.ask(device, inspection.conversion_fault, dtype)):
+                    subject.unconvertible[dtype] = fault
+        return subject
+
+    def _new_worker(self, target: Target) -> Worker:
+        if self.options.in_process or not hasattr(os, "fork"):
+            return Worker(target)
+        if not callable(target.function):
+            return IsolatedWorker(target)
+        # A function that cannot be sent to another process is called in this one.
+        try:
+            pickled: Any = cloudpickle.dumps(target.function)
+        except Exception:
+            return Worker(target)
+        worker = IsolatedWorker(replace(target, function=pickled))
+        try:
+            worker.ask(NO_DEVICE, inspection.absence, "cpu")
+        except CannotTravel:
+            worker.close()
+            return Worker(target)
+        return worker

@@ -1,0 +1,107 @@
+"""Shrinking a failure, and confirming it in a fresh worker."""
+
+import math
+import time
+from dataclasses import dataclass, replace
+
+from opconform.conformance.engine.examiner import LOSSES, Examiner
+from opconform.conformance.engine.session import History
+from opconform.conformance.engine.subject import Subject
+from opconform.conformance.engine.tally import Found
+from opconform.conformance.evidence.failure import failure_record
+from opconform.conformance.evidence.reproducer import reproducer
+from opconform.conformance.evidence.sources import source_of
+from opconform.conformance.generation.scenario import Recipe, Trial
+from opconform.conformance.generation.shrinking import Shrinker
+from opconform.conformance.judging.judge import Fault, Judgement
+from opconform.conformance.known.entries import entry_covering
+from opconform.reports.records import CellId, Failure
+from opconform.spec.rules import Rule
+
+# Effort is counted in calls, so that the result does not depend on the machine's speed.
+_EFFORT = 700
+_EFFORT_AFTER_SIMILAR = 150
+_EFFORT_IF_SLOW = 24
+_COST_OF_LOSS = {"crash": 8, "hang": 120, "memory": 120}
+_MAX_SECONDS = 8  # for a backend whose calls are dearer than any of that foresees
+_SIMILAR = 6
+
+
+@dataclass
+class Investigation:
+    examiner: Examiner
+    subject: Subject
+    history: History
+    cell_id: CellId
+
+    def shrunk(self, found: Found, recipe: Recipe) -> Failure:
+        return self.confirmed(found, self._smallest(found, recipe))
+
+    def confirmed(self, found: Found, smaller: Trial | None = None) -> Failure:
+        """The record of the smaller case if it fails alone, or else of the one first found."""
+        repeats = False
+        for trial in (smaller, found.trial) if smaller else (found.trial,):
+            self.examiner.worker.refresh()
+            judgement = self.examiner.thorough().examine_one(trial)
+            if fault := self._same_fault(found, judgement):
+                found, repeats = replace(found, trial=trial, judgement=judgement, fault=fault), True
+                break
+        failure = failure_record(found.trial, found.judgement, found.fault, self.examiner.judge)
+        failure.count, failure.repeats = found.count, repeats
+        failure.known = found.entry.reason if found.entry else None
+        failure.reproducer = self._reproducer(found)
+        if found.fault.kind in ("accepted_invalid", "mutated_input") or not repeats:
+            self.examiner.worker.refresh()  # its heap may be spoilt, and the next cell is innocent
+        return failure
+
+    def _smallest(self, found: Found, recipe: Recipe) -> Trial | None:
+        key = self.cell_id.kernel, found.fault.kind
+        similar = self.history.shrunk.setdefault(key, [])
+        examiner = self.examiner.impatient(0.5 if found.fault.kind == "hang" else 3)
+        deadline = time.monotonic() + _MAX_SECONDS
+
+        def fails(trial: Trial) -> bool:
+            judgement = examiner.examine_one(trial)
+            shrinker.spend(sum(_COST_OF_LOSS.get(fault.kind, 0) for fault in judgement.faults))
+            if time.monotonic() > deadline:
+                shrinker.spend(math.inf)
+            return self._same_fault(found, judgement) is not None
+
+        effort = _EFFORT_IF_SLOW if self.subject.declared.max_cases else _EFFORT
+        shrinker = Shrinker(recipe, found.trial, fails, effort)
+        if any(map(shrinker.adopt, similar[:_SIMILAR])) or len(similar) >= _SIMILAR:
+            shrinker.limit(_EFFORT_AFTER_SIMILAR)
+        shrinker.reduce()
+        # Reports show the smallest case of each cause, so only such a one is worth more effort.
+        if shrinker.best.case.size < self.history.smallest.get(key, math.inf):
+            if found.fault.kind not in LOSSES:
+                shrinker.limit(effort, at_least=effort)
+                shrinker.reduce()
+            shrinker.polish()
+            self.history.smallest[key] = shrinker.best.case.size
+        if shrinker.trace not in similar:
+            similar.insert(0, shrinker.trace)
+        return None if shrinker.best is found.trial else shrinker.best
+
+    def _same_fault(self, found: Found, judgement: Judgement) -> Fault | None:
+        for fault in judgement.faults:
+            if _cause(fault) == _cause(found.fault):
+                entry = entry_covering(self.history.known, self.cell_id, fault.kind, fault.message)
+                return fault if entry is found.entry else None
+        return None
+
+    def _reproducer(self, found: Found) -> str:
+        key = self.cell_id.kernel, isinstance(found.trial.expected, Rule)
+        examiner = self.examiner
+        if key not in self.history.sources:
+            question = self.subject.target.options, *key
+            self.history.sources[key] = examiner.worker.ask(examiner.device, source_of, question)
+        source = self.history.sources[key]
+        return source and reproducer(
+            source, self.subject, found.trial, found.fault, examiner.limits
+        )
+
+
+def _cause(fault: Fault) -> tuple[str, str]:
+    """Exceptions of different types are different causes."""
+    return fault.kind, fault.message.partition(":")[0] if fault.kind == "raised" else ""

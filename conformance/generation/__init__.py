@@ -1,0 +1,1 @@
+"""How a scenario becomes cases, and how a failing case becomes a small one."""

@@ -1,0 +1,111 @@
+"""The cases of a cell: one fixed sequence, the most revealing first."""
+
+import random
+import zlib
+from collections.abc import Iterable, Iterator
+from itertools import chain, count, islice
+from typing import Any
+
+import hypothesis
+from hypothesis import strategies
+
+from opconform.conformance.generation.choices import Choices, DrawnRepeatably, Pinned, Seeded
+from opconform.conformance.generation.scenario import Recipe, Trial
+
+_OPENING = 4  # seeded cases before those of Hypothesis, whose first is always the simplest
+_HYPOTHESIS_EXAMPLES = 3
+_CASES_PER_POOL = 2000
+_MAX_MISSES = 500  # in a row, before a scenario is taken to have no cases
+
+SETTINGS: dict[str, Any] = {
+    "database": None,
+    "deadline": None,
+    "derandomize": False,
+    "verbosity": hypothesis.Verbosity.quiet,
+    "suppress_health_check": list(hypothesis.HealthCheck),
+    "report_multiple_bugs": False,
+    "print_blob": False,
+}
+_GENERATING = hypothesis.settings(
+    max_examples=_HYPOTHESIS_EXAMPLES,
+    phases=[hypothesis.Phase.generate],
+    backend="hypothesis",
+    **SETTINGS,
+)
+
+
+class Sequence:
+    """It depends on the recipe and the seed alone."""
+
+    def __init__(self, recipe: Recipe, seed: int) -> None:
+        self._recipe = recipe
+        self._seed = seed
+        self._chance = random.Random(f"{seed}/{recipe}")
+
+    def planned(self) -> Iterator[Trial]:
+        scenario = self._recipe.scenario
+        if scenario.order == "enumerated":
+            return self._enumerated()
+        if scenario.order == "sized":
+            lengths = boundary_lengths(scenario.longest)
+            return self._trials(Pinned(self._chance, [n - 1], lowest=False) for n in lengths)
+        bulk = self._bulk(self._seed)
+        return islice(chain(islice(bulk, _OPENING), self._drawn(), bulk), scenario.cases)
+
+    def further(self) -> Iterator[Trial]:
+        """More cases without end, for a run with time to spend."""
+        for round_number in count(1):
+            trials = islice(self._bulk(self._seed + (round_number << 32)), _CASES_PER_POOL)
+            if (first := next(trials, None)) is None:
+                return
+            yield first
+            yield from trials
+
+    def _bulk(self, pool_seed: int) -> Iterator[Trial]:
+        recipe, shows, chance = self._recipe, self._recipe.scenario.shows, self._chance
+        misses = 0
+        while misses < _MAX_MISSES:
+            trial = recipe.trial(Seeded(chance), pool_seed)
+            if trial and (not shows or shows(trial.case)):
+                misses = 0
+                yield trial
+            else:
+                misses += 1
+
+    def _trials(self, choices: Iterable[Choices]) -> Iterator[Trial]:
+        return filter(None, (self._recipe.trial(one, self._seed) for one in choices))
+
+    def _drawn(self) -> Iterator[Trial]:
+        trials: list[Trial] = []
+        shows = self._recipe.scenario.shows
+
+        @_GENERATING
+        @hypothesis.seed(zlib.crc32(f"{self._seed}/{self._recipe}".encode()))
+        @hypothesis.given(strategies.data())
+        def collect(data: strategies.DataObject) -> None:
+            trials.extend(self._trials([DrawnRepeatably(data.draw, self._chance)]))
+
+        collect()
+        yield from (trial for trial in trials if not shows or shows(trial.case))
+
+    def _enumerated(self) -> Iterator[Trial]:
+        """Count through the decisions like an odometer, then shuffle for those who run a prefix."""
+        trials: list[Trial] = []
+        steps: list[int] = []
+        while True:
+            choices = Pinned(self._chance, steps, lowest=True)
+            trials.extend(self._trials([choices]))
+            steps = choices.steps[:]
+            while steps and steps[-1] == choices.limits[len(steps) - 1]:
+                steps.pop()
+            if not steps:
+                self._chance.shuffle(trials)
+                return iter(trials)
+            steps[-1] += 1
+
+
+def boundary_lengths(longest: int) -> list[int]:
+    """Each power of two and its neighbours. Those just past a common block size come first."""
+    powers = [2**exponent for exponent in range(1, longest.bit_length())]
+    lengths = [33, 1025, longest, 257, *(power + step for step in (1, -1, 0) for power in powers)]
+    return [length for length in dict.fromkeys(lengths) if length <= longest]

@@ -1,0 +1,145 @@
+"""The scenarios of each kernel: those in `scenarios/`, and those that users define."""
+
+import importlib
+import inspect
+import pkgutil
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+from opconform.conformance.generation import values
+from opconform.conformance.generation.maker import Maker
+from opconform.conformance.generation.scenario import Builder, Scenario
+from opconform.conformance.generation.standard import standard_scenarios
+from opconform.reports.records import INVALID_PREFIX
+from opconform.spec.cases.case import Case
+from opconform.spec.dtypes import BFLOAT16, FLOAT16, FLOAT32, DType
+from opconform.spec.errors import UsageError
+from opconform.spec.kernel import Kernel
+from opconform.spec.registry import dialects_of, kernel_named
+
+_PACKAGE = "opconform.conformance.scenarios"
+_scenarios: dict[str, dict[str, Scenario]] = {}
+
+LONGEST = 2**16 + 77
+
+SizedBuilder = Callable[[Maker, int], Case]
+
+
+class Suite:
+    """Decorators that give scenarios to some kernels and their dialects.
+
+    A scenario is a function from a Maker to a case, and takes its name and description from that
+    function. `copying` names the kernels that only move data, which need fewer kinds of value.
+    `only` limits a scenario to some of the kernels.
+    """
+
+    def __init__(self, *kernels: str | Kernel, copying: Collection[str] = ()) -> None:
+        named = [kernel_named(one) if isinstance(one, str) else one for one in kernels]
+        self.kernels = [each for one in named for each in (one, *dialects_of(one))]
+        self._copying = copying
+
+    def general(self, build: Builder) -> Builder:
+        """Any small valid call. `random` and the value, layout and state scenarios come from it."""
+        for kernel in self.kernels:
+            copies = kernel.family in self._copying
+            for scenario in standard_scenarios(kernel, _named(build), copies=copies):
+                _add(kernel, scenario)
+        return build
+
+    def scenario(
+        self, *, dtypes: Sequence[DType] = (FLOAT32,), only: Collection[str] = (), cases: int = 24
+    ) -> Callable[[Builder], Builder]:
+        """Calls of one kind, built on purpose. `dtypes` are those of the default plan."""
+        return self._decorator(only, usual=dtypes, cases=cases)
+
+    def enumerated(self, *, only: Collection[str] = ()) -> Callable[[Builder], Builder]:
+        """A small domain: every combination of the function's decisions is run."""
+        return self._decorator(only, order="enumerated")
+
+    def invalid(self, rule: str) -> Callable[[Builder], Builder]:
+        """Calls that break the named rule, for the kernels that have it."""
+        having = [k.name for k in self.kernels if any(rule == one.name for one in k.rules)]
+        if not having:
+            raise UsageError(f"none of {self.kernels} has a rule named {rule!r}")
+
+        def register(build: Builder) -> Builder:
+            for kernel in map(kernel_named, having):
+                (statement,) = {one.statement for one in kernel.rules if one.name == rule}
+                about = f"Breaks the rule: {statement}"
+                _add(kernel, Scenario(INVALID_PREFIX + rule, about, build, rule=rule, cases=16))
+            return build
+
+        return register
+
+    def sized(
+        self, *, longest: int = LONGEST, only: Collection[str] = ()
+    ) -> Callable[[SizedBuilder], SizedBuilder]:
+        """The function also takes a length, which goes to both sides of each power of two."""
+        return self._sized(only, longest=longest, values=values.COUNTING)
+
+    def long_sums(
+        self, *, longest: int = 4100, only: Collection[str] = ()
+    ) -> Callable[[SizedBuilder], SizedBuilder]:
+        """Like `sized`, for sums of that many 16-bit terms that must accumulate in float32."""
+        narrow = (FLOAT16, BFLOAT16)
+        return self._sized(
+            only,
+            longest=longest,
+            values=values.ACCUMULATING,
+            accumulate=FLOAT32,
+            usual=narrow,
+            possible=narrow,
+        )
+
+    def _sized(
+        self, only: Collection[str], **settings: Any
+    ) -> Callable[[SizedBuilder], SizedBuilder]:
+        def register(sized: SizedBuilder) -> SizedBuilder:
+            def build(make: Maker) -> Case:
+                return sized(make, make.integer(1, settings["longest"]))
+
+            self._register(replace(_named(sized), build=build, order="sized", **settings), only)
+            return sized
+
+        return register
+
+    def _decorator(self, only: Collection[str], **settings: Any) -> Callable[[Builder], Builder]:
+        def register(build: Builder) -> Builder:
+            self._register(replace(_named(build), **settings), only)
+            return build
+
+        return register
+
+    def _register(self, scenario: Scenario, only: Collection[str]) -> None:
+        for kernel in self.kernels:
+            if not only or kernel.name in only or kernel.family in only:
+                _add(kernel, scenario)
+
+
+def _named(build: Callable[..., Case]) -> Scenario:
+    return Scenario(build.__name__, " ".join((inspect.getdoc(build) or "").split()), build)
+
+
+def _add(kernel: Kernel, scenario: Scenario) -> None:
+    if set(scenario.possible) & set(kernel.dtypes):
+        if scenario.usual and not set(scenario.usual) & set(kernel.dtypes):
+            scenario = replace(
+                scenario, usual=[d for d in kernel.dtypes if d in scenario.possible][:1]
+            )
+        _scenarios.setdefault(kernel.name, {})[scenario.name] = scenario
+
+
+def scenarios_of(kernel: Kernel) -> dict[str, Scenario]:
+    """By name: `random` first, and those with invalid input last."""
+    _import_shipped()
+    scenarios = _scenarios.get(kernel.name, {}).values()
+    ordered = sorted(scenarios, key=lambda one: (one.name != "random", one.rule is not None))
+    return {scenario.name: scenario for scenario in ordered}
+
+
+@cache
+def _import_shipped() -> None:
+    for module in pkgutil.iter_modules(importlib.import_module(_PACKAGE).__path__):
+        importlib.import_module(f"{_PACKAGE}.{module.name}")

@@ -1,0 +1,1 @@
+"""Whether a result is one that a correct implementation may return."""

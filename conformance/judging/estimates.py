@@ -1,0 +1,95 @@
+"""A short cut: what plain Python arithmetic gives is itself a correct result.
+
+Most elements equal it, or lie well inside their bound, and need no exact arithmetic. Nothing is
+ever rejected here.
+"""
+
+from collections.abc import Callable, Sequence
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from opconform.backends.host import NUMPY_DTYPES, HostArray
+from opconform.conformance.judging.bounds import DIVIDING_OUT
+from opconform.spec.dtypes import COMPLEX128, FLOAT64, INT64, DType, Scalar
+from opconform.spec.elements import (
+    Element,
+    Product,
+    ProductOfOthers,
+    Quotient,
+    RunningProduct,
+    StepwiseProduct,
+    Sum,
+)
+from opconform.spec.evaluation import evaluate
+
+
+def _sum(terms: Sequence[Element]) -> Scalar:
+    try:
+        return sum(terms)
+    except TypeError:
+        return sum([prod(term.operands) if type(term) is Product else term for term in terms])
+
+
+def _quotient(operands: Sequence[Scalar]) -> Scalar:
+    dividend, divisor = operands
+    if isinstance(divisor, int):
+        return evaluate(Quotient(*operands), INT64)
+    if divisor:
+        return dividend / divisor
+    return evaluate(Quotient(*operands), COMPLEX128 if isinstance(divisor, complex) else FLOAT64)
+
+
+_ESTIMATORS: dict[type, Callable[[Any], Scalar]] = {
+    Product: prod,
+    ProductOfOthers: prod,
+    RunningProduct: prod,
+    Sum: _sum,
+    Quotient: _quotient,
+    StepwiseProduct: lambda steps: prod(estimates_of(steps)),
+}
+
+
+def estimates_of(elements: Sequence[Element]) -> list[Scalar]:
+    estimators = _ESTIMATORS
+    return [
+        estimators[type(element)](element.operands) if type(element) in estimators else element
+        for element in elements
+    ]
+
+
+@np.errstate(all="ignore")
+def rounded(estimates: list[Scalar], dtype: DType) -> HostArray:
+    if dtype.is_inexact:
+        return np.array(estimates, NUMPY_DTYPES[dtype.name])
+    wrapped = np.array([estimate & (2**64 - 1) for estimate in estimates], np.uint64)
+    return wrapped.astype(NUMPY_DTYPES[dtype.name])
+
+
+def is_well_inside(
+    element: Element, estimate: Scalar, nearest: Scalar, actual: Scalar, dtype: DType
+) -> bool:
+    """Whether a real product that cannot be exact is close to its double-precision estimate."""
+    if dtype.kind != "float" or dtype is FLOAT64 or not isinstance(element, Product):
+        return False
+    if nearest == estimate or not dtype.smallest_normal < abs(nearest) < dtype.largest:
+        return False
+    factors = element.operands
+    roundings = len(factors) - factors.count(1) - factors.count(-1) - 2
+    if isinstance(element, ProductOfOthers):
+        roundings += DIVIDING_OUT
+    return bool(abs(actual - estimate) <= 0.99 * roundings * dtype.unit_roundoff * abs(estimate))
+
+
+def correctly_rounded_product(factors: Sequence[Scalar], dtype: DType) -> Scalar:
+    """As the reference gives it, but without exact arithmetic where doubles settle the matter."""
+    if len(factors) == 1:
+        return factors[0]
+    if dtype.kind == "float" and dtype is not FLOAT64 and len(factors) <= 64:
+        estimate = prod(factors)
+        if factors and min(map(abs, factors)) > 2**-15 and abs(estimate) < dtype.largest:
+            nearest = dtype.round(estimate * (1 - 2**-45))
+            if nearest == dtype.round(estimate * (1 + 2**-45)):
+                return nearest
+    return evaluate(Product(*factors), dtype)

@@ -1,0 +1,238 @@
+"""The judgement of one call: count, shape, dtype and LoD, then values."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from opconform.backends.running.calling import EXCLUDED, Reply
+from opconform.backends.running.packing import Packed, Returned, flat_array, values_of
+from opconform.conformance.judging.allowed import Allowed, AnyOf
+from opconform.conformance.judging.bounds import Bounds
+from opconform.conformance.judging.estimates import estimates_of, is_well_inside, rounded
+from opconform.conformance.judging.sampling import sampled_positions
+from opconform.spec.cases.case import Case
+from opconform.spec.cases.limits import operand_count
+from opconform.spec.dtypes import Scalar
+from opconform.spec.elements import Element, Formula
+from opconform.spec.indexing import Index, index_at, indices
+from opconform.spec.kernel import Formulas, members
+from opconform.spec.rules import InvalidInput, Rule, Unspecified
+from opconform.spec.tensor import Tensor
+
+Expectation = Formulas | Rule  # the rule is the one that an invalid case breaks
+
+
+class Wrong(NamedTuple):
+    output: str
+    at: Index
+    element: Element
+    actual: Scalar
+    allowed: Allowed
+
+
+class Fault(NamedTuple):
+    kind: str
+    message: str
+    wrong: Sequence[Wrong] = ()
+
+
+@dataclass(slots=True)
+class Judgement:
+    faults: list[Fault] = field(default_factory=list)
+    elements: int = 0  # compared
+    inconclusive: int = 0
+    excluded: str | None = None
+    returned: Returned | None = None
+    signal: str | None = None
+    stderr: str = ""
+
+    @property
+    def compared(self) -> bool:
+        """Whether anything was learnt. A right shape counts only where there are no values."""
+        return not self.excluded and bool(self.faults or self.elements or not self.inconclusive)
+
+
+def expectation_of(case: Case) -> Expectation:
+    """Raises Unspecified for a case that has none."""
+    try:
+        return case.formulas()
+    except InvalidInput as invalid:
+        return invalid.rule
+
+
+@dataclass(frozen=True)
+class Judge:
+    flushes_subnormals: Sequence[str] = ()
+    samples: int = 256  # elements of one output; a larger one is judged at sampled indices
+    operands: int = 200_000  # and fewer of them, if together they would read more than this
+    details: int = 1  # wrong elements to find before stopping
+
+    def thorough(self) -> "Judge":
+        """For the few cases that a person will look at."""
+        return replace(self, samples=2**17, operands=4_000_000, details=12)
+
+    def __call__(self, case: Case, expected: Expectation, reply: Reply) -> Judgement:
+        returned, seen = reply
+        judgement = Judgement(returned=returned)
+        if seen:
+            if seen[0][0] == EXCLUDED:
+                return Judgement(excluded=seen[0][1])
+            judgement.faults = [Fault(*fault) for fault in dict(seen).items()]
+        if isinstance(expected, Rule):
+            kinds = [fault.kind for fault in judgement.faults]
+            judgement.faults = [f for f in judgement.faults if f.kind in ("crash", "memory")]
+            if not judgement.faults and "raised" not in kinds:
+                message = f"returned instead of raising. Rule {expected.name}: {expected.statement}"
+                judgement.faults = [Fault("accepted_invalid", message)]
+        elif returned is not None and (fault := self._outputs(case, expected, judgement)):
+            judgement.faults.insert(0, fault)
+        return judgement
+
+    def _outputs(self, case: Case, expected: Formulas, judgement: Judgement) -> Fault | None:
+        outputs = match_outputs(expected, judgement.returned)
+        if isinstance(outputs, Fault):
+            return outputs
+        flushed = self._flushed_formulas(case) if self.flushes_subnormals else {}
+        wrong: list[Wrong] = []
+        for name, formula, packed in outputs:
+            readings = [formula, flushed[name]] if name in flushed else [formula]
+            readings = [one for one in readings if one.shape == packed[1]] or [formula]
+            if fault := form_fault(name, readings[0], packed):
+                return fault
+            if len(wrong) < self.details:
+                wrong += self._values(case, name, readings, packed, judgement)
+        return value_fault(wrong) if wrong else None
+
+    def _values(
+        self, case: Case, name: str, readings: list[Formula], packed: Packed, tally: Judgement
+    ) -> list[Wrong]:
+        formula = readings[0]
+        shape, content = formula.shape, packed[2]
+        size = math.prod(shape)
+        if size <= 32:
+            return self.compare(case, name, readings, list(indices(shape)), packed, tally)
+        count = self.samples
+        if size * case.size > self.operands:
+            cost = max(operand_count(formula.element(index_at(at, shape))) for at in (0, size - 1))
+            count = min(count, max(self.operands // max(cost, 1), 8))
+        if size <= count:
+            return self.compare(case, name, readings, list(indices(shape)), packed, tally)
+        positions = sampled_positions(shape, count)
+        content = flat_array(packed)[positions].tobytes()
+        where = [index_at(position, shape) for position in positions]
+        return self.compare(case, name, readings, where, (*packed[:2], content, *packed[3:]), tally)
+
+    def compare(
+        self,
+        case: Case,
+        name: str,
+        readings: list[Formula],
+        where: list[Index],
+        packed: Packed,
+        tally: Judgement,
+    ) -> list[Wrong]:
+        """Judge the elements at some indices. `packed` holds just those."""
+        dtype = readings[0].dtype
+        elements = list(map(readings[0].element, where))
+        estimates = estimates_of(elements)
+        nearest = rounded(estimates, dtype)
+        # In a long formula the estimate proves nothing until the bound is known to be conclusive.
+        precision = (case.accumulate or dtype).precision
+        is_short = precision > 16 or not precision or case.size < 2**precision // 4
+        if is_short and nearest.tobytes() == packed[2]:
+            tally.elements += len(where)
+            return []
+
+        flushes = dtype.name in self.flushes_subnormals
+        bounds = Bounds(dtype, not case.kernel.gradient, case.accumulate, flushes)
+        wrong: list[Wrong] = []
+        actuals = values_of(flat_array(packed))
+        rows = zip(where, elements, estimates, values_of(nearest), actuals, strict=True)
+        for index, element, estimate, near, actual in rows:
+            tally.elements += 1
+            if is_short and (
+                (near == actual and (case.kernel.gradient or repr(near) == repr(actual)))
+                or is_well_inside(element, estimate, near, actual, dtype)
+            ):
+                continue
+            options = [bounds.of(element), *(bounds.of(r.element(index)) for r in readings[1:])]
+            conclusive = [option for option in options if option is not None]
+            if len(conclusive) < len(options):
+                tally.elements -= 1
+                tally.inconclusive += 1
+            elif not any(option.admits(actual) for option in conclusive):
+                allowed = AnyOf(*conclusive) if len(conclusive) > 1 else conclusive[0]
+                wrong.append(Wrong(name, index, element, actual, allowed))
+                if len(wrong) >= self.details:
+                    break
+        return wrong
+
+    def _flushed_formulas(self, case: Case) -> dict[str, Formula]:
+        """A backend that flushes may read subnormal inputs as zeros."""
+        if case.dtype is None or case.dtype.name not in self.flushes_subnormals:
+            return {}
+        inputs = {
+            name: list(map(_flushed, value)) if isinstance(value, list) else _flushed(value)
+            for name, value in case.inputs.items()
+        }
+        try:
+            return dict(members(case.kernel.formulas(inputs, case.attrs)))
+        except (InvalidInput, Unspecified):
+            return {}
+
+
+def _flushed(tensor: Tensor) -> Tensor:
+    def flush(part: float) -> float:
+        return part * 0 if abs(part) < tensor.dtype.smallest_normal else part
+
+    if tensor.dtype.kind == "complex":
+        data: list[Scalar] = [
+            complex(flush(value.real), flush(value.imag)) for value in tensor.data
+        ]
+    else:
+        data = list(map(flush, tensor.data))
+    return Tensor(tensor.dtype, tensor.shape, data, lod=tensor.lod)
+
+
+def match_outputs(
+    expected: Formulas, returned: Returned
+) -> list[tuple[str, Formula, Packed]] | Fault:
+    """Each output's name and formula, beside the array returned for it."""
+    if len(expected) == 1:
+        ((name, formula),) = expected.items()
+        if type(formula) is Formula and type(returned) is tuple:
+            return [(name, formula, returned)]
+        returned = [returned]
+    elif not isinstance(returned, list) or len(returned) != len(expected):
+        wanted = f"a tuple ({', '.join(expected)})"
+        return Fault("count", f"returned {_counted(returned)}; expected {wanted}")
+    for (name, formulas), arrays in zip(expected.items(), returned, strict=True):
+        if _counted(arrays) != _counted(formulas):
+            return Fault("count", f"{name} is {_counted(arrays)}; expected {_counted(formulas)}")
+    named: Iterator[tuple[str, Packed]] = members(dict(zip(expected, returned, strict=True)))
+    return [(n, f, packed) for (n, f), (_, packed) in zip(members(expected), named, strict=True)]
+
+
+def _counted(value: object) -> str:
+    if not isinstance(value, list):
+        return "one array"
+    return "a nested list" if list in map(type, value) else f"a list of {len(value)}"
+
+
+def form_fault(name: str, formula: Formula, packed: Packed) -> Fault | None:
+    dtype, shape, _, _, lod = packed
+    if shape != formula.shape:
+        return Fault("shape", f"{name} has shape {list(shape)}; expected {list(formula.shape)}")
+    if dtype != formula.dtype.name:
+        return Fault("dtype", f"{name} has dtype {dtype}; expected {formula.dtype}")
+    if lod is not None and lod != formula.lod:
+        actual, wanted = ([list(level) for level in levels] for levels in (lod, formula.lod))
+        return Fault("lod", f"{name} has LoD {actual}; expected {wanted}")
+    return None
+
+
+def value_fault(wrong: Sequence[Wrong]) -> Fault:
+    output, index, _, actual, allowed = wrong[0]
+    place = f"{output}{list(index)}" if index else output
+    return Fault("value", f"{place} is {actual!r}; expected {allowed}", wrong)

@@ -1,0 +1,138 @@
+"""The entries of known-failure files."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from fnmatch import translate
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.version import InvalidVersion, Version
+
+from opconform.backends.running.loading import Target
+from opconform.conformance.engine.options import Options
+from opconform.conformance.engine.selection import dtype_pattern
+from opconform.conformance.toml_files import read_toml, text_of, texts_of
+from opconform.reports.records import FAILURE_KINDS, CellId, Column
+from opconform.spec.cases.case import Case
+from opconform.spec.cases.files import json_values
+from opconform.spec.cases.reading import at, case_from_json, require_keys
+from opconform.spec.errors import UsageError, unknown
+from opconform.spec.rules import InvalidInput, Unspecified
+
+FORMAT = 1
+_MAX_ALTERNATIVES = 10_000
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    place: str
+    cells: re.Pattern[str]
+    kinds: tuple[str, ...]
+    reason: str
+    versions: SpecifierSet
+    message: str  # part of it
+    case: Case | None
+
+    def matches(self, cell_id: CellId) -> bool:
+        return self.cells.match(str(cell_id)) is not None
+
+    def describes(self, kind: str, message: str) -> bool:
+        return kind in self.kinds and self.message in message
+
+    def holds_for(self, version: str) -> bool:
+        try:
+            return not self.versions or self.versions.contains(Version(version), prereleases=True)
+        except InvalidVersion:
+            return False
+
+
+def entry_covering(
+    entries: Iterable[Entry], cell_id: CellId, kind: str, message: str
+) -> Entry | None:
+    return next((e for e in entries if e.describes(kind, message) and e.matches(cell_id)), None)
+
+
+def entries_for(target: Target, column: Column, options: Options) -> list[Entry]:
+    """Those of the user's files, and of the file shipped for the backend, that fit its version."""
+    entries = [entry for path in options.known for entry in read_entries(Path(path), path)]
+    shipped = Path(__file__).with_name(f"{column.library}.toml")
+    if options.shipped_known and target.module and not target.kernel and shipped.exists():
+        entries += read_entries(shipped, f"opconform's {shipped.name}")
+    return [entry for entry in entries if entry.holds_for(column.version)]
+
+
+def read_entries(path: Path, name: str) -> list[Entry]:
+    document = read_toml(path)
+    with at(name):
+        require_keys(document, (), ("format", "known"))
+        if document.get("format", FORMAT) != FORMAT:
+            found = document["format"]
+            raise UsageError(f"the file has format {found!r}, and this release reads {FORMAT}")
+        if not isinstance(document.get("known", []), list):
+            raise UsageError("each entry starts with [[known]], in double brackets")
+    entries = []
+    for number, table in enumerate(document.get("known", []), 1):
+        with at(place := f"{name}, entry {number}"):
+            entries.append(_entry(table, place))
+    return entries
+
+
+def _entry(table: Any, place: str) -> Entry:
+    require_keys(table, ("cell", "kind", "reason"), ("versions", "message", "case"))
+    with at("cell"):
+        patterns = [one for text in texts_of(table["cell"]) for one in _patterns(text.strip())]
+    with at("kind"):
+        kinds = tuple(kind.strip().lower() for kind in texts_of(table["kind"]))
+        for kind in kinds:
+            if kind not in FAILURE_KINDS:
+                raise unknown("kind", kind, FAILURE_KINDS)
+    if not patterns or not kinds:
+        raise UsageError("it needs at least one cell and one kind")
+    with at("reason"):
+        if not (reason := " ".join(text_of(table["reason"]).split())):
+            raise UsageError("say why the failure is accepted")
+    with at("versions"):
+        try:
+            versions = SpecifierSet(text_of(table.get("versions", "")))
+        except InvalidSpecifier:
+            raise UsageError(f'{table["versions"]!r} is not a range such as ">=2.4,<3"') from None
+    with at("message"):
+        message = text_of(table.get("message", ""))
+    with at("case"):
+        case = _case(table["case"]) if "case" in table else None
+    cells = re.compile("|".join(map(translate, patterns)))
+    return Entry(place, cells, kinds, reason, versions, message, case)
+
+
+def _patterns(text: str) -> Iterator[str]:
+    """Each pattern that one with {a,b} stands for."""
+    pieces = [piece.split(",") for piece in re.split(r"\{([^{}]*)\}", text)]
+    for number, chosen in enumerate(product(*pieces)):
+        parts = "".join(map(str.strip, chosen)).split("/")
+        if len(parts) != len(CellId._fields) or any(
+            "," in piece for piece in re.split(r"\{.*\}", text)
+        ):
+            raise UsageError(f"{text!r} should have the form backend/device/kernel/scenario/dtype")
+        if number >= _MAX_ALTERNATIVES:
+            raise UsageError(f"{text!r} stands for more than {_MAX_ALTERNATIVES:,} patterns")
+        yield "/".join([*parts[:-1], dtype_pattern(parts[-1])])
+
+
+def _case(written: Any) -> Case:
+    """A case is a string of JSON, or the same as a table."""
+    if isinstance(written, str):
+        values = [value for _, value in json_values(written, "line")]
+        if len(values) != 1:
+            raise UsageError(f"expected one case, not {len(values)}")
+        (written,) = values
+    case = case_from_json(written)
+    try:
+        case.formulas()
+    except InvalidInput:
+        pass
+    except Unspecified as why:
+        raise UsageError(f"it cannot fail, since the spec leaves it unspecified: {why}") from None
+    return case

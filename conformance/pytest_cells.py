@@ -1,0 +1,90 @@
+"""Cells as pytest items."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import pytest
+
+from opconform.backends.running.loading import Target
+from opconform.conformance.api import function_options, named_options
+from opconform.conformance.engine.cell import run_cell
+from opconform.conformance.engine.executors import Executor
+from opconform.conformance.engine.options import Options
+from opconform.conformance.engine.plan import plan
+from opconform.conformance.engine.session import Session
+from opconform.conformance.engine.subject import Subject
+from opconform.reports.records import CellId
+from opconform.reports.terminal import describe_failure
+from opconform.spec.errors import UsageError
+from opconform.spec.kernel import Kernel
+
+FIXTURE = "opconform_cell"
+_IN_USE = pytest.StashKey[Session]()
+
+
+@dataclass(frozen=True, repr=False)
+class PytestCell:
+    id: CellId
+    _subject: Subject
+    _session: Session
+    _seconds: float
+    _config: pytest.Config
+
+    def __repr__(self) -> str:
+        return f"<cell {self.id}>"
+
+    def check(self) -> None:
+        """A known failure is an expected one, and a cell that compared nothing is skipped."""
+        __tracebackhide__ = True
+        # Only the test in hand keeps its workers, however many tests carry the mark.
+        if (earlier := self._config.stash.get(_IN_USE, self._session)) is not self._session:
+            earlier.close()
+        self._config.stash[_IN_USE] = self._session
+
+        cell = run_cell(self._session, self._subject, self.id, self._seconds)
+        if cell.verdict == "fail":
+            described = [describe_failure(cell.id, f) for f in cell.failures if not f.known]
+            pytest.fail("\n\n".join(described), pytrace=False)
+        if cell.verdict == "error":
+            pytest.fail(f"{cell.id} could not be judged: {cell.reason}", pytrace=False)
+        if cell.verdict == "known":
+            pytest.xfail(cell.failures[0].known or "")
+        if cell.verdict != "pass":
+            pytest.skip(f"{cell.verdict}: {cell.reason}")
+
+
+def marked_options(
+    kernel: str | Kernel | None = None,
+    function: Callable[..., Any] | None = None,
+    *,
+    backend: str | None = None,
+    **more: Any,
+) -> Options:
+    """The arguments of the mark: those of `opconform.check`, or a backend as --backend names it."""
+    if backend is None and kernel is not None and function is not None:
+        return function_options(kernel, function, **more)
+    if backend is None or function is not None:
+        raise UsageError("the mark takes a kernel and a function, or else backend=NAME")
+    if kernel is not None:
+        more["kernels"] = kernel.name if isinstance(kernel, Kernel) else kernel
+    return Options((Target(backend),), **named_options(more))
+
+
+def parametrize(metafunc: pytest.Metafunc, get_options: Callable[[], Options]) -> None:
+    try:
+        options = get_options()
+        executor = Executor(options)
+        metafunc.config.add_cleanup(executor.close)
+        cells = plan(options, executor).cells
+        executor.close()
+        if FIXTURE not in metafunc.fixturenames:
+            raise UsageError(f"the test must take `{FIXTURE}`, and call its check()")
+    except UsageError as error:
+        raise pytest.Collector.CollectError(f"opconform: {error}") from None
+    seconds = (options.budget or 0) / max(len(cells), 1)
+    items = [
+        PytestCell(cell_id, subject, executor.session, seconds, metafunc.config)
+        for subject, cell_id in cells
+    ]
+    metafunc.parametrize(FIXTURE, items, ids=[str(item.id) for item in items], indirect=True)

@@ -1,0 +1,26 @@
+"""The pytest plug-in. It imports the harness only for a test that carries its mark."""
+
+from typing import Any
+
+import pytest
+
+_MARK = "opconform(kernel, function, **options): run this test once for each `opconform_cell`"
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", _MARK)
+
+
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    if mark := metafunc.definition.get_closest_marker("opconform"):
+        from opconform.conformance.pytest_cells import marked_options, parametrize
+
+        parametrize(metafunc, lambda: marked_options(*mark.args, **mark.kwargs))
+
+
+@pytest.fixture
+def opconform_cell(request: pytest.FixtureRequest) -> Any:
+    """One cell of the test's `opconform` mark. The test calls its `check()`."""
+    if not hasattr(request, "param"):
+        pytest.fail("opconform_cell needs @pytest.mark.opconform(kernel, function)", pytrace=False)
+    return request.param

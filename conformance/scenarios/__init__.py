@@ -1,0 +1,1 @@
+"""The scenarios of the shipped kernels, one module for each family."""

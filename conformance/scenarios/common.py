@@ -1,0 +1,49 @@
+"""Pieces that the scenarios of several kernels use."""
+
+from opconform.conformance.generation.maker import Maker
+from opconform.conformance.generation.scenario import Builder
+from opconform.spec.cases.case import Case
+from opconform.spec.indexing import Shape
+from opconform.spec.tensor import Tensor
+
+# Around the ends of int32 and int64, and numbers whose low 32 or 16 bits look harmless.
+WIDE_INTEGERS = (2**31 - 1, 2**31, 2**63 - 1, 2**32, 2**32 + 1, 2**16, 2**15, 2**62, 2**63 - 2)
+
+
+def wide_integer(make: Maker, sign: int) -> int:
+    magnitude = make.choice(WIDE_INTEGERS)
+    return magnitude if sign > 0 else -magnitude - make.integer(0, 1)
+
+
+def empty_shape(make: Maker, ranks: tuple[int, int] = (1, 4)) -> Shape:
+    return make.with_length(make.shape((ranks[0] - 1, ranks[1] - 1), (0, 3), 12), 0)
+
+
+def high_rank_shape(make: Maker, ranks: tuple[int, int], most: int = 24) -> Shape:
+    """The long axes are anywhere, where `shape` would spend its elements on the first few."""
+    shape = make.shape(ranks, (1, 3), most)
+    return tuple(make.sample(shape, len(shape)))
+
+
+def beside(make: Maker, length: int) -> int:
+    """The length of another axis, which must not make a long case dearer."""
+    return make.integer(1, 3 if length <= 1100 else 1)
+
+
+def other_shape(make: Maker, shape: Shape) -> Shape:
+    """A near miss: one that would broadcast, has as many elements, or is off by one."""
+    options = [(*shape, 1), (1, *shape), shape[::-1], shape[1:]]
+    for axis, length in enumerate(shape):
+        options += [(*shape[:axis], n, *shape[axis + 1 :]) for n in (length + 1, 1, length // 2)]
+    return make.choice([option for option in options if option != shape])
+
+
+def with_wrong_out_grad(build: Builder) -> Builder:
+    def wrong(make: Maker) -> Case:
+        case = build(make)
+        out_grad = case.inputs["out_grad"]
+        assert isinstance(out_grad, Tensor)
+        case.inputs = {**case.inputs, "out_grad": make.tensor(other_shape(make, out_grad.shape))}
+        return case
+
+    return wrong

@@ -1,0 +1,221 @@
+"""Scenarios for prod and its gradients."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from opconform.conformance.generation.maker import Maker
+from opconform.conformance.generation.suite import Suite
+from opconform.conformance.generation.values import UNITS
+from opconform.conformance.judging.estimates import correctly_rounded_product
+from opconform.conformance.scenarios.common import (
+    beside,
+    empty_shape,
+    high_rank_shape,
+    wide_integer,
+    with_wrong_out_grad,
+)
+from opconform.spec.cases.case import Case
+from opconform.spec.dtypes import COMPLEX64, FLOAT16, FLOAT32, INT32
+from opconform.spec.indexing import Shape
+from opconform.spec.kernels.prod import Reduction
+from opconform.spec.rules import InvalidInput
+from opconform.spec.tensor import Tensor
+
+suite = Suite("prod", "prod_grad")
+
+Attrs = dict[str, Any]
+WITH_ZEROS = [FLOAT32, INT32, FLOAT16, COMPLEX64]
+
+
+def over(make: Maker, dims: Sequence[int], reduce_all: bool = False) -> Attrs:
+    return {"dims": list(dims), "keep_dim": make.boolean(), "reduce_all": reduce_all}
+
+
+def some_axes(make: Maker, rank: int) -> Attrs:
+    """One axis, several or all."""
+    if rank > 1 and make.integer(0, 2) == 0:
+        return over(make, [make.integer(0, rank - 1)])
+    return over(make, sorted(make.sample(range(rank), make.integer(1, rank))) if rank else [])
+
+
+def group_size(shape: Shape, attrs: Attrs) -> int:
+    if attrs["reduce_all"] or not attrs["dims"] or not shape:
+        return math.prod(shape)
+    return math.prod([shape[dim % len(shape)] for dim in attrs["dims"]])
+
+
+def call(make: Maker, shape: Shape, attrs: Attrs) -> Case:
+    return call_on(make, make.tensor(shape, factors=group_size(shape, attrs) + 1), attrs)
+
+
+def call_on(make: Maker, x: Tensor, attrs: Attrs) -> Case:
+    if not make.kernel.gradient:
+        return make.case(x, **attrs)
+    try:
+        reduction = Reduction(x, **attrs)
+    except InvalidInput:  # the forward result that a lax implementation would give
+        dims = sorted({dim % max(x.rank, 1) for dim in attrs["dims"]})
+        reduction = Reduction(x, dims, attrs["keep_dim"], attrs["reduce_all"])
+    groups = map(reduction.members, range(math.prod(reduction.out_shape)))
+    out = [correctly_rounded_product(group, x.dtype) for group in groups]
+    out_grad = make.tensor(reduction.out_shape, factors=min(x.size // (len(out) or 1), 16) + 1)
+    return make.case(x, make.holding(reduction.out_shape, out), out_grad, **attrs)
+
+
+@suite.general
+def any_axes(make: Maker) -> Case:
+    """A small tensor, reduced over one axis, several or all."""
+    shape = make.shape((1, 3), (1, 5), 40)
+    return call(make, shape, some_axes(make, len(shape)))
+
+
+def with_zeros(make: Maker, least_group: int, count: Callable[[int], int], zero: float = 0) -> Case:
+    """`count` says how many zeros to put into the next group, given its size."""
+    shape = list(make.shape((1, 3), (1, 3), 12))
+    attrs = some_axes(make, len(shape))
+    shape[attrs["dims"][0]] += least_group - 1
+    x = make.tensor(tuple(shape), factors=group_size(tuple(shape), attrs) + 1)
+    positions = Reduction(Tensor(x.dtype, x.shape, range(x.size)), **attrs)
+    data = x.data = list(x.data)
+    for group in map(positions.members, range(math.prod(positions.out_shape))):
+        for position in make.sample(group, count(len(group))):
+            data[position] = x.dtype.cast(zero)
+    return call_on(make, x, attrs)
+
+
+@suite.scenario(dtypes=[FLOAT32, INT32], cases=12)
+def no_zero(make: Maker) -> Case:
+    """No group has a zero."""
+    return with_zeros(make, 2, lambda _: 0)
+
+
+@suite.scenario(dtypes=WITH_ZEROS)
+def one_zero(make: Maker) -> Case:
+    """Each group has exactly one zero."""
+    return with_zeros(make, 1, lambda _: 1)
+
+
+@suite.scenario(dtypes=WITH_ZEROS[:2])
+def two_zeros(make: Maker) -> Case:
+    """Each group has exactly two zeros."""
+    return with_zeros(make, 2, lambda _: 2)
+
+
+@suite.scenario(dtypes=WITH_ZEROS[:2], cases=12)
+def many_zeros(make: Maker) -> Case:
+    """Each group has three zeros or more."""
+    return with_zeros(make, 3, lambda size: make.integer(3, size))
+
+
+@suite.scenario(dtypes=WITH_ZEROS, cases=40)
+def mixed_zeros(make: Maker) -> Case:
+    """Each group has its own number of zeros, from none to two."""
+    return with_zeros(make, 1, lambda size: make.integer(0, min(size, 2)))
+
+
+@suite.scenario(dtypes=[FLOAT32, FLOAT16])
+def negative_zero(make: Maker) -> Case:
+    """Each group has one or two zeros, which are -0.0 where the dtype has it."""
+    return with_zeros(make, 1, lambda size: make.integer(1, min(size, 2)), -0.0)
+
+
+@suite.scenario(dtypes=[FLOAT32, INT32], cases=12)
+def rank_zero(make: Maker) -> Case:
+    """x has rank 0."""
+    x = make.holding((), [make.dtype.zero]) if make.boolean() else make.tensor((), factors=2)
+    return call_on(make, x, over(make, make.choice([[], [0], [-1]]), make.boolean()))
+
+
+@suite.scenario(dtypes=[FLOAT32, INT32], cases=32)
+def empty_axis(make: Maker) -> Case:
+    """x has no elements, so there are no groups or they are empty."""
+    shape = empty_shape(make, (1, 3))
+    return call(make, shape, some_axes(make, len(shape)))
+
+
+@suite.scenario()
+def negative_dims(make: Maker) -> Case:
+    """Some dims count from the end."""
+    shape = make.shape((1, 4), (1, 3), 18)
+    first, *others = make.sample(range(-len(shape), 0), make.integer(1, len(shape)))
+    dims = [first, *(dim + len(shape) * make.integer(0, 1) for dim in others)]
+    return call(make, shape, over(make, dims))
+
+
+@suite.scenario()
+def unsorted_dims(make: Maker) -> Case:
+    """dims is in descending order."""
+    shape = make.shape((2, 4), (1, 3), 18)
+    dims = make.sample(range(len(shape)), make.integer(2, len(shape)))
+    return call(make, shape, over(make, sorted(dims, reverse=True)))
+
+
+@suite.scenario(cases=16)
+def reduce_all_overrides(make: Maker) -> Case:
+    """reduce_all is set, whatever dims says."""
+    shape = make.shape((1, 3), (1, 3), 12)
+    dims = make.sample(range(len(shape)), make.integer(0, len(shape)))
+    return call(make, shape, over(make, dims, reduce_all=True))
+
+
+@suite.scenario(cases=12)
+def empty_dims(make: Maker) -> Case:
+    """dims is empty, which means every axis although reduce_all is not set."""
+    return call(make, make.shape((1, 3), (1, 3), 12), over(make, []))
+
+
+@suite.scenario()
+def high_rank(make: Maker) -> Case:
+    """x has rank 4 to 8."""
+    shape = high_rank_shape(make, (4, 8))
+    return call(make, shape, some_axes(make, len(shape)))
+
+
+@suite.enumerated()
+def small_zero_patterns(make: Maker) -> Case:
+    """Every pattern of zeros in a 2 x 2 tensor, over every set of axes."""
+    attrs = over(make, make.choice([[0], [1], [0, 1]]))
+    data = [value if make.boolean() else make.dtype.zero for value in make.values(4, factors=5)]
+    return call_on(make, make.holding((2, 2), data), attrs)
+
+
+@suite.sized()
+def long_group(make: Maker, length: int) -> Case:
+    """The reduced axis is long. It holds units, and a 2 at each end and once between."""
+    others, is_last = beside(make, length), make.boolean()
+    rows = [make.values(length, family=UNITS) for _ in range(others)]
+    for row in rows:
+        for position in (0, length * 2 // 3, -1):
+            row[position] = make.dtype.cast(2)
+    if length > 1 and make.integer(0, 3) == 3:
+        rows[0][make.choice([-1, 0, length // 2])] = make.dtype.zero
+    data = [value for line in (rows if is_last else zip(*rows, strict=True)) for value in line]
+    x = make.holding((others, length) if is_last else (length, others), data)
+    return call_on(make, x, over(make, [int(is_last)], reduce_all=others == 1 and make.boolean()))
+
+
+@suite.sized()
+def many_groups(make: Maker, length: int) -> Case:
+    """The axis that is kept is long."""
+    members = beside(make, length)
+    shape, dim = make.choice([((length, members), 1), ((members, length), 0)])
+    return call(make, shape, over(make, [dim]))
+
+
+@suite.invalid("dim_range")
+def dim_out_of_range(make: Maker) -> Case:
+    shape = make.shape((0, 3), (1, 3), 6)
+    rank = max(len(shape), 1)
+    dim = make.choice([rank, -rank - 1] * 2 + [wide_integer(make, make.choice([1, -1]))])
+    return call(make, shape, over(make, [dim], make.boolean()))
+
+
+@suite.invalid("dim_distinct")
+def repeated_dim(make: Maker) -> Case:
+    shape = make.shape((1, 3), (1, 3), 6)
+    dim = make.integer(0, len(shape) - 1)
+    return call(make, shape, over(make, [dim, dim - len(shape) * make.boolean()], make.boolean()))
+
+
+suite.invalid("out_grad_shape")(with_wrong_out_grad(any_axes))

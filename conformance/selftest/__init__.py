@@ -1,0 +1,1 @@
+"""Kernels with one fault each, and correct ones that round differently, to test the harness."""

@@ -1,0 +1,49 @@
+"""The register of faulty kernels."""
+
+import importlib
+import inspect
+import pkgutil
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeAlias, TypeVar
+
+from opconform.backends.numpy_backend import NumpyBackend
+
+Array: TypeAlias = Any
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_PACKAGE = "opconform.conformance.selftest.faults"
+
+
+class Faulty(NamedTuple):
+    kernel: str
+    reference: str  # MODULE:FUNC
+    mistake: str
+    smallest: int  # the fewest input elements that show it, in any dtype
+    invalid: bool  # it shows only on invalid input
+
+    @property
+    def name(self) -> str:
+        return f"{self.kernel}:{self.reference.partition(':')[2]}"
+
+
+_faulty: list[Faulty] = []
+
+
+def fault(kernel: str, *, smallest: int, invalid: bool = False) -> Callable[[Function], Function]:
+    def register(function: Function) -> Function:
+        reference = f"{function.__module__}:{function.__name__}"
+        _faulty.append(Faulty(kernel, reference, inspect.getdoc(function) or "", smallest, invalid))
+        return function
+
+    return register
+
+
+def right(kernel: str) -> Callable[..., Any]:
+    """A correct implementation, for a faulty one to build on."""
+    return NumpyBackend.kernels[kernel]
+
+
+def all_faulty() -> list[Faulty]:
+    for module in pkgutil.iter_modules(importlib.import_module(_PACKAGE).__path__):
+        importlib.import_module(f"{_PACKAGE}.{module.name}")
+    return sorted(_faulty)

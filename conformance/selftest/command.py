@@ -1,0 +1,68 @@
+"""`opconform selftest`."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from typing import Any
+
+from opconform.conformance.engine.executors import Executor
+from opconform.conformance.engine.options import Options
+from opconform.conformance.engine.run import executor_for
+from opconform.conformance.engine.selection import matching
+from opconform.conformance.selftest.catalog import Faulty, all_faulty
+from opconform.conformance.selftest.rounding import VARIANTS
+from opconform.conformance.selftest.trials import acquittal, smallest_catch
+from opconform.reports.wording.text import counted
+from opconform.spec.registry import all_kernels
+
+
+def selftest(patterns: Sequence[str], options: Options) -> int:
+    kernels = matching("kernel", patterns, all_kernels())
+    faulty = [one for one in all_faulty() if one.kernel in kernels]
+    correct = [(name, k) for name, variant in VARIANTS.items() for k in variant if k in kernels]
+    with closing(executor_for(options)) as executor:
+        all_caught, first = _try_faulty(executor, faulty)
+        none_accused, second = _try_correct(executor, correct)
+    print(f"\n{second}\n{first}")
+    return int(not (all_caught and none_accused))
+
+
+def _try_faulty(executor: Executor, faulty: list[Faulty]) -> tuple[bool, str]:
+    caught = minimal = 0
+    slowest = 0.0
+    catches = _in_order(executor, smallest_catch, [(one,) for one in faulty])
+    for one, catch in zip(faulty, catches, strict=True):
+        if catch is None:
+            print(f"MISSED  {one.name}: {one.mistake}", flush=True)
+            continue
+        caught += 1
+        minimal += catch.elements <= one.smallest
+        slowest = max(slowest, catch.seconds)
+        size = counted(catch.elements, "element")
+        size += f" (the least is {one.smallest:,})" * (catch.elements > one.smallest)
+        print(f"caught  {one.name}: {catch.kind} in {catch.cell}, {size}", flush=True)
+    return caught == len(faulty), (
+        f"Caught {caught} of {len(faulty)} faulty kernels, missed {len(faulty) - caught}. "
+        f"{minimal} ended at the smallest input; the slowest took {slowest:.1f} s."
+    )
+
+
+def _try_correct(executor: Executor, correct: list[tuple[str, str]]) -> tuple[bool, str]:
+    cases = alarms = 0
+    for (name, kernel), result in zip(
+        correct, _in_order(executor, acquittal, correct), strict=True
+    ):
+        cases, alarms = cases + result.cases, alarms + len(result.false_alarms)
+        print(f"{'ALARM ' if result.false_alarms else 'passed'}  {kernel}:{name}", flush=True)
+        for alarm in result.false_alarms:
+            print(f"        {alarm}")
+    return not alarms, (
+        f"{counted(alarms, 'false alarm')} in {cases:,} cases "
+        f"of {len(correct)} correct kernels that round differently."
+    )
+
+
+def _in_order(
+    executor: Executor, function: Callable[..., Any], calls: Sequence[Sequence[Any]]
+) -> Iterator[Any]:
+    futures = (executor.submit("cpu", function, *arguments) for arguments in calls)
+    return (future.result() for future in (list(futures) if executor.width > 1 else futures))

@@ -1,0 +1,1 @@
+"""Faulty ports, one module for each family of kernels."""

@@ -1,0 +1,80 @@
+"""What the engine asks of a worker, and the worker that is no process at all."""
+
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+
+from opconform.backends.running.calling import Caller, describe_error
+from opconform.backends.running.loading import Target, load
+from opconform.spec.errors import UsageError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+NO_DEVICE = ""  # a worker on it only answers questions about the backend
+
+
+@dataclass
+class Loss:
+    """The end of a worker, in the place of an answer."""
+
+    kind: str  # crash, hang or memory
+    message: str
+    signal: str | None = None
+    stderr: str = ""
+
+
+@dataclass(frozen=True)
+class Limits:
+    seconds: float  # for one call
+    memory: float  # bytes, beyond what the worker started with
+
+
+def prepare(target: Target, device: str) -> Caller:
+    backend = load(target)
+    if device != NO_DEVICE:
+        try:
+            backend.activate(device)
+        except Exception as error:
+            raise UsageError(f"cannot use {device}: {describe_error(error)}") from None
+    return Caller(backend, device)
+
+
+class Worker:
+    """Runs a backend in this process, where a debugger can follow it."""
+
+    def __init__(self, target: Target) -> None:
+        self.target = target
+        self._caller: Caller | None = None
+
+    def map(
+        self,
+        device: str,
+        function: Callable[[Caller, Item], Result],
+        items: Sequence[Item],
+        limits: Limits,
+    ) -> Iterator[Result | Loss]:
+        """Apply a module-level function to each item, where the backend is."""
+        if self._caller is None or self._caller.device != device:
+            self._caller = prepare(self.target, device)
+        with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+            return iter([function(self._caller, item) for item in items])
+
+    def ask(self, device: str, function: Callable[[Caller, Any], Result], item: Any) -> Result:
+        """One answer that a run cannot do without."""
+        try:
+            (answer,) = self.map(device, function, [item], Limits(300, float("inf")))
+        except RuntimeError as error:
+            answer = Loss("crash", f"raised {str(error).strip().splitlines()[-1]}")
+        if isinstance(answer, Loss):
+            raise UsageError(f"{self.target.backend}, before any kernel ran: {answer.message}")
+        return answer
+
+    def refresh(self) -> None:
+        """Make the next call in a process that has made none, if that is possible."""
+
+    def close(self) -> None:
+        self._caller = None
