@@ -48,8 +48,13 @@ class Panel:
     def apart(self) -> list[str]:
         return counted_apart(self.cells)
 
-    def reasons(self) -> Counter[tuple[Verdict, str]]:
-        return Counter((cell.verdict, cell.reason) for cell in self.cells if cell.reason)
+    def reasons(self) -> dict[Verdict, Counter[str]]:
+        """How many cells give each reason for their verdict."""
+        reasons: dict[Verdict, Counter[str]] = defaultdict(Counter)
+        for cell in self.cells:
+            if cell.reason:
+                reasons[cell.verdict][cell.reason] += 1
+        return reasons
 
 
 @dataclass

@@ -95,9 +95,9 @@ async function writeOut(entry) {
   if (!html || !entry.id) return;
   entry.querySelector("a").hash = hashOf(entry.id);
   entry.removeAttribute("id");
-  const grid = entry.closest(".scroll");
-  grid.insertAdjacentHTML("afterend", html);
-  addCopyButtons(grid.nextElementSibling);
+  const panel = entry.closest(".body");
+  panel.insertAdjacentHTML("beforeend", html);
+  addCopyButtons(panel.lastElementChild);
 }
 
 function targetOf(hash) {

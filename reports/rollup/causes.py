@@ -39,21 +39,24 @@ _NUMBER = re.compile(r"0x[0-9a-f]+|[-+]?\d+(?:\.\d*)?(?:e[-+]?\d+)?|-?\b(?:nan|i
 _NUMBERS = re.compile(r"[\[({][#,\sx]*[\])}]|#(?:\s*[,x]\s*#)+")
 
 
-def cause_of(failure: Failure) -> Cause:
+def cause_of(failure: Failure, *, input_is_invalid: bool) -> Cause:
     if failure.known:
         return Cause(one_line(failure.known, 300), failure.known, spans_kernels=True)
     if failure.dialect:
         return Cause(f"behaves as {failure.dialect}")
     if failure.kind == "value":
         return _value_cause(failure)
-    if failure.kind in _TITLES:
-        return Cause(_TITLES[failure.kind])
-    if failure.kind == "crash":
-        return Cause("crashes", failure.signal or _general_words(failure.message))
+    words = _general_words(failure.message)
     if failure.kind == "raised":
-        return Cause("raises on valid input", _general_words(failure.message), spans_kernels=True)
-    title = "accepts invalid input" if failure.kind == "accepted_invalid" else failure.kind
-    return Cause(title, _general_words(failure.message))
+        return Cause("raises on valid input", words, spans_kernels=True)
+    if failure.kind == "accepted_invalid":  # the message names the rule
+        return Cause("accepts invalid input", words, spans_kernels=True)
+    circumstance = " on invalid input" if input_is_invalid else ""
+    if failure.kind == "crash":
+        return Cause(f"crashes{circumstance}", failure.signal or words)
+    if failure.kind in _TITLES:
+        return Cause(_TITLES[failure.kind] + circumstance)
+    return Cause(failure.kind + circumstance, words)
 
 
 def _general_words(message: str) -> str:

@@ -62,7 +62,10 @@ def trial_of(cell_id: CellId) -> Trial:
 
 def findings_of(merged: Merged) -> list[Finding]:
     """Unexpected findings first, and wrong answers before missed rejections."""
-    causes = {each: cause_of(each.failure) for each in merged.occurrences()}
+    causes = {
+        each: cause_of(each.failure, input_is_invalid=each.id.tests_rejection)
+        for each in merged.occurrences()
+    }
     # A kernel that is wrong on ordinary input is wrong on NaN and on strided input for the same
     # reason. Only where ordinary input is right do those symptoms point to a defect of their own.
     plainly_wrong = {_setting(each) for each, cause in causes.items() if cause == WRONG_VALUES}

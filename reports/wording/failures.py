@@ -41,7 +41,7 @@ def evidence_lines(failure: Failure) -> list[str]:
 def remarks(failure: Failure) -> list[str]:
     """What else is needed to understand the failure, in sentences."""
     said = []
-    if failure.dialect:
+    if failure.dialect and failure.dialect not in failure.message:
         said.append(f"The result matches the dialect {failure.dialect}.")
     if failure.case.get("previous"):
         said.append("The kernel was called on other inputs just before.")

@@ -52,6 +52,14 @@ def test_exceptions_group_by_their_words():
     assert [finding.cell_count for finding in findings(*cells)] == [3, 2]
 
 
+def test_a_crash_on_valid_input_is_not_lost_among_those_on_invalid_input():
+    crash = other_failure("crash", "killed by SIGSEGV")
+    found = findings(
+        *(cell(f"{s}/int8", "fail", crash) for s in ("invalid_a", "invalid_b", "empty"))
+    )
+    assert [finding.title for finding in found] == ["crashes", "crashes on invalid input"]
+
+
 def test_following_another_dialect_is_one_finding_whatever_the_symptom():
     (finding,) = findings(
         cell("int8", "fail", value_failure(dialect="kron.other")),
