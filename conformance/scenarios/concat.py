@@ -1,0 +1,136 @@
+"""Scenarios for concat."""
+
+from collections.abc import Sequence
+
+from opconform.conformance.generation.maker import Maker
+from opconform.conformance.generation.suite import Suite
+from opconform.conformance.scenarios.axes import missing_axis
+from opconform.conformance.scenarios.common import beside, empty_shape, high_rank_shape
+from opconform.spec.cases.case import Case
+from opconform.spec.indexing import Shape
+from opconform.spec.kernels.concat import with_entry
+
+suite = Suite("concat", copying=["concat"])
+
+
+def call(make: Maker, shapes: Sequence[Shape], axis: int) -> Case:
+    return make.case([make.tensor(shape) for shape in shapes], axis=axis)
+
+
+def joined(make: Maker, others: Shape, lengths: Sequence[int]) -> Case:
+    """The inputs have these lengths on an axis that stands anywhere among the others."""
+    axis = make.integer(0, len(others))
+    return call(make, [(*others[:axis], length, *others[axis:]) for length in lengths], axis)
+
+
+def some_lengths(make: Maker) -> Shape:
+    return make.shape((2, 4), (1, 3))
+
+
+def other_axes(make: Maker) -> Shape:
+    return make.shape((0, 2), (1, 3), 6)
+
+
+@suite.general
+def any_inputs(make: Maker) -> Case:
+    """Two to four small tensors, along any axis."""
+    return joined(make, other_axes(make), some_lengths(make))
+
+
+@suite.scenario(cases=8)
+def one_input(make: Maker) -> Case:
+    """x holds one tensor."""
+    return joined(make, other_axes(make), [make.integer(1, 4)])
+
+
+@suite.scenario(cases=12)
+def equal_lengths(make: Maker) -> Case:
+    """All inputs have the same shape."""
+    return joined(make, other_axes(make), [make.integer(1, 3)] * make.integer(2, 5))
+
+
+@suite.scenario()
+def some_empty(make: Maker) -> Case:
+    """An input has length 0 along axis, and another has elements."""
+    lengths = [0, make.integer(1, 3), *make.shape((0, 2), (0, 2))]
+    return joined(make, other_axes(make), make.sample(lengths, len(lengths)))
+
+
+@suite.scenario(cases=8)
+def all_empty(make: Maker) -> Case:
+    """Every input has length 0 along axis."""
+    return joined(make, other_axes(make), [0] * make.integer(1, 3))
+
+
+@suite.scenario(cases=12)
+def empty_other_axis(make: Maker) -> Case:
+    """The inputs are empty because of another axis, so their lengths still add up."""
+    return joined(make, empty_shape(make, (1, 2)), some_lengths(make))
+
+
+@suite.scenario(cases=16)
+def negative_axis(make: Maker) -> Case:
+    """axis counts from the end."""
+    others = make.shape((0, 3), (1, 3), 6)
+    case = joined(make, others, some_lengths(make))
+    case.attrs["axis"] -= len(others) + 1
+    return case
+
+
+@suite.scenario(cases=16)
+def high_rank(make: Maker) -> Case:
+    """The inputs have rank 4 to 8."""
+    return joined(make, high_rank_shape(make, (3, 7), 8), some_lengths(make))
+
+
+@suite.enumerated()
+def small_shapes(make: Maker) -> Case:
+    """Two inputs of rank 1 or 2, with every length from 1 to 3, along each axis."""
+    return joined(make, make.shape((0, 1), (1, 3)), make.shape((2, 2), (1, 3)))
+
+
+@suite.sized()
+def long_input(make: Maker, length: int) -> Case:
+    """One input is long along axis."""
+    others = (beside(make, length),) * make.integer(0, 1)
+    return joined(make, others, make.sample([length, make.integer(1, 3)], 2))
+
+
+@suite.sized(longest=1100)
+def long_other_axis(make: Maker, length: int) -> Case:
+    """Another axis than axis is long."""
+    return joined(make, (length,), make.shape((2, 2), (1, 2)))
+
+
+@suite.sized(longest=520)
+def many_inputs(make: Maker, count: int) -> Case:
+    """The list is long."""
+    others = make.shape((0, 1), (1, 2))
+    return joined(make, others, [make.integer(1, 2) for _ in range(count)])
+
+
+@suite.invalid("some_input")
+def no_input(make: Maker) -> Case:
+    return call(make, [], make.choice([0, -1]))
+
+
+@suite.invalid("same_rank")
+def ranks_differ(make: Maker) -> Case:
+    shape = make.shape((1, 2), (1, 3), 6)
+    odd = make.choice([(*shape, 1), (1, *shape), shape[:-1]])
+    return call(make, make.sample([shape, odd], 2), 0)
+
+
+@suite.invalid("axis_range")
+def axis_out_of_range(make: Maker) -> Case:
+    shape = make.shape((0, 3), (1, 3), 6)
+    return call(make, [shape] * make.integer(1, 2), missing_axis(make, len(shape)))
+
+
+@suite.invalid("same_lengths")
+def other_lengths_differ(make: Maker) -> Case:
+    shape = make.shape((2, 3), (1, 3), 6)
+    axis, other = make.sample(range(len(shape)), 2)
+    odd = with_entry(shape, other, make.choice([shape[other] + 1, shape[other] - 1]))
+    shapes = [odd, *[shape] * make.integer(1, 2)]
+    return call(make, make.sample(shapes, len(shapes)), axis)

@@ -1,0 +1,95 @@
+"""Scenarios for flip."""
+
+from opconform.conformance.generation.maker import Maker
+from opconform.conformance.generation.suite import Suite
+from opconform.conformance.scenarios.axes import missing_axis
+from opconform.conformance.scenarios.common import beside, empty_shape, high_rank_shape
+from opconform.spec.cases.case import Case
+from opconform.spec.indexing import Shape
+
+suite = Suite("flip", copying=["flip"])
+
+
+def call(make: Maker, shape: Shape, axes: list[int]) -> Case:
+    return make.case(make.tensor(shape), axis=axes)
+
+
+def some_axes(make: Maker, rank: int, least: int = 1) -> list[int]:
+    return sorted(make.sample(range(rank), make.integer(least, rank)))
+
+
+def over_some_axes(make: Maker, shape: Shape) -> Case:
+    return call(make, shape, some_axes(make, len(shape)))
+
+
+@suite.general
+def any_axes(make: Maker) -> Case:
+    """A small tensor, flipped along one axis, several or all."""
+    return over_some_axes(make, make.shape((1, 3), (1, 6), 48))
+
+
+@suite.scenario(cases=4)
+def rank_zero(make: Maker) -> Case:
+    """x has rank 0, so axis is empty."""
+    return call(make, (), [])
+
+
+@suite.scenario(cases=8)
+def no_axes(make: Maker) -> Case:
+    """axis is empty, which flips nothing."""
+    return call(make, make.shape((1, 3), (2, 3), 18), [])
+
+
+@suite.scenario(cases=16)
+def empty_axis(make: Maker) -> Case:
+    """x has no elements."""
+    return over_some_axes(make, empty_shape(make))
+
+
+@suite.scenario()
+def negative_axes(make: Maker) -> Case:
+    """Some axes count from the end."""
+    shape = make.shape((1, 4), (2, 3), 24)
+    first, *others = make.sample(range(-len(shape), 0), make.integer(1, len(shape)))
+    return call(make, shape, [first, *(axis + len(shape) * make.boolean() for axis in others)])
+
+
+@suite.scenario(cases=16)
+def unsorted_axes(make: Maker) -> Case:
+    """axis is in descending order."""
+    shape = make.shape((2, 4), (2, 3), 24)
+    return call(make, shape, some_axes(make, len(shape), least=2)[::-1])
+
+
+@suite.scenario()
+def high_rank(make: Maker) -> Case:
+    """x has rank 4 to 8."""
+    return over_some_axes(make, high_rank_shape(make, (4, 8)))
+
+
+@suite.enumerated()
+def small_shapes(make: Maker) -> Case:
+    """Ranks 1 and 2 with lengths 1 to 3, along every set of axes."""
+    shape = make.shape((1, 2), (1, 3))
+    return call(make, shape, [axis for axis in range(len(shape)) if make.boolean()])
+
+
+@suite.sized()
+def long_axis(make: Maker, length: int) -> Case:
+    """An axis is long, and is flipped."""
+    other = beside(make, length)
+    shape, axis = make.choice([((length,), 0), ((other, length), 1), ((length, other), 0)])
+    return call(make, shape, sorted({axis, make.integer(0, len(shape) - 1)}))
+
+
+@suite.invalid("axis_range")
+def axis_out_of_range(make: Maker) -> Case:
+    shape = make.shape((0, 3), (1, 3), 6)
+    return call(make, shape, [missing_axis(make, len(shape))])
+
+
+@suite.invalid("axis_distinct")
+def repeated_axis(make: Maker) -> Case:
+    shape = make.shape((1, 3), (1, 3), 6)
+    axis = make.integer(0, len(shape) - 1)
+    return call(make, shape, [axis, axis - len(shape) * make.boolean()])

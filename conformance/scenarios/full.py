@@ -1,0 +1,136 @@
+"""Scenarios for full."""
+
+import math
+from collections.abc import Sequence
+
+from opconform.conformance.generation.maker import Maker
+from opconform.conformance.generation.suite import Suite
+from opconform.conformance.scenarios.common import (
+    beside,
+    empty_shape,
+    high_rank_shape,
+    wide_integer,
+)
+from opconform.spec.cases.case import Case
+from opconform.spec.dtypes import (
+    BFLOAT16,
+    COMPLEX64,
+    FLOAT16,
+    FLOAT32,
+    FLOAT64,
+    INT64,
+    INTEGERS,
+    Scalar,
+)
+
+suite = Suite("full", copying=["full"])
+
+NARROWER_THAN_DOUBLE = [FLOAT16, BFLOAT16, FLOAT32, COMPLEX64]
+
+
+def call(make: Maker, shape: Sequence[int]) -> Case:
+    return make.case(shape=list(shape), value=make.values(1)[0], dtype=make.dtype.name)
+
+
+def filled(make: Maker, value: Scalar) -> Case:
+    return make.case(shape=list(make.shape((1, 2), (1, 3))), value=value, dtype=make.dtype.name)
+
+
+def signed(make: Maker, magnitude: Scalar) -> Scalar:
+    return -magnitude if make.dtype.lowest < 0 and make.boolean() else magnitude
+
+
+def past_a_value(make: Maker, ulps: float) -> Scalar:
+    """So many units in the last place beyond a value of the dtype, whose last bit may be either."""
+    if not make.dtype.is_inexact:  # nothing lies between its values
+        return make.values(1)[0]
+    significand = 1 + (make.integer(0, 15) + ulps) * 2 * make.dtype.unit_roundoff
+    return signed(make, math.ldexp(significand, make.integer(0, 3)))
+
+
+@suite.general
+def any_shape(make: Maker) -> Case:
+    """A small shape, and a value of the dtype."""
+    return call(make, make.shape((1, 3), (1, 5), 40))
+
+
+@suite.scenario(cases=4)
+def rank_zero(make: Maker) -> Case:
+    """shape is empty."""
+    return call(make, ())
+
+
+@suite.scenario(cases=12)
+def empty_axis(make: Maker) -> Case:
+    """A length is 0."""
+    return call(make, empty_shape(make))
+
+
+@suite.scenario(cases=12)
+def high_rank(make: Maker) -> Case:
+    """The result has rank 4 to 8."""
+    return call(make, high_rank_shape(make, (4, 8)))
+
+
+@suite.scenario(dtypes=NARROWER_THAN_DOUBLE, cases=12)
+def rounded_value(make: Maker) -> Case:
+    """value lies between two of the dtype, clearly nearer to one."""
+    return filled(make, past_a_value(make, make.choice([0.75, 0.875, 0.25])))
+
+
+@suite.scenario(dtypes=NARROWER_THAN_DOUBLE[:3], cases=12)
+def tied_value(make: Maker) -> Case:
+    """value lies halfway between two of the dtype."""
+    return filled(make, past_a_value(make, 0.5))
+
+
+@suite.scenario(dtypes=[FLOAT16, BFLOAT16])
+def nearly_tied_value(make: Maker) -> Case:
+    """value is so near a tie that rounding it to float32 first would make it one."""
+    return filled(make, past_a_value(make, 0.5 + make.choice([1, -1]) * 2.0**-24))
+
+
+@suite.scenario(dtypes=[FLOAT16, FLOAT32, FLOAT64], cases=8)
+def integer_value(make: Maker) -> Case:
+    """value is given as an integer."""
+    return filled(make, signed(make, make.integer(0, int(min(make.dtype.largest, 5000)))))
+
+
+@suite.scenario(dtypes=[INT64], cases=8)
+def wide_value(make: Maker) -> Case:
+    """value is an odd integer that a double cannot hold."""
+    value = make.choice([2**53 + 1, 2**53 + 3, 2**54 + 1, 2**62 - 1])
+    return filled(make, signed(make, min(value, make.dtype.largest)))
+
+
+@suite.scenario(dtypes=[*INTEGERS, FLOAT16, FLOAT32, FLOAT64], cases=6)
+def extreme_value(make: Maker) -> Case:
+    """value is the largest of the dtype, or the lowest."""
+    return filled(make, make.choice([make.dtype.largest, make.dtype.lowest]))
+
+
+@suite.scenario(dtypes=[FLOAT16, FLOAT32], cases=4)
+def negative_zero(make: Maker) -> Case:
+    """value is -0.0, which equals the 0 that a fast path clears memory for."""
+    return filled(make, make.dtype.cast(-0.0))
+
+
+@suite.enumerated()
+def small_shapes(make: Maker) -> Case:
+    """Ranks 1 and 2 with lengths 1 to 3, filled with 0 and with 1."""
+    shape, value = make.shape((1, 2), (1, 3)), make.dtype.cast(make.integer(0, 1))
+    return make.case(shape=list(shape), value=value, dtype=make.dtype.name)
+
+
+@suite.sized()
+def long_axis(make: Maker, length: int) -> Case:
+    """An axis is long."""
+    return call(make, make.with_length((beside(make, length),) * make.integer(0, 1), length))
+
+
+@suite.invalid("length_sign")
+def negative_length(make: Maker) -> Case:
+    shape = list(make.shape((1, 3), (1, 3), 6))
+    for axis in make.sample(range(len(shape)), make.integer(1, len(shape))):
+        shape[axis] = make.choice([-1, -1, -2, wide_integer(make, -1)])
+    return call(make, shape)

@@ -1,0 +1,140 @@
+"""Scenarios for nonzero."""
+
+import math
+from collections.abc import Sequence
+
+from opconform.conformance.generation.maker import Maker
+from opconform.conformance.generation.suite import Suite
+from opconform.conformance.generation.values import SMALL_INTEGERS
+from opconform.conformance.scenarios.common import beside, empty_shape, high_rank_shape
+from opconform.spec.cases.case import Case
+from opconform.spec.dtypes import (
+    BOOL,
+    COMPLEX,
+    COMPLEX64,
+    FLOAT16,
+    FLOAT32,
+    FLOAT64,
+    FLOATS,
+    INT32,
+    INT64,
+    Scalar,
+)
+from opconform.spec.indexing import Shape
+
+# It computes nothing, so the few kinds of value that a copy needs are enough.
+suite = Suite("nonzero", copying=["nonzero"])
+
+
+def small_shape(make: Maker) -> Shape:
+    return make.shape((1, 3), (1, 5), 40)
+
+
+def sparse(make: Maker, shape: Shape) -> Case:
+    """Zeros replace each occurrence of some values, so a broadcast layout stays possible."""
+    x = make.tensor(shape)
+    zeroed = {value for value in dict.fromkeys(x.data) if make.integer(0, 2) == 2}
+    x.data = [make.dtype.zero if value in zeroed else value for value in x.data]
+    return make.case(x)
+
+
+def holding_some(make: Maker, special: Sequence[Scalar]) -> Case:
+    """At least one of the special values, among zeros and ones."""
+    shape = make.shape((1, 2), (1, 4))
+    data = [make.choice([0, 1, make.choice(special)]) for _ in range(math.prod(shape))]
+    data[make.integer(0, len(data) - 1)] = make.choice(special)
+    return make.case(make.holding(shape, list(map(make.dtype.cast, data))))
+
+
+def uniform(make: Maker, value: Scalar) -> Case:
+    shape = small_shape(make)
+    return make.case(make.holding(shape, [make.dtype.cast(value)] * math.prod(shape)))
+
+
+@suite.general
+def any_shape(make: Maker) -> Case:
+    """A small tensor, about a third of it zeros."""
+    return sparse(make, small_shape(make))
+
+
+@suite.scenario(dtypes=[FLOAT32, BOOL], cases=8)
+def all_zero(make: Maker) -> Case:
+    """Every element is zero, so the result has no rows."""
+    return uniform(make, 0)
+
+
+@suite.scenario(dtypes=[FLOAT32, BOOL], cases=8)
+def no_zero(make: Maker) -> Case:
+    """No element is zero."""
+    return uniform(make, make.choice([1, -1]))
+
+
+@suite.scenario(dtypes=[FLOAT16, FLOAT32, COMPLEX64], cases=8)
+def negative_zero(make: Maker) -> Case:
+    """Some elements are -0.0, whose bits are not all 0."""
+    return holding_some(make, [-0.0])
+
+
+@suite.scenario(dtypes=[FLOAT16, FLOAT64, COMPLEX64], cases=8)
+def nan_elements(make: Maker) -> Case:
+    """Some elements are NaN, which is neither above nor below zero."""
+    return holding_some(make, [math.nan if make.dtype.is_inexact else 1])
+
+
+@suite.scenario(dtypes=[*FLOATS, COMPLEX64], cases=8)
+def smallest_subnormal(make: Maker) -> Case:
+    """Some elements are as near to zero as the dtype allows."""
+    return holding_some(make, [make.dtype.smallest_subnormal, -make.dtype.smallest_subnormal])
+
+
+@suite.scenario(dtypes=[FLOAT32, FLOAT64, *COMPLEX], cases=8)
+def smallest_normal(make: Maker) -> Case:
+    """Some elements are normal, but lost in a narrower dtype, a square or a tolerance."""
+    return holding_some(make, [make.dtype.smallest_normal, -make.dtype.smallest_normal])
+
+
+@suite.scenario(dtypes=COMPLEX, cases=8)
+def imaginary_only(make: Maker) -> Case:
+    """Some elements have a real part of zero and an imaginary part that is not."""
+    return holding_some(make, [1j, -2j] if make.dtype.kind == "complex" else [1])
+
+
+@suite.scenario(dtypes=[INT32, INT64], cases=8)
+def high_bits_only(make: Maker) -> Case:
+    """Some integers have nothing but zeros in their lower half."""
+    return holding_some(make, [2 ** (4 * make.dtype.size), make.dtype.lowest])
+
+
+@suite.scenario(cases=12)
+def empty_axis(make: Maker) -> Case:
+    """x has no elements."""
+    return sparse(make, empty_shape(make))
+
+
+@suite.scenario(cases=16)
+def high_rank(make: Maker) -> Case:
+    """x has rank 4 to 8."""
+    return sparse(make, high_rank_shape(make, (4, 8)))
+
+
+@suite.enumerated()
+def small_patterns(make: Maker) -> Case:
+    """Every pattern of zeros in up to 2 x 2 elements."""
+    shape = make.shape((1, 2), (1, 2))
+    data = [make.dtype.cast(make.integer(0, 1)) for _ in range(math.prod(shape))]
+    return make.case(make.holding(shape, data))
+
+
+@suite.sized()
+def long_axis(make: Maker, length: int) -> Case:
+    """An axis is long. The last element is not zero, nor are about half the others."""
+    shape = make.with_length((beside(make, length),) * make.integer(0, 1), length)
+    zero = make.dtype.zero
+    values = make.values(math.prod(shape) - 1, family=SMALL_INTEGERS)
+    data = [value if value.real % 2 else zero for value in values]
+    return make.case(make.holding(shape, [*data, make.dtype.cast(1)]))
+
+
+@suite.invalid("rank")
+def rank_zero(make: Maker) -> Case:
+    return sparse(make, ())
