@@ -15,11 +15,16 @@ _COMPOSED = {
     for name, function in table.kernels(through=jitted_strictly).items()
     if name not in table.native_names
 }
+_JITTED = table.kernels(through=jitted) | _COMPOSED
+# An eager jax.vjp compiles each of its primitives apart, which more than doubles a whole run.
+_NATIVE_FORWARD = {name: _EAGER[name] for name in table.native_names if "_grad" not in name}
 
 
 class JaxBackend(JaxArrays):
+    """JAX's forward operations are called eagerly. A gradient is compiled as one program."""
+
     name = "jax"
-    kernels = _EAGER | _COMPOSED
+    kernels = _JITTED | _NATIVE_FORWARD
     native = frozenset(table.native_names)
 
     def unsupported(self, kernel: str, dtype: str) -> str | None:
@@ -29,5 +34,12 @@ class JaxBackend(JaxArrays):
 
 
 class JaxJitBackend(JaxBackend):
+    """The forward operations are under jax.jit too."""
+
     name = "jax-jit"
-    kernels = table.kernels(through=jitted) | _COMPOSED
+    kernels = _JITTED
+
+    def unsupported(self, kernel: str, dtype: str) -> str | None:
+        if kernel == "nonzero":
+            return "under jax.jit, the shape of an output cannot depend on values"
+        return super().unsupported(kernel, dtype)
