@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 
 import ml_dtypes
 import numpy as np
+import psutil
 
 from opconform.spec.dtypes import DTYPES
 
@@ -25,3 +26,15 @@ def cpu_name() -> str:
             if line.startswith("model name"):
                 return line.partition(":")[2].strip()
     return platform.processor() or platform.machine()
+
+
+def free_host_memory() -> int:
+    """Bytes, within the limits of this process and of its container."""
+    room = [psutil.virtual_memory().available]
+    with suppress(OSError, ValueError):
+        group = Path("/sys/fs/cgroup")
+        room.append(int((group / "memory.max").read_text()) - psutil.Process().memory_info().rss)
+    with suppress(AttributeError):  # only Linux has it
+        limit, _ = psutil.Process().rlimit(psutil.RLIMIT_AS)
+        room += [limit - psutil.Process().memory_info().vms] * (limit != psutil.RLIM_INFINITY)
+    return max(min(room), 0)

@@ -4,9 +4,7 @@ import sys
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, TypeAlias
 
-import psutil
-
-from opconform.backends.host import HostArray, cpu_name
+from opconform.backends.host import HostArray, cpu_name, free_host_memory
 from opconform.spec.indexing import Shape
 from opconform.spec.tensor import CONTIGUOUS, Lod
 
@@ -90,7 +88,7 @@ class Backend:
 
     def free_memory(self, device: str) -> int:
         """How many bytes can still be allocated."""
-        return psutil.virtual_memory().available
+        return free_host_memory()
 
     def is_fatal(self, error: BaseException) -> bool:
         """Whether the process is unusable after this error, as it is after most CUDA errors."""

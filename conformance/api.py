@@ -62,7 +62,7 @@ class Result:
     def __repr__(self) -> str:
         summary = summarise([self._results])
         examples = [finding.example for finding in summary.unexpected[:_MAX_DESCRIBED]]
-        described = [describe_failure(one.cell.id, one.failure) for one in examples]
+        described = [describe_failure(one.id, one.failure) for one in examples]
         return "\n\n".join([summary.headline, *described, *dtype_advice(self._results)])
 
 

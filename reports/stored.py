@@ -8,7 +8,7 @@ from opconform.reports.decoding import decode
 from opconform.reports.records import Json
 from opconform.spec.cases.reading import at
 from opconform.spec.errors import UsageError
-from opconform.spec.kernel import members
+from opconform.spec.named import members
 from opconform.spec.tensor import CONTIGUOUS
 
 

@@ -35,7 +35,7 @@ def position_of(index: Index, shape: Shape) -> int:
     return position
 
 
-@lru_cache(maxsize=8192)
+@lru_cache(maxsize=2**15)
 def split_index(index: Index, tile_shape: Shape) -> tuple[Index, Index]:
     """Which tile an index falls in, and where within that tile."""
     return tuple(map(floordiv, index, tile_shape)), tuple(map(mod, index, tile_shape))

@@ -1,31 +1,22 @@
 """A kernel: its definition, and what can be read off it."""
 
 import inspect
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, TypeAlias, TypeVar, get_args, get_type_hints
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeAlias, get_args, get_type_hints
 
 from opconform.spec.dtypes import DType
 from opconform.spec.elements import Formula
 from opconform.spec.errors import UsageError
 from opconform.spec.evaluation import materialise
+from opconform.spec.named import flattened
 from opconform.spec.rules import Rule, Unspecified
 from opconform.spec.tensor import Tensor
 
-Item = TypeVar("Item")
 Inputs: TypeAlias = Mapping[str, Tensor | list[Tensor]]
 Formulas: TypeAlias = dict[str, Formula | list[Formula]]
 
 # Results of different spec versions cannot be merged. It goes up when a kernel's meaning changes.
 SPEC_VERSION = "1"
-
-
-def members(named: Mapping[str, Item | list[Item]]) -> Iterator[tuple[str, Item]]:
-    """Each single item with its name. Those in a list `x` are called `x.0`, `x.1` and so on."""
-    for name, value in named.items():
-        if isinstance(value, list):
-            yield from ((f"{name}.{number}", item) for number, item in enumerate(value))
-        else:
-            yield name, value
 
 
 class Kernel:
@@ -94,13 +85,13 @@ class Kernel:
         else:
             formulas = dict(zip(self.outputs, returned, strict=True))
 
-        dtypes = {tensor.dtype for _, tensor in members(inputs)}
+        dtypes = {tensor.dtype for tensor in flattened(inputs)}
         if len(dtypes) > 1:
             raise Unspecified("the inputs differ in dtype")
         for dtype in dtypes:
             if dtype not in self.dtypes:
                 raise Unspecified(f"{self.name} is not defined for {dtype}")
-            for _, formula in members(formulas):
+            for formula in flattened(formulas):
                 if not hasattr(formula, "dtype"):
                     formula.dtype = dtype
         return formulas

@@ -9,7 +9,7 @@ from opconform.backends.host import NUMPY_DTYPES
 from opconform.backends.protocol import Array, Backend
 from opconform.backends.running.layouts import lay_out
 from opconform.backends.running.packing import Packed, PackedInputs, Returned, pack_array
-from opconform.spec.kernel import members
+from opconform.spec.named import flattened, members
 from opconform.spec.tensor import CONTIGUOUS
 
 # The kernel, its inputs and attributes, the byte size of each output, and the inputs of a call
@@ -61,11 +61,10 @@ class Caller:
 
     def _exclusion(self, kernel: str, inputs: PackedInputs, attrs: dict[str, Any]) -> str | None:
         shapes = []
-        for value in inputs.values():
-            for _, shape, _, layout, _ in value if isinstance(value, list) else (value,):
-                if layout != CONTIGUOUS and not has_layout(self.backend, layout):
-                    return f"it has no {layout} layout"
-                shapes.append(shape)
+        for _, shape, _, layout, _ in flattened(inputs):
+            if layout != CONTIGUOUS and not has_layout(self.backend, layout):
+                return f"it has no {layout} layout"
+            shapes.append(shape)
         return self.backend.excludes(kernel, shapes, attrs) if self._may_exclude else None
 
     def _call(
@@ -122,10 +121,14 @@ class Caller:
         if isinstance(result, list | tuple):
             return [self._fetch(item, faults) for item in result]
         packed = pack_array(self.backend.to_numpy(result), self.backend.lod_of(result))
-        where = self.backend.device_of(result)
-        if where is not None and where != self.device and where != f"{self.device}:0":
-            faults.append(("device", f"the result is on {where}, not on {self.device}"))
+        faults += self.device_faults(result)
         return packed
+
+    def device_faults(self, array: Array) -> list[tuple[str, str]]:
+        where = self.backend.device_of(array)
+        if where is None or where == self.device or where == f"{self.device}:0":
+            return []
+        return [("device", f"the result is on {where}, not on {self.device}")]
 
     def _mutation(self, inputs: PackedInputs, number: int, array: Array) -> str:
         name, packed = list(members(inputs))[number]

@@ -54,7 +54,9 @@ def repro(path: Path, cell_id: str, kind: str | None) -> int:
         raise unknown("kind of failure in this cell", kind, kinds)
     failure = failures[kinds.index(kind) if kind else 0]
     if not failure.reproducer:
-        raise UsageError(f"{cell_id} has no script, since no script could import what was tested")
+        raise UsageError(
+            f"{cell_id} has no script: it is huge, or what was tested cannot be imported"
+        )
     print(failure.reproducer, end="")
     if not kind and len(set(kinds)) > 1:
         print(f"That is the {kinds[0]} failure. Also: --kind {kinds[-1]}", file=sys.stderr)

@@ -12,9 +12,10 @@ from opconform.conformance.engine import replay as replaying
 from opconform.conformance.engine.executors import Executor
 from opconform.conformance.engine.options import Options
 from opconform.conformance.engine.plan import header_of, plan, subjects_of
-from opconform.conformance.engine.replay import Stored, stored_cells
+from opconform.conformance.engine.replay import Stored, numbered, stored_cells
 from opconform.conformance.engine.run import executor_for, run
 from opconform.conformance.engine.selection import load_ops
+from opconform.conformance.generation.suite import scenarios_of
 from opconform.conformance.outcome import dtype_advice
 from opconform.conformance.settings import Settings, options_from
 from opconform.reports.records import Cell, Header, Results
@@ -72,8 +73,8 @@ def replay_file(path: Path, impl: str | None, cells: list[str], settings: Settin
     elif cells:
         raise UsageError(f"--cell selects from results, and {path} holds cases")
     else:
-        stored = [Stored(case) for case in read_cases(path)]
-    kernels = sorted({one.case.kernel.name for one in stored})
+        stored = list(numbered(read_cases(path)))
+    kernels = sorted({one.kernel for one in stored})
     targets = []
     if impl:
         if len(kernels) > 1:
@@ -84,8 +85,8 @@ def replay_file(path: Path, impl: str | None, cells: list[str], settings: Settin
     outputs = Outputs(settings, name, inputs=[path])
     with closing(Executor(options)) as executor:
         subjects = subjects_of(options, executor)
-        planned = [cell for subject in subjects for cell in stored_cells(subject, stored)]
-        header = header_of(options, subjects, [cell.id for cell in planned])
+        planned = stored_cells(subjects, stored)
+        header = header_of(options, subjects, list(planned))
         results = outputs.record(header, replaying.replay(executor.session, planned))
     return outputs.conclude(results)
 
@@ -104,5 +105,8 @@ def _failures(results: Results, patterns: Iterable[str]) -> list[Stored]:
     stored = []
     for cell in chosen or failing:
         with at(f"{results.source}: {cell.id}"):
-            stored += [Stored(case_from_json(f.case), *cell.id[3:]) for f in cell.failures]
+            scenario = scenarios_of(kernel_named(cell.id.kernel)).get(cell.id.scenario)
+            is_huge = scenario is not None and scenario.order == "huge"
+            cases = [None if is_huge else case_from_json(one.case) for one in cell.failures]
+        stored += [Stored(case, *cell.id[2:]) for case in cases]
     return stored

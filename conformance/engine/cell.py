@@ -1,11 +1,14 @@
 """Running one cell."""
 
+import gc
 import time
 import traceback
 from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import islice
 
 from opconform.conformance.engine.examiner import LOSSES
+from opconform.conformance.engine.huge import run_huge
 from opconform.conformance.engine.selection import recipe_of
 from opconform.conformance.engine.session import Session
 from opconform.conformance.engine.subject import Subject
@@ -38,11 +41,25 @@ def run_cell(session: Session, subject: Subject, cell_id: CellId, seconds: float
     return cell
 
 
+@contextmanager
+def _rare_collections() -> Iterator[None]:
+    """A batch keeps thousands of small objects alive, and scanning them is dear."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(50_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
+
+
+@_rare_collections()
 def _run(
     session: Session, subject: Subject, cell_id: CellId, recipe: Recipe, deadline: float
 ) -> Cell:
     examiner, history = session.examiner(subject), session.history(subject)
     tally = Tally(cell_id, history.known)
+    if recipe.scenario.order == "huge":
+        return run_huge(examiner, list(Sequence(recipe, session.options.seed).planned()), tally)
     for number, batch in enumerate(
         _batches(recipe, session.options.seed, subject, deadline, tally)
     ):

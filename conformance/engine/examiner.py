@@ -9,6 +9,7 @@ from opconform.backends.running.packing import pack_inputs
 from opconform.conformance.generation.scenario import Trial
 from opconform.conformance.judging.judge import Fault, Judge, Judgement
 from opconform.conformance.workers.worker import Limits, Loss, Worker
+from opconform.spec.named import flattened
 from opconform.spec.rules import Rule
 
 LOSSES = ("crash", "hang", "memory")  # the kinds of failure that cost a worker
@@ -43,10 +44,7 @@ class Examiner:
 
 def request(trial: Trial) -> Request:
     case, expected, _, _ = trial
-    sizes = []
-    if not isinstance(expected, Rule):
-        for output in expected.values():
-            for formula in output if isinstance(output, list) else (output,):
-                sizes.append(math.prod(formula.shape) * formula.dtype.size)
+    formulas = [] if isinstance(expected, Rule) else flattened(expected)
+    sizes = [math.prod(formula.shape) * formula.dtype.size for formula in formulas]
     previous = None if case.previous is None else pack_inputs(case.previous)
     return case.kernel.name, pack_inputs(case.inputs), case.attrs, sizes, previous

@@ -1,9 +1,11 @@
 """Stored cases, run as they are."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
+from opconform.conformance.engine.cell import run_cell
 from opconform.conformance.engine.session import Session
 from opconform.conformance.engine.subject import Subject
 from opconform.conformance.engine.tally import Tally
@@ -12,49 +14,54 @@ from opconform.conformance.generation.scenario import Trial
 from opconform.conformance.judging.judge import expectation_of
 from opconform.reports.records import INVALID_PREFIX, Cell, CellId, Footer
 from opconform.spec.cases.case import Case
+from opconform.spec.dtypes import FLOAT32
 from opconform.spec.rules import Rule, Unspecified
+
+StoredCells = dict[CellId, tuple[Subject, list[Case | None]]]
 
 
 class Stored(NamedTuple):
-    """A case, and the cell that it came from, if any."""
+    """A case, and the last three parts of the id of the cell that it goes into."""
 
-    case: Case
-    scenario: str = ""
-    dtype: str = ""
-
-
-class StoredCell(NamedTuple):
-    subject: Subject
-    id: CellId
-    trials: list[Trial]  # unspecified cases are left out
+    case: Case | None  # a huge one is not stored whole, so its cell is run again
+    kernel: str
+    scenario: str
+    dtype: str
 
 
-def stored_cells(subject: Subject, stored: Sequence[Stored]) -> list[StoredCell]:
-    """A case from no cell goes into one named after its place in the list."""
-    cells: dict[CellId, StoredCell] = {}
-    for number, (case, scenario, dtype) in enumerate(stored, 1):
-        try:
-            trials = [Trial(case, expectation_of(case))]
-        except Unspecified:
-            trials = []
-        prefix = INVALID_PREFIX if trials and isinstance(trials[0].expected, Rule) else ""
-        names = case.kernel.name, scenario or f"{prefix}case_{number}"
-        column = subject.column
-        cell_id = CellId(
-            column.backend, column.device, *names, dtype or str(case.dtype or "float32")
-        )
-        cells.setdefault(cell_id, StoredCell(subject, cell_id, [])).trials.extend(trials)
-    return list(cells.values())
+def numbered(cases: Sequence[Case]) -> Iterator[Stored]:
+    """Cases from no cell, each in one named after its place."""
+    for number, case in enumerate(cases, 1):
+        is_invalid = any(isinstance(trial.expected, Rule) for trial in _trials([case]))
+        scenario = f"{INVALID_PREFIX * is_invalid}case_{number}"
+        yield Stored(case, case.kernel.name, scenario, str(case.dtype or FLOAT32))
 
 
-def replay(session: Session, cells: Sequence[StoredCell]) -> Iterator[Cell | Footer]:
+def stored_cells(subjects: Sequence[Subject], stored: Sequence[Stored]) -> StoredCells:
+    cells: StoredCells = {}
+    for subject in subjects:
+        for case, *names in stored:
+            cell_id = CellId(subject.column.backend, subject.column.device, *names)
+            cells.setdefault(cell_id, (subject, []))[1].append(case)
+    return cells
+
+
+def replay(session: Session, cells: StoredCells) -> Iterator[Cell | Footer]:
     started = time.monotonic()
-    for subject, cell_id, trials in cells:
-        if not trials:
-            yield Cell(cell_id, "not_run", reason="the spec leaves this case unspecified")
-        else:
+    for cell_id, (subject, cases) in cells.items():
+        if None in cases:
+            yield run_cell(session, subject, cell_id)
+        elif trials := list(_trials(filter(None, cases))):
             yield subject.obstacle(cell_id, []) or _replayed(session, subject, cell_id, trials)
+        else:
+            yield Cell(cell_id, "not_run", reason="the spec leaves this case unspecified")
     yield Footer(round(time.monotonic() - started, 2))
+
+
+def _trials(cases: Iterable[Case]) -> Iterator[Trial]:
+    for case in cases:
+        with suppress(Unspecified):
+            yield Trial(case, expectation_of(case))
 
 
 def _replayed(session: Session, subject: Subject, cell_id: CellId, trials: list[Trial]) -> Cell:

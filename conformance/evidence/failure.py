@@ -16,14 +16,17 @@ from opconform.spec.cases.case import Case
 from opconform.spec.cases.writing import case_to_json, scalar_to_json, tensors_to_json
 from opconform.spec.dtypes import DTYPES
 from opconform.spec.evaluation import evaluate
-from opconform.spec.kernel import members
+from opconform.spec.named import flattened, members
 from opconform.spec.registry import dialects_of
 from opconform.spec.rules import Rule, Unspecified
 
 _MAX_SHOWN = 256  # elements of the inputs, or of the outputs, up to which outputs are stored
 
 
-def failure_record(trial: Trial, judgement: Judgement, fault: Fault, judge: Judge) -> Failure:
+def failure_record(
+    trial: Trial, judgement: Judgement, fault: Fault, judge: Judge | None
+) -> Failure:
+    """Without a judge, no other dialect is tried."""
     case, expected = trial.case, trial.expected
     failure = Failure(fault.kind, fault.message, case_to_json(case))
     failure.signal, failure.stderr = judgement.signal, judgement.stderr
@@ -39,7 +42,7 @@ def failure_record(trial: Trial, judgement: Judgement, fault: Fault, judge: Judg
             failure.wrong.append(
                 WrongElement(output, list(index), reference, returned, str(allowed))
             )
-    if fault.kind in ("value", "shape", "count", "raised", "accepted_invalid"):
+    if judge and fault.kind in ("value", "shape", "count", "raised", "accepted_invalid"):
         failure.dialect = _matching_dialect(case, judgement, judge)
         if failure.dialect:
             failure.message = f"{fault.message.rstrip('.')}. That matches {failure.dialect}."
@@ -51,7 +54,7 @@ def _actual(case: Case, judgement: Judgement) -> Json | None:
     outputs = [returned] if len(names) == 1 else returned
     if returned is None or not isinstance(outputs, list) or len(outputs) != len(names):
         return None
-    arrays: list[Packed] = [array for _, array in members(dict(zip(names, outputs, strict=True)))]
+    arrays: list[Packed] = flattened(dict(zip(names, outputs, strict=True)))
     if not all(type(array) is tuple and array[0] in DTYPES for array in arrays):
         return None
     if sum(math.prod(array[1]) for array in arrays) > _MAX_SHOWN:

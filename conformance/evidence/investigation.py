@@ -1,6 +1,7 @@
 """Shrinking a failure, and confirming it in a fresh worker."""
 
 import math
+import re
 import time
 from dataclasses import dataclass, replace
 
@@ -81,7 +82,8 @@ class Investigation:
             self.history.smallest[key] = shrinker.best.case.size
         if shrinker.trace not in similar:
             similar.insert(0, shrinker.trace)
-        return None if shrinker.best is found.trial else shrinker.best
+        smallest = shrinker.smallest()
+        return None if smallest is found.trial else smallest
 
     def _same_fault(self, found: Found, judgement: Judgement) -> Fault | None:
         for fault in judgement.faults:
@@ -103,5 +105,6 @@ class Investigation:
 
 
 def _cause(fault: Fault) -> tuple[str, str]:
-    """Exceptions of different types are different causes."""
-    return fault.kind, fault.message.partition(":")[0] if fault.kind == "raised" else ""
+    """Exceptions have the same cause if they begin with the same words, whatever their numbers."""
+    words = re.findall(r"\b[A-Za-z]{2,}\b", fault.message) if fault.kind == "raised" else []
+    return fault.kind, " ".join(words[:12])

@@ -11,7 +11,8 @@ from opconform.conformance.judging.judge import Fault
 from opconform.conformance.workers.worker import Limits
 from opconform.reports.wording.text import one_line, printable
 from opconform.spec.dtypes import BFLOAT16, DType, Scalar
-from opconform.spec.kernel import Formulas, Inputs, members
+from opconform.spec.kernel import Formulas, Inputs
+from opconform.spec.named import flattened, members
 from opconform.spec.rules import Rule
 from opconform.spec.tensor import CONTIGUOUS, Tensor
 
@@ -44,7 +45,7 @@ _MAX_CHECKED = 4
 
 def reproducer(source: str, subject: Subject, trial: Trial, fault: Fault, limits: Limits) -> str:
     case, column = trial.case, subject.column
-    tensors = [tensor for _, tensor in members(case.inputs)]
+    tensors = flattened(case.inputs)
     # Padding and offsets are left out where they cannot be the cause.
     is_plain = len(subject.declared.layouts) == 1 or (
         all(tensor.layout == CONTIGUOUS for tensor in tensors)

@@ -2,11 +2,14 @@
 
 import math
 from collections.abc import Sequence
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from opconform.conformance.generation.choices import Choices
 from opconform.conformance.generation.values import Family, pool
 from opconform.spec.cases.case import Case
+from opconform.spec.cases.limits import MAX_ELEMENTS
+from opconform.spec.cyclic import Cyclic
 from opconform.spec.dtypes import DType, Scalar
 from opconform.spec.indexing import Shape, indices
 from opconform.spec.kernel import Kernel
@@ -14,6 +17,8 @@ from opconform.spec.tensor import CONTIGUOUS, Tensor
 
 if TYPE_CHECKING:
     from opconform.conformance.generation.scenario import Scenario
+
+_PERIOD = 1021  # a prime, so that an index that wraps lands on another value
 
 Option = TypeVar("Option")
 
@@ -51,6 +56,8 @@ class Maker:
     ) -> Shape:
         """A shape with its rank and lengths within limits, and at `most` so many elements."""
         integer, (shortest, longest) = self.integer, lengths
+        if (scale := self._scenario.scale) > 1:
+            longest, most = longest * scale, most * scale
         shape = []
         for _ in range(integer(*ranks)):
             length = integer(shortest, longest if longest <= most else max(most, shortest))
@@ -71,11 +78,15 @@ class Maker:
             start, self._counted = self._counted + 1, self._counted + count
             return [self.dtype.cast(number) for number in range(start, start + count)]
         values = pool(family or self._scenario.values, self.dtype, factors, terms, self._seed)
-        return [values[code] for code in self._choices.value_codes(count)]
+        codes = self._choices.value_codes(count)
+        return list(itemgetter(*codes)(values)) if count > 1 else [values[code] for code in codes]
 
     def tensor(self, shape: Shape, factors: int = 1, terms: int = 1) -> Tensor:
         """A tensor of the scenario's values. See `values` for the other arguments."""
-        data = self.values(math.prod(shape), factors, terms)
+        size = math.prod(shape)
+        if size > MAX_ELEMENTS:
+            return Tensor(self.dtype, shape, Cyclic(self.values(_PERIOD, factors, terms), size))
+        data = self.values(size, factors, terms)
         if not self._scenario.layouts:
             return Tensor(self.dtype, shape, data)
         made = self.holding(shape, data)

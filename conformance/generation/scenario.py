@@ -26,6 +26,7 @@ class Scenario:
     possible: Collection[DType] = ALL  # those that can be asked for
     values: Family = ORDINARY
     distinct: bool = False  # values count up from 1, instead of coming from the family
+    scale: int = 1  # lengths are this many times longer than the builder asks
     layouts: Sequence[str] = ()  # each tensor takes one of these
     accumulate: DType | None = None
     repeated: bool = False  # the call follows one with the same shapes and other values

@@ -44,7 +44,7 @@ class Sequence:
 
     def planned(self) -> Iterator[Trial]:
         scenario = self._recipe.scenario
-        if scenario.order == "enumerated":
+        if scenario.order in ("enumerated", "huge"):
             return self._enumerated()
         if scenario.order == "sized":
             lengths = boundary_lengths(scenario.longest)
@@ -105,7 +105,8 @@ class Sequence:
 
 
 def boundary_lengths(longest: int) -> list[int]:
-    """Each power of two and its neighbours. Those just past a common block size come first."""
+    """Both sides of each power of two. Those just past a common block size come first."""
     powers = [2**exponent for exponent in range(1, longest.bit_length())]
-    lengths = [33, 1025, longest, 257, *(power + step for step in (1, -1, 0) for power in powers)]
+    lengths = [33, 1025, longest, 257, *(power + step for step in (1, -1) for power in powers)]
+    lengths += powers[:11]
     return [length for length in dict.fromkeys(lengths) if length <= longest]

@@ -11,12 +11,14 @@ from contextlib import suppress
 from itertools import islice
 
 from opconform.conformance.generation.choices import Choices, Replayed, Seeded, Trace
+from opconform.conformance.generation.emptying import emptied
 from opconform.conformance.generation.hypothesis_shrinking import shrink_with_hypothesis
 from opconform.conformance.generation.scenario import Recipe, Trial
-from opconform.spec.kernel import members
+from opconform.spec.named import flattened
 
 _SMALL = 200  # elements. A larger case costs more than one attempt, and gets fewer variations.
 _HYPOTHESIS_ATTEMPTS = 120
+_EMPTYING_ATTEMPTS = 12
 
 
 class OutOfEffort(BaseException):
@@ -61,7 +63,8 @@ class Shrinker:
             while self._lower_steps() | self._drop_steps():
                 pass
             self._first_of(self._fresh())
-            self._simplify_values()
+            if self.best.case.size <= 10 * _SMALL:
+                self._simplify_values()
 
     def polish(self) -> None:
         """Let Hypothesis finish."""
@@ -80,6 +83,16 @@ class Shrinker:
         with suppress(OutOfEffort):
             shrink_with_hypothesis(start, fails)
 
+    def smallest(self) -> Trial:
+        """The best case, or one like it without elements."""
+        self.limit(_EMPTYING_ATTEMPTS, at_least=_EMPTYING_ATTEMPTS)
+        with suppress(OutOfEffort):
+            for trial in emptied(self.best) if self.best.case.size <= _SMALL else ():
+                self._pay(1)
+                if self._fails(trial):
+                    return trial
+        return self.best
+
     def _pay(self, effort: float) -> None:
         if self._effort <= 0:
             raise OutOfEffort
@@ -87,12 +100,15 @@ class Shrinker:
 
     def _attempt(self, trace: Trace) -> bool:
         """Whether the trace gives a simpler case that still fails."""
+        if trace in self._tried:
+            return False
         choices = Replayed(trace, self._chance)
         trial = self._recipe.trial(choices, self.best.seed)
         self._pay(0.3 + (trial.case.size / (10 * _SMALL) if trial else 0))
-        if trial is None or _cost(trial) >= _cost(self.best) or choices.trace() in self._tried:
+        is_new = choices.trace() not in self._tried
+        self._tried |= {trace, choices.trace()}
+        if trial is None or not is_new or _cost(trial) >= _cost(self.best):
             return False
-        self._tried.add(choices.trace())
         self._pay(0.7)
         return self._test(trial)
 
@@ -146,8 +162,9 @@ class Shrinker:
                     high = step
                     break
                 low = step
+            just_below = high - 1  # most faults begin at a boundary, and then this settles it
             while high - low > 1:
-                middle = (low + high) // 2
+                middle = just_below if high > just_below else (low + high) // 2
                 low, high = (low, middle) if self._with_step(position, middle) else (middle, high)
             position += 1
         return self.best is not before
@@ -187,5 +204,5 @@ class _Modest(Seeded):
 
 def _cost(trial: Trial) -> tuple[int, int, int, int]:
     assert trial.choices
-    tensors = sum(1 for _ in members(trial.case.inputs))
+    tensors = len(flattened(trial.case.inputs))
     return trial.case.size, tensors, sum(trial.choices.steps), sum(map(sum, trial.choices.codes))

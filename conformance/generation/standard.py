@@ -21,7 +21,8 @@ from opconform.spec.dtypes import (
     UINT8,
     DType,
 )
-from opconform.spec.kernel import Kernel, members
+from opconform.spec.kernel import Kernel
+from opconform.spec.named import flattened
 from opconform.spec.tensor import CONTIGUOUS, LAYOUTS
 
 _MAIN = (FLOAT16, FLOAT32, FLOAT64, COMPLEX64)
@@ -80,6 +81,8 @@ def standard_scenarios(kernel: Kernel, general: Scenario, *, copies: bool) -> It
         )
     if not kernel.inputs:
         return
+    about = "Several axes have lengths that span a few vectors or tiles."
+    yield replace(general, name="medium_sizes", about=about, scale=8)
     for layout in LAYOUTS[1:]:
         yield replace(
             general,
@@ -105,7 +108,7 @@ def _has_value(family: values.Family) -> Callable[[Case], bool] | None:
         return not case.inputs or any(
             marked(value.real, tensor.dtype)
             or (tensor.dtype.kind == "complex" and marked(value.imag, tensor.dtype))
-            for _, tensor in members(case.inputs)
+            for tensor in flattened(case.inputs)
             for value in tensor.data
         )
 
@@ -113,6 +116,4 @@ def _has_value(family: values.Family) -> Callable[[Case], bool] | None:
 
 
 def _has_strided_input(case: Case) -> bool:
-    return any(
-        tensor.layout != CONTIGUOUS and tensor.size > 1 for _, tensor in members(case.inputs)
-    )
+    return any(tensor.layout != CONTIGUOUS and tensor.size > 1 for tensor in flattened(case.inputs))

@@ -14,7 +14,7 @@ from opconform.conformance.generation.scenario import Builder, Scenario
 from opconform.conformance.generation.standard import standard_scenarios
 from opconform.reports.records import INVALID_PREFIX
 from opconform.spec.cases.case import Case
-from opconform.spec.dtypes import BFLOAT16, FLOAT16, FLOAT32, DType
+from opconform.spec.dtypes import BFLOAT16, FLOAT16, FLOAT32, INT8, UINT8, DType
 from opconform.spec.errors import UsageError
 from opconform.spec.kernel import Kernel
 from opconform.spec.registry import dialects_of, kernel_named
@@ -58,6 +58,10 @@ class Suite:
         """A small domain: every combination of the function's decisions is run."""
         return self._decorator(only, order="enumerated")
 
+    def huge(self, *, only: Collection[str] = ()) -> Callable[[Builder], Builder]:
+        """Like `enumerated`, for more than 2^31 outputs. These run only when asked for."""
+        return self._decorator(only, order="huge", usual=[UINT8], possible=[UINT8, INT8])
+
     def invalid(self, rule: str) -> Callable[[Builder], Builder]:
         """Calls that break the named rule, for the kernels that have it."""
         having = [k.name for k in self.kernels if any(rule == one.name for one in k.rules)]
@@ -68,7 +72,7 @@ class Suite:
             for kernel in map(kernel_named, having):
                 (statement,) = {one.statement for one in kernel.rules if one.name == rule}
                 about = f"Breaks the rule: {statement}"
-                _add(kernel, Scenario(INVALID_PREFIX + rule, about, build, rule=rule, cases=16))
+                _add(kernel, Scenario(INVALID_PREFIX + rule, about, build, rule=rule))
             return build
 
         return register

@@ -4,7 +4,7 @@ Most elements equal it, or lie well inside their bound, and need no exact arithm
 ever rejected here.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from math import prod
 from typing import Any
 
@@ -67,19 +67,32 @@ def rounded(estimates: list[Scalar], dtype: DType) -> HostArray:
     return wrapped.astype(NUMPY_DTYPES[dtype.name])
 
 
-def is_well_inside(
-    element: Element, estimate: Scalar, nearest: Scalar, actual: Scalar, dtype: DType
-) -> bool:
-    """Whether a real product that cannot be exact is close to its double-precision estimate."""
-    if dtype.kind != "float" or dtype is FLOAT64 or not isinstance(element, Product):
-        return False
-    if nearest == estimate or not dtype.smallest_normal < abs(nearest) < dtype.largest:
-        return False
-    factors = element.operands
-    roundings = len(factors) - factors.count(1) - factors.count(-1) - 2
-    if isinstance(element, ProductOfOthers):
-        roundings += DIVIDING_OUT
-    return bool(abs(actual - estimate) <= 0.99 * roundings * dtype.unit_roundoff * abs(estimate))
+def unsettled(
+    elements: Sequence[Element],
+    estimates: Sequence[Scalar],
+    nearest: Sequence[Scalar],
+    actuals: Sequence[Scalar],
+    dtype: DType,
+    signed_zero: bool,
+) -> Iterator[int]:
+    """The positions of the elements that need their bound worked out."""
+    is_narrow = dtype.kind == "float" and dtype is not FLOAT64
+    lowest, highest, unit = dtype.smallest_normal, dtype.largest, 0.99 * dtype.unit_roundoff
+    for position, (near, actual) in enumerate(zip(nearest, actuals, strict=True)):
+        if near == actual and (not signed_zero or repr(near) == repr(actual)):
+            continue
+        element, estimate = elements[position], estimates[position]
+        # A real product that cannot be exact may be some roundings away from its estimate.
+        if is_narrow and isinstance(element, Product) and estimate != near:
+            if type(element) is ProductOfOthers:
+                roundings = DIVIDING_OUT
+            else:
+                factors = element.operands
+                roundings = len(factors) - factors.count(1) - factors.count(-1) - 2
+            size = abs(estimate)
+            if lowest < size < highest and abs(actual - estimate) <= roundings * unit * size:
+                continue
+        yield position
 
 
 def correctly_rounded_product(factors: Sequence[Scalar], dtype: DType) -> Scalar:

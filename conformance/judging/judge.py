@@ -1,7 +1,7 @@
 """The judgement of one call: count, shape, dtype and LoD, then values."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -9,14 +9,15 @@ from opconform.backends.running.calling import EXCLUDED, Reply
 from opconform.backends.running.packing import Packed, Returned, flat_array, values_of
 from opconform.conformance.judging.allowed import Allowed, AnyOf
 from opconform.conformance.judging.bounds import Bounds
-from opconform.conformance.judging.estimates import estimates_of, is_well_inside, rounded
+from opconform.conformance.judging.estimates import estimates_of, rounded, unsettled
 from opconform.conformance.judging.sampling import sampled_positions
 from opconform.spec.cases.case import Case
 from opconform.spec.cases.limits import operand_count
 from opconform.spec.dtypes import Scalar
 from opconform.spec.elements import Element, Formula
 from opconform.spec.indexing import Index, index_at, indices
-from opconform.spec.kernel import Formulas, members
+from opconform.spec.kernel import Formulas
+from opconform.spec.named import members
 from opconform.spec.rules import InvalidInput, Rule, Unspecified
 from opconform.spec.tensor import Tensor
 
@@ -140,22 +141,21 @@ class Judge:
         # In a long formula the estimate proves nothing until the bound is known to be conclusive.
         precision = (case.accumulate or dtype).precision
         is_short = precision > 16 or not precision or case.size < 2**precision // 4
+        tally.elements += len(where)
         if is_short and nearest.tobytes() == packed[2]:
-            tally.elements += len(where)
             return []
 
-        flushes = dtype.name in self.flushes_subnormals
-        bounds = Bounds(dtype, not case.kernel.gradient, case.accumulate, flushes)
+        signed_zero, actuals = not case.kernel.gradient, values_of(flat_array(packed))
+        doubtful: Iterable[int] = range(len(where))
+        if is_short:
+            doubtful = unsettled(
+                elements, estimates, values_of(nearest), actuals, dtype, signed_zero
+            )
         wrong: list[Wrong] = []
-        actuals = values_of(flat_array(packed))
-        rows = zip(where, elements, estimates, values_of(nearest), actuals, strict=True)
-        for index, element, estimate, near, actual in rows:
-            tally.elements += 1
-            if is_short and (
-                (near == actual and (case.kernel.gradient or repr(near) == repr(actual)))
-                or is_well_inside(element, estimate, near, actual, dtype)
-            ):
-                continue
+        for position in doubtful:
+            index, element, actual = where[position], elements[position], actuals[position]
+            flushes = dtype.name in self.flushes_subnormals
+            bounds = Bounds(dtype, signed_zero, case.accumulate, flushes)
             options = [bounds.of(element), *(bounds.of(r.element(index)) for r in readings[1:])]
             conclusive = [option for option in options if option is not None]
             if len(conclusive) < len(options):
@@ -165,6 +165,7 @@ class Judge:
                 allowed = AnyOf(*conclusive) if len(conclusive) > 1 else conclusive[0]
                 wrong.append(Wrong(name, index, element, actual, allowed))
                 if len(wrong) >= self.details:
+                    tally.elements -= len(where) - position - 1  # these were never looked at
                     break
         return wrong
 

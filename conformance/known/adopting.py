@@ -10,6 +10,8 @@ from opconform.conformance.known.entries import FORMAT, read_entries
 from opconform.reports.records import CellId, Failure, Results
 from opconform.reports.wording.text import one_line
 from opconform.spec.cases.files import read_text
+from opconform.spec.cases.reading import case_from_json
+from opconform.spec.errors import UsageError
 
 
 def adopted(results: Results, path: Path) -> tuple[str, int]:
@@ -45,9 +47,18 @@ def _entries(results: Results) -> Iterator[str]:
                 f"versions = {_string('==' + versions[backend, device].partition('+')[0])}"
             )
         lines.append(f"reason = {_string(one_line(failure.message, 200))}")
-        if failure.repeats and '"period"' not in case:
+        if failure.repeats and _is_readable(failure):
             lines.append(f"case = '{case}'" if "'" not in case else f"case = {_string(case)}")
         yield "\n".join(lines) + "\n"
+
+
+def _is_readable(failure: Failure) -> bool:
+    """The case of a huge scenario is past the limits of a stored one."""
+    try:
+        case_from_json(failure.case)
+    except UsageError:
+        return False
+    return True
 
 
 def _string(text: str) -> str:

@@ -109,6 +109,12 @@ def wide_accumulator(make: Maker, count: int) -> Case:
     return repeated(make, count)
 
 
+@suite.huge(only=["legacy_expand"])
+def beyond_2_31(make: Maker) -> Case:
+    """More outputs than an int32 can count, in rows and on one axis."""
+    return call(make, *make.choice([((251, 257), (185, 182)), ((1021,), (2_120_000,))]))
+
+
 @suite.invalid("rank")
 def wrong_rank(make: Maker) -> Case:
     shape = make.choice([(), (1,) * 9, (2, *[1] * 9)])

@@ -32,7 +32,7 @@ def in_either_order(make: Maker, first: Shape, second: Shape) -> Case:
 @suite.general
 def any_shapes(make: Maker) -> Case:
     """Two small operands."""
-    return call(make, make.shape((1, 3), (1, 3), 9), make.shape((1, 3), (1, 3), 9))
+    return call(make, make.shape((1, 3), (1, 4), 8), make.shape((1, 3), (1, 4), 8))
 
 
 @suite.scenario(dtypes=[FLOAT32, INT32])
@@ -76,6 +76,20 @@ def long_x(make: Maker, length: int) -> Case:
 def long_y(make: Maker, length: int) -> Case:
     """y has a long axis."""
     return call(make, *reversed(long_and_short(make, length)))
+
+
+@suite.sized(only=["kron"])
+def long_output(make: Maker, size: int) -> Case:
+    """Two operands of like size give many outputs."""
+    side = math.isqrt(size)
+    shapes = [make.with_length((1,) * make.integer(0, 1), n) for n in (side, -(-size // side))]
+    return call(make, *shapes)
+
+
+@suite.huge(only=["kron"])
+def beyond_2_31(make: Maker) -> Case:
+    """More outputs than an int32 can count, in rows and on one axis."""
+    return call(make, *make.choice([((181, 257), (256, 182)), ((46_457,), (46_601,))]))
 
 
 def long_and_short(make: Maker, length: int) -> tuple[Shape, Shape]:

@@ -31,7 +31,7 @@ def any_window(make: Maker, shapes: Sequence[Shape]) -> Case:
 
 
 def alike(make: Maker) -> list[Shape]:
-    return [(make.integer(1, 3), make.integer(1, 4))] * make.integer(1, 4)
+    return [(*make.shape((1, 1), (1, 3), 3), *make.shape((1, 1), (1, 5), 5))] * make.integer(1, 4)
 
 
 @suite.general
@@ -84,7 +84,7 @@ def many_columns(make: Maker, length: int) -> Case:
     """The window is long, or starts far to the right."""
     short = make.integer(0, 1)
     start, length = make.choice([(short, length)] * 3 + [(length, short + 1)])
-    shape = (beside(make, start + length), start + length)
+    shape = (beside(make, start + length), start + length + make.integer(0, 2))
     return call(make, [shape] * make.integer(1, 2 if shape[1] < 5000 else 1), start, length)
 
 

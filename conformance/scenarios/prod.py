@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from itertools import chain
 from typing import Any
 
 from opconform.conformance.generation.maker import Maker
@@ -16,7 +17,7 @@ from opconform.conformance.scenarios.common import (
     with_wrong_out_grad,
 )
 from opconform.spec.cases.case import Case
-from opconform.spec.dtypes import COMPLEX64, FLOAT16, FLOAT32, INT32
+from opconform.spec.dtypes import COMPLEX64, FLOAT16, FLOAT32, INT32, Scalar
 from opconform.spec.indexing import Shape
 from opconform.spec.kernels.prod import Reduction
 from opconform.spec.rules import InvalidInput
@@ -49,7 +50,7 @@ def call(make: Maker, shape: Shape, attrs: Attrs) -> Case:
     return call_on(make, make.tensor(shape, factors=group_size(shape, attrs) + 1), attrs)
 
 
-def call_on(make: Maker, x: Tensor, attrs: Attrs) -> Case:
+def call_on(make: Maker, x: Tensor, attrs: Attrs, out: list[Scalar] | None = None) -> Case:
     if not make.kernel.gradient:
         return make.case(x, **attrs)
     try:
@@ -57,8 +58,9 @@ def call_on(make: Maker, x: Tensor, attrs: Attrs) -> Case:
     except InvalidInput:  # the forward result that a lax implementation would give
         dims = sorted({dim % max(x.rank, 1) for dim in attrs["dims"]})
         reduction = Reduction(x, dims, attrs["keep_dim"], attrs["reduce_all"])
-    groups = map(reduction.members, range(math.prod(reduction.out_shape)))
-    out = [correctly_rounded_product(group, x.dtype) for group in groups]
+    if out is None:
+        groups = map(reduction.members, range(math.prod(reduction.out_shape)))
+        out = [correctly_rounded_product(group, x.dtype) for group in groups]
     out_grad = make.tensor(reduction.out_shape, factors=min(x.size // (len(out) or 1), 16) + 1)
     return make.case(x, make.holding(reduction.out_shape, out), out_grad, **attrs)
 
@@ -66,7 +68,7 @@ def call_on(make: Maker, x: Tensor, attrs: Attrs) -> Case:
 @suite.general
 def any_axes(make: Maker) -> Case:
     """A small tensor, reduced over one axis, several or all."""
-    shape = make.shape((1, 3), (1, 5), 40)
+    shape = make.shape((1, 3), (1, 8), 54)
     return call(make, shape, some_axes(make, len(shape)))
 
 
@@ -190,7 +192,7 @@ def long_group(make: Maker, length: int) -> Case:
             row[position] = make.dtype.cast(2)
     if length > 1 and make.integer(0, 3) == 3:
         rows[0][make.choice([-1, 0, length // 2])] = make.dtype.zero
-    data = [value for line in (rows if is_last else zip(*rows, strict=True)) for value in line]
+    data = list(chain(*(rows if is_last else zip(*rows, strict=True))))
     x = make.holding((others, length) if is_last else (length, others), data)
     return call_on(make, x, over(make, [int(is_last)], reduce_all=others == 1 and make.boolean()))
 
@@ -198,9 +200,14 @@ def long_group(make: Maker, length: int) -> Case:
 @suite.sized()
 def many_groups(make: Maker, length: int) -> Case:
     """The axis that is kept is long."""
-    members = beside(make, length)
-    shape, dim = make.choice([((length, members), 1), ((members, length), 0)])
-    return call(make, shape, over(make, [dim]))
+    members = make.integer(1, 3 if length < 5000 else 2)
+    rows = [make.values(length, factors=members + 1) for _ in range(members)]
+    groups, is_last = list(zip(*rows, strict=True)), make.boolean()
+    out = list(map(math.prod, groups))  # exact, since the values are small integers
+    data = list(chain(*(groups if is_last else rows)))
+    x = make.holding((length, members) if is_last else (members, length), data)
+    out = out if x.dtype.is_inexact else list(map(x.dtype.cast, out))
+    return call_on(make, x, over(make, [int(is_last)]), out)
 
 
 @suite.invalid("dim_range")

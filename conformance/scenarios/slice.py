@@ -152,7 +152,7 @@ def decrease_some(make: Maker) -> Case:
 @suite.scenario(cases=8)
 def decrease_all(make: Maker) -> Case:
     """Every axis is dropped, which leaves rank 0."""
-    shape = small_shape(make)
+    shape = make.shape((1, 3), (1, 4), 24)
     return decreased(make, shape, len(shape))
 
 

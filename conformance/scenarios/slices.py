@@ -120,6 +120,12 @@ def last_element(make: Maker, length: int) -> Cut:
     return Cut(-1, 0, make.choice((1, 1, -1, 2, -2)), -1)
 
 
+def nearly_last(make: Maker, length: int) -> Cut:
+    """One of the conditions of the last-element case is not met."""
+    changes: list[dict[str, int]] = [{"flag": 1}, {"flag": 0}, {"start": -2}, {"end": -1}]
+    return last_element(make, length)._replace(**make.choice(changes))
+
+
 def flagged(make: Maker, length: int) -> Cut:
     """Flags change nothing here: -1:0 is special only on an axis that is decreased."""
     if make.integer(0, 3) == 3:

@@ -50,8 +50,9 @@ def cut_with(make: Maker, cutter: Cutter) -> Case:
 @suite.general
 def any_slice(make: Maker) -> Case:
     """A slice that is not empty, in either direction, along some axes."""
-    shape = make.shape((1, 3), (1, 8), 100)
-    return call(make, shape, sliced(make, shape, some_axes(make, shape), slices.any_direction))
+    shape = make.shape((1, 3), (1, 12), 140)
+    axes = some_axes(make, shape) if make.boolean() else [make.integer(0, len(shape) - 1)]
+    return call(make, shape, sliced(make, shape, axes, slices.any_direction))
 
 
 @suite.scenario(dtypes=[FLOAT32, INT32])
@@ -237,6 +238,14 @@ def long_axis(make: Maker, length: int) -> Case:
     return call(make, shape, sliced(make, shape, [axis], slices.any_direction))
 
 
+@suite.huge()
+def beyond_2_31(make: Maker) -> Case:
+    """More inputs and outputs than an int32 can count, in rows and on one axis."""
+    shape = make.choice([(46_457, 46_601), (2**31 + 2**24,)])
+    cuts = [Cut(3, length - 2, 1) for length in shape]
+    return call(make, shape, attrs_of(range(len(shape)), cuts))
+
+
 def one_axis(make: Maker, cutter: Cutter) -> tuple[Shape, Attrs]:
     shape = make.shape((1, 2), (1, 3))
     return shape, sliced(make, shape, make.sample(range(len(shape)), 1), cutter)
@@ -294,7 +303,8 @@ def decrease_twice(make: Maker) -> Case:
 def decrease_long_or_empty(make: Maker) -> Case:
     shape = make.with_length(make.shape((0, 1), (1, 2)), 3)
     axis = shape.index(3)
-    return call(make, shape, attrs_of([axis], [Cut(0, make.choice([2, 0, 3]), 1)], [axis]))
+    cut = make.choice([Cut(0, make.choice([2, 0, 3]), 1), slices.nearly_last(make, 3)])
+    return call(make, shape, attrs_of([axis], [cut], [axis]))
 
 
 suite.invalid("out_grad_shape")(with_wrong_out_grad(lambda make: cut_with(make, slices.forward)))

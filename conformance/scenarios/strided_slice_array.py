@@ -9,7 +9,7 @@ from opconform.conformance.scenarios.common import empty_shape, high_rank_shape,
 from opconform.conformance.scenarios.slices import Attrs, Cut, Cutter, attrs_of
 from opconform.spec.cases.case import Case
 from opconform.spec.indexing import Shape
-from opconform.spec.kernel import members
+from opconform.spec.named import flattened
 
 KERNELS = ("strided_slice_array", "strided_slice_array_grad")
 suite = Suite(*KERNELS, copying=KERNELS)
@@ -126,7 +126,7 @@ def any_ranks(make: Maker) -> Case:
 def with_lod(make: Maker) -> Case:
     """Every tensor carries sequence offsets."""
     case = any_slice(make)
-    for _, tensor in members(case.inputs):
+    for tensor in flattened(case.inputs):
         rows = tensor.shape[0]
         tensor.lod = ((0, make.integer(0, rows), rows),)
     return case
@@ -197,7 +197,8 @@ def decrease_twice(make: Maker) -> Case:
 @suite.invalid("decrease_length")
 def decrease_long_or_empty(make: Maker) -> Case:
     count = make.choice([2, 0, 3])
-    return call(make, [(1,)] * count, attrs_of([0], [Cut(0, count, 1)], [0]))
+    cut = make.choice([Cut(0, count, 1), slices.nearly_last(make, count)])
+    return call(make, [(1,)] * count, attrs_of([0], [cut], [0]))
 
 
 @suite.invalid("has_data")

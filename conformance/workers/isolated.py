@@ -80,9 +80,9 @@ class IsolatedWorker(Worker):
             self._end_worker()
 
     def close(self) -> None:
+        with suppress(EOFError, OSError):
+            self.refresh()  # reaped, so that its CPU time counts as ours
         self._stop_server()
-        if self._connection is not None:
-            self._connection.close()
 
     def _start(self, device: str) -> None:
         self.refresh()

@@ -5,6 +5,7 @@ thread pool or CUDA context is ever inherited. When the parent goes, it kills it
 """
 
 import faulthandler
+import gc
 import importlib
 import mmap
 import os
@@ -62,6 +63,7 @@ def _work(connection: Connection, progress: memoryview) -> None:
             import resource
 
             resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        gc.freeze()  # or each collection would copy the pages that the library's objects are on
         warnings.simplefilter("ignore")
         np.seterr(all="ignore")
         _serve(connection, progress)

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from opconform.spec.dtypes import DType, dtype_named
-from opconform.spec.kernel import Formulas, Inputs, Kernel, members
+from opconform.spec.kernel import Formulas, Inputs, Kernel
+from opconform.spec.named import flattened
 
 
 @dataclass(slots=True)
@@ -25,11 +26,11 @@ class Case:
     @property
     def size(self) -> int:
         """The number of input elements."""
-        return sum(tensor.size for _, tensor in members(self.inputs))
+        return sum([len(tensor.data) for tensor in flattened(self.inputs)])
 
     @property
     def dtype(self) -> DType | None:
         """That of the first input, or else the one that an attribute names."""
-        for _, tensor in members(self.inputs):
+        for tensor in flattened(self.inputs):
             return tensor.dtype
         return dtype_named(self.attrs["dtype"]) if "dtype" in self.attrs else None

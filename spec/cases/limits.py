@@ -5,7 +5,7 @@ import math
 from opconform.spec.cases.case import Case
 from opconform.spec.elements import Arithmetic, Element, Formula
 from opconform.spec.errors import UsageError
-from opconform.spec.kernel import members
+from opconform.spec.named import flattened
 from opconform.spec.rules import InvalidInput, Unspecified
 
 MAX_RANK = 32
@@ -19,7 +19,7 @@ def require_within_limits(case: Case, *, evaluated_whole: bool) -> None:
     if case.size > MAX_ELEMENTS:
         raise UsageError(f"the inputs have {case.size:,} elements; the limit is {MAX_ELEMENTS:,}")
     try:
-        formulas = [formula for _, formula in members(case.formulas())]
+        formulas = flattened(case.formulas())
     except (InvalidInput, Unspecified):
         return
     size = sum(math.prod(formula.shape) for formula in formulas)

@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 from opconform.spec.cases.case import Case
+from opconform.spec.cyclic import Cyclic
 from opconform.spec.dtypes import Scalar
 from opconform.spec.kernel import Inputs
 from opconform.spec.tensor import CONTIGUOUS, Tensor
@@ -18,11 +19,11 @@ def scalar_to_json(value: Scalar) -> Any:
 
 
 def tensor_to_json(tensor: Tensor) -> dict[str, Any]:
-    written: dict[str, Any] = {
-        "dtype": tensor.dtype.name,
-        "shape": list(tensor.shape),
-        "data": list(map(scalar_to_json, tensor.data)),
-    }
+    written: dict[str, Any] = {"dtype": tensor.dtype.name, "shape": list(tensor.shape)}
+    if isinstance(tensor.data, Cyclic):
+        written["period"] = list(map(scalar_to_json, tensor.data.period))
+    else:
+        written["data"] = list(map(scalar_to_json, tensor.data))
     if tensor.layout != CONTIGUOUS:
         written["layout"] = tensor.layout
     if tensor.lod:

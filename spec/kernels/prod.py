@@ -1,6 +1,7 @@
 """The product over axes, and three readings of its gradient."""
 
 from collections.abc import Callable
+from functools import lru_cache
 
 from opconform.spec.dtypes import INEXACT, NUMERIC, Scalar
 from opconform.spec.elements import (
@@ -12,7 +13,7 @@ from opconform.spec.elements import (
     RunningProduct,
     StepwiseProduct,
 )
-from opconform.spec.indexing import Index, Ints, index_at, position_of
+from opconform.spec.indexing import Index, Ints, Shape, index_at, position_of
 from opconform.spec.kernel import Kernel
 from opconform.spec.registry import kernel
 from opconform.spec.rules import OUT_GRAD_SHAPE, Rule, Unspecified
@@ -21,6 +22,25 @@ from opconform.spec.tensor import Tensor
 DIM_RANGE = Rule("dim_range", "Each dim lies in -rank..rank-1. Rank 0 allows 0 and -1.")
 DIM_DISTINCT = Rule("dim_distinct", "No axis is named twice in dims, even with reduce_all.")
 RULES = (DIM_RANGE, DIM_DISTINCT)
+
+
+@lru_cache(maxsize=2**15)
+def locate(index: Index, shape: Shape, is_reduced: tuple[bool, ...]) -> tuple[int, int]:
+    """The group that an index is in, and its place among the members."""
+    group = member = 0
+    for coordinate, length, reduced in zip(index, shape, is_reduced, strict=True):
+        if reduced:
+            member = member * length + coordinate
+        else:
+            group = group * length + coordinate
+    return group, member
+
+
+@lru_cache(maxsize=2**13)
+def extent(group: int, shape: Shape, kept_shape: Shape) -> tuple[range, ...]:
+    """The coordinates of a group's members along each axis."""
+    axes = zip(index_at(group, kept_shape), shape, kept_shape, strict=True)
+    return tuple(range(i, i + 1) if kept == length else range(length) for i, length, kept in axes)
 
 
 class Reduction:
@@ -33,28 +53,16 @@ class Reduction:
         DIM_DISTINCT.require(len(named) == len(dims))
 
         self.x = x
-        self.is_reduced = [reduce_all or not dims or axis in named for axis in range(x.rank)]
+        self.is_reduced = tuple([reduce_all or not dims or axis in named for axis in range(x.rank)])
         axes = list(zip(x.shape, self.is_reduced, strict=True))
-        self.kept_shape = tuple(1 if reduced else length for length, reduced in axes)
-        dropped_shape = tuple(length for length, reduced in axes if not reduced)
+        self.kept_shape = tuple([1 if reduced else length for length, reduced in axes])
+        dropped_shape = tuple([length for length, reduced in axes if not reduced])
         self.out_shape = self.kept_shape if keep_dim else dropped_shape
         self._groups: dict[int, list[Scalar]] = {}
 
-    def locate(self, index: Index) -> tuple[int, int]:
-        """The group that x[index] is in, and its place among the members."""
-        group = member = 0
-        for coordinate, length, reduced in zip(index, self.x.shape, self.is_reduced, strict=True):
-            if reduced:
-                member = member * length + coordinate
-            else:
-                group = group * length + coordinate
-        return group, member
-
     def members(self, group: int) -> list[Scalar]:
         if group not in self._groups:
-            axes = zip(index_at(group, self.kept_shape), self.x.shape, self.is_reduced, strict=True)
-            ranges = [range(length) if reduced else range(i, i + 1) for i, length, reduced in axes]
-            self._groups[group] = self.x.block(ranges)
+            self._groups[group] = self.x.block(extent(group, self.x.shape, self.kept_shape))
         return self._groups[group]
 
     def require_gradient_shapes(self, out: Tensor, out_grad: Tensor) -> None:
@@ -102,7 +110,7 @@ def prod_grad(
     reduction.require_gradient_shapes(out, out_grad)
 
     def element(index: Index) -> Element:
-        group, member = reduction.locate(index)
+        group, member = locate(index, x.shape, reduction.is_reduced)
         return ProductOfOthers(out_grad.data[group], reduction.members(group), member)
 
     return Formula(x.shape, element)
@@ -125,7 +133,7 @@ def prod_grad_legacy(
     one = x.dtype.cast(1)
 
     def element(index: Index) -> Element:
-        group, _ = reduction.locate(index)
+        group, _ = locate(index, x.shape, reduction.is_reduced)
         scaled = Product(out_grad.data[group], out.data[group])
         return StepwiseProduct(scaled, Quotient(one, x[index]))
 
@@ -158,11 +166,11 @@ def prod_grad_compatible(
     all_axes = all(reduction.is_reduced)
 
     def by_division(index: Index) -> Element:
-        group, _ = reduction.locate(index)
+        group, _ = locate(index, x.shape, reduction.is_reduced)
         return StepwiseProduct(out_grad.data[group], Quotient(out.data[group], x[index]))
 
     def by_running_products(index: Index) -> Element:
-        group, member = reduction.locate(index)
+        group, member = locate(index, x.shape, reduction.is_reduced)
         members = reduction.members(group)
         earlier, later = RunningProduct(*members[:member]), RunningProduct(*members[:member:-1])
         return StepwiseProduct(out_grad.data[group], StepwiseProduct(earlier, later))

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from opconform.backends.host import NUMPY_DTYPES
-from opconform.spec.kernel import members
+from opconform.spec.named import flattened
 
 CLASSES = {
     "numpy": ("numpy", "NumpyBackend"),
@@ -70,7 +70,7 @@ def call(name, kernel, *arrays, **attrs):
 
 def expected_arrays(case):
     outputs = case.kernel.evaluate(case.inputs, case.attrs)
-    return [host_array(tensor) for _, tensor in members(outputs)]
+    return [host_array(tensor) for tensor in flattened(outputs)]
 
 
 def same_values(actual, expected):

@@ -14,7 +14,7 @@ from array_backends import (
 
 from opconform.backends.host import NUMPY_DTYPES
 from opconform.spec.cases.reading import case_from_json
-from opconform.spec.kernel import members
+from opconform.spec.named import flattened
 
 # The sources of vectors whose stored answer a backend need not give.
 OVERFLOW_MEETS_ZERO = "pytorch/pytorch#194699"  # The spec allows NaN in some orders.
@@ -30,7 +30,7 @@ EXEMPT = {
 
 
 def has_subnormal_input(case):
-    values = [value for _, tensor in members(case.inputs) for value in tensor.data]
+    values = [value for tensor in flattened(case.inputs) for value in tensor.data]
     return any(0 < abs(value) < case.dtype.smallest_normal for value in values)
 
 

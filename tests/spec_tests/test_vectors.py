@@ -7,7 +7,7 @@ import pytest
 
 from opconform.spec.cases.reading import case_from_json, tensor_from_json
 from opconform.spec.cases.writing import case_to_json
-from opconform.spec.kernel import members
+from opconform.spec.named import members
 from opconform.spec.rules import InvalidInput
 
 VECTORS = [
