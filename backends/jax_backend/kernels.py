@@ -11,12 +11,18 @@ from opconform.backends.kernels.arrays import conjugate, widened
 from opconform.backends.kernels.geometry import (
     SLICING,
     Ints,
+    as_strided_slice,
     decreased,
     reduced_axes,
     slices_of,
     window,
+    with_copied_lengths,
 )
-from opconform.backends.kernels.products import compatible_gradient, legacy_gradient
+from opconform.backends.kernels.products import (
+    compatible_gradient,
+    legacy_gradient,
+    running_product,
+)
 from opconform.backends.kernels.table import KernelTable
 from opconform.backends.protocol import Array
 
@@ -108,3 +114,55 @@ def partial_sum(x: Sequence[Array], *, start_index: int, length: int) -> Array:
 @table.composed()
 def partial_sum_grad(x: Sequence[Array], out_grad: Array, **attrs: Any) -> Array:
     return transposed(partial(partial_sum, **attrs), [list(x)], out_grad)[0]
+
+
+@table.native()
+def cumprod(x: Array, **attrs: Any) -> Array:
+    return running_product(jnp, x, **attrs)
+
+
+@table.native()
+def flip(x: Array, *, axis: Ints) -> Array:
+    return jnp.flip(x, tuple(axis))
+
+
+@table.native()
+def concat(x: Sequence[Array], *, axis: int) -> Array:
+    return jnp.concatenate(x, axis)
+
+
+@table.native("slice")
+def slice_(x: Array, **attrs: Any) -> Array:
+    return x[slices_of(x.shape, **as_strided_slice(**attrs))].squeeze(attrs["decrease_axis"])
+
+
+@table.native()
+def reshape(x: Array, *, shape: Ints) -> Array:
+    return x.reshape(with_copied_lengths(x.shape, shape))
+
+
+@table.native()
+def full(*, shape: Ints, value: complex, dtype: str) -> Array:
+    return jnp.full(shape, value, dtype)
+
+
+@table.native()
+def equal(x: Array, y: Array) -> Array:
+    return jnp.equal(x, y)
+
+
+@table.native()
+def nonzero(x: Array) -> Array:
+    return jnp.argwhere(x)
+
+
+@table.native()
+def multiply(x: Array, y: Array) -> Array:
+    return jnp.multiply(x, y)
+
+
+@table.native()
+def divide(x: Array, y: Array) -> Array:
+    if jnp.issubdtype(x.dtype, jnp.inexact):
+        return jnp.divide(x, y)
+    return jax.lax.div(*jnp.broadcast_arrays(x, y))

@@ -7,6 +7,7 @@ from typing import Any
 from opconform.backends.kernels.geometry import (
     SLICING,
     Ints,
+    as_strided_slice,
     decreased,
     interleaved,
     padded,
@@ -14,6 +15,7 @@ from opconform.backends.kernels.geometry import (
     slices_of,
     tamed,
     window,
+    with_copied_lengths,
 )
 from opconform.backends.kernels.products import (
     Namespace,
@@ -21,6 +23,7 @@ from opconform.backends.kernels.products import (
     compatible_gradient,
     legacy_gradient,
     products_of_others,
+    running_product,
 )
 from opconform.backends.kernels.table import KernelTable
 from opconform.backends.protocol import Array
@@ -162,3 +165,58 @@ def partial_sum_grad(
     for gradient in x_grad:
         gradient[:, columns] = out_grad
     return x_grad
+
+
+@table.native()
+def cumprod(xp: Namespace, x: Array, **attrs: Any) -> Array:
+    return running_product(xp, x, **attrs)
+
+
+@table.native()
+def flip(xp: Namespace, x: Array, *, axis: Ints) -> Array:
+    return xp.flip(x, tuple(axis)).copy()
+
+
+@table.native()
+def concat(xp: Namespace, x: Sequence[Array], *, axis: int) -> Array:
+    return xp.concatenate(x, axis)
+
+
+@table.native("slice")
+def slice_(xp: Namespace, x: Array, **attrs: Any) -> Array:
+    out = x[slices_of(x.shape, **as_strided_slice(**attrs))]
+    return out.squeeze(tuple(attrs["decrease_axis"])).copy()
+
+
+@table.native()
+def reshape(xp: Namespace, x: Array, *, shape: Ints) -> Array:
+    return x.reshape(with_copied_lengths(x.shape, shape))
+
+
+@table.native()
+def full(xp: Namespace, *, shape: Ints, value: complex, dtype: str) -> Array:
+    return xp.full(tuple(shape), value, dtype=dtype)
+
+
+@table.native()
+def equal(xp: Namespace, x: Array, y: Array) -> Array:
+    return xp.equal(x, y)
+
+
+@table.native()
+def nonzero(xp: Namespace, x: Array) -> Array:
+    return xp.argwhere(x)
+
+
+@table.native()
+def multiply(xp: Namespace, x: Array, y: Array) -> Array:
+    return xp.multiply(x, y)
+
+
+@table.native()
+def divide(xp: Namespace, x: Array, y: Array) -> Array:
+    if x.dtype.kind not in "iu":
+        return xp.divide(x, y)
+    # These libraries round down. fmod would undo that, but CuPy's sends integers through doubles.
+    floor = xp.floor_divide(x, y)
+    return floor + ((floor * y != x) & ((x < 0) != (y < 0)))

@@ -1,7 +1,7 @@
 """Shapes and indices that valid attributes stand for. Nothing here touches an array."""
 
 from collections.abc import Callable, Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from opconform.spec.indexing import Shape
 
@@ -93,4 +93,17 @@ def sliced_shape(shape: Shape, slices: Sequence[slice]) -> Shape:
 
 def decreased(shape: Shape, decrease_axis: Ints) -> Shape:
     """The shape without some axes. One axis of length 1 stays if none other does."""
-    return tuple([length for axis, length in enumerate(shape) if axis not in decrease_axis]) or (1,)
+    return reduced_shape(shape, decrease_axis, keep_dim=False) or (1,)
+
+
+def as_strided_slice(axes: Ints, infer_flags: Ints, **attrs: Ints) -> dict[str, Any]:
+    """The attributes of slice, as those of the strided slice that selects the same."""
+    ones = [1] * len(axes)
+    return dict(
+        attrs, dialect=python_slice, axes=axes, strides=ones, infer_flags=infer_flags or ones
+    )
+
+
+def with_copied_lengths(old: Shape, new: Ints) -> Shape:
+    """The shape of a reshape with each 0 resolved. A -1 is left to the library."""
+    return tuple([old[axis] if length == 0 else length for axis, length in enumerate(new)])

@@ -1,4 +1,4 @@
-"""The header's two readings of prod_grad, and their parts.
+"""Running products, and the header's two readings of prod_grad.
 
 `xp` is numpy, cupy, torch or jax.numpy: this uses only what the four spell alike.
 """
@@ -11,6 +11,17 @@ from opconform.backends.protocol import Array
 
 Namespace: TypeAlias = Any
 Branches: TypeAlias = Sequence[Callable[[], Array]]
+
+
+def running_product(xp: Namespace, x: Array, dim: int, exclusive: bool, reverse: bool) -> Array:
+    """The library's cumprod, with the two modes that none of them has."""
+    lines = xp.atleast_1d(x)
+    axis = dim % lines.ndim
+    out = (xp.flip(lines, (axis,)) if reverse else lines).cumprod(axis, dtype=x.dtype)
+    if exclusive:
+        lead = (slice(None),) * axis
+        out = xp.concatenate([xp.ones_like(out[(*lead, slice(1))]), out[(*lead, slice(-1))]], axis)
+    return (xp.flip(out, (axis,)) if reverse else out).reshape(x.shape)
 
 
 def products_of_others(xp: Namespace, x: Array, axis: int) -> Array:

@@ -4,6 +4,7 @@
 function has no invalid input. Unspecified input may be rejected too.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from operator import mul
 from typing import Any
@@ -11,6 +12,7 @@ from typing import Any
 from opconform.backends.kernels.geometry import (
     Ints,
     SliceRule,
+    as_strided_slice,
     decreased,
     padded,
     reduced_axes,
@@ -18,6 +20,7 @@ from opconform.backends.kernels.geometry import (
     sliced_shape,
     slices_of,
     window,
+    with_copied_lengths,
 )
 from opconform.backends.protocol import Array
 from opconform.spec.indexing import Shape
@@ -43,9 +46,13 @@ def require_distinct_axes(name: str, axes: Ints, rank: int) -> None:
         raise ValueError(f"{name} names an axis twice")
 
 
+def require_signed_axes(name: str, axes: Ints, rank: int) -> None:
+    """Distinct axes, of which the negative ones count from the end."""
+    require_distinct_axes(name, [axis + rank if axis < 0 else axis for axis in axes], rank)
+
+
 def check_prod(x: Array, *, dims: Ints, keep_dim: bool, reduce_all: bool) -> None:
-    rank = x.ndim or 1
-    require_distinct_axes("dims", [dim + rank if dim < 0 else dim for dim in dims], rank)
+    require_signed_axes("dims", dims, x.ndim or 1)
 
 
 def check_prod_grad(
@@ -146,3 +153,55 @@ def check_partial_sum(x: Sequence[Array], *, start_index: int, length: int) -> S
 
 def check_partial_sum_grad(x: Sequence[Array], out_grad: Array, **attrs: Any) -> None:
     require_shape("out_grad", out_grad, check_partial_sum(x, **attrs))
+
+
+def check_cumprod(x: Array, *, dim: int, exclusive: bool, reverse: bool) -> None:
+    require_signed_axes("dim", [dim], x.ndim or 1)
+
+
+def check_flip(x: Array, *, axis: Ints) -> None:
+    require_signed_axes("axis", axis, x.ndim)
+
+
+def check_concat(x: Sequence[Array], *, axis: int) -> None:
+    if not x:
+        raise ValueError("x holds no tensor")
+    rank = x[0].ndim
+    require_signed_axes("axis", [axis], rank)
+    others = reduced_shape(x[0].shape, [axis % rank], keep_dim=True)
+    for part in x:
+        if part.ndim != rank or reduced_shape(part.shape, [axis % rank], keep_dim=True) != others:
+            raise ValueError(f"shape {list(part.shape)} does not fit {list(x[0].shape)}")
+
+
+def check_slice(x: Array, **attrs: Any) -> None:
+    checked_slices(x.shape, **as_strided_slice(**attrs))
+
+
+def check_reshape(x: Array, *, shape: Ints) -> None:
+    if min(shape, default=0) < -1 or shape.count(-1) > 1:
+        raise ValueError("shape has a negative entry other than a single -1")
+    if 0 in shape[x.ndim :]:
+        raise ValueError("a 0 in shape copies an axis that x does not have")
+    size, given = math.prod(x.shape), abs(math.prod(with_copied_lengths(x.shape, shape)))
+    if (not given or size % given) if -1 in shape else size != given:
+        raise ValueError(f"shape {list(shape)} cannot hold {size} elements")
+
+
+def check_full(*, shape: Ints, value: complex, dtype: str) -> None:
+    if min(shape, default=0) < 0:
+        raise ValueError("shape has a negative entry")
+
+
+def check_nonzero(x: Array) -> None:
+    if not x.ndim:
+        raise ValueError("x has rank 0")
+
+
+def require_broadcastable(x: Array, y: Array) -> None:
+    for first, second in zip(reversed(x.shape), reversed(y.shape), strict=False):
+        if first != second and first != 1 and second != 1:
+            raise ValueError(f"shapes {list(x.shape)} and {list(y.shape)} do not broadcast")
+
+
+check_equal = check_multiply = check_divide = require_broadcastable

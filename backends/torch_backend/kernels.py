@@ -9,15 +9,23 @@ import torch
 from opconform.backends.kernels.geometry import (
     SLICING,
     Ints,
+    as_strided_slice,
     decreased,
     reduced_axes,
     reduced_shape,
     slices_of,
     window,
+    with_copied_lengths,
 )
-from opconform.backends.kernels.products import branch_on_host, compatible_gradient, legacy_gradient
+from opconform.backends.kernels.products import (
+    branch_on_host,
+    compatible_gradient,
+    legacy_gradient,
+    running_product,
+)
 from opconform.backends.kernels.table import KernelTable
 from opconform.backends.protocol import Array
+from opconform.backends.torch_backend.tensors import ACTIVE
 
 table = KernelTable()
 
@@ -129,3 +137,55 @@ def partial_sum(x: Sequence[Array], *, start_index: int, length: int) -> Array:
 @table.composed()
 def partial_sum_grad(x: Sequence[Array], out_grad: Array, **attrs: Any) -> list[Array]:
     return list(gradients(lambda *terms: partial_sum(terms, **attrs), x, out_grad))
+
+
+@table.native()
+def cumprod(x: Array, **attrs: Any) -> Array:
+    return running_product(torch, x, **attrs)
+
+
+@table.native()
+def flip(x: Array, *, axis: Ints) -> Array:
+    return x.flip(axis)
+
+
+@table.native()
+def concat(x: Sequence[Array], *, axis: int) -> Array:
+    return torch.cat(list(x), axis)
+
+
+@table.native("slice")
+def slice_(x: Array, **attrs: Any) -> Array:
+    out = x[slices_of(x.shape, **as_strided_slice(**attrs))]
+    return out.squeeze(tuple(attrs["decrease_axis"])).clone()
+
+
+@table.native()
+def reshape(x: Array, *, shape: Ints) -> Array:
+    return x.reshape(with_copied_lengths(x.shape, shape))
+
+
+@table.native()
+def full(*, shape: Ints, value: complex, dtype: str) -> Array:
+    return torch.full(shape, value, dtype=getattr(torch, dtype), device=ACTIVE["device"])
+
+
+@table.native()
+def equal(x: Array, y: Array) -> Array:
+    return torch.eq(x, y)
+
+
+@table.native()
+def nonzero(x: Array) -> Array:
+    return torch.nonzero(x)
+
+
+@table.native()
+def multiply(x: Array, y: Array) -> Array:
+    return torch.mul(x, y)
+
+
+@table.native()
+def divide(x: Array, y: Array) -> Array:
+    is_inexact = x.is_floating_point() or x.is_complex()
+    return torch.div(x, y, rounding_mode=None if is_inexact else "trunc")

@@ -13,8 +13,13 @@ from opconform.backends.protocol import Array, Backend
 from opconform.spec.indexing import Shape
 from opconform.spec.tensor import LAYOUTS
 
+# For kernels that have no input to take a device from. torch.set_default_device would also move
+# what a user's kernel allocates, and so hide an output that it leaves on the CPU.
+ACTIVE = {"device": "cpu"}
+
 
 def activate(device: str) -> None:
+    ACTIVE["device"] = device
     torch.set_num_threads(1)
     if device != "cpu":
         torch.cuda.set_device(card_of(device))
