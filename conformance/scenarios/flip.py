@@ -57,7 +57,7 @@ def negative_axes(make: Maker) -> Case:
 @suite.scenario(cases=16)
 def unsorted_axes(make: Maker) -> Case:
     """axis is in descending order."""
-    shape = make.shape((2, 4), (2, 3), 24)
+    shape = make.shape((2, 4), (1, 4), 32)
     return call(make, shape, some_axes(make, len(shape), least=2)[::-1])
 
 
