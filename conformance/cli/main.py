@@ -11,7 +11,7 @@ import typer
 from typer import Argument, Exit, Option
 
 import opconform
-from opconform.conformance.cli.shared_options import CALLING, GENERATING, takes
+from opconform.conformance.cli.shared_options import CALLING, GENERATING, OUTPUTS, takes
 from opconform.spec.errors import UsageError
 
 Settings = dict[str, Any]
@@ -97,6 +97,38 @@ def diff(old: Path, new: Path, markdown: File = None) -> None:
     from opconform.conformance.cli import reading
 
     raise Exit(reading.diff(old, new, markdown))
+
+
+@app.command()
+@takes("dtype", "scenario", "seed", "op")
+def export(
+    kernel: Kernel,
+    folder: Annotated[Path, Argument(help="A new or empty folder.", metavar="DIR")],
+    settings: Settings,
+    cases: Annotated[
+        int | None, Option(help="Only the first N of each cell.", metavar="N", min=1)
+    ] = None,
+) -> None:
+    """Write cases as .npy files, for a program in any language."""
+    from opconform.conformance.cli.exchanging import export_cases
+
+    raise Exit(export_cases(kernel, folder, cases, settings))
+
+
+@app.command()
+@takes("op", "known", "write_known", "strict", *OUTPUTS)
+def verify(
+    folder: Annotated[Path, Argument(help="What `export` wrote.", metavar="DIR")],
+    settings: Settings,
+    name: Annotated[str, Option(help="What cell ids and reports call the program.")] = "program",
+    flushes_subnormals: Annotated[
+        list[str] | None, Option(help="Dtypes in which the program flushes them.", metavar="GLOB")
+    ] = None,
+) -> None:
+    """Judge the outputs that a program put beside exported cases."""
+    from opconform.conformance.cli.exchanging import verify_outputs
+
+    raise Exit(verify_outputs(folder, name, flushes_subnormals or [], settings))
 
 
 @app.command("eval")

@@ -1,0 +1,1 @@
+"""Cases and outputs as files, for programs that the harness cannot call."""

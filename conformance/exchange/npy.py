@@ -1,0 +1,84 @@
+"""Tensors as .npy files. What another program wrote is checked before its data is read."""
+
+import io
+import math
+import warnings
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+from numpy.lib import format as npy_format
+
+from opconform.backends.host import NUMPY_DTYPES
+from opconform.backends.running.packing import Packed, pack
+from opconform.conformance.judging.judge import Fault, form_fault
+from opconform.spec.elements import Formula
+from opconform.spec.indexing import Shape
+from opconform.spec.tensor import CONTIGUOUS, Tensor
+
+_MAX_HEADER_BYTES = 2**16
+
+
+def write_tensor(path: Path, tensor: Tensor) -> None:
+    name, shape, content, _, _ = pack(tensor)
+    dtype = _stored_dtype(name)
+    array = np.frombuffer(content, dtype).astype(dtype.newbyteorder("<"))
+    np.save(path, array.reshape(shape), allow_pickle=False)
+
+
+def read_output(path: Path, formula: Formula) -> Packed | Fault:
+    """The array in a file, if it has the formula's shape and dtype."""
+    try:
+        if not path.is_file():
+            what = "is not a file" if path.exists() else "is missing"
+            return Fault("missing_output", f"{path} {what}")
+        with path.open("rb") as file:
+            return _read(path, file, formula)
+    except OSError as error:
+        return Fault("missing_output", f"{path} cannot be read: {error.strerror}")
+
+
+def _read(path: Path, file: BinaryIO, formula: Formula) -> Packed | Fault:
+    start = io.BytesIO(file.read(_MAX_HEADER_BYTES))
+    try:
+        shape, is_fortran, dtype = _header(start)
+    except Exception:  # NumPy's parser raises errors of many types
+        is_npy = npy_format.MAGIC_PREFIX.startswith(start.getvalue()[:6])
+        what = "is truncated or damaged in its header" if is_npy else "is not a .npy file"
+        return Fault("missing_output", f"{path} {what}")
+
+    name, stored = formula.dtype.name, _stored_dtype(formula.dtype.name)
+    if name == "bfloat16" and dtype == np.dtype("V2"):  # as np.save writes that of ml_dtypes
+        dtype = stored.newbyteorder("<")
+    if dtype.hasobject:
+        return Fault("dtype", f"{path} holds pickled objects, which are never loaded")
+    found = name if dtype.newbyteorder("=") == stored else dtype.name
+    if fault := form_fault(str(path), formula, (found, shape, b"", CONTIGUOUS, None)):
+        hint = ", stored as uint16" if fault.kind == "dtype" and name == "bfloat16" else ""
+        return Fault(fault.kind, fault.message + hint)
+
+    size = math.prod(formula.shape) * stored.itemsize
+    file.seek(start.tell())
+    content = file.read(size)
+    if len(content) < size:
+        message = f"{path} is truncated: it has {len(content):,} of {size:,} bytes of data"
+        return Fault("missing_output", message)
+    if file.read(1):
+        return Fault("shape", f"{path} has more than the {size:,} bytes of data that it declares")
+    array = np.frombuffer(content, dtype).reshape(formula.shape, order="F" if is_fortran else "C")
+    return name, formula.shape, array.astype(stored).tobytes(), CONTIGUOUS, None
+
+
+def _header(start: BinaryIO) -> tuple[Shape, bool, np.dtype[Any]]:
+    # Version 3 differs from 2 only in how the names of fields are encoded.
+    readers = {
+        (1, 0): npy_format.read_array_header_1_0,
+        (2, 0): npy_format.read_array_header_2_0,
+        (3, 0): npy_format.read_array_header_2_0,
+    }
+    with warnings.catch_warnings(action="ignore"):
+        return readers[npy_format.read_magic(start)](start)
+
+
+def _stored_dtype(name: str) -> np.dtype[Any]:
+    return np.dtype(np.uint16) if name == "bfloat16" else NUMPY_DTYPES[name]
