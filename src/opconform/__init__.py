@@ -16,6 +16,7 @@ _PUBLIC = {
     "backends.protocol": ("Backend",),
     "backends.numpy_backend": ("NumpyArrays",),
     "spec.cases.case": ("Case",),
+    "spec.dtypes": ("ALL", "INEXACT", "NUMERIC", "dtype_named"),
     "spec.elements": ("Formula", "Product", "Quotient", "Sum", "dot"),
     "spec.errors": ("UsageError",),
     "spec.registry": ("kernel", "kernel_named"),
