@@ -62,11 +62,10 @@ class Sequence:
             yield from trials
 
     def _bulk(self, pool_seed: int) -> Iterator[Trial]:
-        recipe, shows, chance = self._recipe, self._recipe.scenario.shows, self._chance
         misses = 0
         while misses < _MAX_MISSES:
-            trial = recipe.trial(Seeded(chance), pool_seed)
-            if trial and (not shows or shows(trial.case)):
+            trial = self._recipe.trial(Seeded(self._chance), pool_seed)
+            if trial and self._is_telling(trial):
                 misses = 0
                 yield trial
             else:
@@ -76,17 +75,18 @@ class Sequence:
         return filter(None, (self._recipe.trial(one, self._seed) for one in choices))
 
     def _drawn(self) -> Iterator[Trial]:
-        trials: list[Trial] = []
+        drawn: list[Trial | None] = []
+
+        def collect(trial: Trial | None) -> None:
+            drawn.append(trial)
+
+        test = hypothesis.given(_drawn_trials(self._recipe, self._chance, self._seed))(collect)
+        _GENERATING(hypothesis.seed(zlib.crc32(f"{self._seed}/{self._recipe}".encode()))(test))()
+        yield from filter(self._is_telling, filter(None, drawn))
+
+    def _is_telling(self, trial: Trial) -> bool:
         shows = self._recipe.scenario.shows
-
-        @_GENERATING
-        @hypothesis.seed(zlib.crc32(f"{self._seed}/{self._recipe}".encode()))
-        @hypothesis.given(strategies.data())
-        def collect(data: strategies.DataObject) -> None:
-            trials.extend(self._trials([DrawnRepeatably(data.draw, self._chance)]))
-
-        collect()
-        yield from (trial for trial in trials if not shows or shows(trial.case))
+        return not shows or shows(trial.case)
 
     def _enumerated(self) -> Iterator[Trial]:
         """Count through the decisions like an odometer, then shuffle for those who run a prefix."""
@@ -102,6 +102,13 @@ class Sequence:
                 self._chance.shuffle(trials)
                 return iter(trials)
             steps[-1] += 1
+
+
+@strategies.composite
+def _drawn_trials(
+    draw: strategies.DrawFn, recipe: Recipe, chance: random.Random, seed: int
+) -> Trial | None:
+    return recipe.trial(DrawnRepeatably(draw, chance), seed)
 
 
 def boundary_lengths(longest: int) -> list[int]:

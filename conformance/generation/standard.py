@@ -82,7 +82,7 @@ def standard_scenarios(kernel: Kernel, general: Scenario, *, copies: bool) -> It
     if not kernel.inputs:
         return
     about = "Several axes have lengths that span a few vectors or tiles."
-    yield replace(general, name="medium_sizes", about=about, scale=8)
+    yield replace(general, name="medium_sizes", about=about, scale=8, cases=16)
     for layout in LAYOUTS[1:]:
         yield replace(
             general,

@@ -74,25 +74,34 @@ def unsettled(
     actuals: Sequence[Scalar],
     dtype: DType,
     signed_zero: bool,
+    accumulate: DType | None,
 ) -> Iterator[int]:
     """The positions of the elements that need their bound worked out."""
-    is_narrow = dtype.kind == "float" and dtype is not FLOAT64
+    is_narrow = dtype.kind == "float" and dtype is not FLOAT64 and not accumulate
     lowest, highest, unit = dtype.smallest_normal, dtype.largest, 0.99 * dtype.unit_roundoff
     for position, (near, actual) in enumerate(zip(nearest, actuals, strict=True)):
         if near == actual and (not signed_zero or repr(near) == repr(actual)):
             continue
-        element, estimate = elements[position], estimates[position]
-        # A real product that cannot be exact may be some roundings away from its estimate.
-        if is_narrow and isinstance(element, Product) and estimate != near:
-            if type(element) is ProductOfOthers:
-                roundings = DIVIDING_OUT
-            else:
-                factors = element.operands
-                roundings = len(factors) - factors.count(1) - factors.count(-1) - 2
-            size = abs(estimate)
-            if lowest < size < highest and abs(actual - estimate) <= roundings * unit * size:
+        estimate = estimates[position]
+        # An element that is not representable cannot demand equality, so it has some room.
+        if is_narrow and estimate != near and lowest < abs(estimate) < highest:
+            room = _least_room(elements[position], estimate)
+            if abs(actual - estimate) <= unit * room:
                 continue
         yield position
+
+
+def _least_room(element: Element, estimate: float) -> float:
+    """No more than the error that `Bounds` allows a real element, in units of roundoff."""
+    if type(element) is ProductOfOthers:
+        return DIVIDING_OUT * abs(estimate)
+    if isinstance(element, Product):
+        factors = element.operands
+        return float(len(factors) - factors.count(1) - factors.count(-1) - 2) * abs(estimate)
+    if isinstance(element, Sum):
+        terms = [abs(term) for term in estimates_of(element.operands) if term]
+        return float((len(terms) - 2) * sum(terms))
+    return 0
 
 
 def correctly_rounded_product(factors: Sequence[Scalar], dtype: DType) -> Scalar:

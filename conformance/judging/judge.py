@@ -149,7 +149,13 @@ class Judge:
         doubtful: Iterable[int] = range(len(where))
         if is_short:
             doubtful = unsettled(
-                elements, estimates, values_of(nearest), actuals, dtype, signed_zero
+                elements,
+                estimates,
+                values_of(nearest),
+                actuals,
+                dtype,
+                signed_zero,
+                case.accumulate,
             )
         wrong: list[Wrong] = []
         for position in doubtful:
