@@ -14,7 +14,7 @@ from opconform.conformance.generation.scenario import Builder, Scenario
 from opconform.conformance.generation.standard import standard_scenarios
 from opconform.reports.records import INVALID_PREFIX
 from opconform.spec.cases.case import Case
-from opconform.spec.dtypes import BFLOAT16, FLOAT16, FLOAT32, INT8, UINT8, DType
+from opconform.spec.dtypes import ALL, BFLOAT16, FLOAT16, FLOAT32, INT8, UINT8, DType, dtype_named
 from opconform.spec.errors import UsageError
 from opconform.spec.kernel import Kernel
 from opconform.spec.registry import dialects_of, kernel_named
@@ -49,10 +49,16 @@ class Suite:
         return build
 
     def scenario(
-        self, *, dtypes: Sequence[DType] = (FLOAT32,), only: Collection[str] = (), cases: int = 24
+        self,
+        *,
+        dtypes: Sequence[DType | str] = (FLOAT32,),
+        possible: Sequence[DType | str] = ALL,
+        only: Collection[str] = (),
+        cases: int = 24,
     ) -> Callable[[Builder], Builder]:
-        """Calls of one kind, built on purpose. `dtypes` are those of the default plan."""
-        return self._decorator(only, usual=dtypes, cases=cases)
+        """Calls of one kind. The default plan has `dtypes`; --dtype chooses among `possible`."""
+        usual, possible = (list(map(dtype_named, names)) for names in (dtypes, possible))
+        return self._decorator(only, usual=usual, possible=possible, cases=cases)
 
     def enumerated(self, *, only: Collection[str] = ()) -> Callable[[Builder], Builder]:
         """A small domain: every combination of the function's decisions is run."""

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from opconform.backends.host import NUMPY_DTYPES, HostArray
-from opconform.conformance.judging.bounds import DIVIDING_OUT
+from opconform.conformance.judging.bounds.precision import DIVIDING_OUT
 from opconform.spec.dtypes import COMPLEX128, FLOAT64, INT64, DType, Scalar
 from opconform.spec.elements import (
     Element,
@@ -92,7 +92,7 @@ def unsettled(
 
 
 def _least_room(element: Element, estimate: float) -> float:
-    """No more than the error that `Bounds` allows a real element, in units of roundoff."""
+    """No more than the error that its bound allows a real element, in units of roundoff."""
     if type(element) is ProductOfOthers:
         return DIVIDING_OUT * abs(estimate)
     if isinstance(element, Product):

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from opconform.backends.running.calling import EXCLUDED, Reply
 from opconform.backends.running.packing import Packed, Returned, flat_array, values_of
-from opconform.conformance.judging.allowed import Allowed, AnyOf
-from opconform.conformance.judging.bounds import Bounds
+from opconform.conformance.judging.bounds.allowed import Allowed, AnyOf
+from opconform.conformance.judging.bounds.elements import bound_of
+from opconform.conformance.judging.bounds.precision import Precision
 from opconform.conformance.judging.estimates import estimates_of, rounded, unsettled
 from opconform.conformance.judging.sampling import sampled_positions
 from opconform.spec.cases.case import Case
@@ -139,8 +140,8 @@ class Judge:
         estimates = estimates_of(elements)
         nearest = rounded(estimates, dtype)
         # In a long formula the estimate proves nothing until the bound is known to be conclusive.
-        precision = (case.accumulate or dtype).precision
-        is_short = precision > 16 or not precision or case.size < 2**precision // 4
+        bits = (case.accumulate or dtype).precision
+        is_short = bits > 16 or not bits or case.size < 2**bits // 4
         tally.elements += len(where)
         if is_short and nearest.tobytes() == packed[2]:
             return []
@@ -161,8 +162,9 @@ class Judge:
         for position in doubtful:
             index, element, actual = where[position], elements[position], actuals[position]
             flushes = dtype.name in self.flushes_subnormals
-            bounds = Bounds(dtype, signed_zero, case.accumulate, flushes)
-            options = [bounds.of(element), *(bounds.of(r.element(index)) for r in readings[1:])]
+            precision = Precision(dtype, signed_zero, case.accumulate, flushes)
+            read = [element, *(reading.element(index) for reading in readings[1:])]
+            options = [bound_of(one, precision) for one in read]
             conclusive = [option for option in options if option is not None]
             if len(conclusive) < len(options):
                 tally.elements -= 1

@@ -158,7 +158,9 @@ def long_axis(make: Maker, length: int) -> Case:
     return in_either_order(make, shape, partner(make, shape))
 
 
-@suite.scenario(dtypes=[BFLOAT16, FLOAT32, FLOAT64, *COMPLEX], only=["equal"], cases=8)
+@suite.scenario(
+    dtypes=[BFLOAT16, FLOAT32, FLOAT64, *COMPLEX], possible=INEXACT, only=["equal"], cases=8
+)
 def near_zero(make: Maker) -> Case:
     """Zero against a normal value that an absolute tolerance would take for it."""
     normal = make.dtype.smallest_normal
@@ -166,7 +168,7 @@ def near_zero(make: Maker) -> Case:
     return of_pairs(make, lambda: shuffled(make, signed(make, make.choice(small)), 0))
 
 
-@suite.scenario(dtypes=INEXACT, only=["equal"], cases=8)
+@suite.scenario(dtypes=INEXACT, possible=INEXACT, only=["equal"], cases=8)
 def one_ulp_apart(make: Maker) -> Case:
     """The values of each pair are neighbours."""
 
@@ -200,29 +202,27 @@ def same_low_bits(make: Maker) -> Case:
     return of_pairs(make, pair)
 
 
-@suite.scenario(dtypes=COMPLEX, only=["equal"], cases=8)
+@suite.scenario(dtypes=COMPLEX, possible=COMPLEX, only=["equal"], cases=8)
 def one_part_equal(make: Maker) -> Case:
     """Complex values that agree in one part and in modulus."""
 
     def pair() -> Pair:
-        value = make.dtype.cast(make.integer(1, 3))
-        if make.dtype.kind == "complex":
-            value += make.integer(1, 3) * 1j
+        value = complex(make.integer(1, 3), make.integer(1, 3))
         return value, signed(make, value.conjugate())
 
     return of_pairs(make, pair)
 
 
-@suite.scenario(dtypes=[FLOAT16, FLOAT32, *COMPLEX[:1]], only=["equal"], cases=8)
+@suite.scenario(dtypes=[FLOAT16, FLOAT32, *COMPLEX[:1]], possible=INEXACT, only=["equal"], cases=8)
 def opposite_zeros(make: Maker) -> Case:
     """0.0 against -0.0, which are equal although their bits are not."""
     return of_pairs(make, lambda: shuffled(make, 0.0, -0.0))
 
 
-@suite.scenario(dtypes=[FLOAT16, FLOAT32, FLOAT64], only=["equal"], cases=8)
+@suite.scenario(dtypes=[FLOAT16, FLOAT32, FLOAT64], possible=INEXACT, only=["equal"], cases=8)
 def same_non_finite(make: Maker) -> Case:
     """NaN or an infinity against itself, where neither the bits nor x - y tell the answer."""
-    special = [math.inf, math.nan, -math.inf] if make.dtype.is_inexact else [1]
+    special = [math.inf, math.nan, -math.inf]
     return of_pairs(make, lambda: (value := make.choice(special), value))
 
 
@@ -233,13 +233,13 @@ def over_own_value(make: Maker, magnitude: float) -> Case:
     return make.case(make.holding(shape, [value] * math.prod(shape)), divisor)
 
 
-@suite.scenario(dtypes=FLOATS, only=["divide"], cases=8)
+@suite.scenario(dtypes=FLOATS, possible=INEXACT, only=["divide"], cases=8)
 def huge_scalar_divisor(make: Maker) -> Case:
     """Equal operands, and a divisor of one element whose reciprocal is subnormal."""
     return over_own_value(make, make.dtype.largest * make.choice([0.88, 1, 0.5, 0.3]))
 
 
-@suite.scenario(dtypes=FLOATS, only=["divide"], cases=8)
+@suite.scenario(dtypes=FLOATS, possible=INEXACT, only=["divide"], cases=8)
 def subnormal_scalar_divisor(make: Maker) -> Case:
     """Equal operands, and a divisor of one element whose reciprocal overflows."""
     return over_own_value(make, make.dtype.smallest_subnormal * make.integer(1, 7))
@@ -258,19 +258,19 @@ def alike_in_magnitude(make: Maker, sign: int) -> Case:
     return of_pairs(make, pair)
 
 
-@suite.scenario(dtypes=[FLOAT32, *COMPLEX], only=["divide"], cases=8)
+@suite.scenario(dtypes=[FLOAT32, *COMPLEX], possible=INEXACT, only=["divide"], cases=8)
 def both_tiny(make: Maker) -> Case:
     """The quotient is ordinary, but the squares of the operands underflow."""
     return alike_in_magnitude(make, -1)
 
 
-@suite.scenario(dtypes=[FLOAT32, *COMPLEX], only=["divide"], cases=8)
+@suite.scenario(dtypes=[FLOAT32, *COMPLEX], possible=INEXACT, only=["divide"], cases=8)
 def both_huge(make: Maker) -> Case:
     """The quotient is ordinary, but the squares of the operands overflow."""
     return alike_in_magnitude(make, 1)
 
 
-@suite.scenario(dtypes=[FLOAT16, FLOAT32, *COMPLEX[:1]], only=["divide"], cases=8)
+@suite.scenario(dtypes=[FLOAT16, FLOAT32, *COMPLEX[:1]], possible=INEXACT, only=["divide"], cases=8)
 def zero_divisor(make: Maker) -> Case:
     """Every divisor is a zero, of either sign."""
     return of_pairs(make, lambda: (make.choice([1, -2, 0]), signed(make, 0.0)))

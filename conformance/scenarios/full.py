@@ -42,8 +42,6 @@ def signed(make: Maker, magnitude: Scalar) -> Scalar:
 
 def past_a_value(make: Maker, ulps: float) -> Scalar:
     """So many units in the last place beyond a value of the dtype, whose last bit may be either."""
-    if not make.dtype.is_inexact:  # nothing lies between its values
-        return make.values(1)[0]
     significand = 1 + (make.integer(0, 15) + ulps) * 2 * make.dtype.unit_roundoff
     return signed(make, math.ldexp(significand, make.integer(0, 3)))
 
@@ -72,22 +70,23 @@ def high_rank(make: Maker) -> Case:
     return call(make, high_rank_shape(make, (4, 8)))
 
 
-@suite.scenario(dtypes=NARROWER_THAN_DOUBLE, cases=12)
+@suite.scenario(dtypes=NARROWER_THAN_DOUBLE, possible=NARROWER_THAN_DOUBLE, cases=12)
 def rounded_value(make: Maker) -> Case:
     """value lies between two of the dtype, clearly nearer to one."""
     return filled(make, past_a_value(make, make.choice([0.75, 0.875, 0.25])))
 
 
-@suite.scenario(dtypes=NARROWER_THAN_DOUBLE[:3], cases=12)
+@suite.scenario(dtypes=NARROWER_THAN_DOUBLE[:3], possible=NARROWER_THAN_DOUBLE, cases=12)
 def tied_value(make: Maker) -> Case:
     """value lies halfway between two of the dtype."""
     return filled(make, past_a_value(make, 0.5))
 
 
-@suite.scenario(dtypes=[FLOAT16, BFLOAT16])
+@suite.scenario(dtypes=[FLOAT16, BFLOAT16], possible=[FLOAT16, BFLOAT16])
 def nearly_tied_value(make: Maker) -> Case:
-    """value is so near a tie that rounding it to float32 first would make it one."""
-    return filled(make, past_a_value(make, 0.5 + make.choice([1, -1]) * 2.0**-24))
+    """value is the float32 next to a tie, so only its last bit says which way it rounds."""
+    last_bit = FLOAT32.unit_roundoff / make.dtype.unit_roundoff
+    return filled(make, past_a_value(make, 0.5 + make.choice([1, -1]) * last_bit))
 
 
 @suite.scenario(dtypes=[FLOAT16, FLOAT32, FLOAT64], cases=8)
@@ -96,11 +95,11 @@ def integer_value(make: Maker) -> Case:
     return filled(make, signed(make, make.integer(0, int(min(make.dtype.largest, 5000)))))
 
 
-@suite.scenario(dtypes=[INT64], cases=8)
+@suite.scenario(dtypes=[INT64], possible=[INT64], cases=8)
 def wide_value(make: Maker) -> Case:
     """value is an odd integer that a double cannot hold."""
     value = make.choice([2**53 + 1, 2**53 + 3, 2**54 + 1, 2**62 - 1])
-    return filled(make, signed(make, min(value, make.dtype.largest)))
+    return filled(make, signed(make, value))
 
 
 @suite.scenario(dtypes=[*INTEGERS, FLOAT16, FLOAT32, FLOAT64], cases=6)

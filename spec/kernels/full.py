@@ -2,7 +2,7 @@
 
 from math import inf, isinf
 
-from opconform.spec.dtypes import ALL, DType, Scalar, dtype_named
+from opconform.spec.dtypes import ALL, FLOAT32, DType, Scalar, dtype_named
 from opconform.spec.elements import Formula
 from opconform.spec.indexing import Ints
 from opconform.spec.registry import kernel
@@ -20,6 +20,10 @@ def lies_in(dtype: DType, value: Scalar) -> bool:
     return bool(dtype.lowest <= value <= dtype.largest and value == int(value))
 
 
+def is_rounded_twice(dtype: DType, value: Scalar) -> bool:
+    return dtype.is_inexact and repr(dtype.round(FLOAT32.round(value))) != repr(dtype.round(value))
+
+
 @kernel(dtypes=ALL, rules=[LENGTH_SIGN])
 def full(*, shape: Ints, value: complex, dtype: str) -> Formula:
     """A tensor in which every element is value, rounded once to the nearest of the dtype.
@@ -29,7 +33,8 @@ def full(*, shape: Ints, value: complex, dtype: str) -> Formula:
 
     Unspecified: a value outside the dtype. That is a complex number for any other dtype, a finite
     number that would round to infinity, a fraction or a number out of range for an integer dtype,
-    and anything but 0 or 1 for bool.
+    and anything but 0 or 1 for bool. Also a value that ends elsewhere when it reaches a 16-bit
+    dtype through float32, as it does in Paddle, torch and NumPy: none promises one rounding there.
 
     >>> full(shape=[2], value=0.1, dtype="float16").tolist()
     [0.0999755859375, 0.0999755859375]
@@ -39,4 +44,6 @@ def full(*, shape: Ints, value: complex, dtype: str) -> Formula:
     if not lies_in(element_type, value):
         raise Unspecified(f"the value lies outside {element_type}")
     element = element_type.cast(value)
+    if element_type.precision < FLOAT32.precision and is_rounded_twice(element_type, value):
+        raise Unspecified("the result depends on whether the value goes through float32")
     return Formula(tuple(shape), lambda _: element, dtype=element_type)

@@ -32,10 +32,10 @@ def truncates_to_float16(*, shape: Ints, value: Any, dtype: str) -> Array:
 
 @fault("full", smallest=0)
 def rounds_twice_to_float16(*, shape: Ints, value: Any, dtype: str) -> Array:
-    """Converts to float16 through float32."""
-    return right("full")(
-        shape=shape, value=np.float32(value) if dtype == "float16" else value, dtype=dtype
-    )
+    """Converts to float16 from the upper three bytes of a float32, losing the sticky bit."""
+    if dtype == "float16":
+        value = float((np.float32(value).view(np.uint32) & np.uint32(0xFFFFFF00)).view(np.float32))
+    return right("full")(shape=shape, value=value, dtype=dtype)
 
 
 @fault("full", smallest=0)

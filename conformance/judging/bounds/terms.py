@@ -26,16 +26,6 @@ class Term:
     peak: Fraction  # the product of the magnitudes above 1
     trough: Fraction  # and of those below 1, zeros left out
 
-    def multiplications(self) -> int:
-        return max(self.factors - 1, 0)
-
-    def is_exact_in(self, dtype: DType, smallest: float) -> bool:
-        """Whether every partial product is a value of the dtype."""
-        if self.factors <= 1 or not any(self.absolute):
-            return self.finest >= smallest or self.trough >= smallest or not any(self.absolute)
-        in_range = self.finest >= smallest and self.peak <= dtype.largest
-        return in_range and self.width <= 2**dtype.precision
-
 
 def term_of(factors: Sequence[Scalar]) -> Term:
     if len(factors) <= 2:

@@ -1,0 +1,1 @@
+"""Error bounds, derived from the formula of each element."""

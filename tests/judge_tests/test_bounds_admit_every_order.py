@@ -1,0 +1,152 @@
+"""No false alarm: whatever any order of correctly rounded operations gives is allowed."""
+
+import math
+import random
+from fractions import Fraction
+from itertools import combinations
+
+import pytest
+
+from opconform.conformance.generation import values
+from opconform.conformance.judging.bounds.elements import bound_of
+from opconform.conformance.judging.bounds.precision import Precision
+from opconform.conformance.judging.estimates import estimates_of, rounded, unsettled
+from opconform.spec.dtypes import BFLOAT16, COMPLEX64, FLOAT16, FLOAT32, FLOAT64, FLOATS
+from opconform.spec.elements import Product, ProductOfOthers, Quotient, StepwiseProduct, Sum, dot
+from opconform.spec.evaluation import evaluate
+
+FAMILIES = [
+    values.ORDINARY,
+    values.SMALL_INTEGERS,
+    values.FULL_PRECISION,
+    values.SPECIAL_MIX,
+    values.ZEROS,
+    values.SUBNORMAL,
+    values.TINY,
+    values.HUGE,
+    values.TINY_AND_HUGE,
+]
+
+
+def samples(dtype, count, rounds=250):
+    chance = random.Random(f"{dtype}/{count}")
+    for _ in range(rounds):
+        pools = [values.pool(family, dtype, 5, 4, 0) for family in chance.sample(FAMILIES, 2)]
+        yield [chance.choice(chance.choice(pools)) for _ in range(count)]
+
+
+def every_order(operands, combine):
+    """The results of every way to combine the operands two at a time."""
+    if len(operands) == 1:
+        yield operands[0]
+    for i, j in combinations(range(len(operands)), 2):
+        rest = [value for k, value in enumerate(operands) if k not in (i, j)]
+        yield from every_order([combine(operands[i], operands[j]), *rest], combine)
+
+
+def flusher(dtype, flushes):
+    return lambda value: value * 0 if flushes and abs(value) < dtype.smallest_normal else value
+
+
+def assert_admits(element, precision, results):
+    allowed = bound_of(element, precision)
+    for result in results if allowed else ():
+        assert allowed.admits(result), f"{element} gave {result}; allowed: {allowed}"
+
+
+@pytest.mark.parametrize("flushes", [False, True])
+@pytest.mark.parametrize("count", [2, 3, 4])
+@pytest.mark.parametrize("dtype", FLOATS, ids=str)
+def test_products(dtype, count, flushes):
+    flush = flusher(dtype, flushes)
+    for factors in samples(dtype, count):
+        factors = list(map(flush, factors))
+        results = every_order(factors, lambda a, b: flush(evaluate(Product(a, b), dtype)))
+        assert_admits(Product(*factors), Precision(dtype, True, flushes=flushes), results)
+
+
+@pytest.mark.parametrize("flushes", [False, True])
+@pytest.mark.parametrize("dtype", FLOATS, ids=str)
+def test_sums_of_products_fused_or_not(dtype, flushes):
+    flush = flusher(dtype, flushes)
+    for operands in samples(dtype, 6):
+        element = dot(*(list(map(flush, half)) for half in (operands[:3], operands[3:])))
+        products = [flush(evaluate(term, dtype)) for term in element.operands]
+        results = list(every_order(products, lambda a, b: flush(evaluate(Sum(a, b), dtype))))
+        fused = 0.0
+        for term in element.operands:
+            fused = flush(evaluate(Sum(term, fused), dtype))
+        assert_admits(element, Precision(dtype, flushes=flushes), [*results, fused])
+
+
+@pytest.mark.parametrize("dtype", [FLOAT16, BFLOAT16], ids=str)
+def test_sums_accumulated_in_float32(dtype):
+    for terms in samples(dtype, 4):
+        results = every_order(terms, lambda a, b: evaluate(Sum(a, b), FLOAT32))
+        assert_admits(Sum(*terms), Precision(dtype, accumulate=FLOAT32), map(dtype.round, results))
+
+
+@pytest.mark.parametrize("count", [2, 3, 4])
+def test_complex_products_by_the_schoolbook(count):
+    def multiply(p, q):
+        ac, bd, ad, bc = (
+            evaluate(Product(*pair), FLOAT32)
+            for pair in [(p.real, q.real), (p.imag, q.imag), (p.real, q.imag), (p.imag, q.real)]
+        )
+        return complex(evaluate(Sum(ac, -bd), FLOAT32), evaluate(Sum(ad, bc), FLOAT32))
+
+    for factors in samples(COMPLEX64, count, 120):
+        assert_admits(Product(*factors), Precision(COMPLEX64), every_order(factors, multiply))
+
+
+@pytest.mark.parametrize("dtype", FLOATS, ids=str)
+def test_steps_as_they_are_written(dtype):
+    for grad, out, x in samples(dtype, 3):
+        legacy = StepwiseProduct(Product(grad, out), Quotient(1.0, x))
+        for element in (legacy, StepwiseProduct(grad, Quotient(out, x)), Quotient(out, x)):
+            assert_admits(element, Precision(dtype), [evaluate(element, dtype)])
+
+
+@pytest.mark.parametrize("dtype", FLOATS, ids=str)
+def test_a_factor_divided_out(dtype):
+    chance = random.Random(0)
+    for _ in range(300):
+        grad, *group = chance.choices(values.pool(values.ORDINARY, dtype, 4, 1, 0), k=4)
+        out = evaluate(Product(*group), dtype)
+        by_reciprocal = StepwiseProduct(Product(grad, out), Quotient(1.0, group[0]))
+        by_quotient = StepwiseProduct(grad, Quotient(out, group[0]))
+        results = [evaluate(steps, dtype) for steps in (by_reciprocal, by_quotient)]
+        assert_admits(ProductOfOthers(grad, group, 0), Precision(dtype), results)
+
+
+@pytest.mark.parametrize("dtype", [*FLOATS, COMPLEX64], ids=str)
+def test_the_short_cut_accepts_nothing_that_the_bound_rejects(dtype):
+    settled = 0
+    for a, b, c, d in samples(dtype, 4, 150):
+        elements = [
+            Product(a, b),
+            Product(a, b, c, d),
+            ProductOfOthers(a, [b, c, d], 1),
+            Sum(a, b, c, d),
+            dot([a, b], [c, d]),
+            Quotient(a, b),
+            StepwiseProduct(Product(a, b), Quotient(dtype.cast(1), c)),
+        ]
+        estimates = estimates_of(elements)
+        nearest = rounded(estimates, dtype).tolist()
+        for ulps in (0, 1, -1, 2, -3) if dtype.kind == "float" else (0,):
+            actuals = [nudged(value, ulps, dtype) for value in nearest]
+            doubtful = set(unsettled(elements, estimates, nearest, actuals, dtype, True, None))
+            if not ulps:
+                doubtful = set()  # the bytes are equal, so the judge asks no further
+            for position in set(range(len(elements))) - doubtful:
+                settled += bool(ulps) and actuals[position] != nearest[position]
+                assert_admits(elements[position], Precision(dtype, True), [actuals[position]])
+    assert settled or dtype in (FLOAT64, COMPLEX64)
+
+
+def nudged(value, ulps, dtype):
+    if not ulps or not value or not math.isfinite(value):
+        return value
+    spacing = max(math.ulp(value) * 2.0 ** (53 - dtype.precision), dtype.smallest_subnormal)
+    return dtype.round(Fraction(value) + ulps * Fraction(spacing))
