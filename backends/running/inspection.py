@@ -64,8 +64,8 @@ def _require_binding(function: object, signature: Signature) -> None:
     if not callable(function):
         raise UsageError(f"{function!r} is not a function. The expected call is {signature.call}")
     try:
-        parameters = inspect.signature(function)
-    except ValueError:  # built-in functions may not tell
+        parameters = inspect.signature(function, follow_wrapped=_forwards_anything(function))
+    except (TypeError, ValueError):  # built-in functions may not tell
         return
     try:
         parameters.bind(*[None] * signature.tensors, **dict.fromkeys(signature.attributes))
@@ -75,6 +75,12 @@ def _require_binding(function: object, signature: Signature) -> None:
             f"{name}({', '.join(parameters.parameters)}) has the wrong signature: {error}. "
             f"The expected call is {signature.call}"
         ) from None
+
+
+def _forwards_anything(function: object) -> bool:
+    """A decorator that names its own parameters may differ from the function that it wraps."""
+    code = getattr(function, "__code__", None)
+    return code is None or not (code.co_argcount or code.co_kwonlyargcount)
 
 
 def absence(caller: Caller, device: str) -> str | None:

@@ -1,23 +1,22 @@
 """Backends by name, from an entry point or from a file, and single functions as backends."""
 
 import importlib
-import importlib.util
 import pickle
 import pkgutil
 import re
-import sys
-import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cache
 from importlib.metadata import entry_points
-from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 import opconform.backends
 from opconform.backends.protocol import Backend
 from opconform.backends.running.calling import describe_error
+from opconform.backends.running.user_code import load_object, reference_to
+from opconform.spec.dtypes import DTYPES
 from opconform.spec.errors import UsageError, unknown
+from opconform.spec.tensor import LAYOUTS
 
 ENTRY_POINTS = "opconform.backends"
 _VARIANTS = ("jax-jit",)  # second backends in a library's module
@@ -38,17 +37,25 @@ class Target:
         return f"opconform.backends.{library}_backend" if self.backend in shipped() else None
 
     @property
+    def reference(self) -> str | None:
+        """How a command line names it. None can name a lambda, for one."""
+        if not self.kernel:
+            return self.backend
+        return self.function if isinstance(self.function, str) else reference_to(self.function)
+
+    @property
     def options(self) -> list[str]:
-        """The command-line options that load it again."""
+        """The command-line options that load it again, if any do."""
         if not self.kernel:
             return ["--backend", self.backend]
-        function = self.function if isinstance(self.function, str) else "FILE.py:FUNC"
-        return ["--impl", function, *(["--array", self.backend] * (self.backend != "numpy"))]
+        array = ["--array", self.backend] * (self.backend != "numpy")
+        return ["--impl", self.reference, *array] if self.reference else []
 
 
-def libraries() -> list[str]:
+@cache
+def libraries() -> tuple[str, ...]:
     modules = [module.name for module in pkgutil.iter_modules(opconform.backends.__path__)]
-    return [name.removesuffix("_backend") for name in modules if name.endswith("_backend")]
+    return tuple(name.removesuffix("_backend") for name in modules if name.endswith("_backend"))
 
 
 def shipped() -> list[str]:
@@ -60,78 +67,43 @@ def backend_names() -> list[str]:
 
 
 def load(target: Target) -> Backend:
-    backend = _function_backend(target) if target.kernel else _named_backend(target.backend)
-    name = getattr(backend, "name", None)
-    if not isinstance(name, str) or not re.fullmatch(r"[^/\s]+", name):
-        raise UsageError(f"{target.backend}: a backend needs a `name`, without slashes or spaces")
-    if not getattr(backend, "kernels", None):
-        raise UsageError(f"{target.backend}: a backend needs `kernels`, from names to functions")
+    if target.kernel:
+        return _function_backend(target)
+    backend = _named_backend(target.backend)
+    try:
+        _require_declarations(backend)
+    except UsageError as error:
+        raise UsageError(f"{target.backend}: {error}") from None
     return backend
 
 
-def load_object(reference: str) -> Any:
-    """The object that FILE.py:NAME or MODULE:NAME refers to."""
-    place, _, name = reference.rpartition(":")
-    if not place or not name:
-        raise UsageError(f"{reference!r} should have the form FILE.py:NAME or MODULE:NAME")
-    found: Any = import_user_module(place)
-    for part in name.split("."):
-        if not hasattr(found, part):
-            names = [n for n, value in vars(found).items() if callable(value) and n[0] != "_"]
-            raise UsageError(f"{place}: {unknown('name', part, names)}")
-        found = getattr(found, part)
-    return found
+def backend_reference(name: str) -> str:
+    """FILE.py:NAME or MODULE:NAME, for a backend that is not shipped."""
+    if ":" in name or name.endswith(".py"):
+        return name
+    if name not in (registered := entry_points(group=ENTRY_POINTS)).names:
+        raise unknown("backend", name, backend_names())
+    return f"{registered[name].module}:{registered[name].attr or ''}"
 
 
-def import_user_module(place: str) -> ModuleType:
-    """Import a file, which may import its neighbours, or a module by name."""
-    try:
-        if place.endswith(".py"):
-            return _import_file(Path(place))
-        if "" not in sys.path:
-            sys.path.append("")
-        return importlib.import_module(place)
-    except UsageError:
-        raise
-    except (Exception, SystemExit) as error:
-        frames = traceback.extract_tb(error.__traceback__)
-        lines = [frame.lineno for frame in frames if Path(frame.filename).name == Path(place).name]
-        where = f"{place}:{lines[-1]}" if lines else place
-        raise UsageError(f"cannot import {where}: {describe_error(error)}") from None
-
-
-def _import_file(given: Path) -> ModuleType:
-    path = given.resolve()
-    if not path.is_file():
-        raise UsageError(f"{given}: there is no such file")
-    # The file keeps its own name, as its neighbours know it, unless a module already has that.
-    for name in (path.stem, f"{path.stem} at {path.parent}"):
-        if name not in sys.modules:
-            break
-        if getattr(sys.modules[name], "__file__", None) == str(path):
-            return sys.modules[name]
-    if str(path.parent) not in sys.path:
-        sys.path.insert(0, str(path.parent))
-    spec = importlib.util.spec_from_file_location(name, path)
-    assert spec and spec.loader
-    module = sys.modules[name] = importlib.util.module_from_spec(spec)
-    try:
-        spec.loader.exec_module(module)
-    except BaseException:
-        del sys.modules[name]
-        raise
-    return module
+def _require_declarations(backend: Backend) -> None:
+    name, kernels = getattr(backend, "name", None), getattr(backend, "kernels", None)
+    if not isinstance(name, str) or not re.fullmatch(r"[^/\s]+", name):
+        raise UsageError("a backend needs a `name`, without slashes or spaces")
+    if not isinstance(kernels, Mapping) or not kernels:
+        raise UsageError("a backend needs `kernels`, a dict from names to functions")
+    for attribute in ("devices", "native", "layouts", "flushes_subnormals"):
+        if isinstance(value := getattr(backend, attribute), str):
+            raise UsageError(f"`{attribute}` is a list of names, such as [{value!r}]")
+    if mistyped := sorted(set(backend.layouts) - set(LAYOUTS)):
+        raise unknown("layout", mistyped[0], LAYOUTS)
+    if mistyped := sorted(set(backend.flushes_subnormals) - set(DTYPES), key=str):
+        raise unknown("dtype name", mistyped[0], DTYPES)
 
 
 def _named_backend(name: str) -> Backend:
-    if name in shipped():
-        found = _shipped_class(name, "Backend")
-    elif ":" in name or name.endswith(".py"):
-        found = load_object(name)
-    elif name in (registered := entry_points(group=ENTRY_POINTS)).names:
-        found = load_object(registered[name].value)
-    else:
-        raise unknown("backend", name, backend_names())
+    is_shipped = name in shipped()
+    found = _shipped_class(name, "Backend") if is_shipped else load_object(backend_reference(name))
     if isinstance(found, type) and issubclass(found, Backend):
         try:
             found = found()
@@ -156,9 +128,18 @@ def _function_backend(target: Target) -> Backend:
     if not callable(function):
         raise UsageError(f"{target.function!r} is not a function")
     backend: Backend = _shipped_class(target.backend, "Arrays")()
-    backend.name = re.sub(r"[^\w.]", "", getattr(function, "__name__", "")) or "function"
+    backend.name = _name_of(target, function)
     backend.kernels = {target.kernel: function}
     return backend
+
+
+def _name_of(target: Target, function: Any) -> str:
+    if isinstance(target.function, str):
+        name = target.function.rpartition(":")[2]
+    else:
+        function = getattr(function, "func", function)  # of a partial
+        name = getattr(function, "__name__", type(function).__name__)
+    return re.sub(r"[^\w.]", "", name) or "function"
 
 
 class CannotTravel(UsageError):
@@ -169,7 +150,7 @@ def _shipped_class(name: str, suffix: str) -> Any:
     library = name.partition("-")[0]
     try:
         module = importlib.import_module(f"opconform.backends.{library}_backend")
-    except ImportError as error:
+    except (ImportError, OSError) as error:
         raise UsageError(
             f"{name} needs a library that cannot be imported ({error}). "
             f"Install opconform with its extra: opconform[{library}]"

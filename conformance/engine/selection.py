@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from fnmatch import fnmatchcase
 
-from opconform.backends.running.loading import import_user_module
+from opconform.backends.running.user_code import import_user_module
 from opconform.conformance.engine.options import Options
 from opconform.conformance.generation.scenario import Recipe
 from opconform.conformance.generation.suite import scenarios_of

@@ -3,13 +3,11 @@
 import os
 from collections import Counter
 from dataclasses import dataclass, field, replace
-from typing import Any
-
-import cloudpickle
 
 from opconform.backends.running import inspection
 from opconform.backends.running.inspection import Declaration, Signature
 from opconform.backends.running.loading import CannotTravel, Target
+from opconform.backends.running.pickling import pickles_of
 from opconform.conformance.engine.examiner import Examiner
 from opconform.conformance.engine.options import Options
 from opconform.conformance.engine.selection import load_ops
@@ -99,6 +97,8 @@ class Session:
         """Look for the device, unless it is known to be `absent`, and check the conversions."""
         worker = self.worker(target)
         ops = [word for place in self.options.ops for word in ("--op", place)]
+        is_usual = self.options.timeout == Options.timeout
+        timeout = [] if is_usual else ["--timeout", f"{self.options.timeout:g}"]
         column = Column(
             declared.name,
             device,
@@ -109,7 +109,7 @@ class Session:
             native=declared.native,
             flushes_subnormals=declared.flushes_subnormals,
             max_cases=declared.max_cases,
-            options=[*target.options, "--device", device, *ops],
+            options=target.options and [*target.options, "--device", device, *ops, *timeout],
         )
         subject = Subject(target, declared, column)
         if not column.absent:
@@ -125,15 +125,12 @@ class Session:
             return Worker(target)
         if not callable(target.function):
             return IsolatedWorker(target)
-        # A function that cannot be sent to another process is called in this one.
-        try:
-            pickled: Any = cloudpickle.dumps(target.function)
-        except Exception:
-            return Worker(target)
-        worker = IsolatedWorker(replace(target, function=pickled))
-        try:
-            worker.ask(NO_DEVICE, inspection.absence, "cpu")
-        except CannotTravel:
-            worker.close()
-            return Worker(target)
-        return worker
+        for pickled in pickles_of(target.function):
+            worker = IsolatedWorker(replace(target, function=pickled))
+            try:
+                worker.ask(NO_DEVICE, inspection.absence, "cpu")
+            except CannotTravel:
+                worker.close()
+            else:
+                return worker
+        return Worker(target)  # a function that cannot be sent is called in this process

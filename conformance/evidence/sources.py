@@ -1,17 +1,20 @@
 """The part of a reproducer that defines the code under test. It is made where the backend is."""
 
-import inspect
 from pathlib import Path
 
 from opconform.backends import standalone
+from opconform.backends.excerpt import Excerpt
+from opconform.backends.protocol import Backend
 from opconform.backends.running.calling import Caller
-from opconform.backends.running.loading import shipped
+from opconform.backends.running.loading import backend_reference, shipped
+from opconform.backends.running.user_code import root_and_name
+from opconform.spec.registry import all_kernels
 
-_FROM_BACKEND = """
-backend = found() if isinstance(found, type) else found
+_FROM_BACKEND = """backend = backend() if isinstance(backend, type) else backend
 activate, from_numpy, to_numpy = backend.activate, backend.from_numpy, backend.to_numpy
 view, kernel = backend.view, backend.kernels[{kernel!r}]
 """
+_LOD_FROM_BACKEND = "with_lod, lod_of = backend.with_lod, backend.lod_of\n"
 
 
 def source_of(caller: Caller, question: tuple[list[str], str, bool]) -> str:
@@ -19,29 +22,54 @@ def source_of(caller: Caller, question: tuple[list[str], str, bool]) -> str:
 
     It is empty for a function that no script could import.
     """
-    (option, reference, *_), kernel, is_invalid = question
-    backend = caller.backend
-    if option == "--backend" and reference in shipped():
-        return standalone.conversions_and_implementation(backend, kernel, validated=is_invalid)
-    under_test = backend.kernels[kernel] if option == "--impl" else type(backend)
-    if ":" not in reference or reference == "FILE.py:FUNC":
-        name = getattr(under_test, "__qualname__", "<unnamed>")
-        module = inspect.getmodule(under_test)
-        if "<" in name or module is None or module.__name__ == "__main__":
-            return ""
-        is_top_level = "." not in module.__name__ and getattr(module, "__file__", None)
-        reference = f"{module.__file__ if is_top_level else module.__name__}:{name}"
+    options, kernel, is_invalid = question
+    if not options:
+        return ""
+    (option, reference, *_), backend = options, caller.backend
+    needs_lod = _needs_lod(backend, kernel)
+    if option == "--backend" and reference not in shipped():
+        source = _importing(backend_reference(reference), "backend")
+        return source + _FROM_BACKEND.format(kernel=kernel) + _LOD_FROM_BACKEND * needs_lod
     if option == "--impl":
-        return f"{_importing(reference, 'kernel')}\n{standalone.conversions(backend)}"
-    return _importing(reference, "found") + _FROM_BACKEND.format(kernel=kernel)
+        source = f"{standalone.conversions(backend).strip()}\n\n\n{_importing(reference, 'kernel')}"
+    else:
+        source = standalone.conversions_and_implementation(backend, kernel, validated=is_invalid)
+    return f"{source}\n\n{_lod_functions(backend)}" if needs_lod else source
+
+
+def _needs_lod(backend: Backend, name: str) -> bool:
+    kernel = all_kernels().get(name)  # a worker may not have loaded a user's op
+    takes_list = kernel is None or any(map(kernel.takes_list, kernel.inputs))
+    return takes_list and type(backend).lod_of is not Backend.lod_of
+
+
+def _lod_functions(backend: Backend) -> str:
+    excerpt = Excerpt(reserved=["kernel"])
+    excerpt.define("with_lod", backend.with_lod)
+    excerpt.define("lod_of", backend.lod_of)
+    return excerpt.source()
 
 
 def _importing(reference: str, variable: str) -> str:
+    """Source that finds an object as `load_object` does."""
     place, _, name = reference.rpartition(":")
-    path = Path(place).resolve()
-    folder, module = (path.parent, path.stem) if place.endswith(".py") else (Path.cwd(), place)
-    return (
-        "import importlib\nimport sys\n\n"
-        f"sys.path.insert(0, {str(folder)!r})\n"
-        f"{variable} = importlib.import_module({module!r}).{name}\n"
-    )
+    first, dot, rest = name.partition(".")
+    path, module, searches = Path(place).resolve(), None, []
+    if place.endswith(".py"):
+        root, module = root_and_name(path)
+        searches += [f"insert(0, {str(root)!r})"] * bool(module)
+        searches += [f"append({str(path.parent)!r})"] * (not module or root != path.parent)
+    else:
+        top = place.partition(".")[0]
+        is_local = Path(top).is_dir() or Path(f"{top}.py").is_file()
+        searches += [f"insert(0, {str(Path.cwd())!r})"] * is_local
+        module = place if place.replace(".", "_").isidentifier() else None
+    lines = ["import sys"] * bool(searches) + [f"sys.path.{search}" for search in searches]
+    if module:
+        lines += [f"from {module} import {first} as {variable}"]
+    elif place.endswith(".py"):
+        lines += ["import runpy", f"{variable} = runpy.run_path({str(path)!r})[{first!r}]"]
+    else:
+        lines += ["import importlib", f"{variable} = importlib.import_module({place!r}).{first}"]
+    lines += [f"{variable} = {variable}.{rest}"] * bool(dot)
+    return "\n".join(lines) + "\n"

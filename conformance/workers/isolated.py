@@ -107,9 +107,8 @@ class IsolatedWorker(Worker):
 
     def _not_loaded(self, ending: str, stderr: str) -> str:
         last_words = stderr.strip().splitlines()[-1:]
-        return ". ".join(
-            [f"loading {self.target.options[1]} ended its process: {ending}", *last_words]
-        )
+        what = self.target.reference or "the function"
+        return ". ".join([f"loading {what} ended its process: {ending}", *last_words])
 
     def _exchange(self, message: Any, limits: Limits) -> Any:
         """Send a message, and watch the worker until it answers or is lost."""
