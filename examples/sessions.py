@@ -1,5 +1,6 @@
 """A nox session for each example. Each works in a temporary folder."""
 
+import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,6 +16,8 @@ TESTS = EXAMPLES.parent / "tests" / "example_tests"
 @nox.session
 def example_c(session: nox.Session) -> None:
     """Find the bug in a C kernel through export and verify, then pass without it."""
+    if not shutil.which("cc"):
+        session.skip("there is no C compiler")
     session.install("-e", ".")
     source = EXAMPLES / "c_kernel" / "prod_grad.c"
     for flags, scenario, status in ((["-DDIVIDE"], "one_zero", 1), ([], "*", 0)):

@@ -1,5 +1,6 @@
 """Tensors as plain tuples and bytes, which cross a process boundary quickly."""
 
+from collections.abc import Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -7,7 +8,6 @@ import numpy as np
 from opconform.backends.host import NUMPY_DTYPES, HostArray
 from opconform.spec.dtypes import DTYPES, Scalar
 from opconform.spec.indexing import Shape
-from opconform.spec.kernel import Inputs
 from opconform.spec.tensor import CONTIGUOUS, Lod, Tensor
 
 # The dtype's name, the shape, the row-major bytes, the layout, and the LoD if there is the notion.
@@ -25,7 +25,7 @@ def pack(tensor: Tensor) -> Packed:
     return name, tensor.shape, content, tensor.layout, tensor.lod
 
 
-def pack_inputs(inputs: Inputs) -> PackedInputs:
+def pack_inputs(inputs: Mapping[str, Tensor | list[Tensor]]) -> PackedInputs:
     return {
         name: list(map(pack, value)) if isinstance(value, list) else pack(value)
         for name, value in inputs.items()
