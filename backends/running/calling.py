@@ -9,6 +9,7 @@ from opconform.backends.host import NUMPY_DTYPES
 from opconform.backends.protocol import Array, Backend
 from opconform.backends.running.layouts import lay_out
 from opconform.backends.running.packing import Packed, PackedInputs, Returned, pack_array
+from opconform.spec.errors import UsageError
 from opconform.spec.named import flattened, members
 from opconform.spec.tensor import CONTIGUOUS
 
@@ -23,6 +24,15 @@ Placed: TypeAlias = tuple[Array, Array, bytes]
 EXCLUDED = "excluded"  # in the place of a kind: the backend declined the case
 
 
+class AdapterFault(UsageError):
+    """The backend failed in its own code around a kernel, which is then not to blame."""
+
+
+def adapter_fault(error: Exception) -> AdapterFault:
+    cause = " ".join(describe_error(error).split())
+    return AdapterFault(f"the backend's conversions fail, outside the kernel: {cause}")
+
+
 class Caller:
     """A backend on a device."""
 
@@ -34,15 +44,21 @@ class Caller:
 
     def call(self, request: Request) -> Reply:
         kernel, inputs, attrs, output_sizes, previous = request
-        if reason := self._exclusion(kernel, inputs, attrs):
-            return None, [(EXCLUDED, reason)]
         faults: list[tuple[str, str]] = []
-        if previous is None:
-            return self._call(kernel, inputs, attrs, output_sizes, faults)[1], faults
-        earlier, as_returned = self._call(kernel, previous, attrs, output_sizes, faults)
-        _, returned = self._call(kernel, inputs, attrs, output_sizes, faults)
-        if returned is not None and as_returned and self._fetch(earlier, []) != as_returned:
-            faults.append(("overwritten_output", "the call changed the previous call's output"))
+        try:
+            if reason := self._exclusion(kernel, inputs, attrs):
+                return None, [(EXCLUDED, reason)]
+            if previous is None:
+                return self._call(kernel, inputs, attrs, output_sizes, faults)[1], faults
+            earlier, as_returned = self._call(kernel, previous, attrs, output_sizes, faults)
+            _, returned = self._call(kernel, inputs, attrs, output_sizes, faults)
+            if returned is not None and as_returned and self._fetch(earlier, []) != as_returned:
+                faults.append(("overwritten_output", "the call changed the previous call's output"))
+        except Exception as error:
+            # A device may report a kernel's fault only at the next thing that it is asked to do.
+            if self.backend.is_fatal(error):
+                return None, [self.fault_of(error)]
+            raise adapter_fault(error) from error
         return returned, faults
 
     def place(self, packed: Packed) -> Placed:

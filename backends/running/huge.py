@@ -7,7 +7,7 @@ import numpy as np
 
 from opconform.backends.host import HostArray
 from opconform.backends.protocol import Array
-from opconform.backends.running.calling import EXCLUDED, Caller, Reply
+from opconform.backends.running.calling import EXCLUDED, Caller, Reply, adapter_fault
 from opconform.backends.running.packing import Packed, flat_array, pack_array
 from opconform.spec.indexing import Shape
 from opconform.spec.tensor import CONTIGUOUS
@@ -29,7 +29,10 @@ def call_huge(caller: Caller, request: HugeRequest) -> Reply:
     backend = caller.backend
     if reason := backend.excludes(request.kernel, [s for _, s in request.inputs], request.attrs):
         return None, [(EXCLUDED, reason)]
-    arguments = [_built(caller, period, shape) for period, shape in request.inputs]
+    try:
+        arguments = [_built(caller, period, shape) for period, shape in request.inputs]
+    except Exception as error:
+        raise adapter_fault(error) from error
     if any(argument is None for argument in arguments):
         return None, [(EXCLUDED, "it cannot build a huge input on its device")]
     try:

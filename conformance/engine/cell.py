@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import islice
 
-from opconform.conformance.engine.examiner import LOSSES
+from opconform.conformance.engine.giving_up import has_had_enough, reason_to_give_up, remember
 from opconform.conformance.engine.huge import run_huge
 from opconform.conformance.engine.selection import recipe_of
 from opconform.conformance.engine.session import Session
@@ -17,11 +17,11 @@ from opconform.conformance.evidence.investigation import Investigation
 from opconform.conformance.generation.scenario import Recipe, Trial
 from opconform.conformance.generation.sequence import Sequence
 from opconform.reports.records import Cell, CellId
+from opconform.spec.errors import UsageError
 
 _BATCH = 128
 _LARGE_BATCH = 4  # where cases may be large
 _REPEATED = 2  # the first cases are run twice, to see whether the results vary
-_MAX_CRASHES = 3
 
 
 def run_cell(session: Session, subject: Subject, cell_id: CellId, seconds: float = 0) -> Cell:
@@ -30,10 +30,12 @@ def run_cell(session: Session, subject: Subject, cell_id: CellId, seconds: float
     recipe = recipe_of(cell_id)
     if cell := subject.obstacle(cell_id, list(recipe.scenario.layouts)):
         return cell
-    if reason := session.history(subject).reason_to_give_up(cell_id.kernel):
-        return Cell(cell_id, "not_run", reason=reason)
     try:
+        if reason := reason_to_give_up(session, subject, cell_id):
+            return Cell(cell_id, "not_run", reason=reason)
         cell = _run(session, subject, cell_id, recipe, started + seconds)
+    except UsageError as error:
+        cell = Cell(cell_id, "error", reason=str(error))
     except Exception:
         session.worker(subject.target).refresh()
         cell = Cell(cell_id, "error", reason=traceback.format_exc(limit=-4))
@@ -69,36 +71,32 @@ def _run(
         for trial, judgement in zip(batch, judgements, strict=False):
             tally.add(trial, judgement)
             first.append(judgement)
-            if judgement.faults and _has_had_enough(tally):
+            if judgement.faults and has_had_enough(tally):
                 break
-        if _has_had_enough(tally):
+        if has_had_enough(tally):
             break
         for trial, earlier, later in zip(again, first, judgements, strict=False):
             tally.add_repeat(trial, earlier, later)
 
-    if tally.cell.cases > tally.count(*LOSSES):
-        history.returned.add(cell_id.kernel)
-    history.lost_cells[cell_id.kernel] += bool(tally.count(*LOSSES))
-    history.hung_cells[cell_id.kernel] += bool(tally.count("hang"))
+    remember(history, subject, tally)
     investigation = Investigation(examiner, subject, history, cell_id)
     return tally.record([investigation.shrunk(found, recipe) for found in tally.found.values()])
-
-
-def _has_had_enough(tally: Tally) -> bool:
-    return tally.count("crash") >= _MAX_CRASHES or tally.count("hang", "memory") > 0
 
 
 def _batches(
     recipe: Recipe, seed: int, subject: Subject, deadline: float, tally: Tally
 ) -> Iterator[list[Trial]]:
-    sequence = Sequence(recipe, seed)
+    started, sequence = time.monotonic(), Sequence(recipe, seed)
     size = _LARGE_BATCH if recipe.scenario.order == "sized" else _BATCH
     planned = islice(sequence.planned(), subject.declared.max_cases)
     while batch := list(islice(planned, size)):
         yield batch
     further = sequence.further()
     size = min(size, subject.declared.max_cases or size)
-    while (
-        time.monotonic() < deadline and not tally.found and (batch := list(islice(further, size)))
-    ):
+    while (now := time.monotonic()) < deadline and not tally.found:
+        # A whole batch of slow calls would overrun the deadline.
+        elapsed = max(now - started, 1e-6)
+        affordable = (deadline - now) * (tally.cell.cases + tally.cell.excluded) / elapsed
+        if not (batch := list(islice(further, min(size, int(affordable) + 1)))):
+            break
         yield batch

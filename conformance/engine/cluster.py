@@ -1,17 +1,24 @@
 """A run on a Dask cluster. Backends still run in workers of our own, so a crash spares Dask's."""
 
+import os
 import time
 import uuid
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
+from concurrent.futures import CancelledError
 from contextlib import suppress
 from typing import Any
 
-from opconform.conformance.engine.executors import Executor, Future, end_sessions, in_session
+from opconform.backends.running.calling import describe_error
+from opconform.backends.running.loading import Target
+from opconform.conformance.engine.executors import Executor, Future
+from opconform.conformance.engine.job import Run, Task, end_jobs
 from opconform.conformance.engine.options import Options
 from opconform.spec.errors import UsageError
 
 GPU = "GPU"  # the resource that workers with a card declare
+_CONNECTING_SECONDS = 10
 _GRACE_SECONDS = 20  # for a lost worker to come back
+_GONE = "the scheduler has gone. Go on with --resume."
 
 
 class ClusterExecutor(Executor):
@@ -25,71 +32,81 @@ class ClusterExecutor(Executor):
             raise UsageError("--scheduler needs Dask. Install the extra: opconform[dask]") from None
         self._dask = distributed
         try:
-            self._client = distributed.Client(options.scheduler, timeout=10, set_as_default=False)
-        except (OSError, ValueError) as error:
+            self._client = distributed.Client(
+                options.scheduler, timeout=_CONNECTING_SECONDS, set_as_default=False
+            )
+        except (OSError, TypeError, ValueError) as error:
             raise UsageError(f"cannot reach the scheduler {options.scheduler}: {error}") from None
-        self._run = uuid.uuid4().hex
-        self._devices: dict[str, str] = {}  # of each future, by its key
-        self.width = sum(worker["nthreads"] for worker in self._workers())
+        self._run = Run(uuid.uuid4().hex, options, os.getcwd())
+        self._pending: dict[Future, str] = {}  # to its device
+        self.width = self.width_on("cpu")
         if not self.width:
             self._client.close()
             raise UsageError(f"the scheduler {options.scheduler} has no workers")
 
+    def warm_up(self, targets: Sequence[Target]) -> None:
+        """Which machine will get which backend is not known yet."""
+
+    def width_on(self, device: str) -> int:
+        if device == "cpu":
+            return sum(worker["nthreads"] for worker in self._workers())
+        return sum(min(w["nthreads"], int(w["resources"].get(GPU, 0))) for w in self._workers())
+
     def submit(self, device: str, function: Callable[..., Any], *arguments: Any) -> Future:
-        # Wrapped, because Dask would rebuild the dataclasses and tuples among the arguments.
-        work = _Work(self._run, self.session.options, function, arguments)
-        resources = None if device == "cpu" else {GPU: 1}
-        future = self._client.submit(work, key=f"opconform-{uuid.uuid4().hex}", resources=resources)
-        self._devices[future.key] = device
+        if self._client.status != "running":
+            raise UsageError(_GONE)
+        future = self._client.submit(
+            Task(self._run, function, arguments),
+            key=f"opconform-{uuid.uuid4().hex}",
+            resources=None if device == "cpu" else {GPU: 1},
+        )
+        self._pending[future] = device
         return future
 
-    def first_done(self, pending: Collection[Future]) -> Collection[Future]:
+    def first_results(self, pending: Collection[Future]) -> dict[Future, Any]:
         last_staffed = time.monotonic()
         while True:
             with suppress(TimeoutError):
-                done: Collection[Future] = self._wait(pending)
-                return done
-            reasons = [self.absent(self._devices[future.key]) for future in pending]
+                return self._fetch(pending)
+            reasons = [self.absent(device) for device in {self._pending[f] for f in pending}]
             if not any(reasons):
                 last_staffed = time.monotonic()
             elif time.monotonic() - last_staffed > _GRACE_SECONDS:
                 raise UsageError(f"{next(filter(None, reasons))}. Go on with --resume.")
 
     def absent(self, device: str) -> str | None:
-        workers = self._workers()
-        if not workers:
+        if self.width_on(device):
+            return None
+        if device == "cpu":
             return "the cluster has no workers left"
-        if device != "cpu" and not any(worker["resources"].get(GPU, 0) >= 1 for worker in workers):
-            return f"no worker of the cluster has the resource {GPU}"
-        return None
+        return f"no worker of the cluster has the resource {GPU}"
 
     def close(self) -> None:
         with suppress(Exception):  # the cluster may be gone
-            self._client.run(end_sessions, self._run, on_error="ignore")
+            if self._client.status == "running":
+                self._client.cancel(list(self._pending))
+                self._client.run(end_jobs, self._run.key, on_error="ignore")
         self._client.close()
 
-    def _wait(self, pending: Collection[Future]) -> Any:
+    def _fetch(self, pending: Collection[Future]) -> dict[Future, Any]:
+        """A result can be lost with its worker before it is fetched, so that has a timeout too."""
         try:
             done = self._dask.wait(list(pending), timeout=2, return_when="FIRST_COMPLETED").done
-        except self._dask.CancelledError:
-            raise UsageError("the scheduler has gone. Go on with --resume.") from None
-        for future in done:
-            del self._devices[future.key]
-            error = future.exception() if future.status == "error" else None
-            if future.status == "cancelled" or (error and not isinstance(error, UsageError)):
-                raise UsageError(f"the cluster could not run a task: {error or 'it was cancelled'}")
-        return done
+            results = {future: future.result(timeout=_GRACE_SECONDS) for future in done}
+        except TimeoutError:
+            raise
+        except (CancelledError, OSError):
+            raise UsageError(_GONE) from None
+        except Exception as error:
+            raise UsageError(f"the cluster could not run a task: {describe_error(error)}") from None
+        for future, result in results.items():
+            del self._pending[future]
+            if isinstance(result, Exception):
+                raise result
+        return results
 
     def _workers(self) -> list[dict[str, Any]]:
         try:
             return list(self._client.scheduler_info(n_workers=-1)["workers"].values())
         except (OSError, KeyError):
-            raise UsageError("the scheduler has gone. Go on with --resume.") from None
-
-
-class _Work:
-    def __init__(self, run: str, options: Options, function: Any, arguments: Any) -> None:
-        self._call: Any = run, options, function, *arguments
-
-    def __call__(self) -> Any:
-        return in_session(*self._call)
+            raise UsageError(_GONE) from None

@@ -38,8 +38,9 @@ class Examiner:
     def thorough(self) -> "Examiner":
         return replace(self, judge=self.judge.thorough())
 
-    def impatient(self, seconds: float) -> "Examiner":
-        return replace(self, limits=replace(self.limits, seconds=min(seconds, self.limits.seconds)))
+    def impatient(self, seconds: float, memory: float = math.inf) -> "Examiner":
+        limits = Limits(min(seconds, self.limits.seconds), min(memory, self.limits.memory))
+        return replace(self, limits=limits)
 
 
 def request(trial: Trial) -> Request:

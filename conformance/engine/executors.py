@@ -1,21 +1,24 @@
 """Where a run's work is done: in this process, or in several on this machine."""
 
 import multiprocessing
-import os
 import signal
+import sys
 import threading
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from concurrent import futures
+from multiprocessing.connection import Connection
 from typing import Any, TypeVar
 
+from opconform.backends.running.loading import Target
 from opconform.conformance.engine.options import Options
-from opconform.conformance.engine.session import Session
+from opconform.conformance.engine.session import Session, in_session
+from opconform.conformance.workers.forking import end_process
 from opconform.spec.errors import UsageError
 
 Result = TypeVar("Result")
 Future = Any  # that of concurrent.futures, or of Dask
 
-_sessions: dict[tuple[str, int], Session] = {}
+_KILLED = "one of the jobs was killed. Go on with --resume."
 
 
 class Executor:
@@ -32,13 +35,23 @@ class Executor:
         future.set_result(function(self.session, *arguments))
         return future
 
-    def first_done(self, pending: Collection[Future]) -> Collection[Future]:
-        return futures.wait(pending, return_when=futures.FIRST_COMPLETED).done
+    def first_results(self, pending: Collection[Future]) -> dict[Future, Any]:
+        """Wait for at least one call to end."""
+        done = futures.wait(pending, return_when=futures.FIRST_COMPLETED).done
+        return {future: future.result() for future in done}
 
     def call(self, device: str, function: Callable[..., Result], *arguments: Any) -> Result:
-        (future,) = self.first_done([self.submit(device, function, *arguments)])
-        result: Result = future.result()
+        future = self.submit(device, function, *arguments)
+        result: Result = self.first_results([future])[future]
         return result
+
+    def warm_up(self, targets: Sequence[Target]) -> None:
+        """Start importing the backends wherever they will be needed, without waiting for it."""
+        for target in targets:
+            self.session.worker(target)
+
+    def width_on(self, device: str) -> int:
+        return self.width
 
     def absent(self, device: str) -> str | None:
         """Why there is no place to run on a device, if that is known without a backend."""
@@ -54,48 +67,43 @@ class PoolExecutor(Executor):
     def __init__(self, options: Options) -> None:
         super().__init__(options)
         self.width = options.jobs
-        context = multiprocessing.get_context("spawn")
+        # A fork has nothing to import. It is safe because no backend runs in this process.
+        context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
         self._lifeline, self._held = context.Pipe(duplex=False)
         self._pool = futures.ProcessPoolExecutor(
-            options.jobs, context, _follow_parent, (self._lifeline,)
+            options.jobs, context, _follow_parent, (self._lifeline, self._held)
         )
-        for _ in range(options.jobs):  # start them all while the run is planned
-            self.submit("cpu", id)
 
     def submit(self, device: str, function: Callable[..., Any], *arguments: Any) -> Future:
-        return self._pool.submit(in_session, "", self.session.options, function, *arguments)
+        try:
+            return self._pool.submit(in_session, self.session.options, function, *arguments)
+        except futures.BrokenExecutor:
+            raise UsageError(_KILLED) from None
 
-    def first_done(self, pending: Collection[Future]) -> Collection[Future]:
-        done = super().first_done(pending)
-        if any(isinstance(future.exception(), futures.BrokenExecutor) for future in done):
-            raise UsageError("one of the jobs was killed. Go on with --resume.")
-        return done
+    def first_results(self, pending: Collection[Future]) -> dict[Future, Any]:
+        try:
+            return super().first_results(pending)
+        except futures.BrokenExecutor:
+            raise UsageError(_KILLED) from None
+
+    def warm_up(self, targets: Sequence[Target]) -> None:
+        """Each of these calls holds a job while it imports, and the last job does the planning."""
+        for _ in range(self.width - 1):
+            self.submit("cpu", Session.declaration, targets[0])
 
     def close(self) -> None:
         self._held.close()
-        self._pool.shutdown(cancel_futures=True)
+        self._pool.shutdown()
         self._lifeline.close()
 
 
-def _follow_parent(lifeline: Any) -> None:
-    """End with the parent, however it ends. This process's workers then end in their turn."""
+def _follow_parent(lifeline: Connection, held: Connection) -> None:
+    """End with the parent, however it ends."""
 
     def wait() -> None:
         lifeline.poll(None)
-        os._exit(0)
+        end_process()
 
+    held.close()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=wait, daemon=True).start()
-
-
-def in_session(run: str, options: Options, function: Callable[..., Result], *more: Any) -> Result:
-    """Call a function with this thread's session for a run."""
-    key = run, threading.get_ident()
-    if key not in _sessions:
-        _sessions[key] = Session(options)
-    return function(_sessions[key], *more)
-
-
-def end_sessions(run: str) -> None:
-    for key in [key for key in _sessions if key[0] == run]:
-        _sessions.pop(key).close()

@@ -34,7 +34,9 @@ def run_huge(examiner: Examiner, trials: list[Trial], tally: Tally) -> Cell:
         needed = _HEADROOM * (trial.case.size + math.prod(formula.shape)) * formula.dtype.size
         examiner.worker.refresh()  # so that no cache holds the memory of the case before
         free = examiner.worker.ask(examiner.device, free_memory, examiner.device)
-        if free < needed and not tally.found:
+        if free < needed:
+            if tally.found:
+                break
             reason = f"it needs {needed / 2**30:.1f} GiB of memory, and {free / 2**30:.1f} are free"
             return Cell(tally.cell.id, "not_run", reason=reason)
         tally.add(trial, _examined(examiner, trial, name, formula, needed))

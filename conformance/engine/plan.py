@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 import opconform
 from opconform.conformance.engine.executors import Executor
+from opconform.conformance.engine.giving_up import witnesses_of
 from opconform.conformance.engine.options import Options
 from opconform.conformance.engine.selection import selected_recipes
 from opconform.conformance.engine.session import Session
@@ -27,7 +28,11 @@ class Plan:
 
 def plan(options: Options, executor: Executor) -> Plan:
     recipes = selected_recipes(options)
+    unsharded = selected_recipes(replace(options, shard=None)) if options.shard else recipes
+    executor.warm_up(options.targets)
     subjects = subjects_of(options, executor)
+    for subject in subjects:
+        subject.witnesses = witnesses_of(subject, unsharded)
     cells = [(subject, subject.cell_id(recipe)) for subject in subjects for recipe in recipes]
     return Plan(header_of(options, subjects, [cell_id for _, cell_id in cells]), subjects, cells)
 
@@ -68,9 +73,7 @@ def subjects_of(options: Options, executor: Executor) -> list[Subject]:
                 raise UsageError(f"{declared.name} cannot use {device}: {subject.column.absent}")
             if subject.name in subjects:
                 raise UsageError(f"two backends are named {declared.name!r}")
-            entries_for(
-                target, subject.column, options
-            )  # a bad file stops the run before it starts
+            entries_for(target, subject.column, options)  # a bad file stops the run early
             subjects[subject.name] = subject
     for device in options.devices:
         if not _is_among(device, sorted(offered)):

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+from opconform.backends.running.calling import AdapterFault
 from opconform.conformance.engine.cell import run_cell
 from opconform.conformance.engine.session import Session
 from opconform.conformance.engine.subject import Subject
@@ -67,7 +68,10 @@ def _trials(cases: Iterable[Case]) -> Iterator[Trial]:
 def _replayed(session: Session, subject: Subject, cell_id: CellId, trials: list[Trial]) -> Cell:
     examiner, history = session.examiner(subject).thorough(), session.history(subject)
     tally = Tally(cell_id, history.known)
-    for trial in trials:
-        tally.add(trial, examiner.examine_one(trial))
+    try:
+        for trial in trials:
+            tally.add(trial, examiner.examine_one(trial))
+    except AdapterFault as error:
+        return Cell(cell_id, "error", reason=str(error))
     investigation = Investigation(examiner, subject, history, cell_id)
     return tally.record([investigation.confirmed(found) for found in tally.found.values()])

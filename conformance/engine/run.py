@@ -1,13 +1,15 @@
-"""A whole run: its cells in chunks, then the known failures that no longer occur."""
+"""A whole run: its cells, then the known failures that no longer occur."""
 
 import time
 from collections.abc import Collection, Iterator, Sequence
-from itertools import groupby
+from contextlib import suppress
 
-from opconform.conformance.engine.cell import run_cell
-from opconform.conformance.engine.executors import Executor, Future, PoolExecutor
+from opconform.backends.running.calling import AdapterFault
+from opconform.conformance.engine.executors import Executor, PoolExecutor
 from opconform.conformance.engine.options import Options
 from opconform.conformance.engine.plan import Plan
+from opconform.conformance.engine.scheduling import Chunk, chunks_of, run_chunks
+from opconform.conformance.engine.selection import recipe_of
 from opconform.conformance.engine.session import Session
 from opconform.conformance.engine.subject import Subject
 from opconform.conformance.generation.scenario import Trial
@@ -27,64 +29,45 @@ def executor_for(options: Options) -> Executor:
 def run(plan: Plan, executor: Executor, finished: Sequence[Cell] = ()) -> Iterator[Cell | Footer]:
     """The record of each cell that is not finished already, as it comes, and then the footer."""
     started, options = time.monotonic(), executor.session.options
-    still_failing = {
-        subject.name: executor.call(
-            subject.column.device, _replay_known, subject, _ids(plan, subject)
-        )
+    replays = [
+        (subject, executor.submit(subject.column.device, _replay_known, subject, ids))
         for subject in plan.subjects
-        if not subject.column.absent
-    }
+        if (ids := _ids(plan, subject)) and not subject.column.absent
+    ]
     cells = list(finished)
     for cell in _cells(plan, executor, {cell.id for cell in finished}):
         cells.append(cell)
         yield cell
     stale = [
         entry
-        for subject in plan.subjects
-        if subject.name in still_failing
-        for entry in _stale(subject, options, still_failing[subject.name], cells)
+        for subject, future in replays
+        for entry in _stale(subject, options, executor.first_results([future])[future], cells)
     ]
     yield Footer(round(time.monotonic() - started, 2), stale)
 
 
 def _cells(plan: Plan, executor: Executor, finished: Collection[CellId]) -> Iterator[Cell]:
-    chunks: list[tuple[Subject, list[CellId]]] = []
+    chunks: list[Chunk] = []
+    runnable = 0
     for subject in plan.subjects:
-        runnable = []
+        left = []
         for cell_id in _ids(plan, subject):
+            obstacle = subject.obstacle(cell_id, list(recipe_of(cell_id).scenario.layouts))
+            runnable += obstacle is None
             if cell_id in finished:
                 continue
-            if cell := subject.obstacle(cell_id, []):
-                yield cell
+            if obstacle:
+                yield obstacle
             else:
-                runnable.append(cell_id)
-        size = max(min(executor.cells_per_call, len(runnable) // (4 * executor.width)), 1)
-        for _, of_one_kernel in groupby(runnable, key=lambda cell_id: cell_id.kernel):
-            ids = list(of_one_kernel)
-            chunks += [(subject, ids[start : start + size]) for start in range(0, len(ids), size)]
-
-    budget = executor.session.options.budget or 0
-    deadline, left = time.monotonic() + budget, sum(len(ids) for _, ids in chunks)
-    # Without a budget to share out, a second call is queued so that no process waits for its next.
-    at_once = executor.width * (2 if executor.width > 1 and not budget else 1)
-    pending: set[Future] = set()
-    while chunks or pending:
-        while chunks and len(pending) < at_once:
-            subject, ids = chunks.pop(0)
-            seconds = max(deadline - time.monotonic(), 0) * min(executor.width / left, 1 / len(ids))
-            pending.add(executor.submit(subject.column.device, _run_cells, subject, ids, seconds))
-            left -= len(ids)
-        for future in executor.first_done(pending):
-            pending.remove(future)
-            yield from future.result()
+                left.append(cell_id)
+        chunks += chunks_of(subject, left, executor)
+    # Finished cells have had their share of the budget.
+    share = sum(len(chunk.ids) for chunk in chunks) / max(runnable, 1)
+    yield from run_chunks(chunks, executor, share * (executor.session.options.budget or 0))
 
 
 def _ids(plan: Plan, subject: Subject) -> list[CellId]:
     return [cell_id for owner, cell_id in plan.cells if owner is subject]
-
-
-def _run_cells(session: Session, subject: Subject, ids: list[CellId], seconds: float) -> list[Cell]:
-    return [run_cell(session, subject, cell_id, seconds) for cell_id in ids]
 
 
 def _replay_known(session: Session, subject: Subject, ids: list[CellId]) -> dict[str, bool]:
@@ -94,8 +77,9 @@ def _replay_known(session: Session, subject: Subject, ids: list[CellId]) -> dict
     for entry in session.history(subject).known:
         case = entry.case
         if case and case.kernel.name in subject.declared.kernels and any(map(entry.matches, ids)):
-            judgement = examiner.examine_one(Trial(case, expectation_of(case)))
-            still_fails[entry.place] = any(entry.describes(*f[:2]) for f in judgement.faults)
+            with suppress(AdapterFault):  # the cells report it
+                faults = examiner.examine_one(Trial(case, expectation_of(case))).faults
+                still_fails[entry.place] = any(entry.describes(*f[:2]) for f in faults)
             examiner.worker.refresh()
     return still_fails
 

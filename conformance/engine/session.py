@@ -2,7 +2,9 @@
 
 import os
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from opconform.backends.running import inspection
 from opconform.backends.running.inspection import Declaration, Signature
@@ -16,11 +18,15 @@ from opconform.conformance.generation.choices import Trace
 from opconform.conformance.judging.judge import Judge
 from opconform.conformance.known.entries import Entry, entries_for
 from opconform.conformance.workers.isolated import IsolatedWorker
-from opconform.conformance.workers.worker import NO_DEVICE, Worker
+from opconform.conformance.workers.worker import NO_DEVICE, PREPARING, Limits, Loss, Worker
 from opconform.reports.records import Column
 from opconform.spec.dtypes import DTYPES
 from opconform.spec.errors import UsageError, unknown
 from opconform.spec.registry import all_kernels, kernel_named
+
+_CONVERTING_SECONDS = 60  # the first conversion may start a device
+
+_sessions: list["Session"] = []
 
 
 @dataclass
@@ -29,20 +35,11 @@ class History:
 
     known: list[Entry]
     returned: set[str] = field(default_factory=set)  # kernels of which some call has come back
-    lost_cells: Counter[str] = field(default_factory=Counter)  # by kernel
-    hung_cells: Counter[str] = field(default_factory=Counter)
+    stalled_cells: Counter[str] = field(default_factory=Counter)  # by kernel; hangs and memory
+    always_crashes: dict[str, bool] = field(default_factory=dict)  # by kernel, once it is known
     shrunk: dict[tuple[str, str], list[Trace]] = field(default_factory=dict)  # by kernel and kind
     smallest: dict[tuple[str, str], int] = field(default_factory=dict)
     sources: dict[tuple[str, bool], str] = field(default_factory=dict)  # for reproducers
-
-    def reason_to_give_up(self, kernel: str) -> str | None:
-        if kernel not in self.returned and self.lost_cells[kernel] >= 2:
-            return "every call of this kernel so far has crashed or hung"
-        if self.hung_cells[kernel] >= 3:
-            return "this kernel has hung in three cells already"
-        if not self.returned and self.hung_cells.total() >= 2:
-            return "no call to this backend has returned"
-        return None
 
 
 class Session:
@@ -116,9 +113,19 @@ class Session:
             column.hardware = worker.ask(device, inspection.hardware, device)
             for dtype in DTYPES:
                 is_used = any((k, dtype) not in declared.unsupported for k in declared.kernels)
-                if is_used and (fault := worker.ask(device, inspection.conversion_fault, dtype)):
+                if is_used and (fault := self._conversion_fault(target, device, dtype)):
                     subject.unconvertible[dtype] = fault
         return subject
+
+    def _conversion_fault(self, target: Target, device: str, dtype: str) -> str | None:
+        limits = Limits(max(self.options.timeout, _CONVERTING_SECONDS), PREPARING.memory)
+        (fault,) = self.worker(target).map(device, inspection.conversion_fault, [dtype], limits)
+        if not isinstance(fault, Loss):
+            return fault
+        message = f"converting {dtype}: {fault.message}"
+        if fault.kind != "crash":  # too dear to meet again in each dtype
+            raise UsageError(f"{target.backend}: the backend's conversions fail: {message}")
+        return message
 
     def _new_worker(self, target: Target) -> Worker:
         if self.options.in_process or not hasattr(os, "fork"):
@@ -134,3 +141,10 @@ class Session:
             else:
                 return worker
         return Worker(target)  # a function that cannot be sent is called in this process
+
+
+def in_session(options: Options, function: Callable[..., Any], *arguments: Any) -> Any:
+    """Call a function with the session of this process, which serves a single run."""
+    if not _sessions:
+        _sessions.append(Session(options))
+    return function(_sessions[0], *arguments)

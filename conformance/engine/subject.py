@@ -15,6 +15,7 @@ class Subject:
     declared: Declaration
     column: Column
     unconvertible: dict[str, str] = field(default_factory=dict)  # from a dtype to what went wrong
+    witnesses: dict[str, list[CellId]] = field(default_factory=dict)  # by kernel; see giving_up
 
     @property
     def name(self) -> str:

@@ -3,6 +3,7 @@
 import math
 import re
 import time
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from opconform.conformance.engine.examiner import LOSSES, Examiner
@@ -17,15 +18,20 @@ from opconform.conformance.generation.shrinking import Shrinker
 from opconform.conformance.judging.judge import Fault, Judgement
 from opconform.conformance.known.entries import entry_covering
 from opconform.reports.records import CellId, Failure
+from opconform.spec.errors import UsageError
 from opconform.spec.rules import Rule
 
 # Effort is counted in calls, so that the result does not depend on the machine's speed.
 _EFFORT = 700
 _EFFORT_AFTER_SIMILAR = 150
 _EFFORT_IF_SLOW = 24
-_COST_OF_LOSS = {"crash": 8, "hang": 120, "memory": 120}
+_COST_OF_LOSS = {"crash": 8, "hang": 50, "memory": 30}
 _MAX_SECONDS = 8  # for a backend whose calls are dearer than any of that foresees
+_MAX_SECONDS_FOR_LOSS = 6  # less, because confirming it costs fresh workers too
 _SIMILAR = 6
+# Shrinking takes less as a sign of a hang or of runaway memory. Confirming uses the real limits.
+_PATIENCE = {"hang": (0.4, math.inf), "memory": (3, 2**28)}  # seconds and bytes
+_USUAL_PATIENCE = (3, math.inf)
 
 
 @dataclass
@@ -58,8 +64,9 @@ class Investigation:
     def _smallest(self, found: Found, recipe: Recipe) -> Trial | None:
         key = self.cell_id.kernel, found.fault.kind
         similar = self.history.shrunk.setdefault(key, [])
-        examiner = self.examiner.impatient(0.5 if found.fault.kind == "hang" else 3)
-        deadline = time.monotonic() + _MAX_SECONDS
+        examiner = self.examiner.impatient(*_PATIENCE.get(found.fault.kind, _USUAL_PATIENCE))
+        is_loss = found.fault.kind in LOSSES
+        deadline = time.monotonic() + (_MAX_SECONDS_FOR_LOSS if is_loss else _MAX_SECONDS)
 
         def fails(trial: Trial) -> bool:
             judgement = examiner.examine_one(trial)
@@ -75,7 +82,7 @@ class Investigation:
         shrinker.reduce()
         # Reports show the smallest case of each cause, so only such a one is worth more effort.
         if shrinker.best.case.size < self.history.smallest.get(key, math.inf):
-            if found.fault.kind not in LOSSES:
+            if not is_loss:
                 shrinker.limit(effort, at_least=effort)
                 shrinker.reduce()
             shrinker.polish()
@@ -97,7 +104,10 @@ class Investigation:
         examiner = self.examiner
         if key not in self.history.sources:
             question = self.subject.target.options, *key
-            self.history.sources[key] = examiner.worker.ask(examiner.device, source_of, question)
+            self.history.sources[key] = ""
+            with suppress(UsageError):  # the failure is worth reporting without a script
+                source = examiner.worker.ask(examiner.device, source_of, question)
+                self.history.sources[key] = source
         source = self.history.sources[key]
         return source and reproducer(
             source, self.subject, found.trial, found.fault, examiner.limits

@@ -1,55 +1,41 @@
 """A worker in a process of its own, which is watched, and replaced when it is lost."""
 
-import mmap
-import os
 import signal
-import socket
-import subprocess
 import sys
-import tempfile
 import time
-import weakref
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from multiprocessing.connection import Connection, Pipe
+from multiprocessing.connection import Connection
 from typing import Any
 
 import psutil
 
 from opconform.backends.running.calling import Caller
 from opconform.backends.running.loading import Target
-from opconform.conformance.workers.worker import Item, Limits, Loss, Result, Worker
+from opconform.conformance.workers.forking import ForkServer
+from opconform.conformance.workers.worker import (
+    PREPARING,
+    Item,
+    Limits,
+    Loss,
+    Preload,
+    Result,
+    Worker,
+)
 from opconform.spec.errors import UsageError
 
 _POLL_SECONDS = 0.02
-_LOADING = Limits(seconds=300, memory=float("inf"))
-_STDERR_BYTES = 2000
-_MAX_OUTPUT_BYTES = 2**26
+_WEIGHING_SECONDS = 0.1
 
 
 class IsolatedWorker(Worker):
     def __init__(self, target: Target) -> None:
         super().__init__(target)
-        self._output = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115
-        self._control, theirs = Pipe()
-        with tempfile.TemporaryFile() as shared, theirs:
-            shared.truncate(8)
-            # The worker writes here which item it is on, so a batch costs one message.
-            self._progress = memoryview(mmap.mmap(shared.fileno(), 8)).cast("q")
-            descriptors = [theirs.fileno(), shared.fileno()]
-            self._server = subprocess.Popen(
-                [sys.executable, "-P", "-m", f"{__package__}.server", *map(str, descriptors)],
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
-                stderr=self._output,
-                pass_fds=descriptors,
-                start_new_session=True,
-                env={**os.environ, "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
-            )
-        self._stop_server = weakref.finalize(self, _stop, self._server, self._control, self._output)
-        self._preload: tuple[dict[str, str], list[str]] = {}, []
+        self._server = self._new_server()
+        self._preload: Preload | None = None
         self._connection: Connection | None = None
         self._device = ""
+        self._next_weighing = 0.0
 
     def map(
         self,
@@ -59,12 +45,12 @@ class IsolatedWorker(Worker):
         limits: Limits,
     ) -> Iterator[Result | Loss]:
         while items:
-            if self._connection is None or device != self._device:
+            if self._connection is None or device != self._device or self._is_bloated(limits):
                 self._start(device)
             answer = self._exchange((function, items), limits)
             if isinstance(answer, Loss):
                 # The answers before it went with the worker.
-                culprit = self._progress[0]
+                culprit = self._server.progress[0]
                 yield from self.map(device, function, items[:culprit], limits)
                 yield answer
                 items = items[culprit + 1 :]
@@ -80,56 +66,62 @@ class IsolatedWorker(Worker):
             self._end_worker()
 
     def close(self) -> None:
-        with suppress(EOFError, OSError):
-            self.refresh()  # reaped, so that its CPU time counts as ours
-        self._stop_server()
+        self._server.stop()
+        if self._connection is not None:
+            self._connection.close()
+            self._connection = None
+
+    def _new_server(self) -> ForkServer:
+        return ForkServer([*filter(None, [self.target.module]), f"{__package__}.serving"])
 
     def _start(self, device: str) -> None:
         self.refresh()
-        environment, modules = self._preload
-        ours, theirs = Pipe()
-        try:
-            self._control.send(
-                (sys.path, environment, [*filter(None, [self.target.module]), *modules])
-            )
-            with theirs, socket.socket(fileno=os.dup(self._control.fileno())) as channel:
-                socket.send_fds(channel, [b"."], [theirs.fileno()])
-            self._process = psutil.Process(self._control.recv())
-        except (EOFError, OSError):
-            ending = _ending(self._server.wait())
-            raise UsageError(self._not_loaded(ending.message, self._stderr())) from None
-        self._connection, self._device, self._memory_at_start = ours, device, 0
-        answer = self._exchange((self.target, device), _LOADING)
+        if self._server.status() is not None:
+            self._server.stop()
+            self._server = self._new_server()
+        forked = self._server.fork(self._preload or Preload(sys.path, {}, []), PREPARING.seconds)
+        if forked is None:
+            status = self._server.status()
+            loss = _hang(PREPARING) if status is None else _ending(status)
+            loss.stderr = self._server.stderr.tail()
+            self._server.stop()
+            raise self._not_loaded(loss)
+        self._process, self._connection = forked
+        self._device, self._memory_at_start = device, 0
+        answer = self._exchange((self.target, device), PREPARING)
         if isinstance(answer, Loss):
-            raise UsageError(self._not_loaded(answer.message, answer.stderr))
-        self._preload = answer
-        self._memory_at_start = self._process.memory_info().rss
+            raise self._not_loaded(answer)
+        self._preload = self._preload or answer
+        self._memory_at_start = self._growth()
 
-    def _not_loaded(self, ending: str, stderr: str) -> str:
-        last_words = stderr.strip().splitlines()[-1:]
-        what = self.target.reference or "the function"
-        return ". ".join([f"loading {what} ended its process: {ending}", *last_words])
+    def _not_loaded(self, loss: Loss) -> UsageError:
+        message = f"cannot load {self.target.reference or 'the function'}: {loss.message}"
+        return UsageError(". ".join([message, *map(str.strip, loss.stderr.splitlines()[-1:])]))
 
     def _exchange(self, message: Any, limits: Limits) -> Any:
         """Send a message, and watch the worker until it answers or is lost."""
         assert self._connection is not None
-        self._progress[0] = position = 0
-        self._output.truncate(0)
+        progress, stderr = self._server.progress, self._server.stderr
+        progress[0] = position = 0
+        stderr.clear()
         try:
             self._connection.send(message)
             since = time.monotonic()
             while not self._connection.poll(_POLL_SECONDS):
-                if self._progress[0] != position:
-                    position, since = self._progress[0], time.monotonic()
+                if progress[0] != position:
+                    position, since = progress[0], time.monotonic()
+                stderr.trim()
                 if loss := self._breach(time.monotonic() - since, limits):
-                    loss.stderr = self._stderr()
+                    self._ask_for_stack()
                     self._end_worker()
+                    progress[0] = position  # it may have moved on since
+                    loss.stderr = stderr.tail()
                     return loss
             answer = self._connection.recv()
         except (EOFError, OSError, psutil.NoSuchProcess):
             self._await_exit()
             loss = _ending(self._end_worker())
-            loss.stderr = self._stderr()
+            loss.stderr = stderr.tail()
             return loss
         if isinstance(answer, Exception):
             self.refresh()
@@ -139,13 +131,25 @@ class IsolatedWorker(Worker):
     def _breach(self, seconds: float, limits: Limits) -> Loss | None:
         if self._process.status() == psutil.STATUS_ZOMBIE:
             raise EOFError  # a child of the worker holds the pipe open
-        if os.fstat(self._output.fileno()).st_size > _MAX_OUTPUT_BYTES:
-            self._output.truncate(0)
-        if self._process.memory_info().rss - self._memory_at_start > limits.memory:
-            return Loss("memory", f"took more than {limits.memory / 2**30:g} GiB of memory")
-        if seconds > limits.seconds:
-            return Loss("hang", f"did not return within {limits.seconds:g} s")
-        return None
+        if self._growth() > limits.memory:
+            return Loss("memory", f"took more than {limits.memory / 2**30:.3g} GiB of memory")
+        return _hang(limits) if seconds > limits.seconds else None
+
+    def _growth(self) -> int:
+        with suppress(psutil.NoSuchProcess):
+            return self._process.memory_info().rss - self._memory_at_start
+        return 0
+
+    def _is_bloated(self, limits: Limits) -> bool:
+        """Caches and slow leaks add up over a long run, and no one call is to blame for them."""
+        if (now := time.monotonic()) < self._next_weighing:
+            return False
+        self._next_weighing = now + _WEIGHING_SECONDS
+        return self._growth() > limits.memory / 2
+
+    def _ask_for_stack(self) -> None:
+        self._process.send_signal(signal.SIGUSR2)
+        time.sleep(2 * _POLL_SECONDS)
 
     def _await_exit(self) -> None:
         """The pipe closes just before the process ends, and its own status is the one we want."""
@@ -156,20 +160,14 @@ class IsolatedWorker(Worker):
 
     def _end_worker(self) -> int:
         assert self._connection is not None
-        self._control.send(None)
-        status: int = self._control.recv()
+        status = self._server.end_worker()
         self._connection.close()
         self._connection = None
         return status
 
-    def _stderr(self) -> str:
-        self._output.seek(max(os.fstat(self._output.fileno()).st_size - 4 * _STDERR_BYTES, 0))
-        lines = self._output.read().decode(errors="replace").splitlines()
-        # Python's fault handler ends with our own frames and a long list of modules.
-        ours = ("Extension modules:", '  File "<frozen', f'  File "{os.path.dirname(__file__)}')
-        return "\n".join(line for line in lines if not line.startswith(ours))[
-            -_STDERR_BYTES:
-        ].strip()
+
+def _hang(limits: Limits) -> Loss:
+    return Loss("hang", f"did not return within {limits.seconds:g} s")
 
 
 def _ending(status: int) -> Loss:
@@ -178,11 +176,3 @@ def _ending(status: int) -> Loss:
     names = {member.value: member.name for member in signal.Signals}
     name = names.get(-status, f"signal {-status}")
     return Loss("crash", f"killed by {name}", name)
-
-
-def _stop(server: "subprocess.Popen[bytes]", control: Connection, output: Any) -> None:
-    with suppress(ProcessLookupError, PermissionError):
-        os.killpg(server.pid, signal.SIGKILL)
-    server.wait()
-    control.close()
-    output.close()

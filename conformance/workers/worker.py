@@ -3,10 +3,12 @@
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+import psutil
 
+from opconform.backends.protocol import Backend
 from opconform.backends.running.calling import Caller, describe_error
 from opconform.backends.running.loading import Target, load
 from opconform.spec.errors import UsageError
@@ -33,14 +35,29 @@ class Limits:
     memory: float  # bytes, beyond what the worker started with
 
 
-def prepare(target: Target, device: str) -> Caller:
-    backend = load(target)
+# For loading a backend, and for questions about it.
+PREPARING = Limits(300, psutil.virtual_memory().total / 2)
+
+
+class Preload(NamedTuple):
+    """What loading a backend left behind, for the server to take on before its next fork."""
+
+    path: list[str]
+    environment: dict[str, str]
+    modules: list[str]
+
+
+def activated(backend: Backend, device: str) -> Caller:
     if device != NO_DEVICE:
         try:
             backend.activate(device)
         except Exception as error:
             raise UsageError(f"cannot use {device}: {describe_error(error)}") from None
     return Caller(backend, device)
+
+
+def exit_status(request: SystemExit) -> int:
+    return request.code % 256 if isinstance(request.code, int) else int(request.code is not None)
 
 
 class Worker:
@@ -59,14 +76,14 @@ class Worker:
     ) -> Iterator[Result | Loss]:
         """Apply a module-level function to each item, where the backend is."""
         if self._caller is None or self._caller.device != device:
-            self._caller = prepare(self.target, device)
+            self._caller = activated(load(self.target), device)
         with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
-            return iter([function(self._caller, item) for item in items])
+            return iter([_survived(function, self._caller, item) for item in items])
 
     def ask(self, device: str, function: Callable[[Caller, Any], Result], item: Any) -> Result:
         """One answer that a run cannot do without."""
         try:
-            (answer,) = self.map(device, function, [item], Limits(300, float("inf")))
+            (answer,) = self.map(device, function, [item], PREPARING)
         except RuntimeError as error:
             answer = Loss("crash", f"raised {str(error).strip().splitlines()[-1]}")
         if isinstance(answer, Loss):
@@ -78,3 +95,17 @@ class Worker:
 
     def close(self) -> None:
         self._caller = None
+
+
+def _survived(
+    function: Callable[[Caller, Item], Result], caller: Caller, item: Item
+) -> Result | Loss:
+    """A kernel that calls sys.exit(0) must not end the run as if it had passed."""
+    try:
+        return function(caller, item)
+    except (Exception, KeyboardInterrupt):
+        raise
+    except SystemExit as request:
+        return Loss("crash", f"exited with status {exit_status(request)}")
+    except BaseException as error:
+        return Loss("crash", f"raised {describe_error(error)}")

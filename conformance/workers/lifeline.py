@@ -1,0 +1,35 @@
+"""Child processes that end with their parent, however it ends: their stdin is a pipe from it."""
+
+import os
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Sequence
+from typing import Any
+
+
+def start_follower(
+    module: str, descriptors: Sequence[int], *arguments: str, **options: Any
+) -> "subprocess.Popen[bytes]":
+    """Run a module that calls `follow_parent`, in a session that Ctrl-C does not reach."""
+    return subprocess.Popen(
+        [sys.executable, "-P", "-m", module, *map(str, descriptors), *arguments],
+        stdin=subprocess.PIPE,
+        pass_fds=descriptors,
+        start_new_session=True,
+        env={**os.environ, "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
+        **options,
+    )
+
+
+def follow_parent(end: Callable[[], None]) -> None:
+    """Call `end` from a thread once the parent closes the pipe, or dies."""
+    lifeline = os.dup(0)
+    with open(os.devnull) as nothing:
+        os.dup2(nothing.fileno(), 0)
+
+    def wait() -> None:
+        os.read(lifeline, 1)
+        end()
+
+    threading.Thread(target=wait, daemon=True).start()
