@@ -52,7 +52,8 @@ def _add_suite(root: Element, column: MergedColumn) -> None:
 
 def _add_outcome(case: Element, cell: Cell, occurrences: list[Occurrence]) -> None:
     text = "\n\n".join(
-        "\n".join([*evidence_lines(each.failure), f"replay    {each.replay_command}"])
+        "\n".join(evidence_lines(each.failure))
+        + f"\nreplay    {each.replay_command}" * bool(each.replay_command)
         for each in occurrences
     )
     first = occurrences[0].failure if occurrences else None

@@ -64,7 +64,8 @@ def _findings(summary: Summary) -> list[str]:
         for finding in unexpected[:MAX_IN_FULL]:
             example = finding.example
             lines = [finding.extent, *evidence_lines(example.failure)]
-            blocks += [_finding_line(finding), _fenced(lines), _fenced([example.replay_command])]
+            blocks += [_finding_line(finding), _fenced(lines)]
+            blocks += [_fenced([example.replay_command])] * bool(example.replay_command)
             blocks += [SUSPECT] * finding.suspect
         blocks.append(_bullets([_finding_line(each) for each in unexpected[MAX_IN_FULL:]]))
     if summary.known:

@@ -83,7 +83,8 @@ def _print_unexpected(console: Console, findings: list[Finding]) -> None:
             _print(console, f"  {line}")
         if finding.suspect:
             _print(console, (f"  {SUSPECT}", "yellow"))
-        _print(console, "  replay    ", (finding.example.replay_command, "cyan"))
+        if command := finding.example.replay_command:
+            _print(console, "  replay    ", (command, "cyan"))
         console.print()
     rest = findings[MAX_IN_FULL:]
     for finding in rest[:MAX_IN_BRIEF]:

@@ -58,8 +58,6 @@ def verify_outputs(root: Path, name: str, flushing: list[str], settings: Setting
         _DEVICE,
         flushes_subnormals=matching("dtype", patterns, DTYPES) if patterns else [],
         max_cases=manifest.max_cases,
-        # The harness cannot call the program, so a failure is replayed on a function.
-        options=["--impl", "FILE.py:FUNC", *_op_words(settings)],
     )
     verification = Verification(root, manifest, column, entries_for(Target(name), column, options))
     header = header_of(options, [], list(verification.folders))

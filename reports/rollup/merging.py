@@ -25,6 +25,9 @@ class Occurrence:
 
     @property
     def replay_command(self) -> str:
+        """Empty for what no command can call, such as a lambda or another program."""
+        if not self.options:
+            return ""
         source = self.source or "RESULTS.jsonl"
         return shlex.join(["opconform", "replay", source, "--cell", str(self.id), *self.options])
 
