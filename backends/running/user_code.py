@@ -6,7 +6,6 @@ import sys
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import reduce
 from keyword import iskeyword
 from pathlib import Path
 from types import ModuleType
@@ -38,7 +37,9 @@ def reference_to(function: object) -> str | None:
     name = getattr(function, "__qualname__", "")
     if module is None or module.__name__ == "__main__":
         return None
-    found: object = reduce(lambda owner, part: getattr(owner, part, None), name.split("."), module)
+    found: object = module
+    for part in name.split("."):
+        found = getattr(found, part, None)
     if found is not function:
         return None
     return f"{module.__file__ if is_users_own(module) else module.__name__}:{name}"

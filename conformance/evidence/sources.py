@@ -12,7 +12,7 @@ from opconform.spec.registry import all_kernels
 
 _FROM_BACKEND = """backend = backend() if isinstance(backend, type) else backend
 activate, from_numpy, to_numpy = backend.activate, backend.from_numpy, backend.to_numpy
-view, kernel = backend.view, backend.kernels[{kernel!r}]
+kernel = backend.kernels[{kernel!r}]
 """
 _LOD_FROM_BACKEND = "with_lod, lod_of = backend.with_lod, backend.lod_of\n"
 
@@ -29,7 +29,8 @@ def source_of(caller: Caller, question: tuple[list[str], str, bool]) -> str:
     needs_lod = _needs_lod(backend, kernel)
     if option == "--backend" and reference not in shipped():
         source = _importing(backend_reference(reference), "backend")
-        return source + _FROM_BACKEND.format(kernel=kernel) + _LOD_FROM_BACKEND * needs_lod
+        source += _FROM_BACKEND.format(kernel=kernel) + "view = backend.view\n" * bool(backend.view)
+        return source + _LOD_FROM_BACKEND * needs_lod
     if option == "--impl":
         source = f"{standalone.conversions(backend).strip()}\n\n\n{_importing(reference, 'kernel')}"
     else:
