@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterable
 from contextlib import closing
 from dataclasses import dataclass, fields
+from pathlib import Path
 from typing import Any
 
 import hypothesis
@@ -22,15 +23,22 @@ from opconform.conformance.generation.choices import Drawn
 from opconform.conformance.generation.scenario import Trial
 from opconform.conformance.judging.judge import Judge, expectation_of
 from opconform.conformance.outcome import dtype_advice, problem_of
-from opconform.reports.records import Cell, Results
+from opconform.conformance.settings import split_commas
+from opconform.conformance.user_ops import try_user_ops
+from opconform.reports.records import Cell, Footer, Header, Results
+from opconform.reports.results_file import write_record
 from opconform.reports.rollup.summary import summarise
 from opconform.reports.terminal import describe_failure
+from opconform.reports.wording.text import counted
 from opconform.spec.cases.case import Case
 from opconform.spec.errors import UsageError
 from opconform.spec.kernel import Kernel
 from opconform.spec.registry import kernel_named
 
-Names = str | Iterable[Any]  # dtypes may also be NumPy's or torch's own
+Names = str | Iterable[str]
+DTypes = object  # one or several, as names or as a library's own dtype objects
+Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+_SEVERAL = ("kernels", "dtypes", "scenarios", "devices")
 _MAX_DESCRIBED = 5
 
 
@@ -56,6 +64,14 @@ class Result:
         if not self.ok:
             raise AssertionError(str(self))
 
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a results file, for `opconform report`, `diff`, `replay` and `repro`."""
+        results = self._results
+        records: list[Header | Cell | Footer | None] = [results.header, *results.cells]
+        with Path(path).open("w", encoding="utf-8") as file:
+            for record in filter(None, [*records, results.footer]):
+                write_record(file, record)
+
     def __bool__(self) -> bool:
         return self.ok
 
@@ -63,6 +79,8 @@ class Result:
         summary = summarise([self._results])
         examples = [finding.example for finding in summary.unexpected[:_MAX_DESCRIBED]]
         described = [describe_failure(one.id, one.failure) for one in examples]
+        if hidden := len(summary.unexpected) - len(described):
+            described.append(f"and {counted(hidden, 'more finding')}")
         return "\n\n".join([summary.headline, *described, *dtype_advice(self._results)])
 
 
@@ -70,7 +88,7 @@ def check(
     kernel: str | Kernel,
     function: Callable[..., Any],
     *,
-    dtypes: Names = (),
+    dtypes: DTypes = (),
     scenarios: Names = (),
     array: str = "numpy",
     devices: Names = (),
@@ -78,7 +96,7 @@ def check(
     seed: int = 0,
     budget: float | None = None,
     timeout: float = Options.timeout,
-    known: Names = (),
+    known: Paths = (),
     in_process: bool = False,
 ) -> Result:
     """Check a function against a kernel, as `opconform check` does.
@@ -99,6 +117,7 @@ def check(
         timeout=timeout,
         in_process=in_process,
     )
+    try_user_ops(options)
     with closing(Executor(options)) as executor:
         planned = plan(options, executor)
         results = Results(planned.header)
@@ -115,22 +134,29 @@ def check(
 def function_options(
     kernel: str | Kernel, function: Callable[..., Any], array: str = "numpy", **more: Any
 ) -> Options:
-    name = kernel.name if isinstance(kernel, Kernel) else kernel_named(kernel).name
+    name = kernel_name(kernel)
     if not callable(function):
         raise UsageError(f"{function!r} is not a function")
     more = {"invalid": False} | named_options(more)
     return Options(targets=(Target(array, name, function),), kernels=(name,), **more)
 
 
+def kernel_name(kernel: str | Kernel) -> str:
+    if not isinstance(kernel, str | Kernel):
+        raise UsageError(f"the kernel's name comes first, and {kernel!r} is not one")
+    return kernel.name if isinstance(kernel, Kernel) else kernel_named(kernel).name
+
+
 def named_options(given: dict[str, Any]) -> dict[str, Any]:
     """The same, with a tuple of strings wherever several names may be given."""
-    several = ("kernels", "dtypes", "scenarios", "devices", "known")
-    return {key: _names(value) if key in several else value for key, value in given.items()}
+    named = {key: split_commas(_names(given[key])) for key in _SEVERAL if key in given}
+    return given | named | {"known": _names(given.get("known"))}
 
 
-def _names(names: Names) -> tuple[str, ...]:
-    is_one = isinstance(names, str | os.PathLike | type) or not isinstance(names, Iterable)
-    listed = [names] if is_one else names
+def _names(names: object) -> tuple[str, ...]:
+    if names is None:
+        return ()
+    listed = names if isinstance(names, Iterable) and not isinstance(names, str) else [names]
     return tuple(name.__name__ if isinstance(name, type) else str(name) for name in listed)
 
 
@@ -148,9 +174,8 @@ class DrawnCase(Case):
         session = Session(options)
         judge = Judge(session.declaration(target).flushes_subnormals).thorough()
         trial = Trial(self, expectation_of(self))
-        judgement = Examiner(session.worker(target), device, options.limits, judge).examine_one(
-            trial
-        )
+        examiner = Examiner(session.worker(target), device, options.limits, judge)
+        judgement = examiner.examine_one(trial)
         hypothesis.assume(not judgement.excluded)  # declined before the call, so not on an output
         if judgement.faults:
             failure = failure_record(trial, judgement, judgement.faults[0], judge)
@@ -158,14 +183,17 @@ class DrawnCase(Case):
 
 
 def cases(
-    kernel: str | Kernel, *, dtypes: Names = (), scenarios: Names = (), invalid: bool = False
+    kernel: str | Kernel, *, dtypes: DTypes = (), scenarios: Names = (), invalid: bool = False
 ) -> strategies.SearchStrategy[DrawnCase]:
     """A Hypothesis strategy for a kernel's cases, from all its scenarios but the large ones."""
-    name = kernel.name if isinstance(kernel, Kernel) else kernel_named(kernel).name
     chosen = named_options({"dtypes": dtypes, "scenarios": scenarios})
-    recipes = selected_recipes(Options(kernels=(name,), invalid=invalid, **chosen))
+    options = Options(kernels=(kernel_name(kernel),), invalid=invalid, **chosen)
+    try_user_ops(options)
+    recipes = selected_recipes(options)
     recipes = [recipe for recipe in recipes if recipe.scenario.order != "huge"]
     recipes = [recipe for recipe in recipes if recipe.scenario.order != "sized"] or recipes
+    if not recipes:
+        raise UsageError("huge scenarios are too large to draw from. Use opconform.check.")
 
     @strategies.composite
     def drawn(draw: strategies.DrawFn) -> DrawnCase:

@@ -1,8 +1,16 @@
 """The options of `pytest conformance`, which mean what those of `opconform run` do."""
 
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
 import pytest
 
-pytest_plugins = ["opconform.conformance.pytest_plugin"]
+if find_spec("opconform") is None:  # a checkout that is not installed
+    sys.path.append(str(Path(__file__).resolve().parents[1] / "src"))
+
+# `pytest_plugins` would do as much, but only when this folder is named on the command line.
+from opconform.conformance.pytest_plugin import opconform_cell  # noqa: F401
 
 _SEVERAL = ("backend", "device", "kernel", "scenario", "dtype", "known", "op")
 

@@ -19,11 +19,12 @@ def problem_of(results: Results) -> str | None:
 
 def dtype_advice(results: Results) -> Iterator[str]:
     """Where every valid call in some dtypes raised, how to leave those out."""
+    cells = [cell for cell in results.cells if cell.cases and not cell.id.tests_rejection]
     raises: dict[str, bool] = {}
-    for cell in results.cells:
-        if cell.cases and cell.id.scenario == "random":
-            raised = sum(failure.count for failure in cell.failures if failure.kind == "raised")
-            raises[cell.id.dtype] = raised >= cell.cases and cell.verdict == "fail"
+    for cell in [cell for cell in cells if cell.id.scenario == "random"] or cells:
+        raised = sum(failure.count for failure in cell.failures if failure.kind == "raised")
+        always = raised >= cell.cases and cell.verdict == "fail"
+        raises[cell.id.dtype] = raises.get(cell.id.dtype, True) and always
     refused = [dtype for dtype, always in raises.items() if always]
     others = [dtype for dtype, always in raises.items() if not always]
     if refused and others:

@@ -1,5 +1,6 @@
 """Cells as pytest items."""
 
+import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -7,16 +8,17 @@ from typing import Any
 import pytest
 
 from opconform.backends.running.loading import Target
-from opconform.conformance.api import function_options, named_options
+from opconform.conformance.api import check, function_options, named_options
 from opconform.conformance.engine.cell import run_cell
 from opconform.conformance.engine.executors import Executor
 from opconform.conformance.engine.options import Options
 from opconform.conformance.engine.plan import plan
 from opconform.conformance.engine.session import Session
 from opconform.conformance.engine.subject import Subject
+from opconform.conformance.user_ops import try_user_ops
 from opconform.reports.records import CellId
 from opconform.reports.terminal import describe_failure
-from opconform.spec.errors import UsageError
+from opconform.spec.errors import UsageError, unknown
 from opconform.spec.kernel import Kernel
 
 FIXTURE = "opconform_cell"
@@ -25,6 +27,8 @@ _IN_USE = pytest.StashKey[Session]()
 
 @dataclass(frozen=True, repr=False)
 class PytestCell:
+    """What the fixture `opconform_cell` gives."""
+
     id: CellId
     _subject: Subject
     _session: Session
@@ -62,10 +66,15 @@ def marked_options(
     **more: Any,
 ) -> Options:
     """The arguments of the mark: those of `opconform.check`, or a backend as --backend names it."""
+    allowed = {*inspect.signature(check).parameters, "backend"}
+    if mistyped := sorted(more.keys() - allowed):
+        raise unknown("argument of the mark", mistyped[0], allowed)
     if backend is None and kernel is not None and function is not None:
         return function_options(kernel, function, **more)
     if backend is None or function is not None:
         raise UsageError("the mark takes a kernel and a function, or else backend=NAME")
+    if "array" in more:
+        raise UsageError("`array` goes with a function, not with a backend")
     if kernel is not None:
         more["kernels"] = kernel.name if isinstance(kernel, Kernel) else kernel
     return Options((Target(backend),), **named_options(more))
@@ -74,6 +83,7 @@ def marked_options(
 def parametrize(metafunc: pytest.Metafunc, get_options: Callable[[], Options]) -> None:
     try:
         options = get_options()
+        try_user_ops(options)
         executor = Executor(options)
         metafunc.config.add_cleanup(executor.close)
         cells = plan(options, executor).cells

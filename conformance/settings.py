@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -15,11 +15,16 @@ from opconform.spec.cases.reading import at, require_keys
 from opconform.spec.errors import UsageError
 
 Settings = dict[str, Any]  # by the name of the command-line option, with underscores
+_PASSED_ON = ("seed", "budget", "timeout", "memory", "jobs", "scheduler")
+_PASSED_ON_FLAGS = ("invalid", "huge", "in_process", "shipped_known")
 
 
-def settings_under(given: Mapping[str, Any]) -> Settings:
-    """What was not given is None or empty."""
-    return _from_pyproject() | {k: v for k, v in given.items() if v is not None and v != []}
+def settings_under(given: Mapping[str, Any], ignored: Collection[str] = ()) -> Settings:
+    """What was not given is None or empty. The settings that are `ignored` do not apply."""
+    chosen = {name: value for name, value in given.items() if value is not None and value != []}
+    if chosen.get("in_process") or "scheduler" in chosen:
+        ignored = [*ignored, "jobs"]
+    return {k: v for k, v in _from_pyproject().items() if k not in ignored} | chosen
 
 
 def options_from(settings: Settings, targets: Iterable[Target] = (), **fixed: Any) -> Options:
@@ -31,9 +36,7 @@ def options_from(settings: Settings, targets: Iterable[Target] = (), **fixed: An
         "ops": tuple(settings.get("op", [])),
         "known": tuple(map(str, settings.get("known", []))),
     }
-    for name in ("seed", "budget", "timeout", "memory", "jobs", "scheduler"):
-        chosen |= {name: settings[name]} if name in settings else {}
-    for name in ("invalid", "huge", "in_process", "shipped_known"):
+    for name in (*_PASSED_ON, *_PASSED_ON_FLAGS):
         chosen |= {name: settings[name]} if name in settings else {}
     if "shard" in settings:
         chosen["shard"] = _shard(settings["shard"])
@@ -119,6 +122,7 @@ _READERS: dict[str, Callable[[Any, Path], Any]] = {
     "known": lambda value, folder: [_path(text, folder) for text in texts_of(value)],
     "strict": _FLAG,
     "invalid": _FLAG,
+    "shipped_known": _FLAG,
     "out": _path,
     "html": _path,
     "junit": _path,

@@ -2,12 +2,14 @@
 
 import importlib
 import pkgutil
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from typing import Any
 
-from opconform.spec.dtypes import DType
+from opconform.spec.dtypes import DType, dtype_named
 from opconform.spec.errors import UsageError, unknown
+from opconform.spec.guarding import guarded
 from opconform.spec.kernel import Kernel
 from opconform.spec.rules import Rule
 
@@ -17,7 +19,7 @@ _kernels: dict[str, Kernel] = {}
 
 def kernel(
     *,
-    dtypes: Sequence[DType],
+    dtypes: Iterable[DType | str],
     rules: Sequence[Rule] = (),
     outputs: Sequence[str] = ("out",),
     gradient: bool = False,
@@ -28,12 +30,23 @@ def kernel(
     The function returns a Formula, a list of them, or a tuple with one entry for each of `outputs`.
     In a `gradient` the sign of zero does not count. A dialect's `name` has a dot in it.
     """
+    named = [dtype_named(dtype) for dtype in ([dtypes] if isinstance(dtypes, str) else dtypes)]
+    if not named:
+        raise UsageError("a kernel needs at least one dtype")
+    if isinstance(rules, Rule) or not all(isinstance(rule, Rule) for rule in rules):
+        raise UsageError("`rules` is a list of opconform.Rule")
+    if isinstance(outputs, str) or not outputs or not all(map(str.isidentifier, outputs)):
+        raise UsageError('`outputs` is a list of names, such as ["out"]')
 
     def define(definition: Callable[..., Any]) -> Kernel:
-        defined = Kernel(definition, name or definition.__name__, dtypes, rules, outputs, gradient)
-        if not _is_shipped(defined):
+        if not definition.__module__.startswith(_PACKAGE):
+            definition = guarded(definition, outputs)
+        defined = Kernel(definition, name or definition.__name__, named, rules, outputs, gradient)
+        if not re.fullmatch(r"[\w.-]+", defined.name):
+            raise UsageError(f"{defined.name!r} cannot name a kernel: use letters, digits and _.-")
+        if not is_shipped(defined):
             taken = all_kernels().get(defined.name)
-            if taken and _is_shipped(taken):
+            if taken and is_shipped(taken):
                 raise UsageError(f"a kernel named {defined.name!r} already exists")
         _kernels[defined.name] = defined
         return defined
@@ -49,8 +62,13 @@ def all_kernels() -> dict[str, Kernel]:
 def kernel_named(name: str) -> Kernel:
     _import_shipped()
     if name not in _kernels:
-        raise unknown("kernel", name, _kernels)
+        raise unknown_kernel(name)
     return _kernels[name]
+
+
+def unknown_kernel(name: str) -> UsageError:
+    message = str(unknown("kernel", name, all_kernels()))
+    return UsageError(message + " Load one of your own with --op." * message.endswith("."))
 
 
 def dialects_of(one: Kernel) -> list[Kernel]:
@@ -58,7 +76,7 @@ def dialects_of(one: Kernel) -> list[Kernel]:
     return [k for k in all_kernels().values() if k.family == one.family and k is not one]
 
 
-def _is_shipped(one: Kernel) -> bool:
+def is_shipped(one: Kernel) -> bool:
     return one.definition.__module__.startswith(_PACKAGE)
 
 

@@ -12,6 +12,7 @@ from typer import Argument, Exit, Option
 
 import opconform
 from opconform.conformance.cli.shared_options import CALLING, GENERATING, OUTPUTS, takes
+from opconform.conformance.cli.streams import protect_stdout
 from opconform.spec.errors import UsageError
 
 Settings = dict[str, Any]
@@ -56,14 +57,18 @@ def check(
 
 
 @app.command()
-@takes("backend", "array", *CALLING)
+@takes("backend", "array", *CALLING, ignoring=OUTPUTS)
 def replay(
     file: Annotated[Path, Argument(help="Cases, or results.")],
     settings: Settings,
     impl: Annotated[str | None, Option(help=_IMPL, metavar="FUNC")] = None,
     cell: Annotated[list[str] | None, Option(help="Only these cells.", metavar="GLOB")] = None,
 ) -> None:
-    """Run stored cases, or the failures of a results file, on --backend or --impl."""
+    """Run stored cases, or a run's failures, again.
+
+    They are put to --backend or --impl. Without those, cases go to NumPy, and failures to the
+    shipped backends in which they occurred.
+    """
     from opconform.conformance.cli.running import replay_file
 
     raise Exit(replay_file(file, impl, cell or [], settings))
@@ -71,8 +76,8 @@ def replay(
 
 @app.command()
 def repro(
-    results: Path,
-    cell: str,
+    results: Annotated[Path, Argument(help="A results file.")],
+    cell: Annotated[str, Argument(help="Its id: backend/device/kernel/scenario/dtype.")],
     kind: Annotated[str | None, Option(help="Which failure, if the cell has several.")] = None,
 ) -> None:
     """Print a standalone script that shows a cell's failure."""
@@ -175,12 +180,13 @@ def _reference(settings: Settings) -> Any:
     return reference
 
 
-def main() -> None:
+def main(arguments: list[str] | None = None) -> None:
+    protect_stdout()
     # Hypothesis would otherwise leave a cache in the user's folder.
     cache = Path(tempfile.gettempdir(), f"opconform-hypothesis-{getattr(os, 'getuid', int)()}")
     os.environ.setdefault("HYPOTHESIS_STORAGE_DIRECTORY", str(cache))
     try:
-        app(prog_name="opconform")
+        app(arguments, prog_name="opconform")
     except UsageError as error:
         from opconform.reports.wording.text import printable
 

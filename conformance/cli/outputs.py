@@ -1,14 +1,19 @@
 """Writing a run's records as they come, then its reports, summary and exit status."""
 
 import io
-import os
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
+from opconform.conformance.cli.writing import (
+    FOLDER,
+    prepare,
+    refuse_to_overwrite,
+    write_file,
+    writing,
+)
 from opconform.conformance.known.adopting import adopted
 from opconform.conformance.known.entries import read_entries
 from opconform.conformance.outcome import problem_of
@@ -21,8 +26,6 @@ from opconform.reports.terminal import print_summary
 from opconform.reports.wording.text import counted
 from opconform.spec.errors import UsageError
 
-FOLDER = Path("opconform-out")
-
 
 class Outputs:
     """The paths are tried before the run, so that a mistake in one does not waste it."""
@@ -34,6 +37,8 @@ class Outputs:
         self._known: Path | None = settings.get("write_known")
         self._strict = settings.get("strict", False)
         written = [self.results, self._html, *filter(None, [self._junit])]
+        refuse_to_overwrite([self.results], but_for="results")
+        refuse_to_overwrite(written[1:])
         prepare(written, [*inputs, *settings.get("known", []), *filter(None, [self._known])])
         if self._known:
             prepare([self._known])
@@ -49,7 +54,7 @@ class Outputs:
             write_record(start, earlier)  # type: ignore[arg-type]
         write_file(self.results, start.getvalue())
         with (
-            _writing(self.results),
+            writing(self.results),
             self.results.open("a", encoding="utf-8") as file,
             _bar() as bar,
         ):
@@ -73,48 +78,14 @@ class Outputs:
             print(line)
         if self._known:
             text, count = adopted(results, self._known)
-            write_file(self._known, text)
+            if count or not self._known.exists():
+                write_file(self._known, text)
             print(f"Added {counted(count, 'known failure')} to {self._known}. Use it with --known.")
         print(f"Results: {self.results}\nReport: {self._html}")
         if problem := problem_of(results):
             raise UsageError(problem)
         is_stale = self._strict and results.footer is not None and bool(results.footer.stale)
         return int(is_stale or any(cell.verdict == "fail" for cell in results.cells))
-
-
-def prepare(paths: Sequence[Path], inputs: Sequence[Path] = ()) -> None:
-    """Make the folders of files that are to be written, none of which may be used otherwise."""
-    taken = {path.resolve() for path in inputs}
-    for path in paths:
-        if path.resolve() in taken and (path.is_file() or not path.exists()):
-            raise UsageError(f"{path} is named twice, and would be overwritten")
-        taken.add(path.resolve())
-        with _writing(path):
-            path.parent.mkdir(parents=True, exist_ok=True)
-            if path.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK):
-                raise UsageError(f"cannot write {path}: it is a folder, or read-only")
-            if path.parent == FOLDER:
-                (FOLDER / ".gitignore").write_text("*\n")
-
-
-def write_file(path: Path, text: str) -> None:
-    """Replace a file whole, so that an interruption loses nothing that it held."""
-    content = text.encode(errors="backslashreplace")
-    with _writing(path):
-        if path.is_symlink() or (path.exists() and not path.is_file()):  # such as /dev/stdout
-            path.write_bytes(content)
-        else:
-            partial = path.with_name(f".{path.name}.{os.getpid()}")
-            partial.write_bytes(content)
-            partial.replace(path)
-
-
-@contextmanager
-def _writing(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise UsageError(f"cannot write {path}: {error.strerror or error}") from None
 
 
 def _bar() -> Progress:

@@ -1,13 +1,16 @@
 """The commands that put cases to a backend: run, check and replay."""
 
+import shlex
 from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from opconform.backends.running.loading import Target
+from opconform.backends.running.loading import Target, shipped
 from opconform.conformance.cli.outputs import Outputs
+from opconform.conformance.cli.reading import unknown_failing_cell
+from opconform.conformance.cli.writing import content_of
 from opconform.conformance.engine import replay as replaying
 from opconform.conformance.engine.executors import Executor
 from opconform.conformance.engine.options import Options
@@ -18,11 +21,13 @@ from opconform.conformance.engine.selection import load_ops
 from opconform.conformance.generation.suite import scenarios_of
 from opconform.conformance.outcome import dtype_advice
 from opconform.conformance.settings import Settings, options_from
-from opconform.reports.records import Cell, Header, Results
+from opconform.conformance.user_ops import try_user_ops
+from opconform.reports.records import Cell, CellId, Header, Results
 from opconform.reports.results_file import read_results
-from opconform.spec.cases.files import read_cases, read_text
+from opconform.reports.wording.text import listed
+from opconform.spec.cases.files import read_cases
 from opconform.spec.cases.reading import at, case_from_json
-from opconform.spec.errors import UsageError, unknown
+from opconform.spec.errors import UsageError
 from opconform.spec.registry import kernel_named
 
 
@@ -37,9 +42,10 @@ def check_function(kernel: str, impl: str, settings: Settings) -> int:
 
 
 def _run(options: Options, settings: Settings) -> int:
-    outputs = Outputs(settings)
+    try_user_ops(options)
     with closing(executor_for(options)) as executor:
         planned = plan(options, executor)
+        outputs = Outputs(settings)
         is_resumed = settings.get("resume") and outputs.results.exists()
         finished = _finished(outputs.results, planned.header) if is_resumed else []
         try:
@@ -68,8 +74,14 @@ def _finished(path: Path, header: Header) -> list[Cell]:
 
 def replay_file(path: Path, impl: str | None, cells: list[str], settings: Settings) -> int:
     load_ops(settings.get("op", []))
-    if '"header"' in read_text(path).lstrip().partition("\n")[0]:
-        stored = _failures(read_results(path), cells)
+    if impl and "backend" in settings:
+        raise UsageError("choose one of --backend and --impl")
+    if content_of(path) == "results":
+        earlier = read_results(path)
+        failing = _failing_cells(earlier, cells)
+        stored = _stored_failures(earlier, failing)
+        if not impl and "backend" not in settings:
+            settings = settings | {"backend": _shipped_backends(earlier, failing)}
     elif cells:
         raise UsageError(f"--cell selects from results, and {path} holds cases")
     else:
@@ -78,32 +90,48 @@ def replay_file(path: Path, impl: str | None, cells: list[str], settings: Settin
     targets = []
     if impl:
         if len(kernels) > 1:
-            raise UsageError(f"--impl is one kernel, and {path} has cases of {', '.join(kernels)}")
+            raise UsageError(f"--impl is one kernel, and {path} has cases of {listed(kernels)}")
         targets = [Target(settings.get("array", "numpy"), kernels[0], impl)]
     options = replace(options_from(settings, targets), jobs=1)
     name = "replay-again" if path.stem == "replay" else "replay"
-    outputs = Outputs(settings, name, inputs=[path])
     with closing(Executor(options)) as executor:
         subjects = subjects_of(options, executor)
+        outputs = Outputs(settings, name, inputs=[path])
         planned = stored_cells(subjects, stored)
         header = header_of(options, subjects, list(planned))
         results = outputs.record(header, replaying.replay(executor.session, planned))
     return outputs.conclude(results)
 
 
-def _failures(results: Results, patterns: Iterable[str]) -> list[Stored]:
+def _failing_cells(results: Results, patterns: Iterable[str]) -> list[Cell]:
     failing = [cell for cell in results.cells if cell.failures]
     if not results.footer:
         print(f"{results.source} is from a run that did not finish.")
     if not failing:
         raise UsageError(f"{results.source} has no failures to replay")
-    chosen = []
+    chosen: dict[CellId, Cell] = {}
     for pattern in patterns:
-        if not (found := [cell for cell in failing if fnmatchcase(str(cell.id), pattern)]):
-            raise unknown("failing cell", pattern, [str(cell.id) for cell in failing[:200]])
-        chosen += found
+        found = [c for c in failing if str(c.id) == pattern or fnmatchcase(str(c.id), pattern)]
+        if not found:
+            raise unknown_failing_cell(pattern, results)
+        chosen |= {cell.id: cell for cell in found}
+    return list(chosen.values()) or failing
+
+
+def _shipped_backends(results: Results, cells: list[Cell]) -> list[str]:
+    """Other code is run only if the command line names it, since results may come from anyone."""
+    names = sorted({cell.id.backend for cell in cells})
+    for name in names:
+        options = next((c.options for c in results.header.columns if c.backend == name), [])
+        if name not in shipped() or options[:2] not in ([], ["--backend", name]):
+            used = f" The run used {shlex.join(options)}" if options else ""
+            raise UsageError(f"give the --backend or --impl to replay these failures on.{used}")
+    return names
+
+
+def _stored_failures(results: Results, cells: list[Cell]) -> list[Stored]:
     stored = []
-    for cell in chosen or failing:
+    for cell in cells:
         with at(f"{results.source}: {cell.id}"):
             scenario = scenarios_of(kernel_named(cell.id.kernel)).get(cell.id.scenario)
             is_huge = scenario is not None and scenario.order == "huge"

@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,6 +16,7 @@ class Shared(NamedTuple):
     flag: str | None = None
 
 
+Command = Callable[..., None]
 _NAMES = list[str]
 _EACH = "Repeat it, or separate names with commas."
 _OPTIONS = {
@@ -57,16 +58,20 @@ CALLING = ("device", "op", "timeout", "memory", "in_process", "known", "shipped_
 GENERATING = tuple(name for name in _OPTIONS if name not in ("backend", "array", "kernel"))
 
 
-def takes(*names: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    """Give a command these options. It gets them, over the settings, as its `settings` argument."""
+def takes(*names: str, ignoring: Collection[str] = ()) -> Callable[[Command], Command]:
+    """Give a command these options. It gets them, over the settings, as its `settings` argument.
 
-    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+    `ignoring` names the settings that are not meant for this command.
+    """
+
+    def decorate(command: Command) -> Command:
         @functools.wraps(command)
         def with_settings(**arguments: Any) -> None:
             from opconform.conformance.settings import settings_under
 
             given = {name: arguments.pop(name) for name in names}
-            command(settings=settings_under(given), **arguments)
+            ignored = [*ignoring, "backend"] if arguments.get("impl") else ignoring
+            command(settings=settings_under(given, ignored), **arguments)
 
         signature = inspect.signature(command, eval_str=True)
         own = [p for name, p in signature.parameters.items() if name != "settings"]

@@ -2,11 +2,12 @@
 
 import json
 import re
+import tomllib
 from collections.abc import Iterator
 from pathlib import Path
 
 from opconform.backends.running.loading import shipped
-from opconform.conformance.known.entries import FORMAT, read_entries
+from opconform.conformance.known.entries import FORMAT, Entry, entry_covering, read_entries
 from opconform.reports.records import CellId, Failure, Results
 from opconform.reports.wording.text import one_line
 from opconform.spec.cases.files import read_text
@@ -16,28 +17,36 @@ from opconform.spec.errors import UsageError
 
 def adopted(results: Results, path: Path) -> tuple[str, int]:
     """The text of a file with the entries added to those it has, and how many were added."""
-    text = f"format = {FORMAT}\n"
+    text, existing = f"format = {FORMAT}\n", []
     if path.exists():
-        read_entries(path, str(path))
-        text = read_text(path)
-    entries = list(_entries(results))
-    return "\n".join([text.rstrip("\n") + "\n", *entries]), len(entries)
+        existing = read_entries(path, str(path))
+        text = read_text(path) if path.stat().st_size else text
+    entries = list(_entries(results, existing))
+    text = "\n".join([text.rstrip("\n") + "\n", *entries])
+    try:
+        tomllib.loads(text.replace("\n\ufeff", "\n"))
+    except ValueError:
+        raise UsageError(
+            f"cannot add to {path}: start each of its entries with [[known]]"
+        ) from None
+    return text, len(entries)
 
 
-def _entries(results: Results) -> Iterator[str]:
+def _entries(results: Results, existing: list[Entry]) -> Iterator[str]:
     """One for each kind of failure in each scenario, with its dtypes together."""
+    versions = {(one.backend, one.device): one.version for one in results.header.columns}
     groups: dict[tuple[str, ...], list[tuple[CellId, Failure]]] = {}
     for cell in results.cells:
+        held = [entry for entry in existing if entry.holds_for(versions[cell.id[:2]])]
         for failure in cell.failures:
-            if not failure.known:
+            message = failure.message
+            if not failure.known and not entry_covering(held, cell.id, failure.kind, message):
                 groups.setdefault((*cell.id[:-1], failure.kind), []).append((cell.id, failure))
-    versions = {
-        (column.backend, column.device): column.version for column in results.header.columns
-    }
     for (backend, device, kernel, scenario, kind), failures in groups.items():
         dtypes = list(dict.fromkeys(cell_id.dtype for cell_id, _ in failures))
         last = dtypes[0] if len(dtypes) == 1 else f"{{{','.join(dtypes)}}}"
         prefix = re.sub(r"[*?\[]", r"[\g<0>]", f"{backend}/{device}/{kernel}/{scenario}")
+        prefix = re.sub("[,{}]", "?", prefix)
         cases = [(json.dumps(failure.case), failure) for _, failure in failures]
         case, failure = min(cases, key=lambda pair: len(pair[0]))
         lines = ["[[known]]", f"cell = {_string(f'{prefix}/{last}')}", f"kind = {_string(kind)}"]

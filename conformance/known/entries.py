@@ -1,10 +1,9 @@
 """The entries of known-failure files."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from fnmatch import translate
-from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +12,7 @@ from packaging.version import InvalidVersion, Version
 
 from opconform.backends.running.loading import Target
 from opconform.conformance.engine.options import Options
-from opconform.conformance.engine.selection import dtype_pattern
+from opconform.conformance.known.patterns import expanded, require_real_names
 from opconform.conformance.toml_files import read_toml, text_of, texts_of
 from opconform.reports.records import FAILURE_KINDS, CellId, Column
 from opconform.spec.cases.case import Case
@@ -23,7 +22,6 @@ from opconform.spec.errors import UsageError, unknown
 from opconform.spec.rules import InvalidInput, Unspecified
 
 FORMAT = 1
-_MAX_ALTERNATIVES = 10_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,11 +58,11 @@ def entries_for(target: Target, column: Column, options: Options) -> list[Entry]
     entries = [entry for path in options.known for entry in read_entries(Path(path), path)]
     shipped = Path(__file__).with_name(f"{column.library}.toml")
     if options.shipped_known and target.module and not target.kernel and shipped.exists():
-        entries += read_entries(shipped, f"opconform's {shipped.name}")
+        entries += read_entries(shipped, f"opconform's {shipped.name}", check_names=False)
     return [entry for entry in entries if entry.holds_for(column.version)]
 
 
-def read_entries(path: Path, name: str) -> list[Entry]:
+def read_entries(path: Path, name: str, *, check_names: bool = True) -> list[Entry]:
     document = read_toml(path)
     with at(name):
         require_keys(document, (), ("format", "known"))
@@ -76,14 +74,16 @@ def read_entries(path: Path, name: str) -> list[Entry]:
     entries = []
     for number, table in enumerate(document.get("known", []), 1):
         with at(place := f"{name}, entry {number}"):
-            entries.append(_entry(table, place))
+            entries.append(_entry(table, place, check_names))
     return entries
 
 
-def _entry(table: Any, place: str) -> Entry:
+def _entry(table: Any, place: str, check_names: bool) -> Entry:
     require_keys(table, ("cell", "kind", "reason"), ("versions", "message", "case"))
     with at("cell"):
-        patterns = [one for text in texts_of(table["cell"]) for one in _patterns(text.strip())]
+        patterns = [one for text in texts_of(table["cell"]) for one in expanded(text)]
+        if check_names:
+            require_real_names(patterns)
     with at("kind"):
         kinds = tuple(kind.strip().lower() for kind in texts_of(table["kind"]))
         for kind in kinds:
@@ -103,22 +103,8 @@ def _entry(table: Any, place: str) -> Entry:
         message = text_of(table.get("message", ""))
     with at("case"):
         case = _case(table["case"]) if "case" in table else None
-    cells = re.compile("|".join(map(translate, patterns)))
+    cells = re.compile("|".join(translate(str(pattern)) for pattern in patterns))
     return Entry(place, cells, kinds, reason, versions, message, case)
-
-
-def _patterns(text: str) -> Iterator[str]:
-    """Each pattern that one with {a,b} stands for."""
-    pieces = [piece.split(",") for piece in re.split(r"\{([^{}]*)\}", text)]
-    for number, chosen in enumerate(product(*pieces)):
-        parts = "".join(map(str.strip, chosen)).split("/")
-        if len(parts) != len(CellId._fields) or any(
-            "," in piece for piece in re.split(r"\{.*\}", text)
-        ):
-            raise UsageError(f"{text!r} should have the form backend/device/kernel/scenario/dtype")
-        if number >= _MAX_ALTERNATIVES:
-            raise UsageError(f"{text!r} stands for more than {_MAX_ALTERNATIVES:,} patterns")
-        yield "/".join([*parts[:-1], dtype_pattern(parts[-1])])
 
 
 def _case(written: Any) -> Case:
