@@ -26,6 +26,7 @@ class JaxBackend(JaxArrays):
     name = "jax"
     kernels = _JITTED | _NATIVE_FORWARD
     native = frozenset(table.native_names)
+    max_cases: int | None = 1  # an eager call compiles several programs
 
     def unsupported(self, kernel: str, dtype: str) -> str | None:
         if "_grad" in kernel and not DTYPES[dtype].is_inexact:
@@ -38,6 +39,7 @@ class JaxJitBackend(JaxBackend):
 
     name = "jax-jit"
     kernels = _JITTED
+    max_cases = JaxArrays.max_cases
 
     def unsupported(self, kernel: str, dtype: str) -> str | None:
         if kernel == "nonzero":

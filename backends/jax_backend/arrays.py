@@ -56,7 +56,7 @@ class JaxArrays(Backend):
         "complex64",
         "complex128",
     )
-    max_cases: int | None = 4
+    max_cases: int | None = 2  # each new shape costs a compilation
     activate = staticmethod(activate)
     from_numpy = staticmethod(from_numpy)
     to_numpy = staticmethod(to_numpy)

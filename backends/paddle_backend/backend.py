@@ -17,6 +17,7 @@ from opconform.spec.tensor import CONTIGUOUS
 # A build from source calls itself 0.0.0, and is newer than any release.
 IS_PADDLE_2 = paddle.__version__.startswith("2.")
 SLICING = "" if IS_PADDLE_2 else ".python"
+MAX_RANK = 9
 
 # Each kernel's function, and the name under which Paddle registers its dtypes.
 ROUTES: dict[str, tuple[Callable[..., Any], str]] = {
@@ -102,6 +103,8 @@ class PaddleBackend(PaddleArrays):
     def excludes(
         self, kernel: str, shapes: Sequence[Shape], attrs: Mapping[str, Any]
     ) -> str | None:
+        if any(len(shape) > MAX_RANK for shape in shapes):
+            return f"Paddle has no tensor of a rank above {MAX_RANK}"
         if IS_PADDLE_2 and kernel == "cumprod" and (attrs["exclusive"] or attrs["reverse"]):
             return "cumprod has no exclusive or reverse before Paddle 3"
         for name, value in attrs.items():
