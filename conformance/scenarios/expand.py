@@ -130,6 +130,8 @@ def too_few_or_many_times(make: Maker) -> Case:
 
 @suite.invalid("times_sign")
 def negative_times(make: Maker) -> Case:
+    if make.integer(0, 2) == 2:  # two negative lengths, whose product looks like a size
+        return call(make, make.shape((2, 2), (2, 3)), [-1, -1])
     shape = make.shape((1, 3), (1, 2), 4)
     times = list(times_for(make, shape))
     for axis in make.sample(range(len(shape)), make.integer(1, len(shape))):

@@ -123,7 +123,8 @@ def unequal_rows(make: Maker) -> Case:
 @suite.invalid("start_sign")
 def negative_start(make: Maker) -> Case:
     start = make.choice([-1, -1, -1, -2, -2, wide_integer(make, -1)])
-    return call(make, alike(make), start, make.choice([1, -1, 0]))
+    # From a wide start to the end is gigabytes, and running out of memory ends a cell early.
+    return call(make, alike(make), start, make.choice([1, -1, 0] if start >= -2 else [1, 0]))
 
 
 @suite.invalid("length_sign")

@@ -91,12 +91,23 @@ def wide_stride(make: Maker) -> Case:
     return cut_with(make, slices.wide_stride)
 
 
+def with_widest_stride(make: Maker, span: int) -> Case:
+    start = make.integer(0, 1)
+    shape = (start + span, *make.shape((0, 1), (2, 3)))
+    cut = Cut(start, make.choice([shape[0], 2**63 - 1]), 2**63 - 1)
+    return call(make, shape, attrs_of([0], [cut]))
+
+
 @suite.scenario(cases=8)
 def widest_stride(make: Maker) -> Case:
-    """The stride is the largest int64, so that any product or sum with it overflows."""
-    shape = make.shape((1, 2), (2, 3))
-    cut = Cut(make.integer(0, 1), make.choice([shape[0], 2**63 - 1]), 2**63 - 1)
-    return call(make, shape, attrs_of([0], [cut]))
+    """The stride is the largest int64, and (span + stride - 1) / stride overflows to -1."""
+    return with_widest_stride(make, make.integer(2, 3))
+
+
+@suite.scenario(cases=8)
+def widest_stride_long_span(make: Maker) -> Case:
+    """The stride is the largest int64, and (span + stride - 1) / stride overflows to 0."""
+    return with_widest_stride(make, make.integer(4, 6))
 
 
 @suite.scenario()
