@@ -1,0 +1,49 @@
+"""The known-failure files that ship with the backends."""
+
+from functools import cache
+from pathlib import Path
+
+import pytest
+
+from opconform.conformance import known
+from opconform.conformance.generation.suite import scenarios_of
+from opconform.conformance.judging.judge import expectation_of
+from opconform.conformance.known.entries import Entry, read_entries
+from opconform.reports.records import CellId
+from opconform.spec.rules import Rule
+
+LIBRARIES = ("jax", "paddle", "torch")
+FOLDER = Path(known.__file__).parent
+
+
+@cache
+def entries_of(library: str) -> list[Entry]:
+    return read_entries(FOLDER / f"{library}.toml", f"{library}.toml")
+
+
+def test_each_file_is_named_after_a_library() -> None:
+    assert sorted(path.stem for path in FOLDER.glob("*.toml")) == list(LIBRARIES)
+
+
+@pytest.mark.parametrize("library", LIBRARIES)
+def test_each_entry_has_versions_and_a_case(library: str) -> None:
+    assert entries_of(library)
+    for entry in entries_of(library):
+        assert entry.versions, entry.place
+        assert entry.case, entry.place
+
+
+@pytest.mark.parametrize("library", LIBRARIES)
+def test_each_case_could_come_from_a_cell_of_its_entry(library: str) -> None:
+    for entry in entries_of(library):
+        case = entry.case
+        assert case
+        expected = expectation_of(case)
+        rule = expected.name if isinstance(expected, Rule) else None
+        dtype = str(case.attrs.get("dtype") or case.dtype or "float32")
+        cells = [
+            CellId(library, "cpu", case.kernel.name, name, dtype)
+            for name, scenario in scenarios_of(case.kernel).items()
+            if scenario.rule == rule
+        ]
+        assert any(map(entry.matches, cells)), entry.place
