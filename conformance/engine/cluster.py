@@ -32,9 +32,7 @@ class ClusterExecutor(Executor):
             raise UsageError("--scheduler needs Dask. Install the extra: opconform[dask]") from None
         self._dask = distributed
         try:
-            self._client = distributed.Client(
-                options.scheduler, timeout=_CONNECTING_SECONDS, set_as_default=False
-            )
+            self._client = distributed.Client(options.scheduler, timeout=_CONNECTING_SECONDS)
         except (OSError, TypeError, ValueError) as error:
             raise UsageError(f"cannot reach the scheduler {options.scheduler}: {error}") from None
         self._run = Run(uuid.uuid4().hex, options, os.getcwd())
@@ -48,9 +46,15 @@ class ClusterExecutor(Executor):
         """Which machine will get which backend is not known yet."""
 
     def width_on(self, device: str) -> int:
-        if device == "cpu":
-            return sum(worker["nthreads"] for worker in self._workers())
-        return sum(min(w["nthreads"], int(w["resources"].get(GPU, 0))) for w in self._workers())
+        try:
+            workers: list[tuple[int, int]] = self._client.run_on_scheduler(_threads_and_cards)
+        except ImportError as error:
+            raise UsageError(f"the scheduler needs opconform installed: {error}") from None
+        except Exception:  # which error depends on how far the client has got with closing
+            raise UsageError(_GONE) from None
+        return sum(
+            threads if device == "cpu" else min(threads, cards) for threads, cards in workers
+        )
 
     def submit(self, device: str, function: Callable[..., Any], *arguments: Any) -> Future:
         if self._client.status != "running":
@@ -105,8 +109,7 @@ class ClusterExecutor(Executor):
                 raise result
         return results
 
-    def _workers(self) -> list[dict[str, Any]]:
-        try:
-            return list(self._client.scheduler_info(n_workers=-1)["workers"].values())
-        except (OSError, KeyError):
-            raise UsageError(_GONE) from None
+
+def _threads_and_cards(dask_scheduler: Any) -> list[tuple[int, int]]:
+    """Of each worker. The client's own view of them may be stale, or cut short."""
+    return [(w.nthreads, int(w.resources.get(GPU, 0))) for w in dask_scheduler.workers.values()]
