@@ -68,7 +68,9 @@ def read_entries(path: Path, name: str, *, check_names: bool = True) -> list[Ent
         require_keys(document, (), ("format", "known"))
         if document.get("format", FORMAT) != FORMAT:
             found = document["format"]
-            raise UsageError(f"the file has format {found!r}, and this release reads {FORMAT}")
+            raise UsageError(
+                f"the file has format {found!r}, and this release reads format = {FORMAT}"
+            )
         if not isinstance(document.get("known", []), list):
             raise UsageError("each entry starts with [[known]], in double brackets")
     entries = []

@@ -1,0 +1,84 @@
+"""The `opconform` mark, and `pytest conformance`."""
+
+import os
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+PYTEST = "-m", "pytest", "-q", "-p", "no:cacheprovider"
+PLUGIN = "-p", "opconform.conformance.pytest_plugin"
+NO_OTHER_PLUGINS = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+ONE_CELL = "--kernel", "kron", "--scenario", "random", "--dtype", "float32"
+
+MARKED = """
+import os
+import numpy as np
+import pytest
+
+def aborting(x, y):
+    os.abort()
+
+@pytest.mark.opconform("kron", np.kron, dtypes=["int8", "float32"], scenarios="random")
+def test_right(opconform_cell):
+    opconform_cell.check()
+
+@pytest.mark.opconform("kron", aborting, dtypes="int8", scenarios="random")
+def test_wrong(opconform_cell):
+    opconform_cell.check()
+
+@pytest.mark.opconform("kron", lambda x, y: x, dtypes="int8", scenarios="random", known="k.toml")
+def test_known(opconform_cell):
+    opconform_cell.check()
+
+@pytest.mark.opconform("flip", backend="numpy", dtypes="int8", scenarios="random")
+def test_backend(opconform_cell):
+    opconform_cell.check()
+"""
+
+
+@pytest.mark.parametrize("mode", ["prepend", "importlib"])
+def test_the_mark_gives_an_isolated_item_for_each_cell(user, mode):
+    user.write("checks/test_marked.py", MARKED)
+    user.write("k.toml", '[[known]]\ncell = "*/*/*/*/*"\nkind = ["shape", "value"]\nreason = "r"')
+    ran = user.python("-P", *PYTEST, *PLUGIN, f"--import-mode={mode}", **NO_OTHER_PLUGINS)
+    assert "1 failed, 3 passed, 1 xfailed" in ran.out, ran
+    assert "test_wrong[aborting/cpu/kron/random/int8]" in ran.out
+
+
+def test_a_mistake_in_the_mark_gets_one_message(user):
+    user.write("test_marked.py", MARKED.replace("dtypes=", "dtype="))
+    ran = user.python(*PYTEST, *PLUGIN, **NO_OTHER_PLUGINS)
+    assert "Did you mean 'dtypes'?" in ran.out
+    assert "pytest_cells.py" not in ran.out
+
+
+def test_the_plugin_imports_nothing_until_it_is_asked(user):
+    user.write(
+        "test_unrelated.py",
+        """
+        import sys
+
+        def test_modules():
+            ours = [name for name in sys.modules if name.startswith("opconform")]
+            assert len(ours) == 3 and "numpy" not in sys.modules, ours
+        """,
+    )
+    ran = user.python(*PYTEST, *PLUGIN, **NO_OTHER_PLUGINS)
+    assert ran.status == 0, ran
+
+
+def test_pytest_conformance_selects_cells_under_xdist(user):
+    pytest.importorskip("xdist")
+    selection = "--backend", "numpy", "--device", "cpu", "--kernel", "kron", "--scenario", "random"
+    ran = user.python(*PYTEST, ROOT / "conformance", "-n", 2, *selection, "-k", "int")
+    assert "5 passed" in ran.out, ran
+
+
+def test_pytest_conformance_from_a_bare_checkout_together_with_tests(user):
+    libraries = [path for path in sys.path if path.endswith("-packages")]
+    paths = ROOT / "tests/spec_tests/test_dtype_rounding.py", ROOT / "conformance"
+    bare = {"PYTHONPATH": os.pathsep.join(libraries), **NO_OTHER_PLUGINS}
+    ran = user.python("-S", *PYTEST, *paths, *ONE_CELL, "-k", "test_cell", **bare)
+    assert "1 passed" in ran.out, ran
