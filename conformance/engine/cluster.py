@@ -1,5 +1,6 @@
 """A run on a Dask cluster. Backends still run in workers of our own, so a crash spares Dask's."""
 
+import logging
 import os
 import time
 import uuid
@@ -31,6 +32,8 @@ class ClusterExecutor(Executor):
         except ImportError:
             raise UsageError("--scheduler needs Dask. Install the extra: opconform[dask]") from None
         self._dask = distributed
+        # It logs a traceback for each fault that we put into one sentence.
+        logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
         try:
             self._client = distributed.Client(options.scheduler, timeout=_CONNECTING_SECONDS)
         except (OSError, TypeError, ValueError) as error:

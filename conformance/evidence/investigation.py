@@ -75,7 +75,9 @@ class Investigation:
                 shrinker.spend(math.inf)
             return self._same_fault(found, judgement) is not None
 
-        effort = _EFFORT_IF_SLOW if self.subject.declared.max_cases else _EFFORT
+        # Where kernel after kernel is lost on every call, the input is not the cause.
+        is_hopeless = not self.history.returned and len(self.history.shrunk) > 2
+        effort = _EFFORT_IF_SLOW if self.subject.declared.max_cases or is_hopeless else _EFFORT
         shrinker = Shrinker(recipe, found.trial, fails, effort)
         if any(map(shrinker.adopt, similar[:_SIMILAR])) or len(similar) >= _SIMILAR:
             shrinker.limit(_EFFORT_AFTER_SIMILAR)

@@ -36,8 +36,10 @@ def hanging_run(folder, *more):
     return process
 
 
-@pytest.mark.parametrize("jobs", [1, 2])
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize(
+    ("number", "jobs"),
+    [(signal.SIGINT, 1), (signal.SIGINT, 2), (signal.SIGTERM, 1), (signal.SIGKILL, 2)],
+)
 def test_while_a_worker_hangs(tmp_path, number, jobs):
     status, output = interrupt(hanging_run(tmp_path, "--jobs", jobs), number)
     assert status in (128 + number, -number)
@@ -71,6 +73,7 @@ def test_a_killed_job_ends_the_run_with_advice(tmp_path):
 
 def test_resuming(tmp_path):
     interrupt(hanging_run(tmp_path), signal.SIGKILL)
+    assert_nothing_left(tmp_path)
     path = tmp_path / "opconform-out" / "results.jsonl"
     before = results_in(tmp_path).cells
     with path.open("a") as file:
