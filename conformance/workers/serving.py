@@ -19,7 +19,8 @@ from opconform.backends.running.loading import load
 from opconform.conformance.workers.worker import Preload, activated, exit_status
 from opconform.spec.errors import UsageError
 
-_WORTH_PRELOADING = ("cupy", "jax", "paddle", "torch")
+# The last two come with a function that is defined in a test module.
+_WORTH_PRELOADING = ("cupy", "jax", "paddle", "torch", "hypothesis", "pytest")
 
 
 def work(connection: Connection, progress: memoryview) -> NoReturn:

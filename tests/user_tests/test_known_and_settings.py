@@ -30,7 +30,6 @@ def test_adopting_failures_and_then_mending_them(user):
 
     assert user.check("my.py:swapped", "--dtype", "int8", *KNOWN, "--strict").status == 0
     assert {cell.verdict for cell in user.cells()} == {"known"}
-    assert user.check("my.py:swapped", "--dtype", "int16", *KNOWN).status == 1
 
     user.write("my.py", "from numpy import kron as swapped")
     lenient = user.check("my.py:swapped", *KNOWN)

@@ -71,8 +71,9 @@ def test_the_plugin_imports_nothing_until_it_is_asked(user):
 
 def test_pytest_conformance_selects_cells_under_xdist(user):
     pytest.importorskip("xdist")
+    only_xdist = NO_OTHER_PLUGINS | {"PYTEST_ADDOPTS": "-p xdist.plugin"}
     selection = "--backend", "numpy", "--device", "cpu", "--kernel", "kron", "--scenario", "random"
-    ran = user.python(*PYTEST, ROOT / "conformance", "-n", 2, *selection, "-k", "int")
+    ran = user.python(*PYTEST, ROOT / "conformance", "-n", 2, *selection, "-k", "int", **only_xdist)
     assert "5 passed" in ran.out, ran
 
 
