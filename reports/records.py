@@ -60,7 +60,8 @@ class Column:
     native: list[str] = field(default_factory=list)  # kernels; the others are composed
     flushes_subnormals: list[str] = field(default_factory=list)  # dtypes
     max_cases: int | None = None  # set when only the first cases of each cell were run
-    options: list[str] = field(default_factory=list)  # that load it again; none if nothing can
+    # Of the command line, to load it again. None if no command can call it.
+    options: list[str] | None = field(default_factory=list)
 
 
 @dataclass

@@ -58,6 +58,7 @@ def verify_outputs(root: Path, name: str, flushing: list[str], settings: Setting
         _DEVICE,
         flushes_subnormals=matching("dtype", patterns, DTYPES) if patterns else [],
         max_cases=manifest.max_cases,
+        options=None,
     )
     verification = Verification(root, manifest, column, entries_for(Target(name), column, options))
     header = header_of(options, [], list(verification.folders))

@@ -1,9 +1,9 @@
 """The commands that put cases to a backend: run, check and replay."""
 
+import os
 import shlex
 from collections.abc import Iterable
 from contextlib import closing
-from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -30,6 +30,8 @@ from opconform.spec.cases.reading import at, case_from_json
 from opconform.spec.errors import UsageError
 from opconform.spec.registry import kernel_named
 
+_CHECK_JOBS = 4
+
 
 def run_backends(settings: Settings) -> int:
     return _run(options_from(settings), settings)
@@ -38,7 +40,11 @@ def run_backends(settings: Settings) -> int:
 def check_function(kernel: str, impl: str, settings: Settings) -> int:
     load_ops(settings.get("op", []))
     target = Target(settings.get("array", "numpy"), kernel_named(kernel).name, impl)
-    return _run(options_from({"invalid": False} | settings, [target], kernels=(kernel,)), settings)
+    defaults: Settings = {"invalid": False}
+    # Someone is waiting for this answer. Other libraries load too slowly to gain from more jobs.
+    if target.backend == "numpy" and not {"in_process", "scheduler"} & settings.keys():
+        defaults["jobs"] = min(os.cpu_count() or 1, _CHECK_JOBS)
+    return _run(options_from(defaults | settings, [target], kernels=(kernel,)), settings)
 
 
 def _run(options: Options, settings: Settings) -> int:
@@ -92,7 +98,8 @@ def replay_file(path: Path, impl: str | None, cells: list[str], settings: Settin
         if len(kernels) > 1:
             raise UsageError(f"--impl is one kernel, and {path} has cases of {listed(kernels)}")
         targets = [Target(settings.get("array", "numpy"), kernels[0], impl)]
-    options = replace(options_from(settings, targets), jobs=1)
+    dtypes = tuple({one.dtype for one in stored})
+    options = options_from(settings, targets, jobs=1, dtypes=dtypes)
     name = "replay-again" if path.stem == "replay" else "replay"
     with closing(Executor(options)) as executor:
         subjects = subjects_of(options, executor)
@@ -123,7 +130,7 @@ def _shipped_backends(results: Results, cells: list[Cell]) -> list[str]:
     names = sorted({cell.id.backend for cell in cells})
     for name in names:
         options = next((c.options for c in results.header.columns if c.backend == name), [])
-        if name not in shipped() or options[:2] not in ([], ["--backend", name]):
+        if name not in shipped() or options is None or options[:2] not in ([], ["--backend", name]):
             used = f" The run used {shlex.join(options)}" if options else ""
             raise UsageError(f"give the --backend or --impl to replay these failures on.{used}")
     return names

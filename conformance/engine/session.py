@@ -12,7 +12,7 @@ from opconform.backends.running.loading import CannotTravel, Target
 from opconform.backends.running.pickling import pickles_of
 from opconform.conformance.engine.examiner import Examiner
 from opconform.conformance.engine.options import Options
-from opconform.conformance.engine.selection import load_ops
+from opconform.conformance.engine.selection import load_ops, selected_dtypes
 from opconform.conformance.engine.subject import Subject
 from opconform.conformance.generation.choices import Trace
 from opconform.conformance.judging.judge import Judge
@@ -20,7 +20,6 @@ from opconform.conformance.known.entries import Entry, entries_for
 from opconform.conformance.workers.isolated import IsolatedWorker
 from opconform.conformance.workers.worker import NO_DEVICE, PREPARING, Limits, Loss, Worker
 from opconform.reports.records import Column
-from opconform.spec.dtypes import DTYPES
 from opconform.spec.errors import UsageError, unknown
 from opconform.spec.registry import all_kernels, kernel_named
 
@@ -94,6 +93,7 @@ class Session:
         """Look for the device, unless it is known to be `absent`, and check the conversions."""
         worker = self.worker(target)
         ops = [word for place in self.options.ops for word in ("--op", place)]
+        loading = target.options
         is_usual = self.options.timeout == Options.timeout
         timeout = [] if is_usual else ["--timeout", f"{self.options.timeout:g}"]
         column = Column(
@@ -106,12 +106,12 @@ class Session:
             native=declared.native,
             flushes_subnormals=declared.flushes_subnormals,
             max_cases=declared.max_cases,
-            options=target.options and [*target.options, "--device", device, *ops, *timeout],
+            options=[*loading, "--device", device, *ops, *timeout] if loading else None,
         )
         subject = Subject(target, declared, column)
         if not column.absent:
             column.hardware = worker.ask(device, inspection.hardware, device)
-            for dtype in DTYPES:
+            for dtype in selected_dtypes(self.options):
                 is_used = any((k, dtype) not in declared.unsupported for k in declared.kernels)
                 if is_used and (fault := self._conversion_fault(target, device, dtype)):
                     subject.unconvertible[dtype] = fault
@@ -130,10 +130,11 @@ class Session:
     def _new_worker(self, target: Target) -> Worker:
         if self.options.in_process or not hasattr(os, "fork"):
             return Worker(target)
+        modules = ["ml_dtypes"] if "bfloat16" in selected_dtypes(self.options) else []
         if not callable(target.function):
-            return IsolatedWorker(target)
+            return IsolatedWorker(target, modules)
         for pickled in pickles_of(target.function):
-            worker = IsolatedWorker(replace(target, function=pickled))
+            worker = IsolatedWorker(replace(target, function=pickled), modules)
             try:
                 worker.ask(NO_DEVICE, inspection.absence, "cpu")
             except CannotTravel:

@@ -21,12 +21,12 @@ class Occurrence:
     id: CellId
     failure: Failure
     source: str  # the results file that holds it
-    options: list[str]  # that load the backend as that run did
+    options: list[str] | None  # that load the backend as that run did
 
     @property
     def replay_command(self) -> str:
         """Empty for what no command can call, such as a lambda or another program."""
-        if not self.options:
+        if self.options is None:
             return ""
         source = self.source or "RESULTS.jsonl"
         return shlex.join(["opconform", "replay", source, "--cell", str(self.id), *self.options])
