@@ -2,20 +2,25 @@
 
 import platform
 from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeAlias
 
-import ml_dtypes
 import numpy as np
 import psutil
 
-from opconform.spec.dtypes import DTYPES
-
 HostArray: TypeAlias = np.ndarray[Any, Any]
 
-NUMPY_DTYPES: dict[str, np.dtype[Any]] = {
-    name: np.dtype(ml_dtypes.bfloat16 if name == "bfloat16" else name) for name in DTYPES
-}
+
+class _NumpyDtypes(dict[str, np.dtype[Any]]):
+    """By name. Importing ml_dtypes takes over a second, so it waits until bfloat16 is needed."""
+
+    def __missing__(self, name: str) -> np.dtype[Any]:
+        self[name] = np.dtype(import_module("ml_dtypes").bfloat16 if name == "bfloat16" else name)
+        return self[name]
+
+
+NUMPY_DTYPES = _NumpyDtypes()
 
 DIRT = 0x5B  # the byte left in freed memory. It is far from zero in every dtype.
 

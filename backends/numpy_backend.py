@@ -1,8 +1,8 @@
 """NumPy."""
 
 from collections.abc import Collection, Sequence
+from importlib.metadata import version
 
-import ml_dtypes
 import numpy as np
 
 from opconform.backends.host import DIRT, HostArray
@@ -50,7 +50,7 @@ class NumpyArrays(Backend):
     cycled = staticmethod(cycled)
 
     def versions(self) -> dict[str, str]:
-        return {"numpy": np.__version__, "ml_dtypes": ml_dtypes.__version__} | super().versions()
+        return {"numpy": np.__version__, "ml_dtypes": version("ml_dtypes")} | super().versions()
 
     def device_of(self, array: Array) -> str:
         return "cpu"

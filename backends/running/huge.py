@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from opconform.backends.host import HostArray
+from opconform.backends.host import NUMPY_DTYPES, HostArray
 from opconform.backends.protocol import Array
 from opconform.backends.running.calling import EXCLUDED, Caller, Reply, adapter_fault
-from opconform.backends.running.packing import Packed, flat_array, pack_array
+from opconform.backends.running.packing import Packed, pack_array
 from opconform.spec.indexing import Shape
 from opconform.spec.tensor import CONTIGUOUS
 
@@ -54,6 +54,8 @@ def _built(caller: Caller, period: Packed, shape: Shape) -> Array | None:
         return caller.place(period)[0]
     if backend.cycled is None or backend.view is None:
         return None
-    pattern = backend.from_numpy(flat_array(period).copy(), caller.device)
+    pattern = backend.from_numpy(
+        np.frombuffer(period[2], NUMPY_DTYPES[period[0]]).copy(), caller.device
+    )
     strides = tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
     return backend.view(backend.cycled(pattern, math.prod(shape)), shape, strides, 0)

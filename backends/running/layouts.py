@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from opconform.backends.host import DIRT, NUMPY_DTYPES
+from opconform.backends.host import DIRT
 from opconform.backends.running.packing import Packed
+from opconform.spec.dtypes import DTYPES
 from opconform.spec.indexing import Shape
 from opconform.spec.tensor import CONTIGUOUS
 
@@ -14,7 +15,7 @@ PADDING = 64  # bytes on each side, which keeps the first element aligned
 
 # Signalling NaNs: a stray read spoils the result, and even adding zero in place changes the bits.
 _NAN32, _NAN64 = b"\x5b\x5b\x9b\x7f", b"\x5b\x5b\x5b\x5b\x5b\x5b\xf3\x7f"
-POISON = {name: bytes([DIRT]) * dtype.itemsize for name, dtype in NUMPY_DTYPES.items()} | {
+POISON = {name: bytes([DIRT]) * dtype.size for name, dtype in DTYPES.items()} | {
     "bool": b"\x01",
     "float16": b"\x5b\x7d",
     "bfloat16": b"\x9b\x7f",

@@ -1,12 +1,13 @@
 """Tensors as plain tuples and bytes, which cross a process boundary quickly."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from opconform.backends.host import NUMPY_DTYPES, HostArray
-from opconform.spec.dtypes import DTYPES, Scalar
+from opconform.spec.dtypes import BFLOAT16, DTYPES, FLOAT32, DType, Scalar
 from opconform.spec.indexing import Shape
 from opconform.spec.tensor import CONTIGUOUS, Lod, Tensor
 
@@ -15,14 +16,31 @@ Packed: TypeAlias = tuple[str, Shape, bytes, str, Lod | None]
 PackedInputs: TypeAlias = dict[str, Packed | list[Packed]]
 Returned: TypeAlias = Any  # a Packed, or nested lists of them, as a kernel returned its arrays
 
-_NAMES = {dtype: name for name, dtype in NUMPY_DTYPES.items()}
 _MAX_BYTES = 2**28  # more than any expected output, so the shape alone shows the fault
+_name_of = lru_cache(str)  # NumPy works out a dtype's name in Python
+
+
+def bytes_of(numbers: Sequence[Scalar], dtype: DType) -> bytes:
+    """Floats are rounded to the dtype. Only workers have NumPy's bfloat16, which loads slowly."""
+    if dtype is not BFLOAT16:
+        return np.array(numbers, NUMPY_DTYPES[dtype.name]).tobytes()
+    bits = np.array(numbers, np.float32).view(np.uint32)
+    return ((bits + 0x7FFF + (bits >> 16 & 1)) >> 16).astype(np.uint16).tobytes()
+
+
+def values_of(content: bytes, dtype: DType) -> list[Scalar]:
+    if dtype is BFLOAT16:
+        content, dtype = (
+            (np.frombuffer(content, np.uint16).astype(np.uint32) << 16).tobytes(),
+            FLOAT32,
+        )
+    values: list[Scalar] = np.frombuffer(content, NUMPY_DTYPES[dtype.name]).tolist()
+    return values
 
 
 def pack(tensor: Tensor) -> Packed:
-    name = tensor.dtype.name
-    content = np.array(tensor.data, NUMPY_DTYPES[name]).tobytes()
-    return name, tensor.shape, content, tensor.layout, tensor.lod
+    content = bytes_of(tensor.data, tensor.dtype)
+    return tensor.dtype.name, tensor.shape, content, tensor.layout, tensor.lod
 
 
 def pack_inputs(inputs: Mapping[str, Tensor | list[Tensor]]) -> PackedInputs:
@@ -33,20 +51,11 @@ def pack_inputs(inputs: Mapping[str, Tensor | list[Tensor]]) -> PackedInputs:
 
 
 def pack_array(array: HostArray, lod: Lod | None = None) -> Packed:
-    name = _NAMES.get(array.dtype)
-    content = array.tobytes() if name and array.nbytes <= _MAX_BYTES else b""
-    return name or str(array.dtype), array.shape, content, CONTIGUOUS, lod
-
-
-def flat_array(packed: Packed) -> HostArray:
-    return np.frombuffer(packed[2], NUMPY_DTYPES[packed[0]])
-
-
-def values_of(array: HostArray) -> list[Scalar]:
-    values: list[Scalar] = array.tolist()
-    return values
+    name = _name_of(array.dtype)
+    content = array.tobytes() if name in DTYPES and array.nbytes <= _MAX_BYTES else b""
+    return name, array.shape, content, CONTIGUOUS, lod
 
 
 def unpack(packed: Packed) -> Tensor:
-    name, shape, _, layout, lod = packed
-    return Tensor(DTYPES[name], shape, values_of(flat_array(packed)), layout, lod or ())
+    name, shape, content, layout, lod = packed
+    return Tensor(DTYPES[name], shape, values_of(content, DTYPES[name]), layout, lod or ())

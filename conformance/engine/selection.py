@@ -27,7 +27,7 @@ def selected_recipes(options: Options) -> list[Recipe]:
             raise UsageError(f"{kernel.name} has no scenarios. Give it some with opconform.Suite.")
     available = {name for kernel in kernels for name in scenarios_of(kernel)}
     scenarios = matching("scenario", options.scenarios, available)
-    dtypes = matching("dtype", list(map(dtype_pattern, options.dtypes)), DTYPES)
+    dtypes = selected_dtypes(options)
 
     recipes = []
     for kernel in kernels:
@@ -54,6 +54,10 @@ def selected_recipes(options: Options) -> list[Recipe]:
         number, total = options.shard
         return recipes[number - 1 :: total]
     return recipes
+
+
+def selected_dtypes(options: Options) -> list[str]:
+    return matching("dtype", list(map(dtype_pattern, options.dtypes)), DTYPES)
 
 
 def recipe_of(cell_id: CellId) -> Recipe:

@@ -24,6 +24,7 @@ from opconform.spec.rules import Rule
 # Effort is counted in calls, so that the result does not depend on the machine's speed.
 _EFFORT = 700
 _EFFORT_AFTER_SIMILAR = 150
+_EFFORT_AT_RECORD = 25  # for a case that is already as small as any of its kind
 _EFFORT_IF_SLOW = 24
 _COST_OF_LOSS = {"crash": 8, "hang": 50, "memory": 30}
 _MAX_SECONDS = 8  # for a backend whose calls are dearer than any of that foresees
@@ -80,7 +81,8 @@ class Investigation:
         effort = _EFFORT_IF_SLOW if self.subject.declared.max_cases or is_hopeless else _EFFORT
         shrinker = Shrinker(recipe, found.trial, fails, effort)
         if any(map(shrinker.adopt, similar[:_SIMILAR])) or len(similar) >= _SIMILAR:
-            shrinker.limit(_EFFORT_AFTER_SIMILAR)
+            is_small = shrinker.best.case.size <= self.history.smallest[key]
+            shrinker.limit(_EFFORT_AT_RECORD if is_small else _EFFORT_AFTER_SIMILAR)
         shrinker.reduce()
         # Reports show the smallest case of each cause, so only such a one is worth more effort.
         if shrinker.best.case.size < self.history.smallest.get(key, math.inf):

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from opconform.backends.host import NUMPY_DTYPES, HostArray
+from opconform.backends.running.packing import bytes_of
 from opconform.conformance.judging.bounds.precision import DIVIDING_OUT
-from opconform.spec.dtypes import COMPLEX128, FLOAT64, INT64, DType, Scalar
+from opconform.spec.dtypes import COMPLEX128, FLOAT32, FLOAT64, INT64, DType, Scalar
 from opconform.spec.elements import (
     Element,
     Product,
@@ -60,11 +60,11 @@ def estimates_of(elements: Sequence[Element]) -> list[Scalar]:
 
 
 @np.errstate(all="ignore")
-def rounded(estimates: list[Scalar], dtype: DType) -> HostArray:
+def rounded(estimates: list[Scalar], dtype: DType) -> bytes:
     if dtype.is_inexact:
-        return np.array(estimates, NUMPY_DTYPES[dtype.name])
+        return bytes_of(estimates, dtype)
     wrapped = np.array([estimate & (2**64 - 1) for estimate in estimates], np.uint64)
-    return wrapped.astype(NUMPY_DTYPES[dtype.name])
+    return wrapped.astype(dtype.name).tobytes()
 
 
 def unsettled(
@@ -77,7 +77,7 @@ def unsettled(
     accumulate: DType | None,
 ) -> Iterator[int]:
     """The positions of the elements that need their bound worked out."""
-    is_narrow = dtype.kind == "float" and dtype is not FLOAT64 and not accumulate
+    is_narrow = 0 < dtype.precision <= FLOAT32.precision and not accumulate
     lowest, highest, unit = dtype.smallest_normal, dtype.largest, 0.99 * dtype.unit_roundoff
     for position, (near, actual) in enumerate(zip(nearest, actuals, strict=True)):
         if near == actual and (not signed_zero or repr(near) == repr(actual)):
@@ -91,13 +91,15 @@ def unsettled(
         yield position
 
 
-def _least_room(element: Element, estimate: float) -> float:
-    """No more than the error that its bound allows a real element, in units of roundoff."""
+def _least_room(element: Element, estimate: Scalar) -> float:
+    """No more than the error that its bound allows an element, in units of roundoff."""
     if type(element) is ProductOfOthers:
-        return DIVIDING_OUT * abs(estimate)
+        return float(DIVIDING_OUT * abs(estimate))
+    if isinstance(estimate, complex):  # the other complex bounds go by component
+        return 0
     if isinstance(element, Product):
         factors = element.operands
-        return float(len(factors) - factors.count(1) - factors.count(-1) - 2) * abs(estimate)
+        return float((len(factors) - factors.count(1) - factors.count(-1) - 2) * abs(estimate))
     if isinstance(element, Sum):
         terms = [abs(term) for term in estimates_of(element.operands) if term]
         return float((len(terms) - 2) * sum(terms))

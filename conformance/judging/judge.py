@@ -5,8 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+import numpy as np
+
 from opconform.backends.running.calling import EXCLUDED, Reply
-from opconform.backends.running.packing import Packed, Returned, flat_array, values_of
+from opconform.backends.running.packing import Packed, Returned, values_of
 from opconform.conformance.judging.bounds.allowed import Allowed, AnyOf
 from opconform.conformance.judging.bounds.elements import bound_of
 from opconform.conformance.judging.bounds.precision import Precision
@@ -121,7 +123,7 @@ class Judge:
         if size <= count:
             return self.compare(case, name, readings, list(indices(shape)), packed, tally)
         positions = sampled_positions(shape, count)
-        content = flat_array(packed)[positions].tobytes()
+        content = np.frombuffer(content, f"V{formula.dtype.size}")[positions].tobytes()
         where = [index_at(position, shape) for position in positions]
         return self.compare(case, name, readings, where, (*packed[:2], content, *packed[3:]), tally)
 
@@ -143,16 +145,16 @@ class Judge:
         bits = (case.accumulate or dtype).precision
         is_short = bits > 16 or not bits or case.size < 2**bits // 4
         tally.elements += len(where)
-        if is_short and nearest.tobytes() == packed[2]:
+        if is_short and nearest == packed[2]:
             return []
 
-        signed_zero, actuals = not case.kernel.gradient, values_of(flat_array(packed))
+        signed_zero, actuals = not case.kernel.gradient, values_of(packed[2], dtype)
         doubtful: Iterable[int] = range(len(where))
         if is_short:
             doubtful = unsettled(
                 elements,
                 estimates,
-                values_of(nearest),
+                values_of(nearest, dtype),
                 actuals,
                 dtype,
                 signed_zero,

@@ -29,9 +29,11 @@ _WEIGHING_SECONDS = 0.1
 
 
 class IsolatedWorker(Worker):
-    def __init__(self, target: Target) -> None:
+    def __init__(self, target: Target, modules: Sequence[str] = ()) -> None:
+        """The modules are imported once, before any worker is forked."""
         super().__init__(target)
-        self._server = self._new_server()
+        self._modules = [*filter(None, [target.module]), *modules, f"{__package__}.serving"]
+        self._server = ForkServer(self._modules)
         self._preload: Preload | None = None
         self._connection: Connection | None = None
         self._device = ""
@@ -71,14 +73,11 @@ class IsolatedWorker(Worker):
             self._connection.close()
             self._connection = None
 
-    def _new_server(self) -> ForkServer:
-        return ForkServer([*filter(None, [self.target.module]), f"{__package__}.serving"])
-
     def _start(self, device: str) -> None:
         self.refresh()
         if self._server.status() is not None:
             self._server.stop()
-            self._server = self._new_server()
+            self._server = ForkServer(self._modules)
         forked = self._server.fork(self._preload or Preload(sys.path, {}, []), PREPARING.seconds)
         if forked is None:
             status = self._server.status()

@@ -7,6 +7,7 @@ from itertools import combinations
 
 import pytest
 
+from opconform.backends.running.packing import values_of
 from opconform.conformance.generation import values
 from opconform.conformance.judging.bounds.elements import bound_of
 from opconform.conformance.judging.bounds.precision import Precision
@@ -133,8 +134,8 @@ def test_the_short_cut_accepts_nothing_that_the_bound_rejects(dtype):
             StepwiseProduct(Product(a, b), Quotient(dtype.cast(1), c)),
         ]
         estimates = estimates_of(elements)
-        nearest = rounded(estimates, dtype).tolist()
-        for ulps in (0, 1, -1, 2, -3) if dtype.kind == "float" else (0,):
+        nearest = values_of(rounded(estimates, dtype), dtype)
+        for ulps in (0, 1, -1, 2, -3):
             actuals = [nudged(value, ulps, dtype) for value in nearest]
             doubtful = set(unsettled(elements, estimates, nearest, actuals, dtype, True, None))
             if not ulps:
@@ -142,10 +143,12 @@ def test_the_short_cut_accepts_nothing_that_the_bound_rejects(dtype):
             for position in set(range(len(elements))) - doubtful:
                 settled += bool(ulps) and actuals[position] != nearest[position]
                 assert_admits(elements[position], Precision(dtype, True), [actuals[position]])
-    assert settled or dtype in (FLOAT64, COMPLEX64)
+    assert settled or dtype is FLOAT64
 
 
 def nudged(value, ulps, dtype):
+    if isinstance(value, complex):
+        return complex(nudged(value.real, ulps, dtype), nudged(value.imag, -ulps, dtype))
     if not ulps or not value or not math.isfinite(value):
         return value
     spacing = max(math.ulp(value) * 2.0 ** (53 - dtype.precision), dtype.smallest_subnormal)

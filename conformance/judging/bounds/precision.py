@@ -7,6 +7,7 @@ So a single operation must be correctly rounded, and an exact one must give equa
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cache
 
 from opconform.conformance.judging.bounds.allowed import Box, Interval
 from opconform.conformance.judging.bounds.terms import Pair, Term, growth
@@ -18,6 +19,8 @@ COMPLEX_MULTIPLICATION = 3  # its error is at most sqrt(5) u
 COMPLEX_DIVISION = 12
 
 NO_ERROR = (Fraction(0), Fraction(0))
+
+fraction = cache(Fraction)  # for the few constants of each dtype
 
 
 @dataclass(frozen=True)
@@ -32,9 +35,11 @@ class Precision:
         return self.dtype.kind == "complex"
 
     @property
-    def smallest(self) -> float:
+    def smallest(self) -> Fraction:
         """The most that one underflow can lose."""
-        return self.dtype.smallest_normal if self.flushes else self.dtype.smallest_subnormal
+        return fraction(
+            self.dtype.smallest_normal if self.flushes else self.dtype.smallest_subnormal
+        )
 
     def is_exact(self, term: Term) -> bool:
         """Whether every partial product is a value of the dtype."""
@@ -42,7 +47,7 @@ class Precision:
             return True
         if term.factors <= 1:
             return term.finest >= self.smallest
-        in_range = term.finest >= self.smallest and term.peak <= self.dtype.largest
+        in_range = term.finest >= self.smallest and term.peak <= fraction(self.dtype.largest)
         return in_range and term.width <= 2**self.dtype.precision
 
     def roundings(self, term: Term) -> int:
@@ -51,11 +56,11 @@ class Precision:
     def underflow(self, term: Term, roundings: int) -> Fraction:
         """What is lost at the bottom of the range, times the factors that may follow."""
         later = term.peak * (1 + growth(roundings, self.dtype)) if term.factors > 2 else 1
-        return roundings * Fraction(self.smallest) * later * (2 if self.is_complex else 1)
+        return roundings * self.smallest * later * (2 if self.is_complex else 1)
 
     def may_overflow(self, term: Term) -> bool:
-        reach = term.peak * (1 + growth(self.roundings(term), self.dtype))
-        return term.factors > 1 and bool(reach > self.dtype.largest)
+        margin = growth(self.roundings(term), self.dtype)
+        return term.factors > 1 and term.peak * (1 + margin) > fraction(self.dtype.largest)
 
     def may_vanish(self, term: Term) -> bool:
         return term.factors > 1 and term.trough < 2 * self.smallest

@@ -53,7 +53,7 @@ def steps_bound(element: Quotient | StepwiseProduct, precision: Precision) -> Al
             roundings = COMPLEX_MULTIPLICATION * above.factors + COMPLEX_DIVISION
         if growth(roundings, precision.dtype) >= 1:
             return None
-        lost = 4 * Fraction(precision.smallest) if precision.is_complex and any(value) else 0
+        lost = 4 * precision.smallest if precision.is_complex and any(value) else 0
         errors = [growth(roundings - 1, precision.dtype) * modulus(value) + lost] * 2
     allowed = precision.around(value, errors)
     if in_range or isinstance(element, Quotient):

@@ -83,7 +83,7 @@ class _FiniteSum:
         else:
             relative = self._growth + growth(self._in_a_term, precision.dtype)
         relative += Fraction(accumulator.unit_roundoff) / 1024  # rounded twice, via a wider type
-        lost = self._additions * Fraction(precision.smallest) * precision.flushes
+        lost = self._additions * precision.smallest * precision.flushes
         for term, count in self._inexact:
             lost += count * precision.underflow(term, max(precision.roundings(term), 1))
         return [relative * part + lost for part in self._absolute]
