@@ -19,12 +19,12 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
 
 from opconform.backends.numpy_backend import NumpyBackend
-from opconform.conformance.engine.executors import Executor
-from opconform.conformance.engine.options import Options
-from opconform.conformance.engine.plan import plan
+from opconform.conformance.dispatch.executors import Executor
 from opconform.conformance.engine.run import run
-from opconform.conformance.engine.selection import selected_recipes
 from opconform.conformance.generation.sequence import Sequence
+from opconform.conformance.planning.options import Options
+from opconform.conformance.planning.plan import plan
+from opconform.conformance.planning.selection import selected_recipes
 
 KERNELS = NumpyBackend.kernels
 USUAL_EXAMPLES = 1500

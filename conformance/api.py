@@ -11,20 +11,21 @@ import hypothesis
 from hypothesis import strategies
 
 from opconform.backends.running.loading import Target
+from opconform.conformance.dispatch.executors import Executor
 from opconform.conformance.engine.examiner import Examiner
-from opconform.conformance.engine.executors import Executor
-from opconform.conformance.engine.options import Options
-from opconform.conformance.engine.plan import plan
 from opconform.conformance.engine.run import run
-from opconform.conformance.engine.selection import selected_recipes
 from opconform.conformance.engine.session import Session
 from opconform.conformance.evidence.failure import failure_record
 from opconform.conformance.generation.choices import Drawn
 from opconform.conformance.generation.scenario import Trial
-from opconform.conformance.judging.judge import Judge, expectation_of
+from opconform.conformance.judging.judge import Judge
+from opconform.conformance.judging.judgement import expectation_of
 from opconform.conformance.outcome import dtype_advice, problem_of
+from opconform.conformance.planning.options import Options
+from opconform.conformance.planning.plan import plan
+from opconform.conformance.planning.selection import selected_recipes
+from opconform.conformance.planning.user_ops import try_user_ops
 from opconform.conformance.settings import split_commas
-from opconform.conformance.user_ops import try_user_ops
 from opconform.reports.records import Cell, Footer, Header, Results
 from opconform.reports.results_file import write_record
 from opconform.reports.rollup.summary import summarise

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from opconform.backends.running.loading import Target
-from opconform.conformance.engine.options import Options
-from opconform.conformance.engine.selection import dtype_pattern
+from opconform.conformance.planning.options import Options
+from opconform.conformance.planning.selection import dtype_pattern
 from opconform.conformance.toml_files import read_toml, text_of, texts_of
 from opconform.spec.cases.files import read_text
 from opconform.spec.cases.reading import at, require_keys

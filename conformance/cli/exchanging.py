@@ -6,13 +6,13 @@ from pathlib import Path
 
 from opconform.backends.running.loading import Target
 from opconform.conformance.cli.outputs import Outputs
-from opconform.conformance.engine.options import Options
-from opconform.conformance.engine.plan import header_of
-from opconform.conformance.engine.selection import dtype_pattern, load_ops, matching
 from opconform.conformance.exchange.exporting import export
 from opconform.conformance.exchange.manifest import MANIFEST_FILE, read_manifest
 from opconform.conformance.exchange.verifying import Verification
 from opconform.conformance.known.entries import entries_for
+from opconform.conformance.planning.options import Options
+from opconform.conformance.planning.plan import header_of
+from opconform.conformance.planning.selection import dtype_pattern, load_ops, matching
 from opconform.conformance.settings import Settings, options_from, split_commas
 from opconform.reports.records import Column
 from opconform.reports.wording.text import counted

@@ -165,7 +165,7 @@ def selftest(
     budget: Annotated[float | None, Option(help="For each kernel.", metavar="SECONDS")] = None,
 ) -> None:
     """Run the shipped faulty kernels, and print which were caught."""
-    from opconform.conformance.engine.options import Options
+    from opconform.conformance.planning.options import Options
     from opconform.conformance.selftest.command import selftest
     from opconform.conformance.settings import split_commas
 
@@ -174,7 +174,7 @@ def selftest(
 
 def _reference(settings: Settings) -> Any:
     from opconform.conformance.cli import reference
-    from opconform.conformance.engine.selection import load_ops
+    from opconform.conformance.planning.selection import load_ops
 
     load_ops(settings.get("op", []))
     return reference

@@ -11,17 +11,17 @@ from opconform.backends.running.loading import Target, shipped
 from opconform.conformance.cli.outputs import Outputs
 from opconform.conformance.cli.reading import unknown_failing_cell
 from opconform.conformance.cli.writing import content_of
+from opconform.conformance.dispatch.executors import Executor
 from opconform.conformance.engine import replay as replaying
-from opconform.conformance.engine.executors import Executor
-from opconform.conformance.engine.options import Options
-from opconform.conformance.engine.plan import header_of, plan, subjects_of
 from opconform.conformance.engine.replay import Stored, numbered, stored_cells
 from opconform.conformance.engine.run import executor_for, run
-from opconform.conformance.engine.selection import load_ops
 from opconform.conformance.generation.suite import scenarios_of
 from opconform.conformance.outcome import dtype_advice
+from opconform.conformance.planning.options import Options
+from opconform.conformance.planning.plan import header_of, plan, subjects_of
+from opconform.conformance.planning.selection import load_ops
+from opconform.conformance.planning.user_ops import try_user_ops
 from opconform.conformance.settings import Settings, options_from
-from opconform.conformance.user_ops import try_user_ops
 from opconform.reports.records import Cell, CellId, Header, Results
 from opconform.reports.results_file import read_results
 from opconform.reports.wording.text import listed

@@ -1,1 +1,1 @@
-"""Planning yields cells, and running a cell yields a record."""
+"""Running cells, each of which yields a record."""

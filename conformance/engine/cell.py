@@ -9,13 +9,13 @@ from itertools import islice
 
 from opconform.conformance.engine.giving_up import has_had_enough, reason_to_give_up, remember
 from opconform.conformance.engine.huge import run_huge
-from opconform.conformance.engine.selection import recipe_of
 from opconform.conformance.engine.session import Session
-from opconform.conformance.engine.subject import Subject
 from opconform.conformance.engine.tally import Tally
 from opconform.conformance.evidence.investigation import Investigation
 from opconform.conformance.generation.scenario import Recipe, Trial
 from opconform.conformance.generation.sequence import Sequence
+from opconform.conformance.planning.selection import recipe_of
+from opconform.conformance.planning.subject import Subject
 from opconform.reports.records import Cell, CellId
 from opconform.spec.errors import UsageError
 

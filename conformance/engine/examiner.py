@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from opconform.backends.running.calling import Caller, Reply, Request
 from opconform.backends.running.packing import pack_inputs
 from opconform.conformance.generation.scenario import Trial
-from opconform.conformance.judging.judge import Fault, Judge, Judgement
+from opconform.conformance.judging.judge import Judge
+from opconform.conformance.judging.judgement import Fault, Judgement
 from opconform.conformance.workers.worker import Limits, Loss, Worker
 from opconform.spec.named import flattened
 from opconform.spec.rules import Rule

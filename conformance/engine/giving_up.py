@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 from itertools import groupby, islice
 
-from opconform.conformance.engine.selection import recipe_of
 from opconform.conformance.engine.session import History, Session
-from opconform.conformance.engine.subject import Subject
 from opconform.conformance.engine.tally import Tally
 from opconform.conformance.generation.scenario import Recipe
 from opconform.conformance.generation.sequence import Sequence
+from opconform.conformance.planning.selection import recipe_of
+from opconform.conformance.planning.subject import Subject
 from opconform.reports.records import CellId
 
 MAX_CRASHES = 3  # in one cell

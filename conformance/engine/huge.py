@@ -11,7 +11,8 @@ from opconform.conformance.engine.examiner import Examiner
 from opconform.conformance.engine.tally import Tally
 from opconform.conformance.evidence.failure import failure_record
 from opconform.conformance.generation.scenario import Trial
-from opconform.conformance.judging.judge import Fault, Judgement, form_fault, value_fault
+from opconform.conformance.judging.form import form_fault
+from opconform.conformance.judging.judgement import Fault, Judgement, value_fault
 from opconform.conformance.judging.sampling import sampled_positions
 from opconform.conformance.workers.worker import Limits, Loss
 from opconform.reports.records import Cell

@@ -8,11 +8,11 @@ from typing import NamedTuple
 from opconform.backends.running.calling import AdapterFault
 from opconform.conformance.engine.cell import run_cell
 from opconform.conformance.engine.session import Session
-from opconform.conformance.engine.subject import Subject
 from opconform.conformance.engine.tally import Tally
 from opconform.conformance.evidence.investigation import Investigation
 from opconform.conformance.generation.scenario import Trial
-from opconform.conformance.judging.judge import expectation_of
+from opconform.conformance.judging.judgement import expectation_of
+from opconform.conformance.planning.subject import Subject
 from opconform.reports.records import INVALID_PREFIX, Cell, CellId, Footer
 from opconform.spec.cases.case import Case
 from opconform.spec.dtypes import FLOAT32

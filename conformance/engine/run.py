@@ -5,22 +5,22 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 
 from opconform.backends.running.calling import AdapterFault
-from opconform.conformance.engine.executors import Executor, PoolExecutor
-from opconform.conformance.engine.options import Options
-from opconform.conformance.engine.plan import Plan
-from opconform.conformance.engine.scheduling import Chunk, chunks_of, run_chunks
-from opconform.conformance.engine.selection import recipe_of
+from opconform.conformance.dispatch.executors import Executor, PoolExecutor
+from opconform.conformance.dispatch.scheduling import Chunk, chunks_of, run_chunks
 from opconform.conformance.engine.session import Session
-from opconform.conformance.engine.subject import Subject
 from opconform.conformance.generation.scenario import Trial
-from opconform.conformance.judging.judge import expectation_of
+from opconform.conformance.judging.judgement import expectation_of
 from opconform.conformance.known.entries import entries_for
+from opconform.conformance.planning.options import Options
+from opconform.conformance.planning.plan import Plan
+from opconform.conformance.planning.selection import recipe_of
+from opconform.conformance.planning.subject import Subject
 from opconform.reports.records import Cell, CellId, Footer, StaleEntry
 
 
 def executor_for(options: Options) -> Executor:
     if options.scheduler:
-        from opconform.conformance.engine.cluster import ClusterExecutor
+        from opconform.conformance.dispatch.cluster import ClusterExecutor
 
         return ClusterExecutor(options)
     return PoolExecutor(options) if options.jobs > 1 else Executor(options)

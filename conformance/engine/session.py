@@ -11,12 +11,12 @@ from opconform.backends.running.inspection import Declaration, Signature
 from opconform.backends.running.loading import CannotTravel, Target
 from opconform.backends.running.pickling import pickles_of
 from opconform.conformance.engine.examiner import Examiner
-from opconform.conformance.engine.options import Options
-from opconform.conformance.engine.selection import load_ops, selected_dtypes
-from opconform.conformance.engine.subject import Subject
 from opconform.conformance.generation.choices import Trace
 from opconform.conformance.judging.judge import Judge
 from opconform.conformance.known.entries import Entry, entries_for
+from opconform.conformance.planning.options import Options
+from opconform.conformance.planning.selection import load_ops, selected_dtypes
+from opconform.conformance.planning.subject import Subject
 from opconform.conformance.workers.isolated import IsolatedWorker
 from opconform.conformance.workers.worker import NO_DEVICE, PREPARING, Limits, Loss, Worker
 from opconform.reports.records import Column

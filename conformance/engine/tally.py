@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from opconform.conformance.generation.scenario import Trial
-from opconform.conformance.judging.judge import Fault, Judgement
+from opconform.conformance.judging.judgement import Fault, Judgement
 from opconform.conformance.known.entries import Entry, entry_covering
 from opconform.reports.records import Cell, CellId, Failure
 

@@ -5,12 +5,8 @@ from dataclasses import replace
 
 from opconform.backends.running.packing import Packed, unpack
 from opconform.conformance.generation.scenario import Trial
-from opconform.conformance.judging.judge import (
-    Fault,
-    Judge,
-    Judgement,
-    expectation_of,
-)
+from opconform.conformance.judging.judge import Judge
+from opconform.conformance.judging.judgement import Fault, Judgement, expectation_of
 from opconform.reports.records import Failure, Json, WrongElement
 from opconform.spec.cases.case import Case
 from opconform.spec.cases.writing import case_to_json, scalar_to_json, tensors_to_json

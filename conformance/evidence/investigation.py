@@ -8,15 +8,15 @@ from dataclasses import dataclass, replace
 
 from opconform.conformance.engine.examiner import LOSSES, Examiner
 from opconform.conformance.engine.session import History
-from opconform.conformance.engine.subject import Subject
 from opconform.conformance.engine.tally import Found
 from opconform.conformance.evidence.failure import failure_record
 from opconform.conformance.evidence.reproducer import reproducer
 from opconform.conformance.evidence.sources import source_of
 from opconform.conformance.generation.scenario import Recipe, Trial
 from opconform.conformance.generation.shrinking import Shrinker
-from opconform.conformance.judging.judge import Fault, Judgement
+from opconform.conformance.judging.judgement import Fault, Judgement
 from opconform.conformance.known.entries import entry_covering
+from opconform.conformance.planning.subject import Subject
 from opconform.reports.records import CellId, Failure
 from opconform.spec.errors import UsageError
 from opconform.spec.rules import Rule

@@ -9,10 +9,10 @@ from opconform.backends.host import DIRT
 from opconform.backends.running.layouts import POISON, lay_out
 from opconform.backends.running.loading import shipped
 from opconform.backends.running.packing import pack
-from opconform.conformance.engine.subject import Subject
 from opconform.conformance.evidence.literals import UNPACKED, data_literal, dtype_literal, literal
 from opconform.conformance.generation.scenario import Trial
-from opconform.conformance.judging.judge import Fault
+from opconform.conformance.judging.judgement import Fault
+from opconform.conformance.planning.subject import Subject
 from opconform.conformance.workers.worker import Limits
 from opconform.reports.wording.text import one_line, printable
 from opconform.spec.kernel import Formulas, Inputs

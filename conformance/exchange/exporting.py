@@ -3,8 +3,6 @@
 from itertools import islice
 from pathlib import Path
 
-from opconform.conformance.engine.options import Options
-from opconform.conformance.engine.selection import selected_recipes
 from opconform.conformance.exchange.manifest import (
     CASE_FILE,
     FORMAT,
@@ -17,6 +15,8 @@ from opconform.conformance.exchange.manifest import (
 from opconform.conformance.exchange.npy import write_tensor
 from opconform.conformance.generation.scenario import Recipe, Scenario
 from opconform.conformance.generation.sequence import Sequence
+from opconform.conformance.planning.options import Options
+from opconform.conformance.planning.selection import selected_recipes
 from opconform.spec.cases.case import Case
 from opconform.spec.errors import UsageError
 from opconform.spec.kernel import Kernel

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from opconform.backends.running.packing import Packed, Returned
 from opconform.conformance.exchange.npy import read_output
-from opconform.conformance.judging.judge import Fault, Judge, Judgement
+from opconform.conformance.judging.judge import Judge
+from opconform.conformance.judging.judgement import Fault, Judgement
 from opconform.spec.cases.case import Case
 from opconform.spec.elements import Formula
 from opconform.spec.kernel import Formulas

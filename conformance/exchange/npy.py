@@ -11,7 +11,8 @@ from numpy.lib import format as npy_format
 
 from opconform.backends.host import NUMPY_DTYPES
 from opconform.backends.running.packing import Packed, pack
-from opconform.conformance.judging.judge import Fault, form_fault
+from opconform.conformance.judging.form import form_fault
+from opconform.conformance.judging.judgement import Fault
 from opconform.spec.elements import Formula
 from opconform.spec.indexing import Shape
 from opconform.spec.tensor import CONTIGUOUS, Tensor

@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import islice, product
 
 from opconform.conformance.generation.scenario import Trial
-from opconform.conformance.judging.judge import expectation_of
+from opconform.conformance.judging.judgement import expectation_of
 from opconform.spec.indexing import Shape
 from opconform.spec.rules import Rule, Unspecified
 from opconform.spec.tensor import Tensor

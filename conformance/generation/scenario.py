@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple, TypeAlias
 from opconform.conformance.generation.choices import Choices, Pinned
 from opconform.conformance.generation.maker import Maker
 from opconform.conformance.generation.values import ORDINARY, Family
-from opconform.conformance.judging.judge import Expectation, expectation_of
+from opconform.conformance.judging.judgement import Expectation, expectation_of
 from opconform.spec.cases.case import Case
 from opconform.spec.dtypes import ALL, FLOAT32, DType
 from opconform.spec.kernel import Kernel

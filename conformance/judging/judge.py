@@ -1,68 +1,33 @@
 """The judgement of one call: count, shape, dtype and LoD, then values."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from opconform.backends.running.calling import EXCLUDED, Reply
-from opconform.backends.running.packing import Packed, Returned, values_of
-from opconform.conformance.judging.bounds.allowed import Allowed, AnyOf
+from opconform.backends.running.packing import Packed, values_of
+from opconform.conformance.judging.bounds.allowed import AnyOf
 from opconform.conformance.judging.bounds.elements import bound_of
 from opconform.conformance.judging.bounds.precision import Precision
 from opconform.conformance.judging.estimates import estimates_of, rounded, unsettled
+from opconform.conformance.judging.flushing import flushed_formulas
+from opconform.conformance.judging.form import form_fault, match_outputs
+from opconform.conformance.judging.judgement import (
+    Expectation,
+    Fault,
+    Judgement,
+    Wrong,
+    value_fault,
+)
 from opconform.conformance.judging.sampling import sampled_positions
 from opconform.spec.cases.case import Case
 from opconform.spec.cases.limits import operand_count
-from opconform.spec.dtypes import Scalar
-from opconform.spec.elements import Element, Formula
+from opconform.spec.elements import Formula
 from opconform.spec.indexing import Index, index_at, indices
 from opconform.spec.kernel import Formulas
-from opconform.spec.named import members
-from opconform.spec.rules import InvalidInput, Rule, Unspecified
-from opconform.spec.tensor import Tensor
-
-Expectation = Formulas | Rule  # the rule is the one that an invalid case breaks
-
-
-class Wrong(NamedTuple):
-    output: str
-    at: Index
-    element: Element
-    actual: Scalar
-    allowed: Allowed
-
-
-class Fault(NamedTuple):
-    kind: str
-    message: str
-    wrong: Sequence[Wrong] = ()
-
-
-@dataclass(slots=True)
-class Judgement:
-    faults: list[Fault] = field(default_factory=list)
-    elements: int = 0  # compared
-    inconclusive: int = 0
-    excluded: str | None = None
-    returned: Returned | None = None
-    signal: str | None = None
-    stderr: str = ""
-
-    @property
-    def compared(self) -> bool:
-        """Whether anything was learnt. A right shape counts only where there are no values."""
-        return not self.excluded and bool(self.faults or self.elements or not self.inconclusive)
-
-
-def expectation_of(case: Case) -> Expectation:
-    """Raises Unspecified for a case that has none."""
-    try:
-        return case.formulas()
-    except InvalidInput as invalid:
-        return invalid.rule
+from opconform.spec.rules import Rule
 
 
 @dataclass(frozen=True)
@@ -97,7 +62,8 @@ class Judge:
         outputs = match_outputs(expected, judgement.returned)
         if isinstance(outputs, Fault):
             return outputs
-        flushed = self._flushed_formulas(case) if self.flushes_subnormals else {}
+        flushes = self.flushes_subnormals and str(case.dtype) in self.flushes_subnormals
+        flushed = flushed_formulas(case) if flushes else {}
         wrong: list[Wrong] = []
         for name, formula, packed in outputs:
             readings = [formula, flushed[name]] if name in flushed else [formula]
@@ -178,72 +144,3 @@ class Judge:
                     tally.elements -= len(where) - position - 1  # these were never looked at
                     break
         return wrong
-
-    def _flushed_formulas(self, case: Case) -> dict[str, Formula]:
-        """A backend that flushes may read subnormal inputs as zeros."""
-        if case.dtype is None or case.dtype.name not in self.flushes_subnormals:
-            return {}
-        inputs = {
-            name: list(map(_flushed, value)) if isinstance(value, list) else _flushed(value)
-            for name, value in case.inputs.items()
-        }
-        try:
-            return dict(members(case.kernel.formulas(inputs, case.attrs)))
-        except (InvalidInput, Unspecified):
-            return {}
-
-
-def _flushed(tensor: Tensor) -> Tensor:
-    def flush(part: float) -> float:
-        return part * 0 if abs(part) < tensor.dtype.smallest_normal else part
-
-    if tensor.dtype.kind == "complex":
-        data: list[Scalar] = [
-            complex(flush(value.real), flush(value.imag)) for value in tensor.data
-        ]
-    else:
-        data = list(map(flush, tensor.data))
-    return Tensor(tensor.dtype, tensor.shape, data, lod=tensor.lod)
-
-
-def match_outputs(
-    expected: Formulas, returned: Returned
-) -> list[tuple[str, Formula, Packed]] | Fault:
-    """Each output's name and formula, beside the array returned for it."""
-    if len(expected) == 1:
-        ((name, formula),) = expected.items()
-        if type(formula) is Formula and type(returned) is tuple:
-            return [(name, formula, returned)]
-        returned = [returned]
-    elif not isinstance(returned, list) or len(returned) != len(expected):
-        wanted = f"a tuple ({', '.join(expected)})"
-        return Fault("count", f"returned {_counted(returned)}; expected {wanted}")
-    for (name, formulas), arrays in zip(expected.items(), returned, strict=True):
-        if _counted(arrays) != _counted(formulas):
-            return Fault("count", f"{name} is {_counted(arrays)}; expected {_counted(formulas)}")
-    named: Iterator[tuple[str, Packed]] = members(dict(zip(expected, returned, strict=True)))
-    return [(n, f, packed) for (n, f), (_, packed) in zip(members(expected), named, strict=True)]
-
-
-def _counted(value: object) -> str:
-    if not isinstance(value, list):
-        return "one array"
-    return "a nested list" if list in map(type, value) else f"a list of {len(value)}"
-
-
-def form_fault(name: str, formula: Formula, packed: Packed) -> Fault | None:
-    dtype, shape, _, _, lod = packed
-    if shape != formula.shape:
-        return Fault("shape", f"{name} has shape {list(shape)}; expected {list(formula.shape)}")
-    if dtype != formula.dtype.name:
-        return Fault("dtype", f"{name} has dtype {dtype}; expected {formula.dtype}")
-    if lod is not None and lod != formula.lod:
-        actual, wanted = ([list(level) for level in levels] for levels in (lod, formula.lod))
-        return Fault("lod", f"{name} has LoD {actual}; expected {wanted}")
-    return None
-
-
-def value_fault(wrong: Sequence[Wrong]) -> Fault:
-    output, index, _, actual, allowed = wrong[0]
-    place = f"{output}{list(index)}" if index else output
-    return Fault("value", f"{place} is {actual!r}; expected {allowed}", wrong)

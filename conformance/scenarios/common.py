@@ -3,6 +3,7 @@
 from opconform.conformance.generation.maker import Maker
 from opconform.conformance.generation.scenario import Builder
 from opconform.spec.cases.case import Case
+from opconform.spec.dtypes import Scalar
 from opconform.spec.indexing import Shape
 from opconform.spec.tensor import Tensor
 
@@ -13,6 +14,10 @@ WIDE_INTEGERS = (2**31 - 1, 2**31, 2**63 - 1, 2**32, 2**32 + 1, 2**16, 2**15, 2*
 def wide_integer(make: Maker, sign: int) -> int:
     magnitude = make.choice(WIDE_INTEGERS)
     return magnitude if sign > 0 else -magnitude - make.integer(0, 1)
+
+
+def signed(make: Maker, magnitude: Scalar) -> Scalar:
+    return -magnitude if make.dtype.lowest < 0 and make.boolean() else magnitude
 
 
 def empty_shape(make: Maker, ranks: tuple[int, int] = (1, 4)) -> Shape:

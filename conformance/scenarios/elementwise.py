@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 from opconform.conformance.generation.maker import Maker
 from opconform.conformance.generation.suite import Suite
-from opconform.conformance.scenarios.common import beside, empty_shape, high_rank_shape
+from opconform.conformance.scenarios.common import beside, empty_shape, high_rank_shape, signed
 from opconform.spec.cases.case import Case
 from opconform.spec.dtypes import (
     BFLOAT16,
@@ -67,10 +67,6 @@ def of_pairs(make: Maker, pair: Callable[[], Pair]) -> Case:
 
 def shuffled(make: Maker, first: Scalar, second: Scalar) -> Pair:
     return (second, first) if make.boolean() else (first, second)
-
-
-def signed(make: Maker, magnitude: Scalar) -> Scalar:
-    return -magnitude if make.boolean() else magnitude
 
 
 @suite.general

@@ -9,6 +9,7 @@ from opconform.conformance.scenarios.common import (
     beside,
     empty_shape,
     high_rank_shape,
+    signed,
     wide_integer,
 )
 from opconform.spec.cases.case import Case
@@ -34,10 +35,6 @@ def call(make: Maker, shape: Sequence[int]) -> Case:
 
 def filled(make: Maker, value: Scalar) -> Case:
     return make.case(shape=list(make.shape((1, 2), (1, 3))), value=value, dtype=make.dtype.name)
-
-
-def signed(make: Maker, magnitude: Scalar) -> Scalar:
-    return -magnitude if make.dtype.lowest < 0 and make.boolean() else magnitude
 
 
 def past_a_value(make: Maker, ulps: float) -> Scalar:

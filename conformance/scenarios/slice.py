@@ -11,7 +11,7 @@ from opconform.conformance.scenarios.common import (
     high_rank_shape,
     wide_integer,
 )
-from opconform.conformance.scenarios.slices import outside
+from opconform.conformance.scenarios.cuts import outside
 from opconform.spec.cases.case import Case
 from opconform.spec.indexing import Shape
 

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 from opconform.conformance.generation.maker import Maker
 from opconform.conformance.generation.suite import Suite
-from opconform.conformance.scenarios import slices
+from opconform.conformance.scenarios import cuts
 from opconform.conformance.scenarios.common import (
     beside,
     empty_shape,
     high_rank_shape,
     with_wrong_out_grad,
 )
-from opconform.conformance.scenarios.slices import Attrs, Cut, Cutter, attrs_of
+from opconform.conformance.scenarios.cuts import Attrs, Cut, Cutter, attrs_of
 from opconform.spec.cases.case import Case
 from opconform.spec.dtypes import FLOAT32, INT32
 from opconform.spec.indexing import Shape
@@ -26,8 +26,8 @@ def call(make: Maker, shape: Shape, attrs: Attrs, *, decreased: bool = True) -> 
     x = make.tensor(shape)
     if not make.kernel.gradient:
         return make.case(x, **attrs)
-    taken = slices.selection(make, shape, attrs | {"decrease_axis": []})
-    taken = slices.selection(make, shape, attrs) or taken
+    taken = cuts.selection(make, shape, attrs | {"decrease_axis": []})
+    taken = cuts.selection(make, shape, attrs) or taken
     out = tuple(map(len, taken)) if taken else shape
     return make.case(x, make.tensor(Slice(**attrs).decreased(out) if decreased else out), **attrs)
 
@@ -52,43 +52,43 @@ def any_slice(make: Maker) -> Case:
     """A slice that is not empty, in either direction, along some axes."""
     shape = make.shape((1, 3), (1, 12), 140)
     axes = some_axes(make, shape) if make.boolean() else [make.integer(0, len(shape) - 1)]
-    return call(make, shape, sliced(make, shape, axes, slices.any_direction))
+    return call(make, shape, sliced(make, shape, axes, cuts.any_direction))
 
 
 @suite.scenario(dtypes=[FLOAT32, INT32])
 def negative_stride(make: Maker) -> Case:
     """Every stride is negative."""
-    return cut_with(make, slices.backward)
+    return cut_with(make, cuts.backward)
 
 
 @suite.scenario()
 def negative_bounds(make: Maker) -> Case:
     """Bounds count from the end."""
-    return cut_with(make, slices.from_the_end)
+    return cut_with(make, cuts.from_the_end)
 
 
 @suite.scenario()
 def end_minus_one(make: Maker) -> Case:
     """end is -1, which the dialects read differently under a negative stride."""
-    return cut_with(make, slices.end_minus_one)
+    return cut_with(make, cuts.end_minus_one)
 
 
 @suite.scenario()
 def beyond_the_ends(make: Maker) -> Case:
     """A bound lies outside its axis."""
-    return cut_with(make, slices.beyond_the_ends)
+    return cut_with(make, cuts.beyond_the_ends)
 
 
 @suite.scenario(cases=40)
 def wide_bounds(make: Maker) -> Case:
     """A bound is near the limits of int32 or int64."""
-    return cut_with(make, slices.wide_bounds)
+    return cut_with(make, cuts.wide_bounds)
 
 
 @suite.scenario(cases=40)
 def wide_stride(make: Maker) -> Case:
     """A stride is near the limits of int32 or int64."""
-    return cut_with(make, slices.wide_stride)
+    return cut_with(make, cuts.wide_stride)
 
 
 def with_widest_stride(make: Maker, span: int) -> Case:
@@ -113,13 +113,13 @@ def widest_stride_long_span(make: Maker) -> Case:
 @suite.scenario()
 def empty_selection(make: Maker) -> Case:
     """Nothing is selected from a tensor that has elements."""
-    return cut_with(make, slices.nothing)
+    return cut_with(make, cuts.nothing)
 
 
 @suite.scenario()
 def infer_flags(make: Maker) -> Case:
     """Flags are -1 or 0, where they must have no effect."""
-    return cut_with(make, slices.flagged)
+    return cut_with(make, cuts.flagged)
 
 
 @suite.scenario(cases=32)
@@ -127,7 +127,7 @@ def empty_axis(make: Maker) -> Case:
     """x has no elements."""
 
     def cutter(make: Maker, length: int) -> Cut:
-        cut = slices.any_direction(make, length) if length else Cut(0, make.integer(0, 2), 1)
+        cut = cuts.any_direction(make, length) if length else Cut(0, make.integer(0, 2), 1)
         return cut._replace(flag=make.choice((1, -1)))
 
     shape = empty_shape(make, (1, 3))
@@ -140,33 +140,33 @@ def unsorted_axes(make: Maker) -> Case:
     shape = make.shape((2, 4), (1, 4), 36)
     first, *others = sorted(make.sample(range(len(shape)), make.integer(2, len(shape))))
     axes = [*make.sample(others, len(others)), first]
-    return call(make, shape, sliced(make, shape, axes, slices.any_direction))
+    return call(make, shape, sliced(make, shape, axes, cuts.any_direction))
 
 
 @suite.scenario(cases=16)
 def high_rank(make: Maker) -> Case:
     """x has rank 4 to 6."""
     shape = high_rank_shape(make, (4, 6), 36)
-    return call(make, shape, sliced(make, shape, some_axes(make, shape), slices.any_direction))
+    return call(make, shape, sliced(make, shape, some_axes(make, shape), cuts.any_direction))
 
 
 @suite.scenario(cases=16)
 def rank_above_six(make: Maker) -> Case:
     """x has rank 7 or 8, where Paddle stops."""
     shape = high_rank_shape(make, (7, 8), 36)
-    return call(make, shape, sliced(make, shape, some_axes(make, shape), slices.any_direction))
+    return call(make, shape, sliced(make, shape, some_axes(make, shape), cuts.any_direction))
 
 
 def decreasing(
-    make: Maker, shape: Shape, decrease: Sequence[int], cutter: Cutter = slices.one_element
+    make: Maker, shape: Shape, decrease: Sequence[int], cutter: Cutter = cuts.one_element
 ) -> Attrs:
     """Other axes that have elements may be sliced too."""
     others = [
         a for a, length in enumerate(shape) if a not in decrease and length and make.boolean()
     ]
-    cuts = {axis: cutter(make, shape[axis]) for axis in decrease}
-    cuts |= {axis: slices.any_direction(make, shape[axis]) for axis in others}
-    return attrs_of(sorted(cuts), [cuts[axis] for axis in sorted(cuts)], decrease)
+    by_axis = {axis: cutter(make, shape[axis]) for axis in decrease}
+    by_axis |= {axis: cuts.any_direction(make, shape[axis]) for axis in others}
+    return attrs_of(sorted(by_axis), [by_axis[axis] for axis in sorted(by_axis)], decrease)
 
 
 @suite.scenario(dtypes=[FLOAT32, INT32])
@@ -195,7 +195,7 @@ def decrease_all(make: Maker) -> Case:
 def decrease_last(make: Maker) -> Case:
     """-1:0 with flag -1 on a decreased axis, which selects its last element."""
     shape = make.shape((1, 3), (1, 4), 24)
-    return call(make, shape, decreasing(make, shape, some_axes(make, shape), slices.last_element))
+    return call(make, shape, decreasing(make, shape, some_axes(make, shape), cuts.last_element))
 
 
 @suite.scenario(cases=16)
@@ -211,7 +211,7 @@ def decrease_unsliced(make: Maker) -> Case:
     """The decreased axis has length 1 already, and is not among axes."""
     shape = make.with_length(make.shape((1, 2), (1, 3)), 1)
     others = [axis for axis in range(len(shape)) if axis != shape.index(1)]
-    attrs = sliced(make, shape, [make.choice(others)], slices.any_direction)
+    attrs = sliced(make, shape, [make.choice(others)], cuts.any_direction)
     return call(make, shape, attrs | {"decrease_axis": [shape.index(1)]})
 
 
@@ -226,7 +226,7 @@ def decrease_kept(make: Maker) -> Case:
 def small_slices(make: Maker) -> Case:
     """Every slice of up to three elements, with bounds just past both ends and strides up to 2."""
     shape = (make.integer(1, 3),)
-    return call(make, shape, sliced(make, shape, [0], slices.every_small_cut))
+    return call(make, shape, sliced(make, shape, [0], cuts.every_small_cut))
 
 
 @suite.sized()
@@ -234,7 +234,7 @@ def long_selection(make: Maker, count: int) -> Case:
     """Many elements are selected along one axis."""
     stride = make.choice((1, -1, 2, -2) if count < 5000 else (1, -1))
     length = (count - 1) * abs(stride) + 1
-    end = length if stride > 0 else slices.through_zero(make, length)
+    end = length if stride > 0 else cuts.through_zero(make, length)
     shape = make.with_length((beside(make, count),) * make.integer(0, 1), length)
     cut = Cut(0 if stride > 0 else length - 1, end, stride)
     return call(make, shape, attrs_of([shape.index(length)], [cut]))
@@ -246,15 +246,15 @@ def long_axis(make: Maker, length: int) -> Case:
     if length > 5000 or make.boolean():
         return call(make, (length,), attrs_of([0], [Cut(length - 1, length, 1)]))
     shape, axis = make.choice([((2, length), 0), ((length, 2), 1)])
-    return call(make, shape, sliced(make, shape, [axis], slices.any_direction))
+    return call(make, shape, sliced(make, shape, [axis], cuts.any_direction))
 
 
 @suite.huge()
 def beyond_2_31(make: Maker) -> Case:
     """More inputs and outputs than an int32 can count, in rows and on one axis."""
     shape = make.choice([(46_457, 46_601), (2**31 + 2**24,)])
-    cuts = [Cut(3, length - 2, 1) for length in shape]
-    return call(make, shape, attrs_of(range(len(shape)), cuts))
+    by_axis = [Cut(3, length - 2, 1) for length in shape]
+    return call(make, shape, attrs_of(range(len(shape)), by_axis))
 
 
 def one_axis(make: Maker, cutter: Cutter) -> tuple[Shape, Attrs]:
@@ -270,43 +270,43 @@ def rank_zero(make: Maker) -> Case:
 
 @suite.invalid("attribute_lengths")
 def unequal_lengths(make: Maker) -> Case:
-    shape, attrs = one_axis(make, slices.any_direction)
+    shape, attrs = one_axis(make, cuts.any_direction)
     case = call(make, shape, attrs)
-    case.attrs = slices.with_wrong_length(make, attrs)
+    case.attrs = cuts.with_wrong_length(make, attrs)
     return case
 
 
 @suite.invalid("axis_range")
 def axis_out_of_range(make: Maker) -> Case:
     shape = make.shape((1, 2), (1, 3))
-    return call(make, shape, attrs_of([slices.outside(make, len(shape))], [Cut(0, 3, 1)]))
+    return call(make, shape, attrs_of([cuts.outside(make, len(shape))], [Cut(0, 3, 1)]))
 
 
 @suite.invalid("nonzero_stride")
 def zero_stride(make: Maker) -> Case:
-    return call(make, *one_axis(make, slices.zero_stride))
+    return call(make, *one_axis(make, cuts.zero_stride))
 
 
 @suite.invalid("direction")
 def wrong_direction(make: Maker) -> Case:
-    return call(make, *one_axis(make, slices.wrong_direction))
+    return call(make, *one_axis(make, cuts.wrong_direction))
 
 
 @suite.invalid("last_exists")
 def last_of_nothing(make: Maker) -> Case:
     shape = empty_shape(make, (1, 2))
-    return call(make, shape, decreasing(make, shape, [shape.index(0)], slices.last_element))
+    return call(make, shape, decreasing(make, shape, [shape.index(0)], cuts.last_element))
 
 
 @suite.invalid("decrease_range")
 def decrease_out_of_range(make: Maker) -> Case:
-    shape, attrs = one_axis(make, slices.one_element)
-    return call(make, shape, attrs | {"decrease_axis": [slices.outside(make, len(shape))]})
+    shape, attrs = one_axis(make, cuts.one_element)
+    return call(make, shape, attrs | {"decrease_axis": [cuts.outside(make, len(shape))]})
 
 
 @suite.invalid("decrease_distinct")
 def decrease_twice(make: Maker) -> Case:
-    shape, attrs = one_axis(make, slices.one_element)
+    shape, attrs = one_axis(make, cuts.one_element)
     return call(make, shape, attrs | {"decrease_axis": attrs["axes"] * 2})
 
 
@@ -314,8 +314,8 @@ def decrease_twice(make: Maker) -> Case:
 def decrease_long_or_empty(make: Maker) -> Case:
     shape = make.with_length(make.shape((0, 1), (1, 2)), 3)
     axis = shape.index(3)
-    cut = make.choice([Cut(0, make.choice([2, 0, 3]), 1), slices.nearly_last(make, 3)])
+    cut = make.choice([Cut(0, make.choice([2, 0, 3]), 1), cuts.nearly_last(make, 3)])
     return call(make, shape, attrs_of([axis], [cut], [axis]))
 
 
-suite.invalid("out_grad_shape")(with_wrong_out_grad(lambda make: cut_with(make, slices.forward)))
+suite.invalid("out_grad_shape")(with_wrong_out_grad(lambda make: cut_with(make, cuts.forward)))

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from opconform.conformance.generation.maker import Maker
 from opconform.conformance.generation.suite import Suite
-from opconform.conformance.scenarios import slices
+from opconform.conformance.scenarios import cuts
 from opconform.conformance.scenarios.common import empty_shape, high_rank_shape, other_shape
-from opconform.conformance.scenarios.slices import Attrs, Cut, Cutter, attrs_of
+from opconform.conformance.scenarios.cuts import Attrs, Cut, Cutter, attrs_of
 from opconform.spec.cases.case import Case
 from opconform.spec.indexing import Shape
 from opconform.spec.named import flattened
@@ -16,8 +16,8 @@ suite = Suite(*KERNELS, copying=KERNELS)
 
 
 def selected(make: Maker, count: int, attrs: Attrs) -> range:
-    taken = slices.selection(make, (count,), attrs)
-    taken = taken or slices.selection(make, (count,), attrs | {"decrease_axis": []})
+    taken = cuts.selection(make, (count,), attrs)
+    taken = taken or cuts.selection(make, (count,), attrs | {"decrease_axis": []})
     return taken[0] if taken else range(count)
 
 
@@ -38,76 +38,76 @@ def cut_with(make: Maker, cutter: Cutter, decrease: Sequence[int] = ()) -> Case:
 def any_slice(make: Maker) -> Case:
     """A slice that is not empty, of a few tensors of any shapes."""
     count = make.integer(1, 4)
-    attrs = attrs_of([0], [slices.any_direction(make, count)])
+    attrs = attrs_of([0], [cuts.any_direction(make, count)])
     return call(make, [make.shape((1, 2), (1, 3)) for _ in range(count)], attrs)
 
 
 @suite.scenario()
 def negative_stride(make: Maker) -> Case:
     """The stride is negative."""
-    return cut_with(make, slices.backward)
+    return cut_with(make, cuts.backward)
 
 
 @suite.scenario(cases=16)
 def negative_bounds(make: Maker) -> Case:
     """Bounds count from the end."""
-    return cut_with(make, slices.from_the_end)
+    return cut_with(make, cuts.from_the_end)
 
 
 @suite.scenario(cases=16)
 def end_minus_one(make: Maker) -> Case:
     """end is -1, which the dialects read differently under a negative stride."""
-    return cut_with(make, slices.end_minus_one)
+    return cut_with(make, cuts.end_minus_one)
 
 
 @suite.scenario()
 def beyond_the_ends(make: Maker) -> Case:
     """A bound lies outside the list."""
-    return cut_with(make, slices.beyond_the_ends)
+    return cut_with(make, cuts.beyond_the_ends)
 
 
 @suite.scenario(cases=40)
 def wide_bounds(make: Maker) -> Case:
     """A bound is near the limits of int32 or int64."""
-    return cut_with(make, slices.wide_bounds)
+    return cut_with(make, cuts.wide_bounds)
 
 
 @suite.scenario(cases=40)
 def wide_stride(make: Maker) -> Case:
     """The stride is near the limits of int32 or int64."""
-    return cut_with(make, slices.wide_stride)
+    return cut_with(make, cuts.wide_stride)
 
 
 @suite.scenario(cases=16)
 def empty_selection(make: Maker) -> Case:
     """Nothing is selected, from a list that may itself be empty."""
     count = make.integer(0, 3)
-    return call(make, [(1,)] * count, attrs_of([0], [slices.nothing(make, count)]))
+    return call(make, [(1,)] * count, attrs_of([0], [cuts.nothing(make, count)]))
 
 
 @suite.scenario(cases=16)
 def infer_flags(make: Maker) -> Case:
     """The flag is -1 or 0, where it must have no effect."""
-    return cut_with(make, slices.flagged)
+    return cut_with(make, cuts.flagged)
 
 
 @suite.scenario(cases=16)
 def decrease_all(make: Maker) -> Case:
     """The only axis is decreased, and the result is still a list."""
-    return cut_with(make, slices.one_element, [0])
+    return cut_with(make, cuts.one_element, [0])
 
 
 @suite.scenario(cases=16)
 def decrease_last(make: Maker) -> Case:
     """-1:0 with flag -1 and the axis decreased, which selects the last tensor."""
-    return cut_with(make, slices.last_element, [0])
+    return cut_with(make, cuts.last_element, [0])
 
 
 @suite.scenario(cases=16)
 def empty_unselected(make: Maker) -> Case:
     """The tensors that are not selected have no elements."""
     count = make.integer(2, 5)
-    attrs = attrs_of([0], [make.choice([slices.one_element, slices.nothing])(make, count)])
+    attrs = attrs_of([0], [make.choice([cuts.one_element, cuts.nothing])(make, count)])
     taken = selected(make, count, attrs)
     return call(
         make, [(1,) if i in taken else empty_shape(make, (1, 2)) for i in range(count)], attrs
@@ -119,7 +119,7 @@ def any_ranks(make: Maker) -> Case:
     """The tensors have ranks from 0 to 8."""
     count = make.integer(1, 3)
     shapes = [make.choice([(), high_rank_shape(make, (1, 8), 6)]) for _ in range(count)]
-    return call(make, shapes, attrs_of([0], [slices.any_direction(make, count)]))
+    return call(make, shapes, attrs_of([0], [cuts.any_direction(make, count)]))
 
 
 @suite.scenario(cases=16)
@@ -136,13 +136,13 @@ def with_lod(make: Maker) -> Case:
 def small_slices(make: Maker) -> Case:
     """Every slice of up to two tensors, with bounds just past both ends and strides up to 2."""
     count = make.integer(0, 2)
-    return call(make, [(1,)] * count, attrs_of([0], [slices.every_small_cut(make, count)]))
+    return call(make, [(1,)] * count, attrs_of([0], [cuts.every_small_cut(make, count)]))
 
 
 @suite.sized(longest=260)
 def long_list(make: Maker, count: int) -> Case:
     """The list is long."""
-    whole_reversed = Cut(count - 1, slices.through_zero(make, count), -1)
+    whole_reversed = Cut(count - 1, cuts.through_zero(make, count), -1)
     cut = make.choice(
         [Cut(0, count, 1), whole_reversed, Cut(count - 1, count, 1), Cut(0, count, 2)]
     )
@@ -157,47 +157,47 @@ def long_element(make: Maker, length: int) -> Case:
 
 @suite.invalid("attribute_lengths")
 def unequal_lengths(make: Maker) -> Case:
-    case = cut_with(make, slices.any_direction)
-    case.attrs = slices.with_wrong_length(make, case.attrs)
+    case = cut_with(make, cuts.any_direction)
+    case.attrs = cuts.with_wrong_length(make, case.attrs)
     return case
 
 
 @suite.invalid("axis_range")
 def axis_out_of_range(make: Maker) -> Case:
-    case = cut_with(make, slices.any_direction)
-    case.attrs["axes"] = [slices.outside(make, 1)]
+    case = cut_with(make, cuts.any_direction)
+    case.attrs["axes"] = [cuts.outside(make, 1)]
     return case
 
 
 @suite.invalid("nonzero_stride")
 def zero_stride(make: Maker) -> Case:
-    return cut_with(make, slices.zero_stride)
+    return cut_with(make, cuts.zero_stride)
 
 
 @suite.invalid("direction")
 def wrong_direction(make: Maker) -> Case:
-    return cut_with(make, slices.wrong_direction)
+    return cut_with(make, cuts.wrong_direction)
 
 
 @suite.invalid("last_exists")
 def last_of_nothing(make: Maker) -> Case:
-    return call(make, [], attrs_of([0], [slices.last_element(make, 0)], [0]))
+    return call(make, [], attrs_of([0], [cuts.last_element(make, 0)], [0]))
 
 
 @suite.invalid("decrease_range")
 def decrease_out_of_range(make: Maker) -> Case:
-    return cut_with(make, slices.one_element, [slices.outside(make, 1)])
+    return cut_with(make, cuts.one_element, [cuts.outside(make, 1)])
 
 
 @suite.invalid("decrease_distinct")
 def decrease_twice(make: Maker) -> Case:
-    return cut_with(make, slices.one_element, [0, 0])
+    return cut_with(make, cuts.one_element, [0, 0])
 
 
 @suite.invalid("decrease_length")
 def decrease_long_or_empty(make: Maker) -> Case:
     count = make.choice([2, 0, 3])
-    cut = make.choice([Cut(0, count, 1), slices.nearly_last(make, count)])
+    cut = make.choice([Cut(0, count, 1), cuts.nearly_last(make, count)])
     return call(make, [(1,)] * count, attrs_of([0], [cut], [0]))
 
 
@@ -210,7 +210,7 @@ def empty_selected(make: Maker) -> Case:
 
 @suite.invalid("out_grad_shape")
 def wrong_out_grad(make: Maker) -> Case:
-    case = cut_with(make, slices.any_direction)
+    case = cut_with(make, cuts.any_direction)
     out_grad = case.inputs["out_grad"]
     assert isinstance(out_grad, list)
     *others, last = out_grad

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from typing import Any
 
-from opconform.conformance.engine.executors import Executor
-from opconform.conformance.engine.options import Options
+from opconform.conformance.dispatch.executors import Executor
 from opconform.conformance.engine.run import executor_for
-from opconform.conformance.engine.selection import matching
+from opconform.conformance.planning.options import Options
+from opconform.conformance.planning.selection import matching
 from opconform.conformance.selftest.catalog import Faulty, all_faulty
 from opconform.conformance.selftest.rounding import VARIANTS
 from opconform.conformance.selftest.trials import acquittal, smallest_catch

@@ -5,11 +5,11 @@ from contextlib import closing
 from typing import NamedTuple
 
 from opconform.backends.running.loading import Target
-from opconform.conformance.engine.executors import Executor
-from opconform.conformance.engine.options import Options
-from opconform.conformance.engine.plan import plan
+from opconform.conformance.dispatch.executors import Executor
 from opconform.conformance.engine.run import run
 from opconform.conformance.engine.session import Session
+from opconform.conformance.planning.options import Options
+from opconform.conformance.planning.plan import plan
 from opconform.conformance.selftest.catalog import Faulty
 from opconform.conformance.selftest.rounding import VARIANTS
 from opconform.reports.records import Cell

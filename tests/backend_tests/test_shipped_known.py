@@ -7,7 +7,7 @@ import pytest
 
 from opconform.conformance import known
 from opconform.conformance.generation.suite import scenarios_of
-from opconform.conformance.judging.judge import expectation_of
+from opconform.conformance.judging.judgement import expectation_of
 from opconform.conformance.known.entries import Entry, read_entries
 from opconform.reports.records import CellId
 from opconform.spec.rules import Rule

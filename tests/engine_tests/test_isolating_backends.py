@@ -4,8 +4,8 @@ import pytest
 from engine_runs import assert_nothing_left, backend, cells_of, command, results_in
 
 from opconform.backends.running.loading import Target
-from opconform.conformance.engine.options import Options
 from opconform.conformance.engine.session import Session
+from opconform.conformance.planning.options import Options
 from opconform.spec.cases.reading import case_from_json
 from opconform.spec.errors import UsageError
 

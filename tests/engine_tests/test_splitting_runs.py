@@ -13,10 +13,10 @@ from engine_runs import (
 )
 
 from opconform.backends.running.loading import Target
-from opconform.conformance.engine import scheduling
-from opconform.conformance.engine.executors import Executor
-from opconform.conformance.engine.options import Options
-from opconform.conformance.engine.plan import plan
+from opconform.conformance.dispatch import scheduling
+from opconform.conformance.dispatch.executors import Executor
+from opconform.conformance.planning.options import Options
+from opconform.conformance.planning.plan import plan
 
 
 def test_the_serial_run_has_every_kind_of_outcome():

@@ -8,7 +8,7 @@ from numpy.lib import format as npy_format
 
 from opconform.backends.running.packing import pack, unpack
 from opconform.conformance.exchange.npy import read_output, write_tensor
-from opconform.conformance.judging.judge import Fault
+from opconform.conformance.judging.judgement import Fault
 from opconform.spec.dtypes import DTYPES
 from opconform.spec.elements import Formula
 from opconform.spec.tensor import Tensor, tensor

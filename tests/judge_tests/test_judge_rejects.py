@@ -8,7 +8,8 @@ import pytest
 from opconform import Case, kernel_named, tensor
 from opconform.backends.host import NUMPY_DTYPES
 from opconform.backends.running.packing import pack_array
-from opconform.conformance.judging.judge import Judge, expectation_of
+from opconform.conformance.judging.judge import Judge
+from opconform.conformance.judging.judgement import expectation_of
 from opconform.conformance.judging.sampling import sampled_positions
 from opconform.spec.dtypes import FLOAT32
 

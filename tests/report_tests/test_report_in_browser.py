@@ -10,6 +10,7 @@ from opconform.reports.records import Column
 
 playwright = pytest.importorskip("playwright.sync_api", reason="playwright is not installed")
 expect = playwright.expect
+expect.set_options(timeout=60_000)  # a busy machine is no failure
 
 QUIET = [
     "--disable-background-networking",

@@ -120,7 +120,10 @@ EVERY_CASE = {
     },
     "strided_slice": SLICES
     | {
-        "widest_stride": lambda c: c.strides == [2**63 - 1],
+        "widest_stride": lambda c: c.strides == [2**63 - 1] and c.x.shape[0] - c.starts[0] < 4,
+        "widest_stride_long_span": lambda c: (
+            c.strides == [2**63 - 1] and c.x.shape[0] - c.starts[0] >= 4
+        ),
         "empty_axis": lambda c: not c.x.size,
         "unsorted_axes": lambda c: c.axes != sorted(c.axes),
         "high_rank": lambda c: 4 <= c.x.rank <= 6,

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import NamedTuple
 
+from opconform.conformance.dispatch.executors import Executor, Future
 from opconform.conformance.engine.cell import run_cell
-from opconform.conformance.engine.executors import Executor, Future
-from opconform.conformance.engine.selection import recipe_of
 from opconform.conformance.engine.session import Session
-from opconform.conformance.engine.subject import Subject
+from opconform.conformance.planning.selection import recipe_of
+from opconform.conformance.planning.subject import Subject
 from opconform.reports.records import Cell, CellId
 
 

@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 import opconform
-from opconform.conformance.engine.executors import Executor
+from opconform.conformance.dispatch.executors import Executor
 from opconform.conformance.engine.giving_up import witnesses_of
-from opconform.conformance.engine.options import Options
-from opconform.conformance.engine.selection import selected_recipes
 from opconform.conformance.engine.session import Session
-from opconform.conformance.engine.subject import Subject
 from opconform.conformance.known.entries import entries_for
+from opconform.conformance.planning.options import Options
+from opconform.conformance.planning.selection import selected_recipes
+from opconform.conformance.planning.subject import Subject
 from opconform.reports.records import CellId, Definition, Header
 from opconform.spec.errors import UsageError, unknown
 from opconform.spec.kernel import SPEC_VERSION

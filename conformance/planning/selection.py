@@ -4,9 +4,9 @@ from collections.abc import Collection, Sequence
 from fnmatch import fnmatchcase
 
 from opconform.backends.running.user_code import import_user_module
-from opconform.conformance.engine.options import Options
 from opconform.conformance.generation.scenario import Recipe
 from opconform.conformance.generation.suite import scenarios_of
+from opconform.conformance.planning.options import Options
 from opconform.reports.records import CellId
 from opconform.spec.dtypes import DTYPES, FLOAT32, dtype_named
 from opconform.spec.errors import UsageError, unknown

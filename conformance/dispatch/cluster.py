@@ -11,9 +11,9 @@ from typing import Any
 
 from opconform.backends.running.calling import describe_error
 from opconform.backends.running.loading import Target
-from opconform.conformance.engine.executors import Executor, Future
-from opconform.conformance.engine.job import Run, Task, end_jobs
-from opconform.conformance.engine.options import Options
+from opconform.conformance.dispatch.executors import Executor, Future
+from opconform.conformance.dispatch.job import Run, Task, end_jobs
+from opconform.conformance.planning.options import Options
 from opconform.spec.errors import UsageError
 
 GPU = "GPU"  # the resource that workers with a card declare

@@ -3,10 +3,10 @@
 import json
 from itertools import islice
 
-from opconform.conformance.engine.options import Options
-from opconform.conformance.engine.selection import selected_recipes
 from opconform.conformance.generation.scenario import Recipe, Trial
 from opconform.conformance.generation.sequence import Sequence
+from opconform.conformance.planning.options import Options
+from opconform.conformance.planning.selection import selected_recipes
 from opconform.spec.cases.reading import case_from_json
 from opconform.spec.cases.writing import case_to_json
 from opconform.spec.errors import UsageError

@@ -10,8 +10,8 @@ from multiprocessing.connection import Connection
 from typing import Any, TypeVar
 
 from opconform.backends.running.loading import Target
-from opconform.conformance.engine.options import Options
 from opconform.conformance.engine.session import Session, in_session
+from opconform.conformance.planning.options import Options
 from opconform.conformance.workers.forking import end_process
 from opconform.spec.errors import UsageError
 

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from multiprocessing.connection import Connection, Pipe
 from typing import Any
 
-from opconform.conformance.engine.options import Options
+from opconform.conformance.planning.options import Options
 from opconform.conformance.workers.forking import end_process
 from opconform.conformance.workers.lifeline import follow_parent, start_follower
 from opconform.spec.errors import UsageError
