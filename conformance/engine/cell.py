@@ -93,7 +93,7 @@ def _batches(
         yield batch
     further = sequence.further()
     size = min(size, subject.declared.max_cases or size)
-    while (now := time.monotonic()) < deadline and not tally.found:
+    while (now := time.monotonic()) < deadline and not tally.has_unexpected():
         # A whole batch of slow calls would overrun the deadline.
         elapsed = max(now - started, 1e-6)
         affordable = (deadline - now) * (tally.cell.cases + tally.cell.excluded) / elapsed

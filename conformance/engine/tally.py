@@ -46,6 +46,9 @@ class Tally:
             if not first.faults:
                 self._add_faults(trial, second)
 
+    def has_unexpected(self) -> bool:
+        return any(found.entry is None for found in self.found.values())
+
     def count(self, *kinds: str) -> int:
         return sum(found.count for found in self.found.values() if found.fault.kind in kinds)
 

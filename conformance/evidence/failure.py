@@ -39,7 +39,7 @@ def failure_record(
                 WrongElement(output, list(index), reference, returned, str(allowed))
             )
     if judge and fault.kind in ("value", "shape", "count", "raised", "accepted_invalid"):
-        failure.dialect = _matching_dialect(case, judgement, judge)
+        failure.dialect = matching_dialect(case, judgement, judge)
         if failure.dialect:
             failure.message = f"{fault.message.rstrip('.')}. That matches {failure.dialect}."
     return failure
@@ -65,8 +65,10 @@ def _actual(case: Case, judgement: Judgement) -> Json | None:
     )
 
 
-def _matching_dialect(case: Case, judgement: Judgement, judge: Judge) -> str | None:
+def matching_dialect(case: Case, judgement: Judgement, judge: Judge) -> str | None:
     raised = [(f.kind, f.message) for f in judgement.faults if f.kind == "raised"]
+    if judgement.returned is None and not raised:  # the result could not be read
+        return None
     for dialect in dialects_of(case.kernel):
         reading = replace(case, kernel=dialect)
         try:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from opconform.conformance.engine.examiner import LOSSES, Examiner
 from opconform.conformance.engine.session import History
 from opconform.conformance.engine.tally import Found
-from opconform.conformance.evidence.failure import failure_record
+from opconform.conformance.evidence.failure import failure_record, matching_dialect
 from opconform.conformance.evidence.reproducer import reproducer
 from opconform.conformance.evidence.sources import source_of
 from opconform.conformance.generation.scenario import Recipe, Trial
@@ -47,19 +47,25 @@ class Investigation:
 
     def confirmed(self, found: Found, smaller: Trial | None = None) -> Failure:
         """The record of the smaller case if it fails alone, or else of the one first found."""
-        repeats = False
+        repeats, judge = False, self.examiner.judge
+        # A small case may be one that another dialect rejects by chance.
+        is_chance = found.fault.kind == "raised" and not matching_dialect(
+            found.trial.case, found.judgement, judge
+        )
         for trial in (smaller, found.trial) if smaller else (found.trial,):
             self.examiner.worker.refresh()
             judgement = self.examiner.thorough().examine_one(trial)
             if fault := self._same_fault(found, judgement):
                 found, repeats = replace(found, trial=trial, judgement=judgement, fault=fault), True
                 break
-        failure = failure_record(found.trial, found.judgement, found.fault, self.examiner.judge)
+        failure = failure_record(
+            found.trial, found.judgement, found.fault, None if is_chance else judge
+        )
         failure.count, failure.repeats = found.count, repeats
         failure.known = found.entry.reason if found.entry else None
-        failure.reproducer = self._reproducer(found)
         if found.fault.kind in ("accepted_invalid", "mutated_input") or not repeats:
             self.examiner.worker.refresh()  # its heap may be spoilt, and the next cell is innocent
+        failure.reproducer = self._reproducer(found)
         return failure
 
     def _smallest(self, found: Found, recipe: Recipe) -> Trial | None:
@@ -108,11 +114,11 @@ class Investigation:
         examiner = self.examiner
         if key not in self.history.sources:
             question = self.subject.target.options, *key
-            self.history.sources[key] = ""
+            examiner.worker.refresh()
             with suppress(UsageError):  # the failure is worth reporting without a script
                 source = examiner.worker.ask(examiner.device, source_of, question)
                 self.history.sources[key] = source
-        source = self.history.sources[key]
+        source = self.history.sources.get(key, "")
         return source and reproducer(
             source, self.subject, found.trial, found.fault, examiner.limits
         )

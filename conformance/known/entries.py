@@ -11,8 +11,8 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import InvalidVersion, Version
 
 from opconform.backends.running.loading import Target
-from opconform.conformance.engine.options import Options
 from opconform.conformance.known.patterns import expanded, require_real_names
+from opconform.conformance.planning.options import Options
 from opconform.conformance.toml_files import read_toml, text_of, texts_of
 from opconform.reports.records import FAILURE_KINDS, CellId, Column
 from opconform.spec.cases.case import Case

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from fnmatch import filter as matching
 from itertools import product
 
-from opconform.conformance.engine.selection import dtype_pattern
 from opconform.conformance.generation.suite import scenarios_of
+from opconform.conformance.planning.selection import dtype_pattern
 from opconform.reports.records import CellId
 from opconform.spec.dtypes import DTYPES
 from opconform.spec.errors import UsageError, unknown
