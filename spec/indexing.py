@@ -35,6 +35,16 @@ def position_of(index: Index, shape: Shape) -> int:
     return position
 
 
+def block_positions(ranges: Sequence[range], shape: Shape) -> list[int]:
+    """The flat positions of the elements whose coordinates lie in one range per axis."""
+    if not all(ranges):  # the other axes of an empty block may be too long to walk
+        return []
+    positions = [0]
+    for coordinates, length in zip(ranges, shape, strict=True):
+        positions = [start * length + step for start in positions for step in coordinates]
+    return positions
+
+
 @lru_cache(maxsize=2**15)
 def split_index(index: Index, tile_shape: Shape) -> tuple[Index, Index]:
     """Which tile an index falls in, and where within that tile."""

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 from opconform.spec.dtypes import DType, Scalar, dtype_named
 from opconform.spec.errors import UsageError
-from opconform.spec.indexing import Index, Shape, indices, position_of
+from opconform.spec.indexing import Index, Shape, block_positions, indices, position_of
 
 Lod: TypeAlias = tuple[tuple[int, ...], ...]
 
@@ -23,6 +23,7 @@ LAYOUTS = (
     "reversed_last",
     "broadcast",
 )
+_SMALL = 256  # elements, up to which the positions in a shape are worth remembering
 
 
 class _Positions(dict[Index, int]):
@@ -30,7 +31,7 @@ class _Positions(dict[Index, int]):
 
     def __init__(self, shape: Shape) -> None:
         self.shape = shape
-        if math.prod(shape) <= 256:
+        if math.prod(shape) <= _SMALL:
             self.update((index, position) for position, index in enumerate(indices(shape)))
 
     def __missing__(self, index: Index) -> int:
@@ -38,6 +39,7 @@ class _Positions(dict[Index, int]):
 
 
 _positions_in = lru_cache(maxsize=2048)(_Positions)
+_remembered_block = lru_cache(maxsize=2**14)(block_positions)
 
 
 class Tensor:
@@ -84,13 +86,9 @@ class Tensor:
 
     def block(self, ranges: Sequence[range]) -> list[Scalar]:
         """The values whose coordinates lie in one ascending range per axis."""
-        if not all(ranges):  # the other axes of an empty block may be too long to walk
-            return []
-        positions = [0]
-        for coordinates, length in zip(ranges, self.shape, strict=True):
-            positions = [start * length + step for start in positions for step in coordinates]
         data = self.data
-        return [data[position] for position in positions]
+        find = _remembered_block if len(data) <= _SMALL else block_positions
+        return [data[position] for position in find(tuple(ranges), self.shape)]
 
     def reshaped(self, shape: Shape) -> "Tensor":
         """The same values, in the same order, under another shape."""

@@ -85,21 +85,20 @@ def unsettled(
         estimate = estimates[position]
         # An element that is not representable cannot demand equality, so it has some room.
         if is_narrow and estimate != near and lowest < abs(estimate) < highest:
-            room = _least_room(elements[position], estimate)
-            if abs(actual - estimate) <= unit * room:
+            element, error = elements[position], abs(actual - estimate) / unit
+            if type(element) is ProductOfOthers and error <= DIVIDING_OUT * abs(estimate):
+                continue
+            if dtype.kind == "float" and error <= _least_room(element, estimate):
                 continue
         yield position
 
 
-def _least_room(element: Element, estimate: Scalar) -> float:
-    """No more than the error that its bound allows an element, in units of roundoff."""
-    if type(element) is ProductOfOthers:
-        return float(DIVIDING_OUT * abs(estimate))
-    if isinstance(estimate, complex):  # the other complex bounds go by component
-        return 0
+def _least_room(element: Element, estimate: float) -> float:
+    """No more than the error that its bound allows a real element, in units of roundoff."""
     if isinstance(element, Product):
         factors = element.operands
-        return float((len(factors) - factors.count(1) - factors.count(-1) - 2) * abs(estimate))
+        roundings = len(factors) - factors.count(1) - factors.count(-1) - 2
+        return (roundings + DIVIDING_OUT * isinstance(element, ProductOfOthers)) * abs(estimate)
     if isinstance(element, Sum):
         terms = [abs(term) for term in estimates_of(element.operands) if term]
         return float((len(terms) - 2) * sum(terms))
