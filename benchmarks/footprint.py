@@ -1,6 +1,6 @@
 """Time and memory of whole commands, over every process that they start.
 
-    python benchmarks/footprint.py [default] [jobs] [budget] [check] [huge]
+    python benchmarks/footprint.py [default] [serial] [budget] [check] [huge]
 
 Memory is the peak sum of proportional set sizes, so pages that a fork shares count once.
 """
@@ -19,7 +19,7 @@ KRON = Path(__file__).resolve().parents[1] / "examples/backend/my_kernels.py"
 HUGE = ["kron", "legacy_expand", "strided_slice", "strided_slice_grad"]
 COMMANDS = {
     "default": [["run"]],
-    "jobs": [["run", "--jobs", "2"]],
+    "serial": [["run", "--jobs", "1"]],
     "budget": [["run", "--budget", "300"]],
     "check": [["check", "kron", "--impl", f"{KRON}:kron"]],
     "huge": [["run", "--kernel", kernel, "--scenario", "beyond_2_31"] for kernel in HUGE],
@@ -58,8 +58,8 @@ def main(names):
             walls[name], cpu, peak = measure(arguments)
             shown = " ".join(arguments).replace(f"{KRON.parent}/", "")
             print(f"| `{shown}` | {walls[name]:.1f} | {cpu:.1f} | {peak / 1e6:,.0f} |", flush=True)
-    if {"default", "jobs"} <= walls.keys():
-        print(f"\nTwo jobs are {walls['default'] / walls['jobs']:.2f} times as fast as one.")
+    if {"default", "serial"} <= walls.keys():
+        print(f"\nTwo jobs are {walls['serial'] / walls['default']:.2f} times as fast as one.")
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ import os
 import shlex
 from collections.abc import Iterable
 from contextlib import closing
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -30,7 +31,7 @@ from opconform.spec.cases.reading import at, case_from_json
 from opconform.spec.errors import UsageError
 from opconform.spec.registry import kernel_named
 
-_CHECK_JOBS = 4
+_DEFAULT_JOBS = 2
 
 
 def run_backends(settings: Settings) -> int:
@@ -40,16 +41,23 @@ def run_backends(settings: Settings) -> int:
 def check_function(kernel: str, impl: str, settings: Settings) -> int:
     load_ops(settings.get("op", []))
     target = Target(settings.get("array", "numpy"), kernel_named(kernel).name, impl)
-    defaults: Settings = {"invalid": False}
-    # Someone is waiting for this answer. Other libraries load too slowly to gain from more jobs.
-    if target.backend == "numpy" and not {"in_process", "scheduler"} & settings.keys():
-        defaults["jobs"] = min(os.cpu_count() or 1, _CHECK_JOBS)
-    return _run(options_from(defaults | settings, [target], kernels=(kernel,)), settings)
+    return _run(options_from({"invalid": False} | settings, [target], kernels=(kernel,)), settings)
+
+
+def _with_default_jobs(options: Options, settings: Settings) -> Options:
+    """A user's backend may own its device, and a few cells do not repay a second process."""
+    is_safe = all(
+        target.backend == "numpy" if target.kernel else target.backend in shipped()
+        for target in options.targets
+    )
+    if not is_safe or {"jobs", "in_process", "scheduler", "scenario"} & settings.keys():
+        return options
+    return replace(options, jobs=min(os.cpu_count() or 1, _DEFAULT_JOBS))
 
 
 def _run(options: Options, settings: Settings) -> int:
     try_user_ops(options)
-    with closing(executor_for(options)) as executor:
+    with closing(executor_for(_with_default_jobs(options, settings))) as executor:
         planned = plan(options, executor)
         outputs = Outputs(settings)
         is_resumed = settings.get("resume") and outputs.results.exists()

@@ -80,7 +80,7 @@ def _run(
 
     remember(history, subject, tally)
     investigation = Investigation(examiner, subject, history, cell_id)
-    return tally.record([investigation.shrunk(found, recipe) for found in tally.found.values()])
+    return tally.record(list(map(investigation.shrunk, tally.found.values())))
 
 
 def _batches(

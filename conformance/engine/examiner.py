@@ -45,7 +45,7 @@ class Examiner:
 
 
 def request(trial: Trial) -> Request:
-    case, expected, _, _ = trial
+    case, expected = trial.case, trial.expected
     formulas = [] if isinstance(expected, Rule) else flattened(expected)
     sizes = [math.prod(formula.shape) * formula.dtype.size for formula in formulas]
     previous = None if case.previous is None else pack_inputs(case.previous)

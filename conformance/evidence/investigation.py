@@ -12,7 +12,7 @@ from opconform.conformance.engine.tally import Found
 from opconform.conformance.evidence.failure import failure_record, matching_dialect
 from opconform.conformance.evidence.reproducer import reproducer
 from opconform.conformance.evidence.sources import source_of
-from opconform.conformance.generation.scenario import Recipe, Trial
+from opconform.conformance.generation.scenario import Trial
 from opconform.conformance.generation.shrinking import Shrinker
 from opconform.conformance.judging.judgement import Fault, Judgement
 from opconform.conformance.known.entries import entry_covering
@@ -42,8 +42,8 @@ class Investigation:
     history: History
     cell_id: CellId
 
-    def shrunk(self, found: Found, recipe: Recipe) -> Failure:
-        return self.confirmed(found, self._smallest(found, recipe))
+    def shrunk(self, found: Found) -> Failure:
+        return self.confirmed(found, self._smallest(found))
 
     def confirmed(self, found: Found, smaller: Trial | None = None) -> Failure:
         """The record of the smaller case if it fails alone, or else of the one first found."""
@@ -68,7 +68,7 @@ class Investigation:
         failure.reproducer = self._reproducer(found)
         return failure
 
-    def _smallest(self, found: Found, recipe: Recipe) -> Trial | None:
+    def _smallest(self, found: Found) -> Trial | None:
         key = self.cell_id.kernel, found.fault.kind
         similar = self.history.shrunk.setdefault(key, [])
         examiner = self.examiner.impatient(*_PATIENCE.get(found.fault.kind, _USUAL_PATIENCE))
@@ -85,7 +85,7 @@ class Investigation:
         # Where kernel after kernel is lost on every call, the input is not the cause.
         is_hopeless = not self.history.returned and len(self.history.shrunk) > 2
         effort = _EFFORT_IF_SLOW if self.subject.declared.max_cases or is_hopeless else _EFFORT
-        shrinker = Shrinker(recipe, found.trial, fails, effort)
+        shrinker = Shrinker(found.trial, fails, effort)
         if any(map(shrinker.adopt, similar[:_SIMILAR])) or len(similar) >= _SIMILAR:
             is_small = shrinker.best.case.size <= self.history.smallest[key]
             shrinker.limit(_EFFORT_AT_RECORD if is_small else _EFFORT_AFTER_SIMILAR)

@@ -1,6 +1,7 @@
 """The small interface that scenarios are written against."""
 
 import math
+from bisect import bisect_right
 from collections.abc import Sequence
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -19,6 +20,9 @@ if TYPE_CHECKING:
     from opconform.conformance.generation.scenario import Scenario
 
 _PERIOD = 1021  # a prime, so that an index that wraps lands on another value
+_MEDIUM_FACTOR = 12
+# Whole vectors and tiles, and those with a remainder of each size.
+_MEDIUM_LENGTHS = (1, 2, 2, 3, 4, 5, 7, 8, 9, 12, 15, 16, 17, 19, 24, 32, 33, 35, 40, 64, 66)
 
 Option = TypeVar("Option")
 
@@ -56,14 +60,22 @@ class Maker:
     ) -> Shape:
         """A shape with its rank and lengths within limits, and at `most` so many elements."""
         integer, (shortest, longest) = self.integer, lengths
-        if (scale := self._scenario.scale) > 1:
-            longest, most = longest * scale, most * scale
+        if self._scenario.is_medium:
+            return self._medium_shape(integer(*ranks), most * _MEDIUM_FACTOR)
         shape = []
         for _ in range(integer(*ranks)):
             length = integer(shortest, longest if longest <= most else max(most, shortest))
             most //= length or 1
             shape.append(length)
         return tuple(shape)
+
+    def _medium_shape(self, rank: int, most: int) -> Shape:
+        """The last axis goes first, since it is the one that is vectorised."""
+        shape: Shape = ()
+        for _ in range(rank):
+            shape = (self.choice(_MEDIUM_LENGTHS[: bisect_right(_MEDIUM_LENGTHS, most)]), *shape)
+            most //= shape[0]
+        return shape
 
     def with_length(self, shape: Shape, length: int) -> Shape:
         """The shape with one more axis, somewhere."""

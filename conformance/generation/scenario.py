@@ -26,7 +26,7 @@ class Scenario:
     possible: Collection[DType] = ALL  # those that can be asked for
     values: Family = ORDINARY
     distinct: bool = False  # values count up from 1, instead of coming from the family
-    scale: int = 1  # lengths are this many times longer than the builder asks
+    is_medium: bool = False  # shapes are larger than the builder asks
     layouts: Sequence[str] = ()  # each tensor takes one of these
     accumulate: DType | None = None
     repeated: bool = False  # the call follows one with the same shapes and other values
@@ -35,6 +35,11 @@ class Scenario:
     order: Literal["drawn", "enumerated", "sized", "huge"] = "drawn"
     longest: int = 0  # of a sized scenario, whose first decision is a length from 1 to this
     cases: int = 24  # of a drawn one
+    # Faults often need a hazard and a size at once. So some more cases have medium shapes, and
+    # some come from each sized scenario's builder, with this one's values, layouts and state.
+    medium_cases: int = 0
+    long_cases: int = 0
+    is_lent: bool = False  # whether this is such a sized scenario
 
 
 class Trial(NamedTuple):
@@ -44,6 +49,7 @@ class Trial(NamedTuple):
     expected: Expectation
     choices: Choices | None = None
     seed: int = 0
+    recipe: "Recipe | None" = None
 
 
 @dataclass(frozen=True)
@@ -72,4 +78,4 @@ class Recipe:
         except Unspecified:
             return None
         broken = expected.name if isinstance(expected, Rule) else None
-        return Trial(case, expected, choices, seed) if broken == scenario.rule else None
+        return Trial(case, expected, choices, seed, self) if broken == scenario.rule else None

@@ -3,6 +3,7 @@
 import random
 import zlib
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import chain, count, islice
 from typing import Any
 
@@ -11,10 +12,15 @@ from hypothesis import strategies
 
 from opconform.conformance.generation.choices import Choices, DrawnRepeatably, Pinned, Seeded
 from opconform.conformance.generation.scenario import Recipe, Trial
+from opconform.conformance.generation.suite import scenarios_of
 
 _OPENING = 4  # seeded cases before those of Hypothesis, whose first is always the simplest
-_HYPOTHESIS_EXAMPLES = 3
+_HYPOTHESIS_EXAMPLES = 2
 _CASES_PER_POOL = 2000
+_CASES_PER_LARGER = 100
+_MEDIUM_LENGTHS = (9, 16, 17, 19, 23, 32, 35, 47, 64, 69)
+_LONG_LENGTHS = (19, 33, 64, 130, 257, 300, 515, 1027)
+_MAX_LONG_MISSES = 6
 _MAX_MISSES = 500  # in a row, before a scenario is taken to have no cases
 
 SETTINGS: dict[str, Any] = {
@@ -50,21 +56,44 @@ class Sequence:
             lengths = boundary_lengths(scenario.longest)
             return self._trials(Pinned(self._chance, [n - 1], lowest=False) for n in lengths)
         bulk = self._bulk(self._seed)
-        return islice(chain(islice(bulk, _OPENING), self._drawn(), bulk), scenario.cases)
+        small = islice(chain(islice(bulk, _OPENING), self._drawn(), bulk), scenario.cases)
+        return chain(small, self._larger(self._seed))
 
     def further(self) -> Iterator[Trial]:
         """More cases without end, for a run with time to spend."""
         for round_number in count(1):
-            trials = islice(self._bulk(self._seed + (round_number << 32)), _CASES_PER_POOL)
-            if (first := next(trials, None)) is None:
-                return
-            yield first
-            yield from trials
+            pool_seed = self._seed + (round_number << 32)
+            for _ in range(_CASES_PER_POOL // _CASES_PER_LARGER):
+                if not (trials := list(islice(self._bulk(pool_seed), _CASES_PER_LARGER))):
+                    return
+                yield from chain(trials, self._larger(pool_seed))
 
-    def _bulk(self, pool_seed: int) -> Iterator[Trial]:
-        misses = 0
-        while misses < _MAX_MISSES:
-            trial = self._recipe.trial(Seeded(self._chance), pool_seed)
+    def _larger(self, pool_seed: int) -> Iterator[Trial]:
+        recipe, scenario = self._recipe, self._recipe.scenario
+        sparse = scenario.values.sparse or scenario.values
+        if scenario.medium_cases:
+            medium = replace(recipe, scenario=replace(scenario, is_medium=True))
+            yield from islice(self._bulk(pool_seed, medium), scenario.medium_cases)
+        for sized in scenarios_of(recipe.kernel).values() if scenario.long_cases else ():
+            if sized.is_lent:
+                choices = _MEDIUM_LENGTHS if scenario.is_medium else _LONG_LENGTHS
+                lengths = [length for length in choices if length <= sized.longest] or [1]
+                for length in self._chance.sample(lengths, min(scenario.long_cases, len(lengths))):
+                    values = sparse if length > 100 else scenario.values
+                    long = replace(scenario, build=sized.build, is_medium=False, values=values)
+                    yield from islice(
+                        self._bulk(pool_seed, replace(recipe, scenario=long), length), 1
+                    )
+
+    def _bulk(
+        self, pool_seed: int, recipe: Recipe | None = None, length: int | None = None
+    ) -> Iterator[Trial]:
+        recipe, chance, misses = recipe or self._recipe, self._chance, 0
+        while misses < (_MAX_MISSES if length is None else _MAX_LONG_MISSES):
+            choices = (
+                Seeded(chance) if length is None else Pinned(chance, [length - 1], lowest=False)
+            )
+            trial = recipe.trial(choices, pool_seed)
             if trial and self._is_telling(trial):
                 misses = 0
                 yield trial
@@ -115,5 +144,5 @@ def boundary_lengths(longest: int) -> list[int]:
     """Both sides of each power of two. Those just past a common block size come first."""
     powers = [2**exponent for exponent in range(1, longest.bit_length())]
     lengths = [33, 1025, longest, 257, *(power + step for step in (1, -1) for power in powers)]
-    lengths += powers[:11]
+    lengths += [*powers[:11], *powers[-1:]]  # the last is a whole number of any block
     return [length for length in dict.fromkeys(lengths) if length <= longest]

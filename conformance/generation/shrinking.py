@@ -13,7 +13,7 @@ from itertools import islice
 from opconform.conformance.generation.choices import Choices, Replayed, Seeded, Trace
 from opconform.conformance.generation.emptying import emptied
 from opconform.conformance.generation.hypothesis_shrinking import shrink_with_hypothesis
-from opconform.conformance.generation.scenario import Recipe, Trial
+from opconform.conformance.generation.scenario import Trial
 from opconform.spec.named import flattened
 
 _SMALL = 200  # elements. A larger case costs more than one attempt, and gets fewer variations.
@@ -28,11 +28,10 @@ class OutOfEffort(BaseException):
 class Shrinker:
     """`fails` says whether a trial fails as the first did. It may `spend` more for a dear one."""
 
-    def __init__(
-        self, recipe: Recipe, failing: Trial, fails: Callable[[Trial], bool], effort: float
-    ) -> None:
+    def __init__(self, failing: Trial, fails: Callable[[Trial], bool], effort: float) -> None:
         self.best = failing
-        self._recipe = recipe
+        assert failing.recipe
+        self._recipe = failing.recipe
         self._fails = fails
         self._effort = effort
         self._chance = random.Random(0)

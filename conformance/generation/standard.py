@@ -11,6 +11,7 @@ from opconform.spec.dtypes import (
     BFLOAT16,
     COMPLEX,
     COMPLEX64,
+    COMPLEX128,
     FLOAT16,
     FLOAT32,
     FLOAT64,
@@ -50,7 +51,14 @@ _VALUE_SCENARIOS: list[
         [FLOAT64],
     ),
     ("non_real", values.NON_REAL, "No value is real.", COMPLEX, COMPLEX, [COMPLEX64]),
-    ("signed_zero", values.ZEROS, "+0 and -0 among other values.", INEXACT, _MAIN, _MAIN[1::2]),
+    (
+        "signed_zero",
+        values.ZEROS,
+        "+0 and -0 among other values.",
+        INEXACT,
+        INEXACT[:5],
+        _MAIN[1::2],
+    ),
     ("integer_zero", values.ZEROS, "Zeros among other integers.", INTEGERS, [INT32], ()),
     ("nan", values.NAN, "NaN among other values.", INEXACT, INEXACT, [BFLOAT16, FLOAT32]),
     ("infinity", values.INFINITY, "Infinities among other values.", INEXACT, _MAIN, [FLOAT32]),
@@ -84,9 +92,20 @@ _VALUE_SCENARIOS: list[
     ),
 ]
 
+# The kinds of value on which a vector path or a merge of blocks tends to differ from a scalar loop.
+_LARGER_CASES = {
+    "exact": 1,
+    "signed_zero": 1,
+    "nan": 1,
+    "infinity": 2,
+    "integer_extremes": 1,
+    "beyond_2_53": 8,
+}
+
 
 def standard_scenarios(kernel: Kernel, general: Scenario, *, copies: bool) -> Iterator[Scenario]:
     yield replace(general, name="random", usual=ALL, cases=30 if copies else 40)
+    general = replace(general, medium_cases=6, long_cases=2)
     about = "No two elements are equal."
     yield replace(general, name="distinct", about=about, usual=[INT32] * copies, distinct=True)
     for name, family, about, possible, computing, copying in _VALUE_SCENARIOS:
@@ -98,12 +117,24 @@ def standard_scenarios(kernel: Kernel, general: Scenario, *, copies: bool) -> It
             possible=possible,
             usual=copying if copies else computing,
             shows=_has_value(family),
-            cases=12 if copies else 24,
+            cases=12 if copies else 22,
+            medium_cases=min(_LARGER_CASES.get(name, 0), 2),
+            long_cases=_LARGER_CASES.get(name, 0),
         )
     if not kernel.inputs:
         return
     about = "Several axes have lengths that span a few vectors or tiles."
-    yield replace(general, name="medium_sizes", about=about, scale=8, cases=16)
+    yield replace(
+        general,
+        name="medium_sizes",
+        about=about,
+        usual=ALL,
+        values=values.MIXED_WIDTHS,
+        is_medium=True,
+        cases=6,
+        medium_cases=0,
+        long_cases=4,
+    )
     for layout in LAYOUTS[1:]:
         yield replace(
             general,
@@ -111,13 +142,21 @@ def standard_scenarios(kernel: Kernel, general: Scenario, *, copies: bool) -> It
             about=f"Some inputs have the {layout} layout.",
             layouts=(CONTIGUOUS, layout),
             shows=_has_strided_input,
+            cases=36 if copies else 24,
         )
     about = "Each input has any layout."
     yield replace(
-        general, name="layout_mixed", about=about, layouts=LAYOUTS, usual=[FLOAT16, INT64]
+        general,
+        name="layout_mixed",
+        about=about,
+        layouts=LAYOUTS,
+        usual=[UINT8, FLOAT16, INT64, COMPLEX128],
+        cases=16,
+        medium_cases=1,
+        long_cases=0,
     )
     about = "The call follows one with the same shapes and other values."
-    yield replace(general, name="same_shapes", about=about, repeated=True, cases=12)
+    yield replace(general, name="same_shapes", about=about, repeated=True, cases=12, long_cases=4)
 
 
 def _has_value(family: values.Family) -> Callable[[Case], bool] | None:

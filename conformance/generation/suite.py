@@ -84,10 +84,13 @@ class Suite:
         return register
 
     def sized(
-        self, *, longest: int = LONGEST, only: Collection[str] = ()
+        self, *, longest: int = LONGEST, only: Collection[str] = (), alone: bool = False
     ) -> Callable[[SizedBuilder], SizedBuilder]:
-        """The function also takes a length, which goes to both sides of each power of two."""
-        return self._sized(only, longest=longest, values=values.COUNTING)
+        """The function also takes a length, which goes to both sides of each power of two.
+
+        The standard scenarios borrow it, unless it has a hazard of its own and must stand `alone`.
+        """
+        return self._sized(only, longest=longest, values=values.COUNTING, is_lent=not alone)
 
     def long_sums(
         self, *, longest: int = 4100, only: Collection[str] = ()

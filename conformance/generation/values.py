@@ -3,7 +3,7 @@
 import math
 import random
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from opconform.spec.dtypes import DType, Scalar
@@ -35,6 +35,8 @@ class Family:
     room: Callable[[DType, int, int], float] = _reach
     on_an_axis: bool = False  # complex values are real or imaginary, never both
     marked: Callable[[Scalar, DType], bool] | None = None  # a value that the family exists for
+    lone: float | None = None  # a value that only two places of the pool hold
+    sparse: "Family | None" = None  # for long cases, where many such values would hide each other
 
 
 @lru_cache(maxsize=512)
@@ -58,7 +60,8 @@ def _pool(family: Family, dtype: DType, room: float, seed: int) -> list[Scalar]:
             return chance.choice([complex(value, 0), complex(0, value)])
         return complex(value, family.real(chance, dtype, room))
 
-    return sorted((dtype.cast(sample()) for _ in range(POOL_SIZE)), key=_complexity)
+    values = sorted((dtype.cast(sample()) for _ in range(POOL_SIZE)), key=_complexity)
+    return values if family.lone is None else [*values[:-2], *[dtype.cast(family.lone)] * 2]
 
 
 def _complexity(value: Scalar) -> tuple[int, bool, str]:
@@ -128,6 +131,13 @@ def _extreme_integer(chance: random.Random, dtype: DType) -> int:
     return int(chance.choice([chance.choice(edges) or 1, anywhere]))
 
 
+def _odd_of_any_width(chance: random.Random, dtype: DType) -> int:
+    """A long product of even numbers would wrap to zero."""
+    if dtype.kind == "bool":
+        return chance.randrange(2)
+    return chance.getrandbits(chance.choice([3, 8 * dtype.size])) | 1
+
+
 def _beyond_doubles(chance: random.Random, dtype: DType) -> int:
     """Odd numbers that a double cannot hold, or whose products it cannot."""
     bits = chance.choice([1, 2, 28, 31, 54, 54, 58])
@@ -173,9 +183,12 @@ UNITS = Family(
 FULL_PRECISION = Family(_full_precision)
 NON_REAL = Family(lambda chance, _, reach: _signed(chance, chance.randint(1, int(2**reach))))
 EXTREME_INTEGERS = Family(_ordinary, _extreme_integer)
+MIXED_WIDTHS = Family(_ordinary, _odd_of_any_width)
 BEYOND_DOUBLES = Family(_ordinary, _beyond_doubles, marked=lambda value, _: abs(value) > 2**27)
 NAN = _among_ordinary(_one_of(math.nan), 0.3, lambda part, _: math.isnan(part))
 INFINITY = _among_ordinary(_one_of(math.inf, -math.inf), 0.3, lambda part, _: math.isinf(part))
+NAN = replace(NAN, sparse=Family(_ordinary, lone=math.nan))
+INFINITY = replace(INFINITY, sparse=Family(_ordinary, lone=math.inf))
 ZEROS = _among_ordinary(
     _one_of(0.0, -0.0),
     0.4,

@@ -4,8 +4,9 @@ Most elements equal it, or lie well inside their bound, and need no exact arithm
 ever rejected here.
 """
 
+import heapq
 from collections.abc import Callable, Iterator, Sequence
-from math import prod
+from math import inf, prod
 from typing import Any
 
 import numpy as np
@@ -91,6 +92,22 @@ def unsettled(
             if dtype.kind == "float" and error <= _least_room(element, estimate):
                 continue
         yield position
+
+
+def farthest(
+    positions: Sequence[int], estimates: Sequence[Scalar], actuals: Sequence[Scalar], count: int
+) -> list[int]:
+    """Those whose values are relatively farthest from their estimates."""
+
+    def distance(position: int) -> float:
+        estimate, actual = estimates[position], actuals[position]
+        if repr(estimate) == repr(actual):
+            return 0
+        parts = [abs(part) for value in (estimate, actual) for part in (value.real, value.imag)]
+        gap = abs(actual.real - estimate.real) + abs(actual.imag - estimate.imag)
+        return gap / max(parts) if 0 < gap < inf else 2  # a special value, or a sign of zero
+
+    return heapq.nlargest(count, positions, key=distance)
 
 
 def _least_room(element: Element, estimate: float) -> float:

@@ -1,7 +1,7 @@
 """The judgement of one call: count, shape, dtype and LoD, then values."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,7 +11,7 @@ from opconform.backends.running.packing import Packed, values_of
 from opconform.conformance.judging.bounds.allowed import AnyOf
 from opconform.conformance.judging.bounds.elements import bound_of
 from opconform.conformance.judging.bounds.precision import Precision
-from opconform.conformance.judging.estimates import estimates_of, rounded, unsettled
+from opconform.conformance.judging.estimates import estimates_of, farthest, rounded, unsettled
 from opconform.conformance.judging.flushing import flushed_formulas
 from opconform.conformance.judging.form import form_fault, match_outputs
 from opconform.conformance.judging.judgement import (
@@ -24,22 +24,29 @@ from opconform.conformance.judging.judgement import (
 from opconform.conformance.judging.sampling import sampled_positions
 from opconform.spec.cases.case import Case
 from opconform.spec.cases.limits import operand_count
-from opconform.spec.elements import Formula
+from opconform.spec.elements import Arithmetic, Element, Formula
 from opconform.spec.indexing import Index, index_at, indices
 from opconform.spec.kernel import Formulas
 from opconform.spec.rules import Rule
+
+_SMALL = 32  # elements
+_NESTED_COST = 6  # of an operand of a term, against one of a flat sum or product
 
 
 @dataclass(frozen=True)
 class Judge:
     flushes_subnormals: Sequence[str] = ()
-    samples: int = 256  # elements of one output; a larger one is judged at sampled indices
-    operands: int = 200_000  # and fewer of them, if together they would read more than this
+    whole: int = 256  # elements of one output; a larger one is judged at sampled indices
+    samples: int = 96
+    operands: int = 60_000  # and fewer of them, if together they would read more than this
+    exact: int = 3  # elements of a large output, the farthest off, that get exact arithmetic
     details: int = 1  # wrong elements to find before stopping
 
     def thorough(self) -> "Judge":
         """For the few cases that a person will look at."""
-        return replace(self, samples=2**17, operands=4_000_000, details=12)
+        return replace(
+            self, whole=2**17, samples=2**17, operands=4_000_000, exact=2**17, details=12
+        )
 
     def __call__(self, case: Case, expected: Expectation, reply: Reply) -> Judgement:
         returned, seen = reply
@@ -80,11 +87,11 @@ class Judge:
         formula = readings[0]
         shape, content = formula.shape, packed[2]
         size = math.prod(shape)
-        if size <= 32:
+        if size <= _SMALL:
             return self.compare(case, name, readings, list(indices(shape)), packed, tally)
-        count = self.samples
-        if size * case.size > self.operands:
-            cost = max(operand_count(formula.element(index_at(at, shape))) for at in (0, size - 1))
+        count = size if size <= self.whole else self.samples
+        if size * case.size * _NESTED_COST > self.operands:
+            cost = max(_cost(formula.element(index_at(at, shape))) for at in (0, size - 1))
             count = min(count, max(self.operands // max(cost, 1), 8))
         if size <= count:
             return self.compare(case, name, readings, list(indices(shape)), packed, tally)
@@ -110,37 +117,40 @@ class Judge:
         # In a long formula the estimate proves nothing until the bound is known to be conclusive.
         bits = (case.accumulate or dtype).precision
         is_short = bits > 16 or not bits or case.size < 2**bits // 4
-        tally.elements += len(where)
         if is_short and nearest == packed[2]:
+            tally.elements += len(where)
             return []
 
         signed_zero, actuals = not case.kernel.gradient, values_of(packed[2], dtype)
-        doubtful: Iterable[int] = range(len(where))
+        doubtful = list(range(len(where)))
         if is_short:
-            doubtful = unsettled(
-                elements,
-                estimates,
-                values_of(nearest, dtype),
-                actuals,
-                dtype,
-                signed_zero,
-                case.accumulate,
-            )
+            values = estimates, values_of(nearest, dtype), actuals
+            doubtful = list(unsettled(elements, *values, dtype, signed_zero, case.accumulate))
+        tally.elements += len(where) - len(doubtful)
+        if len(doubtful) > self.exact and (len(where) > _SMALL or case.size > 2 * _SMALL):
+            doubtful = sorted(farthest(doubtful, estimates, actuals, self.exact))
+
+        flushes = dtype.name in self.flushes_subnormals
         wrong: list[Wrong] = []
         for position in doubtful:
             index, element, actual = where[position], elements[position], actuals[position]
-            flushes = dtype.name in self.flushes_subnormals
             precision = Precision(dtype, signed_zero, case.accumulate, flushes)
             read = [element, *(reading.element(index) for reading in readings[1:])]
             options = [bound_of(one, precision) for one in read]
             conclusive = [option for option in options if option is not None]
             if len(conclusive) < len(options):
-                tally.elements -= 1
                 tally.inconclusive += 1
-            elif not any(option.admits(actual) for option in conclusive):
+                continue
+            tally.elements += 1
+            if not any(option.admits(actual) for option in conclusive):
                 allowed = AnyOf(*conclusive) if len(conclusive) > 1 else conclusive[0]
                 wrong.append(Wrong(name, index, element, actual, allowed))
                 if len(wrong) >= self.details:
-                    tally.elements -= len(where) - position - 1  # these were never looked at
                     break
         return wrong
+
+
+def _cost(element: Element) -> int:
+    operands = element.operands if isinstance(element, Arithmetic) else ()
+    is_nested = len(operands) > 2 and isinstance(operands[0], Arithmetic)
+    return operand_count(element) * (_NESTED_COST if is_nested else 1)

@@ -30,6 +30,11 @@ def high_rank_shape(make: Maker, ranks: tuple[int, int], most: int = 24) -> Shap
     return tuple(make.sample(shape, len(shape)))
 
 
+def dense_shape(make: Maker, ranks: tuple[int, int]) -> Shape:
+    """No axis has length 1, so none can be dropped or merged for nothing."""
+    return make.with_length((2,) * (make.integer(*ranks) - 1), make.integer(2, 3))
+
+
 def beside(make: Maker, length: int) -> int:
     """The length of another axis, which must not make a long case dearer."""
     return make.integer(1, 3 if length <= 1100 else 1)

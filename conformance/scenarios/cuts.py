@@ -79,7 +79,9 @@ def end_minus_one(make: Maker, length: int) -> Cut:
 def beyond_the_ends(make: Maker, length: int) -> Cut:
     below, above = -length - make.integer(1, 3), length + make.integer(0, 3)
     inside = make.integer(0, length - 1)
-    low, high = make.choice([(inside, above + 1), (below, above), (below, inside)])
+    ranges = [(inside, above + 1), (below, above), (below, inside)]
+    wholly_outside = [(below - 1, below), (above, above + 1)] if is_python(make) else []
+    low, high = make.choice(ranges + wholly_outside)
     stride = make.choice((1, -1, 2, -2, 3, -3))
     return Cut(low, high, stride) if stride > 0 else Cut(high, low, stride)
 

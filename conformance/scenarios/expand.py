@@ -7,6 +7,7 @@ from opconform.conformance.generation.maker import Maker
 from opconform.conformance.generation.suite import Suite
 from opconform.conformance.scenarios.common import (
     beside,
+    dense_shape,
     empty_shape,
     high_rank_shape,
     wide_integer,
@@ -69,6 +70,15 @@ def high_rank(make: Maker) -> Case:
     """x has rank 4 to 8."""
     shape = high_rank_shape(make, (4, 8), 8)
     return call(make, shape, high_rank_shape(make, (len(shape), len(shape)), 6))
+
+
+@suite.scenario(cases=20)
+def many_long_axes(make: Maker) -> Case:
+    """Each of 6 to 8 axes is repeated, or is long in x, and one is both."""
+    dense = dense_shape(make, (6, 8))
+    long = make.choice([0, len(dense) - 1, make.integer(0, len(dense) - 1)])
+    sparse = tuple(2 if axis == long else 1 for axis in range(len(dense)))
+    return call(make, dense, sparse) if make.boolean() else call(make, sparse, dense)
 
 
 @suite.enumerated()

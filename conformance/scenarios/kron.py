@@ -6,6 +6,7 @@ from opconform.conformance.generation.maker import Maker
 from opconform.conformance.generation.suite import Suite
 from opconform.conformance.scenarios.common import (
     beside,
+    dense_shape,
     empty_shape,
     high_rank_shape,
     with_wrong_out_grad,
@@ -52,6 +53,12 @@ def unequal_ranks(make: Maker) -> Case:
 def high_rank(make: Maker) -> Case:
     """An operand has rank 4 to 8."""
     return in_either_order(make, high_rank_shape(make, (4, 8), 8), high_rank_shape(make, (1, 8), 6))
+
+
+@suite.scenario(cases=8)
+def many_long_axes(make: Maker) -> Case:
+    """An operand has rank 4 to 6 and no axis of length 1."""
+    return in_either_order(make, dense_shape(make, (4, 6)), high_rank_shape(make, (1, 6), 4))
 
 
 @suite.scenario(dtypes=[FLOAT32, INT32])

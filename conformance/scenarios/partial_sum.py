@@ -81,10 +81,11 @@ def many_rows(make: Maker, rows: int) -> Case:
 
 @suite.sized()
 def many_columns(make: Maker, length: int) -> Case:
-    """The window is long, or starts far to the right."""
-    short = make.integer(0, 1)
-    start, length = make.choice([(short, length)] * 3 + [(length, short + 1)])
-    shape = (beside(make, start + length), start + length + make.integer(0, 2))
+    """The window is long, or the margin on one side of it."""
+    short, after = make.integer(0, 1), make.integer(0, 2)
+    parts = [(short, length, after)] * 3 + [(length, short + 1, after), (short, 1, length)]
+    start, length, after = make.choice(parts)
+    shape = (beside(make, start + length + after), start + length + after)
     return call(make, [shape] * make.integer(1, 2 if shape[1] < 5000 else 1), start, length)
 
 

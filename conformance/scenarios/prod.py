@@ -11,6 +11,7 @@ from opconform.conformance.generation.values import UNITS
 from opconform.conformance.judging.estimates import correctly_rounded_product
 from opconform.conformance.scenarios.common import (
     beside,
+    dense_shape,
     empty_shape,
     high_rank_shape,
     wide_integer,
@@ -174,6 +175,14 @@ def high_rank(make: Maker) -> Case:
     return call(make, shape, some_axes(make, len(shape)))
 
 
+@suite.scenario(cases=16)
+def many_long_axes(make: Maker) -> Case:
+    """x has rank 5 to 7 and no axis of length 1. Often reduced and kept axes alternate."""
+    shape = dense_shape(make, (5, 7))
+    alternate = over(make, range(make.integer(0, 1), len(shape), 2))
+    return call(make, shape, alternate if make.boolean() else some_axes(make, len(shape)))
+
+
 @suite.enumerated()
 def small_zero_patterns(make: Maker) -> Case:
     """Every pattern of zeros in a 2 x 2 tensor, over every set of axes."""
@@ -184,14 +193,27 @@ def small_zero_patterns(make: Maker) -> Case:
 
 @suite.sized()
 def long_group(make: Maker, length: int) -> Case:
-    """The reduced axis is long. It holds units, and a 2 at each end and once between."""
+    """The reduced axis is long. It holds units, and other values at each end and once between."""
+    return with_long_group(make, length, zeros=())
+
+
+@suite.sized(longest=1100, alone=True)
+def long_group_with_zeros(make: Maker, length: int) -> Case:
+    """A long group has zeros: one, two that lie far apart, or all but its last member."""
+    last = length - 1
+    options = [range(last or 1), [last], [0, last], [length // 2]]
+    # A count of zeros that is kept in a byte wraps here.
+    return with_long_group(make, length, options[0] if length == 257 else make.choice(options))
+
+
+def with_long_group(make: Maker, length: int, zeros: Sequence[int]) -> Case:
     others, is_last = beside(make, length), make.boolean()
     rows = [make.values(length, family=UNITS) for _ in range(others)]
     for row in rows:
-        for position in (0, length * 2 // 3, -1):
-            row[position] = make.dtype.cast(2)
-    if length > 1 and make.integer(0, 3) == 3:
-        rows[0][make.choice([-1, 0, length // 2])] = make.dtype.zero
+        for position, value in zip((0, length * 2 // 3, -1), make.values(3, 4), strict=True):
+            row[position] = make.dtype.cast(2) if value == 1 else value
+    for position in zeros:
+        rows[0][position] = make.dtype.zero
     data = list(chain(*(rows if is_last else zip(*rows, strict=True))))
     x = make.holding((others, length) if is_last else (length, others), data)
     return call_on(make, x, over(make, [int(is_last)], reduce_all=others == 1 and make.boolean()))
@@ -203,11 +225,12 @@ def many_groups(make: Maker, length: int) -> Case:
     members = make.integer(1, 3 if length < 5000 else 2)
     rows = [make.values(length, factors=members + 1) for _ in range(members)]
     groups, is_last = list(zip(*rows, strict=True)), make.boolean()
-    out = list(map(math.prod, groups))  # exact, since the values are small integers
     data = list(chain(*(groups if is_last else rows)))
     x = make.holding((length, members) if is_last else (members, length), data)
-    out = out if x.dtype.is_inexact else list(map(x.dtype.cast, out))
-    return call_on(make, x, over(make, [int(is_last)]), out)
+    if length < 2000 or not x.dtype.is_inexact:
+        return call_on(make, x, over(make, [int(is_last)]))
+    # Only this scenario's own small integers go to such lengths, and their products are exact.
+    return call_on(make, x, over(make, [int(is_last)]), list(map(math.prod, groups)))
 
 
 @suite.invalid("dim_range")

@@ -7,6 +7,7 @@ from opconform.conformance.generation.suite import Suite
 from opconform.conformance.scenarios import cuts
 from opconform.conformance.scenarios.common import (
     beside,
+    dense_shape,
     empty_shape,
     high_rank_shape,
     with_wrong_out_grad,
@@ -157,6 +158,16 @@ def rank_above_six(make: Maker) -> Case:
     return call(make, shape, sliced(make, shape, some_axes(make, shape), cuts.any_direction))
 
 
+@suite.scenario(cases=12)
+def many_long_axes(make: Maker) -> Case:
+    """x has rank 5 or 6 and no axis of length 1, and each axis is reversed or taken whole."""
+    shape = dense_shape(make, (5, 6))
+    by_axis = [
+        make.choice([Cut(0, n, 1), Cut(n - 1, cuts.through_zero(make, n), -1)]) for n in shape
+    ]
+    return call(make, shape, attrs_of(range(len(shape)), by_axis))
+
+
 def decreasing(
     make: Maker, shape: Shape, decrease: Sequence[int], cutter: Cutter = cuts.one_element
 ) -> Attrs:
@@ -233,10 +244,11 @@ def small_slices(make: Maker) -> Case:
 def long_selection(make: Maker, count: int) -> Case:
     """Many elements are selected along one axis."""
     stride = make.choice((1, -1, 2, -2) if count < 5000 else (1, -1))
-    length = (count - 1) * abs(stride) + 1
+    first = make.integer(0, 1) if count < 5000 else 0
+    length = first + (count - 1) * abs(stride) + 1
     end = length if stride > 0 else cuts.through_zero(make, length)
     shape = make.with_length((beside(make, count),) * make.integer(0, 1), length)
-    cut = Cut(0 if stride > 0 else length - 1, end, stride)
+    cut = Cut(first if stride > 0 else length - 1 - first, end, stride)
     return call(make, shape, attrs_of([shape.index(length)], [cut]))
 
 

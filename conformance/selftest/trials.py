@@ -50,7 +50,12 @@ def acquittal(session: Session, variant: str, kernel: str) -> Acquittal:
 
 def _cells(target: Target, given: Options, invalid: bool = False) -> Iterator[Cell]:
     options = Options(
-        (target,), kernels=(target.kernel,), invalid=invalid, seed=given.seed, budget=given.budget
+        (target,),
+        kernels=(target.kernel,),
+        invalid=invalid,
+        seed=given.seed,
+        budget=given.budget,
+        in_process=True,  # none of these crashes, and starting a worker would take most of the time
     )
     with closing(Executor(options)) as executor:
         for record in run(plan(options, executor), executor):

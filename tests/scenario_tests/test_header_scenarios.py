@@ -53,6 +53,10 @@ def is_wide(number):
     return abs(number) >= 2**15
 
 
+def is_dense(lengths, rank):
+    return len(lengths) >= rank and min(lengths) > 1
+
+
 def is_huge(c):
     return math.prod(c.outputs[0].shape) > 2**31
 
@@ -78,6 +82,7 @@ EVERY_CASE = {
         "unequal_ranks": lambda c: c.x.rank != c.y.rank,
         "high_rank": lambda c: max(c.x.rank, c.y.rank) >= 4,
         "empty_axis": lambda c: 0 in (c.x.size, c.y.size),
+        "many_long_axes": lambda c: is_dense(c.x.shape, 4) or is_dense(c.y.shape, 4),
         "wide_accumulator": lambda c: c.case.accumulate and c.x.dtype.size == 2,
         "beyond_2_31": is_huge,
     },
@@ -86,6 +91,7 @@ EVERY_CASE = {
         "empty_axis": lambda c: not c.x.size,
         "all_ones": lambda c: set(c.expand_times) == {1},
         "high_rank": lambda c: c.x.rank >= 4,
+        "many_long_axes": lambda c: is_dense(c.x.shape, 6) or is_dense(c.expand_times, 6),
         "odd_periods": lambda c: c.x.size <= 130,
         "wide_accumulator": lambda c: c.case.accumulate and c.x.dtype.size == 2,
         "beyond_2_31": is_huge,
@@ -109,6 +115,7 @@ EVERY_CASE = {
         "negative_dims": lambda c: min(c.dims) < 0,
         "unsorted_dims": lambda c: c.dims != sorted(c.dims),
         "reduce_all_overrides": lambda c: c.reduce_all,
+        "many_long_axes": lambda c: is_dense(c.x.shape, 5),
         "empty_dims": lambda c: not c.dims and not c.reduce_all,
         "high_rank": lambda c: c.x.rank >= 4,
     },
@@ -127,6 +134,7 @@ EVERY_CASE = {
         "empty_axis": lambda c: not c.x.size,
         "unsorted_axes": lambda c: c.axes != sorted(c.axes),
         "high_rank": lambda c: 4 <= c.x.rank <= 6,
+        "many_long_axes": lambda c: is_dense(c.x.shape, 5),
         "rank_above_six": lambda c: c.x.rank > 6,
         "decrease_one": lambda c: len(c.decrease_axis) == 1 < c.x.rank,
         "decrease_several": lambda c: 1 < len(c.decrease_axis) < c.x.rank,
@@ -161,9 +169,12 @@ LENGTHS = {
     "long_axis": lambda c: max(c.x.shape),
     "many_times": lambda c: max(c.expand_times),
     "many_rows": lambda c: c.x[0].shape[0],
-    "many_columns": lambda c: max(c.length, c.start_index),
+    "many_columns": lambda c: max(
+        c.length, c.start_index, c.x[0].shape[1] - c.start_index - c.length
+    ),
     "many_inputs": lambda c: len(c.x),
     "long_group": lambda c: len(c.groups[0]),
+    "long_group_with_zeros": lambda c: 0 in c.groups[0] and len(c.groups[0]),
     "many_groups": lambda c: math.prod(Reduction(c.x, **c.case.attrs).out_shape),
     "long_selection": lambda c: len(c.taken[c.axes[0]]),
     "long_list": lambda c: len(c.x),

@@ -144,6 +144,13 @@ def test_state_and_medium_sizes(kernel):
     assert any(max(tensor.shape, default=0) > 16 for tensor in tensors)
 
 
+@pytest.mark.parametrize("name", ["layout_offset", "same_shapes", "infinity", "exact"])
+@pytest.mark.parametrize("kernel", ["kron", "legacy_expand_grad", "prod"])
+def test_a_hazard_also_meets_larger_sizes(kernel, name):
+    sizes = [trial.case.size for trial in planned(kernel, name)]
+    assert sorted(sizes)[len(sizes) // 4] <= 32 < max(sizes)
+
+
 @pytest.mark.parametrize("kernel", KERNELS)
 def test_every_rule_is_broken_by_its_own_scenario(kernel):
     for rule in KERNELS[kernel].rules:
