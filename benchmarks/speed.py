@@ -1,6 +1,6 @@
 """Cases per CPU-second: opconform beside the usual Hypothesis test, on NumPy and float32.
 
-    python benchmarks/speed.py [SECONDS]
+    python benchmarks/speed.py [SECONDS of ours in each round]
 
 Both sides test the same function. Ours runs the `random` scenario with isolation on, and its time
 is that of every process, the start of the worker included.
@@ -27,7 +27,8 @@ from opconform.conformance.planning.plan import plan
 from opconform.conformance.planning.selection import selected_recipes
 
 KERNELS = NumpyBackend.kernels
-USUAL_EXAMPLES = 1500
+ROUNDS = 3
+USUAL_EXAMPLES = 1000
 ELEMENTS = st.floats(-8, 8, width=32)
 
 
@@ -71,8 +72,8 @@ def cpu_seconds():
     return sum(usage.ru_utime + usage.ru_stime for usage in everyone)
 
 
-def measure_usual(test):
-    """Cases a second, mean elements, and the share of distinct cases."""
+def measure_usual(test, round_number):
+    """CPU seconds, elements, and a hash of each case."""
     seen = []
 
     @settings(
@@ -81,7 +82,7 @@ def measure_usual(test):
         database=None,
         suppress_health_check=list(HealthCheck),
     )
-    @seed(0)
+    @seed(round_number)
     @given(st.data())
     def usual(data):
         seen.append(test(data))
@@ -89,12 +90,12 @@ def measure_usual(test):
     started = time.process_time()
     usual()
     seconds = time.process_time() - started
-    sizes, cases = zip(*seen, strict=True)
-    return len(seen) / seconds, sum(sizes) / len(seen), len(set(cases)) / len(seen)
+    return seconds, sum(size for size, _ in seen), [hash(case) for _, case in seen]
 
 
-def measure_ours(kernel, budget):
-    options = Options(kernels=(kernel,), scenarios=("random",), dtypes=("float32",), budget=budget)
+def measure_ours(kernel, budget, round_number):
+    selection = {"kernels": (kernel,), "scenarios": ("random",), "dtypes": ("float32",)}
+    options = Options(**selection, budget=budget, seed=round_number)
     started = cpu_seconds()
     with closing(Executor(options)) as executor:
         cell, _ = run(plan(options, executor), executor)
@@ -104,8 +105,14 @@ def measure_ours(kernel, budget):
     (recipe,) = selected_recipes(options)
     sequence = Sequence(recipe, options.seed)
     trials = islice(chain(sequence.planned(), sequence.further()), cell.cases)
-    distinct = {hash(repr((trial.case.inputs, trial.case.attrs))) for trial in trials}
-    return cell.cases / seconds, cell.elements / cell.cases, len(distinct) / cell.cases
+    return seconds, cell.elements, [hash(repr((t.case.inputs, t.case.attrs))) for t in trials]
+
+
+def totals(rounds):
+    """Cases a second, mean elements, and the share of distinct cases within a round."""
+    seconds, elements, hashes = zip(*rounds, strict=True)
+    cases = sum(map(len, hashes))
+    return cases / sum(seconds), sum(elements) / cases, sum(map(len, map(set, hashes))) / cases
 
 
 def main(budget):
@@ -117,11 +124,13 @@ def main(budget):
     print("| Kernel | Test | Cases per CPU-second | Mean elements | Distinct cases | Ratio |")
     print("|---|---|---|---|---|---|")
     for kernel, test in usual_tests.items():
-        usual, ours = measure_usual(test), measure_ours(kernel, budget)
+        # The two take turns, because a shared machine changes speed from minute to minute.
+        rounds = [(measure_usual(test, n), measure_ours(kernel, budget, n)) for n in range(ROUNDS)]
+        usual, ours = map(totals, zip(*rounds, strict=True))
         for name, (rate, size, distinct) in (("usual", usual), ("opconform", ours)):
             ratio = math.floor(10 * rate / usual[0]) / 10
             print(f"| {kernel} | {name} | {rate:,.0f} | {size:.1f} | {distinct:.1%} | {ratio} |")
 
 
 if __name__ == "__main__":
-    main(float(sys.argv[1]) if len(sys.argv) > 1 else 10)
+    main(float(sys.argv[1]) if len(sys.argv) > 1 else 5)

@@ -44,7 +44,7 @@ _OPTIONS = {
     "strict": Shared(
         bool, "Exit 1 if a known failure no longer occurs.", flag="--strict/--no-strict"
     ),
-    "jobs": Shared(int, "Run this many cells at a time.", "N"),
+    "jobs": Shared(int, "Cells at a time. The default is 2 for shipped backends, else 1.", "N"),
     "shard": Shared(str, "Run part I of N, counting from 1.", "I/N"),
     "scheduler": Shared(str, "Run on this Dask cluster.", "ADDRESS"),
     "resume": Shared(bool, "Keep the cells that the results file has, and run the rest."),

@@ -97,7 +97,7 @@ def unsettled(
 def farthest(
     positions: Sequence[int], estimates: Sequence[Scalar], actuals: Sequence[Scalar], count: int
 ) -> list[int]:
-    """Those whose values are relatively farthest from their estimates."""
+    """Those whose values are relatively farthest from their rounded estimates."""
 
     def distance(position: int) -> float:
         estimate, actual = estimates[position], actuals[position]

@@ -122,13 +122,13 @@ class Judge:
             return []
 
         signed_zero, actuals = not case.kernel.gradient, values_of(packed[2], dtype)
-        doubtful = list(range(len(where)))
+        doubtful, near = list(range(len(where))), values_of(nearest, dtype)
         if is_short:
-            values = estimates, values_of(nearest, dtype), actuals
+            values = estimates, near, actuals
             doubtful = list(unsettled(elements, *values, dtype, signed_zero, case.accumulate))
         tally.elements += len(where) - len(doubtful)
         if len(doubtful) > self.exact and (len(where) > _SMALL or case.size > 2 * _SMALL):
-            doubtful = sorted(farthest(doubtful, estimates, actuals, self.exact))
+            doubtful = sorted(farthest(doubtful, near, actuals, self.exact))
 
         flushes = dtype.name in self.flushes_subnormals
         wrong: list[Wrong] = []

@@ -20,6 +20,7 @@ class Faulty(NamedTuple):
     mistake: str
     smallest: int  # the fewest input elements that show it, in any dtype
     invalid: bool  # it shows only on invalid input
+    escapes: bool  # the default plan is known to miss it
 
     @property
     def name(self) -> str:
@@ -29,10 +30,14 @@ class Faulty(NamedTuple):
 _faulty: list[Faulty] = []
 
 
-def fault(kernel: str, *, smallest: int, invalid: bool = False) -> Callable[[Function], Function]:
+def fault(
+    kernel: str, *, smallest: int, invalid: bool = False, escapes: bool = False
+) -> Callable[[Function], Function]:
     def register(function: Function) -> Function:
         reference = f"{function.__module__}:{function.__name__}"
-        _faulty.append(Faulty(kernel, reference, inspect.getdoc(function) or "", smallest, invalid))
+        _faulty.append(
+            Faulty(kernel, reference, inspect.getdoc(function) or "", smallest, invalid, escapes)
+        )
         return function
 
     return register

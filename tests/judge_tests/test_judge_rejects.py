@@ -111,6 +111,21 @@ def test_integers_wrap_exactly():
     assert kinds("kron", [x, y], [3 * 2**62 - 2**64], "int64") == ["value"]
 
 
+def test_many_wrong_elements_of_a_long_integer_product():
+    x = [[2**62 + 1] * 300] * 5
+    attrs = {"dims": [1], "keep_dim": False, "reduce_all": False}
+    assert kinds("prod", [x], [0] * 5, "int64", **attrs) == ["value"]
+
+
+def test_one_wrong_element_shows_among_many_that_round_differently():
+    x = np.random.default_rng(0).uniform(0.5, 2, (200, 6))
+    attrs = {"dims": [1], "keep_dim": False, "reduce_all": False}
+    out = x[:, ::-1].copy().prod(1)
+    assert kinds("prod", [x.tolist()], out, "float64", **attrs) == []
+    out[77] *= 1 + 1e-14
+    assert kinds("prod", [x.tolist()], out, "float64", **attrs) == ["value"]
+
+
 def test_shape_and_dtype_are_not_broadcast_or_cast():
     assert kinds("kron", [[1, 1], [1]], [1]) == ["shape"]
     assert kinds("kron", [[1], [1]], np.ones(1, "float64")) == ["dtype"]
