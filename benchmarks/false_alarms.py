@@ -13,7 +13,7 @@ from opconform.conformance.selftest.rounding import VARIANTS
 from opconform.conformance.selftest.trials import acquittal
 
 
-def main(seeds=4, budget=6):
+def main(seeds=5, budget=6):
     kernels = [(name, kernel) for name, variant in VARIANTS.items() for kernel in variant]
     cases = alarms = 0
     for seed in range(1, seeds + 1):

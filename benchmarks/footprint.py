@@ -20,7 +20,7 @@ HUGE = ["kron", "legacy_expand", "strided_slice", "strided_slice_grad"]
 COMMANDS = {
     "default": [["run"]],
     "serial": [["run", "--jobs", "1"]],
-    "budget": [["run", "--budget", "300"]],
+    "budget": [["run", "--budget", "240"]],
     "check": [["check", "kron", "--impl", f"{KRON}:kron"]],
     "huge": [["run", "--kernel", kernel, "--scenario", "beyond_2_31"] for kernel in HUGE],
 }

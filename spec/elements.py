@@ -51,8 +51,9 @@ class ProductOfOthers(Product):
     __slots__ = ("left_out",)
 
     def __init__(self, scale: Scalar, group: Sequence[Scalar], member: int) -> None:
-        self.operands = (scale, *group[:member], *group[member + 1 :])
-        self.left_out = group[member]
+        factors = [scale, *group]
+        self.left_out = factors.pop(member + 1)
+        self.operands = tuple(factors)
 
 
 class RunningProduct(Product):

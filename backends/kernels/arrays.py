@@ -22,7 +22,6 @@ from opconform.backends.kernels.products import (
     branch_on_host,
     compatible_gradient,
     legacy_gradient,
-    products_of_others,
     running_product,
 )
 from opconform.backends.kernels.table import KernelTable
@@ -69,7 +68,13 @@ def prod_grad(
     order = [axis for axis in range(x.ndim) if axis not in axes] + list(axes)
     moved = conjugate(x).transpose(order)
     groups = moved.reshape(-1, math.prod([x.shape[axis] for axis in axes]))
-    gradient = out_grad.reshape(-1, 1) * products_of_others(xp, groups, 1)
+    # One scan gives the products of the earlier members, and of the later ones from the far end.
+    shifted = xp.empty((2, *groups.shape), dtype=x.dtype)
+    shifted[:, :, 0] = 1
+    shifted[0, :, 1:] = groups[:, :-1]
+    shifted[1, :, 1:] = groups[:, :0:-1]
+    scanned = shifted.cumprod(2, dtype=x.dtype)
+    gradient = out_grad.reshape(-1, 1) * (scanned[0] * scanned[1, :, ::-1])
     return gradient.reshape(moved.shape).transpose([order.index(axis) for axis in range(x.ndim)])
 
 

@@ -19,7 +19,7 @@ from opconform.conformance.planning.subject import Subject
 from opconform.reports.records import Cell, CellId
 from opconform.spec.errors import UsageError
 
-_BATCH = 128
+_BATCH = 256
 _LARGE_BATCH = 4  # where cases may be large
 _REPEATED = 2  # the first cases are run twice, to see whether the results vary
 

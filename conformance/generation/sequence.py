@@ -16,7 +16,7 @@ from opconform.conformance.generation.suite import scenarios_of
 
 _OPENING = 4  # seeded cases before those of Hypothesis, whose first is always the simplest
 _HYPOTHESIS_EXAMPLES = 2
-_CASES_PER_POOL = 2000
+_CASES_PER_POOL = 5000
 _CASES_PER_LARGER = 100
 _MEDIUM_LENGTHS = (9, 16, 17, 19, 23, 32, 35, 47, 64, 69)
 _LONG_LENGTHS = (19, 33, 64, 130, 257, 300, 515, 1027)

@@ -43,21 +43,29 @@ def extent(group: int, shape: Shape, kept_shape: Shape) -> tuple[range, ...]:
     return tuple(range(i, i + 1) if kept == length else range(length) for i, length, kept in axes)
 
 
+@lru_cache(maxsize=2**12)
+def reduced_shapes(
+    shape: Shape, dims: tuple[int, ...], reduce_all: bool
+) -> tuple[tuple[bool, ...], Shape, Shape]:
+    """Whether each axis is reduced, and the output's shape with those axes kept and dropped."""
+    rank = max(len(shape), 1)
+    DIM_RANGE.require(all(-rank <= dim < rank for dim in dims))
+    named = {dim % rank for dim in dims}
+    DIM_DISTINCT.require(len(named) == len(dims))
+
+    is_reduced = tuple(reduce_all or not dims or axis in named for axis in range(len(shape)))
+    axes = list(zip(shape, is_reduced, strict=True))
+    kept = tuple(1 if reduced else length for length, reduced in axes)
+    return is_reduced, kept, tuple(length for length, reduced in axes if not reduced)
+
+
 class Reduction:
     """The elements of x in groups: one for each output element, numbered in row-major order."""
 
     def __init__(self, x: Tensor, dims: Ints, keep_dim: bool, reduce_all: bool) -> None:
-        rank = max(x.rank, 1)
-        DIM_RANGE.require(all(-rank <= dim < rank for dim in dims))
-        named = {dim % rank for dim in dims}
-        DIM_DISTINCT.require(len(named) == len(dims))
-
         self.x = x
-        self.is_reduced = tuple([reduce_all or not dims or axis in named for axis in range(x.rank)])
-        axes = list(zip(x.shape, self.is_reduced, strict=True))
-        self.kept_shape = tuple([1 if reduced else length for length, reduced in axes])
-        dropped_shape = tuple([length for length, reduced in axes if not reduced])
-        self.out_shape = self.kept_shape if keep_dim else dropped_shape
+        self.is_reduced, self.kept_shape, dropped = reduced_shapes(x.shape, tuple(dims), reduce_all)
+        self.out_shape = self.kept_shape if keep_dim else dropped
         self._groups: dict[int, list[Scalar]] = {}
 
     def members(self, group: int) -> list[Scalar]:
