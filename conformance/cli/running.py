@@ -67,6 +67,8 @@ def _run(options: Options, settings: Settings) -> int:
         except KeyboardInterrupt:
             print(f"Interrupted. {outputs.results} has the finished cells: go on with --resume.")
             return 130
+    places = {cell_id: place for place, (_, cell_id) in enumerate(planned.cells)}
+    results.cells.sort(key=lambda cell: places.get(cell.id, 0))  # jobs finish in any order
     return outputs.conclude(results, dtype_advice(results) if len(planned.subjects) <= 2 else ())
 
 
