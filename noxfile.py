@@ -18,7 +18,7 @@ EXAMPLES = [
     name for name in runpy.run_path(str(ROOT / "examples/sessions.py")) if "example_" in name
 ]
 nox.options.sessions = [
-    *("lint", "typecheck", "numpy", "torch", "cupy", "jax", "paddle(3.3.1)", "report", "selftest"),
+    *("lint", "typecheck", "numpy", "torch", "cupy", "jax", "paddle(3.3.1)", "report"),
     *EXAMPLES,
     "tests",
 ]

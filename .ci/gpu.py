@@ -41,6 +41,7 @@ def main() -> int:
     deadline = time.monotonic() + SECONDS
     paths = [str(ROOT / "src"), *filter(None, [os.environ.get("PYTHONPATH")])]
     os.environ["PYTHONPATH"] = os.pathsep.join(paths)
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # or the parts may inherit "ignore"
     given.out.mkdir(parents=True, exist_ok=True)
 
     names = given.only
