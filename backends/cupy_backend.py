@@ -5,11 +5,11 @@ from collections.abc import Collection, Sequence
 import cupy
 import numpy as np
 
+from opconform.backends.cuda import card_of, is_fatal_cuda_error, missing_card
 from opconform.backends.host import DIRT, HostArray
-from opconform.backends.kernels.arrays import table
-from opconform.backends.kernels.cuda import card_of, is_fatal_cuda_error, missing_card
-from opconform.backends.kernels.storage import fill_cyclically
+from opconform.backends.portable.arrays import table
 from opconform.backends.protocol import Array, Backend
+from opconform.backends.storage import fill_cyclically
 from opconform.spec.indexing import Shape
 from opconform.spec.tensor import LAYOUTS
 

@@ -6,9 +6,9 @@ from importlib.metadata import version
 import numpy as np
 
 from opconform.backends.host import DIRT, HostArray
-from opconform.backends.kernels.arrays import table
-from opconform.backends.kernels.storage import fill_cyclically
+from opconform.backends.portable.arrays import table
 from opconform.backends.protocol import Array, Backend
+from opconform.backends.storage import fill_cyclically
 from opconform.spec.indexing import Shape
 from opconform.spec.tensor import LAYOUTS
 

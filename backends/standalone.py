@@ -7,7 +7,7 @@ The source is cut from the modules themselves. That works for module-level funct
 from functools import partial
 
 from opconform.backends.excerpt import Excerpt
-from opconform.backends.kernels import validation
+from opconform.backends.portable import validation
 from opconform.backends.protocol import Backend
 from opconform.spec.errors import unknown
 

@@ -7,8 +7,8 @@ import os
 import sys
 from contextlib import closing
 
-from opconform.conformance.engine.run import executor_for
-from opconform.conformance.planning.options import Options
+from opconform.conformance.run.options import Options
+from opconform.conformance.run.run import executor_for
 from opconform.conformance.selftest.rounding import VARIANTS
 from opconform.conformance.selftest.trials import acquittal
 

@@ -19,12 +19,12 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
 
 from opconform.backends.numpy_backend import NumpyBackend
-from opconform.conformance.dispatch.executors import Executor
-from opconform.conformance.engine.run import run
-from opconform.conformance.generation.sequence import Sequence
-from opconform.conformance.planning.options import Options
-from opconform.conformance.planning.plan import plan
-from opconform.conformance.planning.selection import selected_recipes
+from opconform.conformance.cases.stream import CaseStream
+from opconform.conformance.run.executors import Executor
+from opconform.conformance.run.options import Options
+from opconform.conformance.run.plan import plan
+from opconform.conformance.run.run import run
+from opconform.conformance.run.selection import selected_recipes
 
 KERNELS = NumpyBackend.kernels
 ROUNDS = 3
@@ -103,7 +103,7 @@ def measure_ours(kernel, budget, round_number):
     assert cell.verdict == "pass", cell
 
     (recipe,) = selected_recipes(options)
-    sequence = Sequence(recipe, options.seed)
+    sequence = CaseStream(recipe, options.seed)
     trials = islice(chain(sequence.planned(), sequence.further()), cell.cases)
     return seconds, cell.elements, [hash(repr((t.case.inputs, t.case.attrs))) for t in trials]
 

@@ -10,28 +10,27 @@ from typing import Any
 import hypothesis
 from hypothesis import strategies
 
-from opconform.backends.running.loading import Target
-from opconform.conformance.dispatch.executors import Executor
-from opconform.conformance.engine.examiner import Examiner
-from opconform.conformance.engine.run import run
-from opconform.conformance.engine.session import Session
-from opconform.conformance.evidence.failure import failure_record
-from opconform.conformance.generation.choices import Drawn
-from opconform.conformance.generation.scenario import Trial
-from opconform.conformance.judging.judge import Judge
-from opconform.conformance.judging.judgement import expectation_of
-from opconform.conformance.outcome import dtype_advice, problem_of
-from opconform.conformance.planning.options import Options
-from opconform.conformance.planning.plan import plan
-from opconform.conformance.planning.selection import selected_recipes
-from opconform.conformance.planning.user_ops import try_user_ops
-from opconform.conformance.settings import split_commas
+from opconform.backends.loading import Target
+from opconform.conformance.cases.choices import Drawn
+from opconform.conformance.cases.scenario import Trial
+from opconform.conformance.failures.record import Found, failure_record
+from opconform.conformance.judge.checker import Checker
+from opconform.conformance.judge.judge import Judge
+from opconform.conformance.run.executors import Executor
+from opconform.conformance.run.options import Options
+from opconform.conformance.run.outcome import dtype_advice, problem_of
+from opconform.conformance.run.plan import plan
+from opconform.conformance.run.run import run
+from opconform.conformance.run.selection import selected_recipes
+from opconform.conformance.run.session import Session
+from opconform.conformance.run.settings import split_commas
+from opconform.conformance.run.user_ops import try_user_ops
 from opconform.reports.records import Cell, Footer, Header, Results
 from opconform.reports.results_file import write_record
-from opconform.reports.rollup.summary import summarise
+from opconform.reports.summary import summarise
 from opconform.reports.terminal import describe_failure
-from opconform.reports.wording.text import counted
-from opconform.spec.cases.case import Case
+from opconform.reports.text import counted
+from opconform.spec.case import Case, expectation_of
 from opconform.spec.errors import UsageError
 from opconform.spec.kernel import Kernel
 from opconform.spec.registry import kernel_named
@@ -175,11 +174,11 @@ class DrawnCase(Case):
         session = Session(options)
         judge = Judge(session.declaration(target).flushes_subnormals).thorough()
         trial = Trial(self, expectation_of(self))
-        examiner = Examiner(session.worker(target), device, options.limits, judge)
-        judgement = examiner.examine_one(trial)
+        checker = Checker(session.worker(target), device, options.limits, judge)
+        judgement = checker.check_one(trial)
         hypothesis.assume(not judgement.excluded)  # declined before the call, so not on an output
-        if judgement.faults:
-            failure = failure_record(trial, judgement, judgement.faults[0], judge)
+        if judgement.symptoms:
+            failure = failure_record(Found(trial, judgement, judgement.symptoms[0]), judge)
             raise AssertionError(describe_failure(self.kernel.name, failure))
 
 

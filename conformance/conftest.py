@@ -25,7 +25,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     from opconform.conformance.pytest_cells import parametrize
-    from opconform.conformance.settings import options_from, settings_under
+    from opconform.conformance.run.settings import options_from, settings_under
 
     given = {name: metafunc.config.getoption(name) for name in (*_SEVERAL, "seed", "in_process")}
     parametrize(metafunc, lambda: options_from(settings_under(given), jobs=1))

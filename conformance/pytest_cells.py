@@ -7,15 +7,15 @@ from typing import Any
 
 import pytest
 
-from opconform.backends.running.loading import Target
+from opconform.backends.loading import Target
 from opconform.conformance.api import check, function_options, named_options
-from opconform.conformance.dispatch.executors import Executor
-from opconform.conformance.engine.cell import run_cell
-from opconform.conformance.engine.session import Session
-from opconform.conformance.planning.options import Options
-from opconform.conformance.planning.plan import plan
-from opconform.conformance.planning.subject import Subject
-from opconform.conformance.planning.user_ops import try_user_ops
+from opconform.conformance.run.cell import run_cell
+from opconform.conformance.run.executors import Executor
+from opconform.conformance.run.options import Options
+from opconform.conformance.run.plan import plan
+from opconform.conformance.run.session import Session
+from opconform.conformance.run.subject import Subject
+from opconform.conformance.run.user_ops import try_user_ops
 from opconform.reports.records import CellId
 from opconform.reports.terminal import describe_failure
 from opconform.spec.errors import UsageError, unknown

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from opconform.conformance.generation.suite import scenarios_of
+from opconform.conformance.cases.suite import scenarios_of
 from opconform.spec.dtypes import ALL, INEXACT, NUMERIC
 from opconform.spec.registry import all_kernels, kernel_named
 

@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from opconform.reports.merge import MergedColumn, interruption, merge, require_one_spec
 from opconform.reports.records import Cell, CellId, Failure, Results
-from opconform.reports.rollup.merging import MergedColumn, interruption, merge, require_one_spec
-from opconform.reports.rollup.verdicts import COMPARED, WORDS
-from opconform.reports.wording.text import counted, listed, one_line
+from opconform.reports.text import counted, listed, one_line
+from opconform.reports.verdicts import COMPARED, WORDS
 
 
 @dataclass

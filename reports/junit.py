@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from opconform.reports.failure_text import evidence_lines
+from opconform.reports.merge import MergedColumn, Occurrence, merge
 from opconform.reports.records import Cell, Results
-from opconform.reports.rollup.merging import MergedColumn, Occurrence, merge
-from opconform.reports.rollup.verdicts import WORDS
-from opconform.reports.wording.failures import evidence_lines
-from opconform.reports.wording.text import one_line, printable
+from opconform.reports.text import one_line, printable
+from opconform.reports.verdicts import WORDS
 
 
 def render_junit(runs: Sequence[Results]) -> str:

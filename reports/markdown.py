@@ -6,13 +6,13 @@ from collections.abc import Iterable, Sequence
 from itertools import islice
 
 from opconform.reports.diff import Diff, Group
+from opconform.reports.failure_text import evidence_lines
+from opconform.reports.findings import SUSPECT, Finding
+from opconform.reports.merge import MergedColumn
 from opconform.reports.records import Cell, Results, Verdict
-from opconform.reports.rollup.findings import SUSPECT, Finding
-from opconform.reports.rollup.merging import MergedColumn
-from opconform.reports.rollup.summary import Summary, declarations, summarise
-from opconform.reports.rollup.verdicts import SYMBOLS, WORDS, score
-from opconform.reports.wording.failures import evidence_lines
-from opconform.reports.wording.text import clipped, counted, last_lines, listed, one_line, printable
+from opconform.reports.summary import Summary, declarations, summarise
+from opconform.reports.text import clipped, counted, last_lines, listed, one_line, printable
+from opconform.reports.verdicts import SYMBOLS, WORDS, score
 
 MAX_IN_FULL = 8
 MAX_LINES = 30

@@ -1,14 +1,14 @@
 """The records of a results file: a header, one record for each cell, and a footer."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
 FORMAT = 1
 
 Json: TypeAlias = dict[str, Any]
 Verdict: TypeAlias = Literal["pass", "fail", "known", "unsupported", "not_run", "error"]
 
-FAILURE_KINDS = (
+Kind: TypeAlias = Literal[
     "count",
     "shape",
     "dtype",
@@ -23,7 +23,8 @@ FAILURE_KINDS = (
     "crash",
     "hang",
     "memory",
-)
+]
+FAILURE_KINDS: tuple[Kind, ...] = get_args(Kind)
 
 INVALID_PREFIX = "invalid_"
 
@@ -118,7 +119,7 @@ class Cell:
     verdict: Verdict
     cases: int = 0  # really compared, as are the elements
     elements: int = 0
-    failures: list[Failure] = field(default_factory=list)  # at most one of each kind
+    failures: list[Failure] = field(default_factory=list)  # of each kind, a known and a new one
     inconclusive: int = 0  # elements whose error bound says nothing
     excluded: int = 0  # cases that the backend declined before the call
     nondeterministic: int = 0  # cases that gave other results when repeated

@@ -8,8 +8,7 @@ from typing import Any, TextIO
 from opconform.reports.decoding import decode
 from opconform.reports.records import FORMAT, Cell, Failure, Footer, Header, Results
 from opconform.reports.stored import StoredCase, stored_tensors
-from opconform.spec.cases.reading import at
-from opconform.spec.errors import UsageError
+from opconform.spec.errors import UsageError, at
 
 _ENCODER = json.JSONEncoder(allow_nan=False, default=vars)
 _HEADER_START = '{"type":"header"'

@@ -6,9 +6,8 @@ from typing import Any
 
 from opconform.reports.decoding import decode
 from opconform.reports.records import Json
-from opconform.spec.cases.reading import at
-from opconform.spec.errors import UsageError
-from opconform.spec.named import members
+from opconform.spec.errors import UsageError, at
+from opconform.spec.members import members
 from opconform.spec.tensor import CONTIGUOUS
 
 

@@ -7,13 +7,13 @@ from rich.console import Console
 from rich.text import Text
 
 from opconform.reports.diff import Diff
+from opconform.reports.failure_text import evidence_lines
+from opconform.reports.findings import SUSPECT, Finding
+from opconform.reports.merge import MergedColumn
 from opconform.reports.records import CellId, Failure, Results, Verdict
-from opconform.reports.rollup.findings import SUSPECT, Finding
-from opconform.reports.rollup.merging import MergedColumn
-from opconform.reports.rollup.summary import Summary, declarations, summarise
-from opconform.reports.rollup.verdicts import WORDS
-from opconform.reports.wording.failures import evidence_lines
-from opconform.reports.wording.text import counted, last_lines, listed, one_line, printable
+from opconform.reports.summary import Summary, declarations, summarise
+from opconform.reports.text import counted, last_lines, listed, one_line, printable
+from opconform.reports.verdicts import WORDS
 
 MAX_IN_FULL = 5
 MAX_IN_BRIEF = 15

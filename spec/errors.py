@@ -1,11 +1,21 @@
 """The error for a request that cannot be carried out."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
 class UsageError(Exception):
     """Bad input from the user. The message names the cause and needs no traceback."""
+
+
+@contextmanager
+def at(place: str) -> Iterator[None]:
+    """Put a place in front of any usage error from the block."""
+    try:
+        yield
+    except UsageError as error:
+        raise UsageError(f"{place}: {error}") from None
 
 
 def unknown(what: str, name: object, known: Iterable[str]) -> UsageError:
@@ -14,3 +24,9 @@ def unknown(what: str, name: object, known: Iterable[str]) -> UsageError:
     nearest = get_close_matches(str(name).lower(), names, n=1)
     hint = f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from: {', '.join(names)}."
     return UsageError(f"unknown {what} {name!r}. {hint}")
+
+
+def describe_error(error: BaseException) -> str:
+    text = str(error).strip()
+    brief = text if len(text) <= 600 else f"{text[:300]} ... {text[-295:]}"
+    return f"{type(error).__name__}: {brief}" if brief else type(error).__name__

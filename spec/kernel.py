@@ -8,7 +8,7 @@ from opconform.spec.dtypes import DType
 from opconform.spec.elements import Formula
 from opconform.spec.errors import UsageError
 from opconform.spec.evaluation import materialise
-from opconform.spec.named import flattened
+from opconform.spec.members import flattened
 from opconform.spec.rules import Rule, Unspecified
 from opconform.spec.tensor import Tensor
 

@@ -9,9 +9,9 @@ from typing import Any
 
 from opconform.spec.dtypes import DType, dtype_named
 from opconform.spec.errors import UsageError, unknown
-from opconform.spec.guarding import guarded
 from opconform.spec.kernel import Kernel
 from opconform.spec.rules import Rule
+from opconform.spec.user_ops import guarded
 
 _PACKAGE = "opconform.spec.kernels"
 _kernels: dict[str, Kernel] = {}

@@ -1,7 +1,7 @@
 """JAX, eager and under jax.jit."""
 
 from opconform.backends.jax_backend.arrays import JaxArrays
-from opconform.backends.jax_backend.compiling import jitted, jitted_strictly
+from opconform.backends.jax_backend.jit import jitted, jitted_strictly
 from opconform.backends.jax_backend.kernels import table
 from opconform.spec.dtypes import DTYPES
 

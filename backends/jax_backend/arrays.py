@@ -6,8 +6,8 @@ from collections.abc import Collection, Sequence
 import jax
 import numpy as np
 
+from opconform.backends.cuda import card_of, is_fatal_cuda_error, missing_card
 from opconform.backends.host import HostArray
-from opconform.backends.kernels.cuda import card_of, is_fatal_cuda_error, missing_card
 from opconform.backends.protocol import Array, Backend
 
 

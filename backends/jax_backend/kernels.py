@@ -7,8 +7,8 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from opconform.backends.kernels.arrays import conjugate, widened
-from opconform.backends.kernels.geometry import (
+from opconform.backends.portable.arrays import conjugate, widened
+from opconform.backends.portable.geometry import (
     SLICING,
     Ints,
     as_strided_slice,
@@ -18,12 +18,12 @@ from opconform.backends.kernels.geometry import (
     window,
     with_copied_lengths,
 )
-from opconform.backends.kernels.products import (
+from opconform.backends.portable.products import (
     compatible_gradient,
     legacy_gradient,
     running_product,
 )
-from opconform.backends.kernels.table import KernelTable
+from opconform.backends.portable.table import KernelTable
 from opconform.backends.protocol import Array
 
 table = KernelTable()

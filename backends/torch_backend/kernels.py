@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from opconform.backends.kernels.geometry import (
+from opconform.backends.portable.geometry import (
     SLICING,
     Ints,
     as_strided_slice,
@@ -17,13 +17,13 @@ from opconform.backends.kernels.geometry import (
     window,
     with_copied_lengths,
 )
-from opconform.backends.kernels.products import (
+from opconform.backends.portable.products import (
     branch_on_host,
     compatible_gradient,
     legacy_gradient,
     running_product,
 )
-from opconform.backends.kernels.table import KernelTable
+from opconform.backends.portable.table import KernelTable
 from opconform.backends.protocol import Array
 from opconform.backends.torch_backend.tensors import ACTIVE
 

@@ -6,10 +6,10 @@ import ml_dtypes
 import numpy as np
 import torch
 
+from opconform.backends.cuda import card_of, is_fatal_cuda_error, missing_card
 from opconform.backends.host import DIRT, HostArray
-from opconform.backends.kernels.cuda import card_of, is_fatal_cuda_error, missing_card
-from opconform.backends.kernels.storage import fill_cyclically
 from opconform.backends.protocol import Array, Backend
+from opconform.backends.storage import fill_cyclically
 from opconform.spec.indexing import Shape
 from opconform.spec.tensor import LAYOUTS
 

@@ -40,7 +40,7 @@ def about(version: Annotated[bool, Option("--version", help="Print it and exit."
 @takes("backend", "kernel", *GENERATING)
 def run(settings: Settings) -> None:
     """Check backends against the spec. With no options: NumPy, every kernel."""
-    from opconform.conformance.cli.running import run_backends
+    from opconform.conformance.cli.run import run_backends
 
     raise Exit(run_backends(settings))
 
@@ -51,7 +51,7 @@ def check(
     kernel: Kernel, impl: Annotated[str, Option(help=_IMPL, metavar="FUNC")], settings: Settings
 ) -> None:
     """Check one function. It gets valid input only, unless --invalid."""
-    from opconform.conformance.cli.running import check_function
+    from opconform.conformance.cli.run import check_function
 
     raise Exit(check_function(kernel, impl, settings))
 
@@ -69,7 +69,7 @@ def replay(
     They are put to --backend or --impl. Without those, cases go to NumPy, and failures to the
     shipped backends in which they occurred.
     """
-    from opconform.conformance.cli.running import replay_file
+    from opconform.conformance.cli.run import replay_file
 
     raise Exit(replay_file(file, impl, cell or [], settings))
 
@@ -81,7 +81,7 @@ def repro(
     kind: Annotated[str | None, Option(help="Which failure, if the cell has several.")] = None,
 ) -> None:
     """Print a standalone script that shows a cell's failure."""
-    from opconform.conformance.cli import reading
+    from opconform.conformance.cli import report as reading
 
     raise Exit(reading.repro(results, cell, kind))
 
@@ -91,7 +91,7 @@ def report(
     results: list[Path], html: File = None, junit: File = None, markdown: File = None
 ) -> None:
     """Merge results into one report."""
-    from opconform.conformance.cli import reading
+    from opconform.conformance.cli import report as reading
 
     raise Exit(reading.report(results, html, junit, markdown))
 
@@ -99,7 +99,7 @@ def report(
 @app.command()
 def diff(old: Path, new: Path, markdown: File = None) -> None:
     """List regressions and fixes. Exits 1 on a regression."""
-    from opconform.conformance.cli import reading
+    from opconform.conformance.cli import report as reading
 
     raise Exit(reading.diff(old, new, markdown))
 
@@ -115,7 +115,7 @@ def export(
     ] = None,
 ) -> None:
     """Write cases as .npy files, for a program in any language."""
-    from opconform.conformance.cli.exchanging import export_cases
+    from opconform.conformance.cli.exchange import export_cases
 
     raise Exit(export_cases(kernel, folder, cases, settings))
 
@@ -131,7 +131,7 @@ def verify(
     ] = None,
 ) -> None:
     """Judge the outputs that a program put beside exported cases."""
-    from opconform.conformance.cli.exchanging import verify_outputs
+    from opconform.conformance.cli.exchange import verify_outputs
 
     raise Exit(verify_outputs(folder, name, flushes_subnormals or [], settings))
 
@@ -165,16 +165,16 @@ def selftest(
     budget: Annotated[float | None, Option(help="For each kernel.", metavar="SECONDS")] = None,
 ) -> None:
     """Run the shipped faulty kernels, and print which were caught."""
-    from opconform.conformance.planning.options import Options
+    from opconform.conformance.run.options import Options
+    from opconform.conformance.run.settings import split_commas
     from opconform.conformance.selftest.command import selftest
-    from opconform.conformance.settings import split_commas
 
     raise Exit(selftest(split_commas(kernel or []), Options(seed=seed, jobs=jobs, budget=budget)))
 
 
 def _reference(settings: Settings) -> Any:
     from opconform.conformance.cli import reference
-    from opconform.conformance.planning.selection import load_ops
+    from opconform.conformance.run.selection import load_ops
 
     load_ops(settings.get("op", []))
     return reference
@@ -188,7 +188,7 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         app(arguments, prog_name="opconform")
     except UsageError as error:
-        from opconform.reports.wording.text import printable
+        from opconform.reports.text import printable
 
         print(f"error: {printable(str(error))}", file=sys.stderr)
         sys.exit(2)

@@ -7,23 +7,23 @@ from pathlib import Path
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
-from opconform.conformance.cli.writing import (
+from opconform.conformance.cli.output_files import (
     FOLDER,
     prepare,
     refuse_to_overwrite,
     write_file,
     writing,
 )
-from opconform.conformance.known.adopting import adopted
-from opconform.conformance.known.entries import read_entries
-from opconform.conformance.outcome import problem_of
-from opconform.conformance.settings import Settings
-from opconform.reports.html import render_html
+from opconform.conformance.run.known.entries import read_entries
+from opconform.conformance.run.known.write import adopted
+from opconform.conformance.run.outcome import problem_of
+from opconform.conformance.run.settings import Settings
+from opconform.reports.html.render import render_html
 from opconform.reports.junit import render_junit
 from opconform.reports.records import Cell, Footer, Header, Results
 from opconform.reports.results_file import write_record
 from opconform.reports.terminal import print_summary
-from opconform.reports.wording.text import counted
+from opconform.reports.text import counted
 from opconform.spec.errors import UsageError
 
 

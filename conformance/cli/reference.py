@@ -4,12 +4,12 @@ import json
 import textwrap
 from pathlib import Path
 
-from opconform.backends.running.loading import backend_names
-from opconform.conformance.generation.suite import scenarios_of
+from opconform.backends.loading import backend_names
+from opconform.conformance.cases.files import read_cases
+from opconform.conformance.cases.suite import scenarios_of
+from opconform.conformance.cases.to_json import tensors_to_json
 from opconform.reports.records import Json
-from opconform.spec.cases.case import Case
-from opconform.spec.cases.files import read_cases
-from opconform.spec.cases.writing import tensors_to_json
+from opconform.spec.case import Case
 from opconform.spec.registry import all_kernels, dialects_of, kernel_named
 from opconform.spec.rules import InvalidInput, Unspecified
 

@@ -67,7 +67,7 @@ def takes(*names: str, ignoring: Collection[str] = ()) -> Callable[[Command], Co
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
         def with_settings(**arguments: Any) -> None:
-            from opconform.conformance.settings import settings_under
+            from opconform.conformance.run.settings import settings_under
 
             given = {name: arguments.pop(name) for name in names}
             ignored = [*ignoring, "backend"] if arguments.get("impl") else ignoring

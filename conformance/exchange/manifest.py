@@ -6,13 +6,12 @@ import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
+from opconform.conformance.cases.files import json_values, read_text
+from opconform.conformance.cases.to_json import case_to_json
 from opconform.reports.decoding import decode
-from opconform.spec.cases.case import Case
-from opconform.spec.cases.files import json_values, read_text
-from opconform.spec.cases.reading import at
-from opconform.spec.cases.writing import case_to_json
+from opconform.spec.case import Case
 from opconform.spec.dtypes import DTYPES
-from opconform.spec.errors import UsageError
+from opconform.spec.errors import UsageError, at
 
 FORMAT = 1
 MANIFEST_FILE = "export.json"

@@ -10,12 +10,12 @@ import numpy as np
 from numpy.lib import format as npy_format
 
 from opconform.backends.host import NUMPY_DTYPES
-from opconform.backends.running.packing import Packed, pack
-from opconform.conformance.judging.form import form_fault
-from opconform.conformance.judging.judgement import Fault
+from opconform.conformance.cases.packed import Packed, pack
+from opconform.conformance.judge.form import form_symptom
+from opconform.conformance.worker.messages import Symptom
 from opconform.spec.elements import Formula
 from opconform.spec.indexing import Shape
-from opconform.spec.tensor import CONTIGUOUS, Tensor
+from opconform.spec.tensor import Tensor
 
 _MAX_HEADER_BYTES = 2**16
 
@@ -27,47 +27,47 @@ def write_tensor(path: Path, tensor: Tensor) -> None:
     np.save(path, array.reshape(shape), allow_pickle=False)
 
 
-def read_output(path: Path, formula: Formula) -> Packed | Fault:
+def read_output(path: Path, formula: Formula) -> Packed | Symptom:
     """The array in a file, if it has the formula's shape and dtype."""
     try:
         if not path.is_file():
             what = "is not a file" if path.exists() else "is missing"
-            return Fault("missing_output", f"{path} {what}")
+            return Symptom("missing_output", f"{path} {what}")
         with path.open("rb") as file:
             return _read(path, file, formula)
     except OSError as error:
-        return Fault("missing_output", f"{path} cannot be read: {error.strerror}")
+        return Symptom("missing_output", f"{path} cannot be read: {error.strerror}")
 
 
-def _read(path: Path, file: BinaryIO, formula: Formula) -> Packed | Fault:
+def _read(path: Path, file: BinaryIO, formula: Formula) -> Packed | Symptom:
     start = io.BytesIO(file.read(_MAX_HEADER_BYTES))
     try:
         shape, is_fortran, dtype = _header(start)
     except Exception:  # NumPy's parser raises errors of many types
         is_npy = npy_format.MAGIC_PREFIX.startswith(start.getvalue()[:6])
         what = "is truncated or damaged in its header" if is_npy else "is not a .npy file"
-        return Fault("missing_output", f"{path} {what}")
+        return Symptom("missing_output", f"{path} {what}")
 
     name, stored = formula.dtype.name, _stored_dtype(formula.dtype.name)
     if name == "bfloat16" and dtype == np.dtype("V2"):  # as np.save writes that of ml_dtypes
         dtype = stored.newbyteorder("<")
     if dtype.hasobject:
-        return Fault("dtype", f"{path} holds pickled objects, which are never loaded")
+        return Symptom("dtype", f"{path} holds pickled objects, which are never loaded")
     found = name if dtype.newbyteorder("=") == stored else dtype.name
-    if fault := form_fault(str(path), formula, (found, shape, b"", CONTIGUOUS, None)):
-        hint = ", stored as uint16" if fault.kind == "dtype" and name == "bfloat16" else ""
-        return Fault(fault.kind, fault.message + hint)
+    if symptom := form_symptom(str(path), formula, Packed(found, shape, b"")):
+        hint = ", stored as uint16" if symptom.kind == "dtype" and name == "bfloat16" else ""
+        return Symptom(symptom.kind, symptom.message + hint)
 
     size = math.prod(formula.shape) * stored.itemsize
     file.seek(start.tell())
     content = file.read(size)
     if len(content) < size:
         message = f"{path} is truncated: it has {len(content):,} of {size:,} bytes of data"
-        return Fault("missing_output", message)
+        return Symptom("missing_output", message)
     if file.read(1):
-        return Fault("shape", f"{path} has more than the {size:,} bytes of data that it declares")
+        return Symptom("shape", f"{path} has more than the {size:,} bytes of data that it declares")
     array = np.frombuffer(content, dtype).reshape(formula.shape, order="F" if is_fortran else "C")
-    return name, formula.shape, array.astype(stored).tobytes(), CONTIGUOUS, None
+    return Packed(name, formula.shape, array.astype(stored).tobytes())
 
 
 def _header(start: BinaryIO) -> tuple[Shape, bool, np.dtype[Any]]:

@@ -1,6 +1,6 @@
 """Ways to name axes, for the kernels in which a negative axis counts from the end."""
 
-from opconform.conformance.generation.maker import Maker
+from opconform.conformance.cases.maker import Maker
 from opconform.conformance.scenarios.common import wide_integer
 
 

@@ -1,8 +1,8 @@
 """Pieces that the scenarios of several kernels use."""
 
-from opconform.conformance.generation.maker import Maker
-from opconform.conformance.generation.scenario import Builder
-from opconform.spec.cases.case import Case
+from opconform.conformance.cases.maker import Maker
+from opconform.conformance.cases.scenario import Builder
+from opconform.spec.case import Case
 from opconform.spec.dtypes import Scalar
 from opconform.spec.indexing import Shape
 from opconform.spec.tensor import Tensor

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from opconform.conformance.generation.maker import Maker
-from opconform.conformance.generation.suite import Suite
+from opconform.conformance.cases.maker import Maker
+from opconform.conformance.cases.suite import Suite
 from opconform.conformance.scenarios.axes import missing_axis
 from opconform.conformance.scenarios.common import beside, empty_shape, high_rank_shape
-from opconform.spec.cases.case import Case
+from opconform.spec.case import Case
 from opconform.spec.indexing import Shape
 from opconform.spec.kernels.concat import with_entry
 

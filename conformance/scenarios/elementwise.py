@@ -4,10 +4,10 @@ import math
 from collections.abc import Callable
 from typing import TypeAlias
 
-from opconform.conformance.generation.maker import Maker
-from opconform.conformance.generation.suite import Suite
+from opconform.conformance.cases.maker import Maker
+from opconform.conformance.cases.suite import Suite
 from opconform.conformance.scenarios.common import beside, empty_shape, high_rank_shape, signed
-from opconform.spec.cases.case import Case
+from opconform.spec.case import Case
 from opconform.spec.dtypes import (
     BFLOAT16,
     COMPLEX,

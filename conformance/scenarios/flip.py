@@ -1,10 +1,10 @@
 """Scenarios for flip."""
 
-from opconform.conformance.generation.maker import Maker
-from opconform.conformance.generation.suite import Suite
+from opconform.conformance.cases.maker import Maker
+from opconform.conformance.cases.suite import Suite
 from opconform.conformance.scenarios.axes import missing_axis
 from opconform.conformance.scenarios.common import beside, empty_shape, high_rank_shape
-from opconform.spec.cases.case import Case
+from opconform.spec.case import Case
 from opconform.spec.indexing import Shape
 
 suite = Suite("flip", copying=["flip"])

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Sequence
 
-from opconform.conformance.generation.maker import Maker
-from opconform.conformance.generation.suite import Suite
+from opconform.conformance.cases.maker import Maker
+from opconform.conformance.cases.suite import Suite
 from opconform.conformance.scenarios.common import (
     beside,
     empty_shape,
@@ -12,7 +12,7 @@ from opconform.conformance.scenarios.common import (
     signed,
     wide_integer,
 )
-from opconform.spec.cases.case import Case
+from opconform.spec.case import Case
 from opconform.spec.dtypes import (
     BFLOAT16,
     COMPLEX64,

@@ -2,8 +2,8 @@
 
 import math
 
-from opconform.conformance.generation.maker import Maker
-from opconform.conformance.generation.suite import Suite
+from opconform.conformance.cases.maker import Maker
+from opconform.conformance.cases.suite import Suite
 from opconform.conformance.scenarios.common import (
     beside,
     dense_shape,
@@ -11,7 +11,7 @@ from opconform.conformance.scenarios.common import (
     high_rank_shape,
     with_wrong_out_grad,
 )
-from opconform.spec.cases.case import Case
+from opconform.spec.case import Case
 from opconform.spec.dtypes import FLOAT32, INT32
 from opconform.spec.indexing import Shape, padded, shape_product
 

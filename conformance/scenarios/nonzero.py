@@ -3,11 +3,11 @@
 import math
 from collections.abc import Sequence
 
-from opconform.conformance.generation.maker import Maker
-from opconform.conformance.generation.suite import Suite
-from opconform.conformance.generation.values import SMALL_INTEGERS
+from opconform.conformance.cases.maker import Maker
+from opconform.conformance.cases.suite import Suite
+from opconform.conformance.cases.values import SMALL_INTEGERS
 from opconform.conformance.scenarios.common import beside, empty_shape, high_rank_shape
-from opconform.spec.cases.case import Case
+from opconform.spec.case import Case
 from opconform.spec.dtypes import (
     BOOL,
     COMPLEX,

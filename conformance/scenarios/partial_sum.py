@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from opconform.conformance.generation.maker import Maker
-from opconform.conformance.generation.suite import Suite
+from opconform.conformance.cases.maker import Maker
+from opconform.conformance.cases.suite import Suite
 from opconform.conformance.scenarios.common import beside, wide_integer, with_wrong_out_grad
-from opconform.spec.cases.case import Case
+from opconform.spec.case import Case
 from opconform.spec.dtypes import FLOAT32, INT32
 from opconform.spec.indexing import Shape
 

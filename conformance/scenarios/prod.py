@@ -5,10 +5,9 @@ from collections.abc import Callable, Sequence
 from itertools import chain
 from typing import Any
 
-from opconform.conformance.generation.maker import Maker
-from opconform.conformance.generation.suite import Suite
-from opconform.conformance.generation.values import UNITS
-from opconform.conformance.judging.estimates import correctly_rounded_product
+from opconform.conformance.cases.maker import Maker
+from opconform.conformance.cases.suite import Suite
+from opconform.conformance.cases.values import UNITS
 from opconform.conformance.scenarios.common import (
     beside,
     dense_shape,
@@ -17,8 +16,10 @@ from opconform.conformance.scenarios.common import (
     wide_integer,
     with_wrong_out_grad,
 )
-from opconform.spec.cases.case import Case
-from opconform.spec.dtypes import COMPLEX64, FLOAT16, FLOAT32, INT32, Scalar
+from opconform.spec.case import Case
+from opconform.spec.dtypes import COMPLEX64, FLOAT16, FLOAT32, FLOAT64, INT32, DType, Scalar
+from opconform.spec.elements import Product
+from opconform.spec.evaluation import evaluate
 from opconform.spec.indexing import Shape
 from opconform.spec.kernels.prod import Reduction
 from opconform.spec.rules import InvalidInput
@@ -64,6 +65,19 @@ def call_on(make: Maker, x: Tensor, attrs: Attrs, out: list[Scalar] | None = Non
         out = [correctly_rounded_product(group, x.dtype) for group in groups]
     out_grad = make.tensor(reduction.out_shape, factors=min(x.size // (len(out) or 1), 16) + 1)
     return make.case(x, make.holding(reduction.out_shape, out), out_grad, **attrs)
+
+
+def correctly_rounded_product(factors: Sequence[Scalar], dtype: DType) -> Scalar:
+    """As the reference gives it, but without exact arithmetic where doubles settle the matter."""
+    if len(factors) == 1:
+        return factors[0]
+    if dtype.kind == "float" and dtype is not FLOAT64 and len(factors) <= 64:
+        estimate = math.prod(factors)
+        if factors and min(map(abs, factors)) > 2**-15 and abs(estimate) < dtype.largest:
+            nearest = dtype.round(estimate * (1 - 2**-45))
+            if nearest == dtype.round(estimate * (1 + 2**-45)):
+                return nearest
+    return evaluate(Product(*factors), dtype)
 
 
 @suite.general

@@ -3,16 +3,16 @@
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
-from opconform.conformance.generation.maker import Maker
-from opconform.conformance.generation.suite import Suite
+from opconform.conformance.cases.maker import Maker
+from opconform.conformance.cases.suite import Suite
 from opconform.conformance.scenarios.common import (
     beside,
     empty_shape,
     high_rank_shape,
     wide_integer,
 )
-from opconform.conformance.scenarios.cuts import outside
-from opconform.spec.cases.case import Case
+from opconform.conformance.scenarios.slice_bounds import outside
+from opconform.spec.case import Case
 from opconform.spec.indexing import Shape
 
 suite = Suite("slice", copying=["slice"])

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from opconform.conformance.generation.maker import Maker
-from opconform.conformance.generation.suite import Suite
-from opconform.conformance.scenarios import cuts
+from opconform.conformance.cases.maker import Maker
+from opconform.conformance.cases.suite import Suite
+from opconform.conformance.scenarios import slice_bounds as cuts
 from opconform.conformance.scenarios.common import (
     beside,
     dense_shape,
@@ -12,8 +12,8 @@ from opconform.conformance.scenarios.common import (
     high_rank_shape,
     with_wrong_out_grad,
 )
-from opconform.conformance.scenarios.cuts import Attrs, Cut, Cutter, attrs_of
-from opconform.spec.cases.case import Case
+from opconform.conformance.scenarios.slice_bounds import Attrs, Cut, Cutter, attrs_of
+from opconform.spec.case import Case
 from opconform.spec.dtypes import FLOAT32, INT32
 from opconform.spec.indexing import Shape
 from opconform.spec.kernels.slice_selection import Slice

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-from opconform.conformance.generation.maker import Maker
-from opconform.conformance.generation.suite import Suite
-from opconform.conformance.scenarios import cuts
+from opconform.conformance.cases.maker import Maker
+from opconform.conformance.cases.suite import Suite
+from opconform.conformance.scenarios import slice_bounds as cuts
 from opconform.conformance.scenarios.common import empty_shape, high_rank_shape, other_shape
-from opconform.conformance.scenarios.cuts import Attrs, Cut, Cutter, attrs_of
-from opconform.spec.cases.case import Case
+from opconform.conformance.scenarios.slice_bounds import Attrs, Cut, Cutter, attrs_of
+from opconform.spec.case import Case
 from opconform.spec.indexing import Shape
-from opconform.spec.named import flattened
+from opconform.spec.members import flattened
 
 KERNELS = ("strided_slice_array", "strided_slice_array_grad")
 suite = Suite(*KERNELS, copying=KERNELS)

@@ -4,14 +4,14 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from typing import Any
 
-from opconform.conformance.dispatch.executors import Executor
-from opconform.conformance.engine.run import executor_for
-from opconform.conformance.planning.options import Options
-from opconform.conformance.planning.selection import matching
+from opconform.conformance.run.executors import Executor
+from opconform.conformance.run.options import Options
+from opconform.conformance.run.run import executor_for
+from opconform.conformance.run.selection import matching
 from opconform.conformance.selftest.catalog import Faulty, all_faulty
 from opconform.conformance.selftest.rounding import VARIANTS
 from opconform.conformance.selftest.trials import acquittal, smallest_catch
-from opconform.reports.wording.text import counted
+from opconform.reports.text import counted
 from opconform.spec.registry import all_kernels
 
 

@@ -4,16 +4,16 @@ from collections.abc import Iterator
 from contextlib import closing
 from typing import NamedTuple
 
-from opconform.backends.running.loading import Target
-from opconform.conformance.dispatch.executors import Executor
-from opconform.conformance.engine.run import run
-from opconform.conformance.engine.session import Session
-from opconform.conformance.planning.options import Options
-from opconform.conformance.planning.plan import plan
+from opconform.backends.loading import Target
+from opconform.conformance.cases.from_json import case_from_json
+from opconform.conformance.run.executors import Executor
+from opconform.conformance.run.options import Options
+from opconform.conformance.run.plan import plan
+from opconform.conformance.run.run import run
+from opconform.conformance.run.session import Session
 from opconform.conformance.selftest.catalog import Faulty
 from opconform.conformance.selftest.rounding import VARIANTS
 from opconform.reports.records import Cell
-from opconform.spec.cases.reading import case_from_json
 from opconform.spec.errors import UsageError
 
 

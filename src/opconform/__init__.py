@@ -11,12 +11,12 @@ __version__ = "0.1.0"
 
 _PUBLIC = {
     "conformance.api": ("check", "cases", "DrawnCase", "Result"),
-    "conformance.generation.maker": ("Maker",),
-    "conformance.generation.suite": ("Suite",),
+    "conformance.cases.maker": ("Maker",),
+    "conformance.cases.suite": ("Suite",),
     "conformance.pytest_cells": ("PytestCell",),
     "backends.protocol": ("Backend",),
     "backends.numpy_backend": ("NumpyArrays",),
-    "spec.cases.case": ("Case",),
+    "spec.case": ("Case",),
     "spec.dtypes": ("ALL", "INEXACT", "NUMERIC", "dtype_named"),
     "spec.elements": ("Formula", "Product", "Quotient", "Sum", "dot"),
     "spec.errors": ("UsageError",),
@@ -42,10 +42,10 @@ if TYPE_CHECKING:
     from opconform.conformance.api import Result as Result
     from opconform.conformance.api import cases as cases
     from opconform.conformance.api import check as check
-    from opconform.conformance.generation.maker import Maker as Maker
-    from opconform.conformance.generation.suite import Suite as Suite
+    from opconform.conformance.cases.maker import Maker as Maker
+    from opconform.conformance.cases.suite import Suite as Suite
     from opconform.conformance.pytest_cells import PytestCell as PytestCell
-    from opconform.spec.cases.case import Case as Case
+    from opconform.spec.case import Case as Case
     from opconform.spec.dtypes import ALL as ALL
     from opconform.spec.dtypes import INEXACT as INEXACT
     from opconform.spec.dtypes import NUMERIC as NUMERIC

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from opconform.backends.host import NUMPY_DTYPES
-from opconform.spec.named import flattened
+from opconform.spec.members import flattened
 
 CLASSES = {
     "numpy": ("numpy", "NumpyBackend"),

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from array_backends import CLASSES, activated, backend_named
 
+from opconform.backends.cuda import is_fatal_cuda_error, missing_card
 from opconform.backends.host import NUMPY_DTYPES
-from opconform.backends.kernels.cuda import is_fatal_cuda_error, missing_card
 
 LIBRARIES = ["numpy", "torch", "cupy", "jax"]
 WITH_VIEWS = ["numpy", "torch", "cupy"]

@@ -13,8 +13,8 @@ from array_backends import (
 )
 
 from opconform.backends.host import NUMPY_DTYPES
-from opconform.spec.cases.reading import case_from_json
-from opconform.spec.named import flattened
+from opconform.conformance.cases.from_json import case_from_json
+from opconform.spec.members import flattened
 
 # The sources of vectors whose stored answer a backend need not give.
 OVERFLOW_MEETS_ZERO = "pytorch/pytorch#194699"  # The spec allows NaN in some orders.

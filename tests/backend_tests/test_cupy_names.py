@@ -7,7 +7,8 @@ from functools import reduce
 import numpy as np
 import pytest
 
-from opconform.backends.kernels import arrays, products, storage
+from opconform.backends import storage
+from opconform.backends.portable import arrays, products
 
 cupy = pytest.importorskip("cupy")
 cupy_backend = pytest.importorskip("opconform.backends.cupy_backend")

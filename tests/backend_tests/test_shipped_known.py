@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 
 from opconform.conformance import known
-from opconform.conformance.generation.suite import scenarios_of
-from opconform.conformance.judging.judgement import expectation_of
-from opconform.conformance.known.entries import Entry, read_entries
+from opconform.conformance.cases.suite import scenarios_of
+from opconform.conformance.run.known.entries import Entry, read_entries
 from opconform.reports.records import CellId
+from opconform.spec.case import expectation_of
 from opconform.spec.rules import Rule
 
 LIBRARIES = ("jax", "paddle", "torch")

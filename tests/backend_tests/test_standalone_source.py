@@ -25,7 +25,7 @@ from opconform.backends.standalone import (
     conversions_and_implementation,
     implementation,
 )
-from opconform.spec.cases.reading import case_from_json
+from opconform.conformance.cases.from_json import case_from_json
 from opconform.spec.errors import UsageError
 from opconform.spec.rules import InvalidInput
 

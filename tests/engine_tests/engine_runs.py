@@ -11,10 +11,10 @@ from pathlib import Path
 
 import psutil
 
-from opconform.backends.running.loading import Target
-from opconform.conformance.engine.run import executor_for, run
-from opconform.conformance.planning.options import Options
-from opconform.conformance.planning.plan import plan
+from opconform.backends.loading import Target
+from opconform.conformance.run.options import Options
+from opconform.conformance.run.plan import plan
+from opconform.conformance.run.run import executor_for, run
 from opconform.reports.records import Cell
 from opconform.reports.results_file import read_results
 

@@ -23,8 +23,8 @@ from engine_runs import (
     wait_until,
 )
 
-from opconform.conformance.dispatch import cluster as cluster_module
-from opconform.conformance.planning.options import Options
+from opconform.conformance.run import cluster as cluster_module
+from opconform.conformance.run.options import Options
 from opconform.spec.errors import UsageError
 
 distributed = pytest.importorskip("distributed")

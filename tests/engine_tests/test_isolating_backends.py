@@ -3,10 +3,10 @@
 import pytest
 from engine_runs import assert_nothing_left, backend, cells_of, command, results_in
 
-from opconform.backends.running.loading import Target
-from opconform.conformance.engine.session import Session
-from opconform.conformance.planning.options import Options
-from opconform.spec.cases.reading import case_from_json
+from opconform.backends.loading import Target
+from opconform.conformance.cases.from_json import case_from_json
+from opconform.conformance.run.options import Options
+from opconform.conformance.run.session import Session
 from opconform.spec.errors import UsageError
 
 ONE_CELL = {"kernels": ("kron",), "scenarios": ("random",), "dtypes": ("float32",)}

@@ -12,11 +12,11 @@ from engine_runs import (
     serial_outcomes,
 )
 
-from opconform.backends.running.loading import Target
-from opconform.conformance.dispatch import scheduling
-from opconform.conformance.dispatch.executors import Executor
-from opconform.conformance.planning.options import Options
-from opconform.conformance.planning.plan import plan
+from opconform.backends.loading import Target
+from opconform.conformance.run import chunks as scheduling
+from opconform.conformance.run.executors import Executor
+from opconform.conformance.run.options import Options
+from opconform.conformance.run.plan import plan
 
 
 def test_the_serial_run_has_every_kind_of_outcome():

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
+from opconform.conformance.cases.files import read_cases
 from opconform.conformance.cli.main import app
 from opconform.reports.results_file import read_results
-from opconform.spec.cases.files import read_cases
 from opconform.spec.errors import UsageError
 
 CASES = Path("cases")

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from numpy.lib import format as npy_format
 
-from opconform.backends.running.packing import pack, unpack
+from opconform.conformance.cases.packed import pack, unpack
 from opconform.conformance.exchange.npy import read_output, write_tensor
-from opconform.conformance.judging.judgement import Fault
+from opconform.conformance.worker.messages import Symptom
 from opconform.spec.dtypes import DTYPES
 from opconform.spec.elements import Formula
 from opconform.spec.tensor import Tensor, tensor
@@ -27,12 +27,12 @@ def read(path: Path, like: Tensor | None = None):
     return read_output(path, Formula(like.shape, like.__getitem__, dtype=like.dtype))
 
 
-def assert_fault(path: Path, kind: str, words: str) -> None:
-    fault = read(path)
-    assert isinstance(fault, Fault)
-    assert fault.kind == kind
-    assert str(path) in fault.message
-    assert words in fault.message
+def assert_symptom(path: Path, kind: str, words: str) -> None:
+    symptom = read(path)
+    assert isinstance(symptom, Symptom)
+    assert symptom.kind == kind
+    assert str(path) in symptom.message
+    assert words in symptom.message
 
 
 @pytest.mark.parametrize("values", [VALUES, 7, [[], []]], ids=["matrix", "rank_zero", "empty"])
@@ -71,23 +71,23 @@ def test_every_truncation(path: Path) -> None:
     content = path.read_bytes()
     for length in range(len(content)):
         path.write_bytes(content[:length])
-        assert_fault(path, "missing_output", "truncated")
+        assert_symptom(path, "missing_output", "truncated")
 
 
 def test_wrong_forms(path: Path) -> None:
-    assert_fault(path, "missing_output", "is missing")
+    assert_symptom(path, "missing_output", "is missing")
     np.save(path, ARRAY.astype(np.float64))
-    assert_fault(path, "dtype", "has dtype float64; expected float32")
+    assert_symptom(path, "dtype", "has dtype float64; expected float32")
     np.save(path, ARRAY.T)
-    assert_fault(path, "shape", "has shape [3, 2]; expected [2, 3]")
+    assert_symptom(path, "shape", "has shape [3, 2]; expected [2, 3]")
     np.save(path, ARRAY)
     path.write_bytes(path.read_bytes() * 2)
-    assert_fault(path, "shape", "more than the 24 bytes")
+    assert_symptom(path, "shape", "more than the 24 bytes")
     ARRAY.tofile(path)
-    assert_fault(path, "missing_output", "is not a .npy file")
+    assert_symptom(path, "missing_output", "is not a .npy file")
     path.unlink()
     path.mkdir()
-    assert_fault(path, "missing_output", "is not a file")
+    assert_symptom(path, "missing_output", "is not a file")
 
 
 def test_pickles_are_not_loaded(path: Path) -> None:
@@ -96,7 +96,7 @@ def test_pickles_are_not_loaded(path: Path) -> None:
             return os.mkdir, (str(path.with_name("loaded")),)
 
     np.save(path, np.full((2, 3), Marker()))
-    assert_fault(path, "dtype", "never loaded")
+    assert_symptom(path, "dtype", "never loaded")
     assert not path.with_name("loaded").exists()
 
 
@@ -104,6 +104,6 @@ def test_vast_claims_are_refused(path: Path) -> None:
     with path.open("wb") as file:
         header = {"descr": "<f4", "fortran_order": False, "shape": (2**40, 2**20)}
         npy_format.write_array_header_1_0(file, header)
-    assert_fault(path, "shape", f"has shape [{2**40}, ")
+    assert_symptom(path, "shape", f"has shape [{2**40}, ")
     path.write_bytes(npy_format.magic(2, 0) + b"\xff\xff\xff\xff{")
-    assert_fault(path, "missing_output", "header")
+    assert_symptom(path, "missing_output", "header")

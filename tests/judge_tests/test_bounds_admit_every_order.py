@@ -7,11 +7,11 @@ from itertools import combinations
 
 import pytest
 
-from opconform.backends.running.packing import values_of
-from opconform.conformance.generation import values
-from opconform.conformance.judging.bounds.elements import bound_of
-from opconform.conformance.judging.bounds.precision import Precision
-from opconform.conformance.judging.estimates import estimates_of, rounded, unsettled
+from opconform.conformance.cases import values
+from opconform.conformance.cases.packed import values_of
+from opconform.conformance.judge.bounds.elements import bound_of
+from opconform.conformance.judge.bounds.precision import Precision
+from opconform.conformance.judge.estimates import estimates_of, rounded, unsettled
 from opconform.spec.dtypes import BFLOAT16, COMPLEX64, FLOAT16, FLOAT32, FLOAT64, FLOATS
 from opconform.spec.elements import Product, ProductOfOthers, Quotient, StepwiseProduct, Sum, dot
 from opconform.spec.evaluation import evaluate

@@ -7,10 +7,11 @@ import pytest
 
 from opconform import Case, kernel_named, tensor
 from opconform.backends.host import NUMPY_DTYPES
-from opconform.backends.running.packing import pack_array
-from opconform.conformance.judging.judge import Judge
-from opconform.conformance.judging.judgement import expectation_of
-from opconform.conformance.judging.sampling import sampled_positions
+from opconform.conformance.cases.packed import pack_array
+from opconform.conformance.judge.judge import Judge
+from opconform.conformance.judge.sample import sampled_positions
+from opconform.conformance.worker.messages import Reply
+from opconform.spec.case import expectation_of
 from opconform.spec.dtypes import FLOAT32
 
 INF, NAN = math.inf, math.nan
@@ -22,11 +23,11 @@ def judged(kernel, tensors, result, dtype="float32", judge=None, accumulate=None
     inputs = {name: tensor(t, dtype) for name, t in zip(kernel.inputs, tensors, strict=True)}
     case = Case(kernel, inputs, attrs, accumulate)
     array = result if isinstance(result, np.ndarray) else np.array(result, NUMPY_DTYPES[dtype])
-    return (judge or Judge())(case, expectation_of(case), (pack_array(array), []))
+    return (judge or Judge())(case, expectation_of(case), Reply(pack_array(array)))
 
 
 def kinds(*arguments, **more):
-    return [fault.kind for fault in judged(*arguments, **more).faults]
+    return [symptom.kind for symptom in judged(*arguments, **more).symptoms]
 
 
 def tiles(values, result, dtype, **more):
@@ -50,15 +51,15 @@ def test_exact_inputs_demand_equality():
 
 
 def test_a_dropped_tile_shows_in_a_long_16_bit_sum():
-    assert not tiles([1] * 200, 200, "bfloat16").faults
-    assert tiles([1] * 200, 199, "bfloat16").faults
+    assert not tiles([1] * 200, 200, "bfloat16").symptoms
+    assert tiles([1] * 200, 199, "bfloat16").symptoms
 
 
 def test_the_accumulate_mark_holds_a_sum_to_float32():
     values = [256] + [1] * 8
-    assert not tiles(values, 256, "bfloat16").faults
-    assert tiles(values, 256, "bfloat16", accumulate=FLOAT32).faults
-    assert not tiles(values, 264, "bfloat16", accumulate=FLOAT32).faults
+    assert not tiles(values, 256, "bfloat16").symptoms
+    assert tiles(values, 256, "bfloat16", accumulate=FLOAT32).symptoms
+    assert not tiles(values, 264, "bfloat16", accumulate=FLOAT32).symptoms
 
 
 def test_a_bound_that_says_nothing_is_inconclusive_and_compares_nothing():

@@ -15,7 +15,7 @@ paddle = pytest.importorskip("paddle")
 from opconform.backends.host import NUMPY_DTYPES  # noqa: E402
 from opconform.backends.paddle_backend import PaddleArrays, PaddleBackend  # noqa: E402
 from opconform.backends.standalone import conversions_and_implementation  # noqa: E402
-from opconform.spec.cases.reading import case_from_json  # noqa: E402
+from opconform.conformance.cases.from_json import case_from_json  # noqa: E402
 from opconform.spec.registry import all_kernels, kernel_named  # noqa: E402
 from opconform.spec.tensor import Tensor, tensor  # noqa: E402
 

@@ -2,7 +2,7 @@
 
 import re
 
-from opconform.conformance.planning.options import Options
+from opconform.conformance.run.options import Options
 from opconform.conformance.selftest import command
 from opconform.conformance.selftest.catalog import Faulty, all_faulty
 from opconform.spec.registry import all_kernels

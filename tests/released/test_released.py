@@ -13,8 +13,8 @@ import typer
 
 import opconform
 from opconform.conformance.cli.main import app
-from opconform.conformance.planning.options import Options
-from opconform.conformance.planning.selection import selected_recipes
+from opconform.conformance.run.options import Options
+from opconform.conformance.run.selection import selected_recipes
 from opconform.reports.results_file import read_results
 
 SAMPLES = Path(__file__).with_name("samples")

@@ -1,7 +1,7 @@
 import pytest
 from synthetic_results import DTYPES, cell, other_failure, run, value_failure
 
-from opconform.reports.rollup.summary import summarise
+from opconform.reports.summary import summarise
 
 
 def findings(*cells):

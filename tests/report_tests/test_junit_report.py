@@ -5,7 +5,7 @@ import xmlschema
 from synthetic_results import cell, hostile_run, run
 
 from opconform.reports.junit import render_junit
-from opconform.reports.rollup.verdicts import GRAVEST_FIRST
+from opconform.reports.verdicts import GRAVEST_FIRST
 
 SCHEMA = xmlschema.XMLSchema(str(Path(__file__).with_name("junit_structure.xsd")))
 

@@ -3,9 +3,9 @@ from itertools import permutations
 import pytest
 from synthetic_results import cell, other_failure, run
 
+from opconform.reports.merge import merge
 from opconform.reports.records import Column
-from opconform.reports.rollup.merging import merge
-from opconform.reports.rollup.summary import summarise
+from opconform.reports.summary import summarise
 from opconform.spec.errors import UsageError
 
 

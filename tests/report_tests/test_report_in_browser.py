@@ -5,7 +5,7 @@ import shutil
 import pytest
 from synthetic_results import cell, full_run, hostile_run, other_failure, run, value_failure
 
-from opconform.reports.html import render_html
+from opconform.reports.html.render import render_html
 from opconform.reports.records import Column
 
 playwright = pytest.importorskip("playwright.sync_api", reason="playwright is not installed")
@@ -192,8 +192,8 @@ def test_ten_full_columns_fit_in_5_mb_with_every_cell_linked(visit):
 
 
 def test_failures_past_the_limit_lead_to_their_finding(visit, monkeypatch):
-    monkeypatch.setattr("opconform.reports.html.TARGET_BYTES", 0)
-    monkeypatch.setattr("opconform.reports.html.MIN_FAILURE_BYTES", 10_000)
+    monkeypatch.setattr("opconform.reports.html.render.TARGET_BYTES", 0)
+    monkeypatch.setattr("opconform.reports.html.render.MIN_FAILURE_BYTES", 10_000)
     results = run(*(cell(f"s{n}/int8", "fail") for n in range(20)))
     page = visit(render_html([results]), "numpy/cpu/kron")
     expect(page.get_by_text("are left out")).to_be_visible()

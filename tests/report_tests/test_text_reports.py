@@ -17,7 +17,7 @@ from synthetic_results import (
 )
 
 from opconform.reports.diff import compare
-from opconform.reports.html import render_html
+from opconform.reports.html.render import render_html
 from opconform.reports.markdown import render_diff_markdown, render_markdown
 from opconform.reports.records import Cell, Column, Failure, StaleEntry, WrongElement
 from opconform.reports.terminal import describe_failure, print_diff, print_summary

@@ -9,10 +9,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from opconform.conformance.generation.scenario import Recipe, Scenario
-from opconform.conformance.generation.sequence import Sequence, boundary_lengths
-from opconform.conformance.generation.standard import standard_scenarios
-from opconform.conformance.generation.suite import scenarios_of
+from opconform.conformance.cases.scenario import Recipe, Scenario
+from opconform.conformance.cases.standard import standard_scenarios
+from opconform.conformance.cases.stream import CaseStream, boundary_lengths
+from opconform.conformance.cases.suite import scenarios_of
 from opconform.spec.dtypes import FLOAT32, dtype_named
 from opconform.spec.indexing import indices
 from opconform.spec.registry import kernel_named
@@ -23,7 +23,7 @@ from opconform.spec.tensor import Tensor
 def planned(name, scenario, dtype=FLOAT32):
     """The arguments of each case by name, and the shape of its output as `out`."""
     kernel = kernel_named(name)
-    trials = Sequence(Recipe(kernel, scenarios_of(kernel)[scenario], dtype), 0).planned()
+    trials = CaseStream(Recipe(kernel, scenarios_of(kernel)[scenario], dtype), 0).planned()
     return [
         SimpleNamespace(**case.inputs, **case.attrs, out=next(iter(expected.values())).shape)
         for case, expected, *_ in trials

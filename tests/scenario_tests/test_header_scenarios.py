@@ -5,12 +5,12 @@ from functools import cached_property
 
 import pytest
 
-from opconform.conformance.generation.scenario import Recipe
-from opconform.conformance.generation.sequence import Sequence
-from opconform.conformance.generation.suite import scenarios_of
+from opconform.conformance.cases.scenario import Recipe
+from opconform.conformance.cases.stream import CaseStream
+from opconform.conformance.cases.suite import scenarios_of
 from opconform.spec.kernels.prod import Reduction
 from opconform.spec.kernels.slice_selection import Slice, header_rule, python_rule
-from opconform.spec.named import flattened
+from opconform.spec.members import flattened
 from opconform.spec.registry import all_kernels
 
 
@@ -200,7 +200,7 @@ def planned(kernel, name):
     kernel = all_kernels()[kernel] if isinstance(kernel, str) else kernel
     scenario = scenarios_of(kernel)[name]
     recipe = Recipe(kernel, scenario, next(iter(scenario.usual)))
-    return list(map(Seen, Sequence(recipe, 0).planned()))
+    return list(map(Seen, CaseStream(recipe, 0).planned()))
 
 
 def own_scenarios(*orders):

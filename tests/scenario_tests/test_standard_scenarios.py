@@ -7,18 +7,18 @@ import numpy as np
 import pytest
 
 from opconform.backends.numpy_backend import NumpyBackend
-from opconform.backends.running.calling import Caller
-from opconform.backends.running.packing import pack
-from opconform.conformance.generation.scenario import Recipe
-from opconform.conformance.generation.sequence import Sequence
-from opconform.conformance.generation.suite import scenarios_of
-from opconform.conformance.judging.bounds.elements import bound_of
-from opconform.conformance.judging.bounds.precision import Precision
+from opconform.conformance.cases.packed import pack
+from opconform.conformance.cases.scenario import Recipe
+from opconform.conformance.cases.stream import CaseStream
+from opconform.conformance.cases.suite import scenarios_of
+from opconform.conformance.judge.bounds.elements import bound_of
+from opconform.conformance.judge.bounds.precision import Precision
+from opconform.conformance.worker.call import Caller
 from opconform.spec.dtypes import FLOAT16, FLOAT32, INT32, INT64
 from opconform.spec.evaluation import evaluate
 from opconform.spec.indexing import indices
 from opconform.spec.kernels.prod import prod
-from opconform.spec.named import flattened
+from opconform.spec.members import flattened
 from opconform.spec.registry import all_kernels, kernel_named
 from opconform.spec.tensor import LAYOUTS, Tensor
 
@@ -30,7 +30,7 @@ def planned(kernel, name, dtype=None, seed=0):
     kernel = kernel_named(kernel)
     scenario = scenarios_of(kernel)[name]
     dtype = dtype or next(d for d in (FLOAT32, *kernel.dtypes[::-1]) if d in scenario.possible)
-    return list(Sequence(Recipe(kernel, scenario, dtype), seed).planned())
+    return list(CaseStream(Recipe(kernel, scenario, dtype), seed).planned())
 
 
 def values_of(trial):

@@ -6,8 +6,8 @@ import time
 
 import pytest
 
-from opconform.spec.cases.files import read_cases
-from opconform.spec.cases.writing import case_to_json
+from opconform.conformance.cases.files import read_cases
+from opconform.conformance.cases.to_json import case_to_json
 from opconform.spec.dtypes import FLOAT32
 from opconform.spec.errors import UsageError
 from opconform.spec.tensor import tensor

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from opconform.spec.cases.reading import case_from_json, tensor_from_json
-from opconform.spec.cases.writing import case_to_json
-from opconform.spec.named import members
+from opconform.conformance.cases.from_json import case_from_json, tensor_from_json
+from opconform.conformance.cases.to_json import case_to_json
+from opconform.spec.members import members
 from opconform.spec.rules import InvalidInput
 
 VECTORS = [

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from opconform.spec.cases.reading import case_from_json
+from opconform.conformance.cases.from_json import case_from_json
 
 
 def test_a_right_function_passes_and_leaves_only_its_reports(user):

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from opconform.conformance.known import entries
-from opconform.conformance.settings import options_from, settings_under
+from opconform.conformance.run.known import entries
+from opconform.conformance.run.settings import options_from, settings_under
 from opconform.reports.results_file import read_results
 from opconform.spec.errors import UsageError
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import opconform
-from opconform.conformance.generation import suite
+from opconform.conformance.cases import suite
 from opconform.spec import registry
 
 OP = """

@@ -1,0 +1,80 @@
+"""A named family of inputs, and how one case of it is built."""
+
+import random
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, TypeAlias
+
+from opconform.conformance.cases.choices import Choices, Pinned
+from opconform.conformance.cases.maker import Maker
+from opconform.conformance.cases.values import ORDINARY, ValueFamily
+from opconform.spec.case import Case, Expectation, expectation_of
+from opconform.spec.dtypes import ALL, FLOAT32, DType
+from opconform.spec.kernel import Kernel
+from opconform.spec.rules import Rule, Unspecified
+
+Builder: TypeAlias = Callable[[Maker], Case]
+
+
+@dataclass(frozen=True)
+class Scenario:
+    name: str
+    about: str
+    build: Builder
+    usual: Collection[DType] = (FLOAT32,)  # the dtypes of the default plan
+    possible: Collection[DType] = ALL  # those that can be asked for
+    values: ValueFamily = ORDINARY
+    distinct: bool = False  # values count up from 1, instead of coming from the family
+    is_medium: bool = False  # shapes are larger than the builder asks
+    layouts: Sequence[str] = ()  # each tensor takes one of these
+    accumulate: DType | None = None
+    repeated: bool = False  # the call follows one with the same shapes and other values
+    rule: str | None = None  # the name of the rule that every case breaks
+    shows: Callable[[Case], bool] | None = None  # whether a generated case is worth running
+    order: Literal["drawn", "enumerated", "sized", "huge"] = "drawn"
+    longest: int = 0  # of a sized scenario, whose first decision is a length from 1 to this
+    cases: int = 24  # of a drawn one
+    # Faults often need a hazard and a size at once. So some more cases have medium shapes, and
+    # some come from each sized scenario's builder, with this one's values, layouts and state.
+    medium_cases: int = 0
+    long_cases: int = 0
+    is_lent: bool = False  # whether this is such a sized scenario
+
+
+class Trial(NamedTuple):
+    """A case, what the spec says of it, and what is needed to build it again."""
+
+    case: Case
+    expected: Expectation
+    choices: Choices | None = None
+    seed: int = 0
+    recipe: "Recipe | None" = None
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The part of a cell that is the same for every backend."""
+
+    kernel: Kernel
+    scenario: Scenario
+    dtype: DType
+
+    def __str__(self) -> str:
+        return f"{self.kernel.name}/{self.scenario.name}/{self.dtype}"
+
+    def trial(self, choices: Choices, seed: int) -> Trial | None:
+        """None if the case is unspecified, or not valid or invalid as the scenario intends."""
+        scenario = self.scenario
+        case = scenario.build(Maker(self.kernel, scenario, self.dtype, choices, seed))
+        if scenario.repeated:
+            other_values = Pinned(random.Random(seed), choices.steps, lowest=True)
+            earlier = scenario.build(Maker(self.kernel, scenario, self.dtype, other_values, seed))
+            case.previous = earlier.inputs
+        try:
+            expected = expectation_of(case)
+            if scenario.repeated and isinstance(expectation_of(earlier), Rule):
+                return None
+        except Unspecified:
+            return None
+        broken = expected.name if isinstance(expected, Rule) else None
+        return Trial(case, expected, choices, seed, self) if broken == scenario.rule else None

@@ -1,0 +1,179 @@
+"""The scenarios that every kernel gets from its general builder: values, layouts and state."""
+
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import replace
+
+from opconform.conformance.cases import values
+from opconform.conformance.cases.scenario import Scenario
+from opconform.spec.case import Case
+from opconform.spec.dtypes import (
+    ALL,
+    BFLOAT16,
+    COMPLEX,
+    COMPLEX64,
+    COMPLEX128,
+    FLOAT16,
+    FLOAT32,
+    FLOAT64,
+    INEXACT,
+    INT32,
+    INT64,
+    INTEGERS,
+    UINT8,
+    DType,
+)
+from opconform.spec.kernel import Kernel
+from opconform.spec.members import flattened
+from opconform.spec.tensor import CONTIGUOUS, LAYOUTS
+
+_MAIN = (FLOAT16, FLOAT32, FLOAT64, COMPLEX64)
+
+# Name, family, description, the dtypes that it can have, and those that it usually has for a kernel
+# that computes and for one that copies.
+_VALUE_SCENARIOS: list[
+    tuple[str, values.ValueFamily, str, Collection[DType], Collection[DType], Collection[DType]]
+] = [
+    (
+        "exact",
+        values.SMALL_INTEGERS,
+        "Small integers, which demand equality.",
+        INEXACT,
+        INEXACT,
+        (),
+    ),
+    ("powers_of_two", values.POWERS_OF_TWO, "Signed powers of two.", INEXACT, _MAIN, ()),
+    (
+        "full_precision",
+        values.FULL_PRECISION,
+        "Values that use every bit of the significand.",
+        INEXACT,
+        INEXACT,
+        [FLOAT64],
+    ),
+    ("non_real", values.NON_REAL, "No value is real.", COMPLEX, COMPLEX, [COMPLEX64]),
+    (
+        "signed_zero",
+        values.ZEROS,
+        "+0 and -0 among other values.",
+        INEXACT,
+        INEXACT[:5],
+        _MAIN[1::2],
+    ),
+    ("integer_zero", values.ZEROS, "Zeros among other integers.", INTEGERS, [INT32], ()),
+    ("nan", values.NAN, "NaN among other values.", INEXACT, INEXACT, [BFLOAT16, FLOAT32]),
+    ("infinity", values.INFINITY, "Infinities among other values.", INEXACT, _MAIN, [FLOAT32]),
+    ("special_mix", values.SPECIAL_MIX, "NaN, infinities and zeros.", INEXACT, _MAIN, _MAIN[::3]),
+    ("subnormal", values.SUBNORMAL, "Subnormal values.", INEXACT, INEXACT, _MAIN[:3]),
+    ("tiny", values.TINY, "Normal values whose products underflow.", INEXACT, _MAIN, ()),
+    ("huge", values.HUGE, "Values whose products overflow.", INEXACT, INEXACT, [BFLOAT16, FLOAT64]),
+    (
+        "tiny_and_huge",
+        values.TINY_AND_HUGE,
+        "Values from both ends of the range.",
+        INEXACT,
+        _MAIN,
+        (),
+    ),
+    (
+        "integer_extremes",
+        values.EXTREME_INTEGERS,
+        "Integers at the ends of the range, whose results wrap.",
+        INTEGERS,
+        INTEGERS,
+        [UINT8, INT32],
+    ),
+    (
+        "beyond_2_53",
+        values.BEYOND_DOUBLES,
+        "Integers too wide for a double.",
+        [INT64],
+        [INT64],
+        [INT64],
+    ),
+]
+
+# The kinds of value on which a vector path or a merge of blocks tends to differ from a scalar loop.
+_LARGER_CASES = {
+    "exact": 1,
+    "signed_zero": 1,
+    "nan": 1,
+    "infinity": 2,
+    "integer_extremes": 1,
+    "beyond_2_53": 8,
+}
+
+
+def standard_scenarios(kernel: Kernel, general: Scenario, *, copies: bool) -> Iterator[Scenario]:
+    yield replace(general, name="random", usual=ALL, cases=30 if copies else 40)
+    general = replace(general, medium_cases=6, long_cases=2)
+    about = "No two elements are equal."
+    yield replace(general, name="distinct", about=about, usual=[INT32] * copies, distinct=True)
+    for name, family, about, possible, computing, copying in _VALUE_SCENARIOS:
+        yield replace(
+            general,
+            name=name,
+            about=about,
+            values=family,
+            possible=possible,
+            usual=copying if copies else computing,
+            shows=_has_value(family),
+            cases=12 if copies else 22,
+            medium_cases=min(_LARGER_CASES.get(name, 0), 2),
+            long_cases=_LARGER_CASES.get(name, 0),
+        )
+    if not kernel.inputs:
+        return
+    about = "Several axes have lengths that span a few vectors or tiles."
+    yield replace(
+        general,
+        name="medium_sizes",
+        about=about,
+        usual=ALL,
+        values=values.MIXED_WIDTHS,
+        is_medium=True,
+        cases=6,
+        medium_cases=0,
+        long_cases=4,
+    )
+    for layout in LAYOUTS[1:]:
+        yield replace(
+            general,
+            name=f"layout_{layout}",
+            about=f"Some inputs have the {layout} layout.",
+            layouts=(CONTIGUOUS, layout),
+            shows=_has_strided_input,
+            cases=36 if copies else 24,
+        )
+    about = "Each input has any layout."
+    yield replace(
+        general,
+        name="layout_mixed",
+        about=about,
+        layouts=LAYOUTS,
+        usual=[UINT8, FLOAT16, INT64, COMPLEX128],
+        cases=16,
+        medium_cases=1,
+        long_cases=0,
+    )
+    about = "The call follows one with the same shapes and other values."
+    yield replace(general, name="same_shapes", about=about, repeated=True, cases=12, long_cases=4)
+
+
+def _has_value(family: values.ValueFamily) -> Callable[[Case], bool] | None:
+    marked = family.marked
+    if marked is None:
+        return None
+
+    def shows(case: Case) -> bool:
+        return not case.inputs or any(
+            marked(value.real, tensor.dtype)
+            or (tensor.dtype.kind == "complex" and marked(value.imag, tensor.dtype))
+            for tensor in flattened(case.inputs)
+            for value in tensor.data
+        )
+
+    return shows
+
+
+def _has_strided_input(case: Case) -> bool:
+    return any(tensor.layout != CONTIGUOUS and tensor.size > 1 for tensor in flattened(case.inputs))

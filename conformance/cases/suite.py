@@ -1,0 +1,158 @@
+"""The scenarios of each kernel: those in `scenarios/`, and those that users define."""
+
+import importlib
+import inspect
+import pkgutil
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+from opconform.conformance.cases import values
+from opconform.conformance.cases.maker import Maker
+from opconform.conformance.cases.scenario import Builder, Scenario
+from opconform.conformance.cases.standard import standard_scenarios
+from opconform.reports.records import INVALID_PREFIX
+from opconform.spec.case import Case
+from opconform.spec.dtypes import ALL, BFLOAT16, FLOAT16, FLOAT32, INT8, UINT8, DType, dtype_named
+from opconform.spec.errors import UsageError
+from opconform.spec.kernel import Kernel
+from opconform.spec.registry import dialects_of, kernel_named
+
+_PACKAGE = "opconform.conformance.scenarios"
+_scenarios: dict[str, dict[str, Scenario]] = {}
+
+LONGEST = 2**16 + 77
+
+SizedBuilder = Callable[[Maker, int], Case]
+
+
+class Suite:
+    """Decorators that give scenarios to some kernels and their dialects.
+
+    A scenario is a function from a Maker to a case, and takes its name and description from that
+    function. `copying` names the kernels that only move data, which need fewer kinds of value.
+    `only` limits a scenario to some of the kernels.
+    """
+
+    def __init__(self, *kernels: str | Kernel, copying: Collection[str] = ()) -> None:
+        named = [kernel_named(one) if isinstance(one, str) else one for one in kernels]
+        self.kernels = [each for one in named for each in (one, *dialects_of(one))]
+        self._copying = copying
+
+    def general(self, build: Builder) -> Builder:
+        """Any small valid call. `random` and the value, layout and state scenarios come from it."""
+        for kernel in self.kernels:
+            copies = kernel.family in self._copying
+            for scenario in standard_scenarios(kernel, _named(build), copies=copies):
+                _add(kernel, scenario)
+        return build
+
+    def scenario(
+        self,
+        *,
+        dtypes: Sequence[DType | str] = (FLOAT32,),
+        possible: Sequence[DType | str] = ALL,
+        only: Collection[str] = (),
+        cases: int = 24,
+    ) -> Callable[[Builder], Builder]:
+        """Calls of one kind. The default plan has `dtypes`; --dtype chooses among `possible`."""
+        usual, possible = (list(map(dtype_named, names)) for names in (dtypes, possible))
+        return self._decorator(only, usual=usual, possible=possible, cases=cases)
+
+    def enumerated(self, *, only: Collection[str] = ()) -> Callable[[Builder], Builder]:
+        """A small domain: every combination of the function's decisions is run."""
+        return self._decorator(only, order="enumerated")
+
+    def huge(self, *, only: Collection[str] = ()) -> Callable[[Builder], Builder]:
+        """Like `enumerated`, for more than 2^31 outputs. These run only when asked for."""
+        return self._decorator(only, order="huge", usual=[UINT8], possible=[UINT8, INT8])
+
+    def invalid(self, rule: str) -> Callable[[Builder], Builder]:
+        """Calls that break the named rule, for the kernels that have it."""
+        having = [k.name for k in self.kernels if any(rule == one.name for one in k.rules)]
+        if not having:
+            raise UsageError(f"none of {self.kernels} has a rule named {rule!r}")
+
+        def register(build: Builder) -> Builder:
+            for kernel in map(kernel_named, having):
+                (statement,) = {one.statement for one in kernel.rules if one.name == rule}
+                about = f"Breaks the rule: {statement}"
+                _add(kernel, Scenario(INVALID_PREFIX + rule, about, build, rule=rule))
+            return build
+
+        return register
+
+    def sized(
+        self, *, longest: int = LONGEST, only: Collection[str] = (), alone: bool = False
+    ) -> Callable[[SizedBuilder], SizedBuilder]:
+        """The function also takes a length, which goes to both sides of each power of two.
+
+        The standard scenarios borrow it, unless it has a hazard of its own and must stand `alone`.
+        """
+        return self._sized(only, longest=longest, values=values.COUNTING, is_lent=not alone)
+
+    def long_sums(
+        self, *, longest: int = 4100, only: Collection[str] = ()
+    ) -> Callable[[SizedBuilder], SizedBuilder]:
+        """Like `sized`, for sums of that many 16-bit terms that must accumulate in float32."""
+        narrow = (FLOAT16, BFLOAT16)
+        return self._sized(
+            only,
+            longest=longest,
+            values=values.ACCUMULATING,
+            accumulate=FLOAT32,
+            usual=narrow,
+            possible=narrow,
+        )
+
+    def _sized(
+        self, only: Collection[str], **settings: Any
+    ) -> Callable[[SizedBuilder], SizedBuilder]:
+        def register(sized: SizedBuilder) -> SizedBuilder:
+            def build(make: Maker) -> Case:
+                return sized(make, make.integer(1, settings["longest"]))
+
+            self._register(replace(_named(sized), build=build, order="sized", **settings), only)
+            return sized
+
+        return register
+
+    def _decorator(self, only: Collection[str], **settings: Any) -> Callable[[Builder], Builder]:
+        def register(build: Builder) -> Builder:
+            self._register(replace(_named(build), **settings), only)
+            return build
+
+        return register
+
+    def _register(self, scenario: Scenario, only: Collection[str]) -> None:
+        for kernel in self.kernels:
+            if not only or kernel.name in only or kernel.family in only:
+                _add(kernel, scenario)
+
+
+def _named(build: Callable[..., Case]) -> Scenario:
+    return Scenario(build.__name__, " ".join((inspect.getdoc(build) or "").split()), build)
+
+
+def _add(kernel: Kernel, scenario: Scenario) -> None:
+    if set(scenario.possible) & set(kernel.dtypes):
+        if scenario.usual and not set(scenario.usual) & set(kernel.dtypes):
+            scenario = replace(
+                scenario, usual=[d for d in kernel.dtypes if d in scenario.possible][:1]
+            )
+        _scenarios.setdefault(kernel.name, {})[scenario.name] = scenario
+
+
+def scenarios_of(kernel: Kernel) -> dict[str, Scenario]:
+    """By name: `random` first, and those with invalid input last."""
+    _import_shipped()
+    scenarios = _scenarios.get(kernel.name, {}).values()
+    ordered = sorted(scenarios, key=lambda one: (one.name != "random", one.rule is not None))
+    return {scenario.name: scenario for scenario in ordered}
+
+
+@cache
+def _import_shipped() -> None:
+    for module in pkgutil.iter_modules(importlib.import_module(_PACKAGE).__path__):
+        importlib.import_module(f"{_PACKAGE}.{module.name}")

@@ -1,0 +1,157 @@
+"""The commands that put cases to a backend: run, check and replay."""
+
+import os
+import shlex
+from collections.abc import Iterable
+from contextlib import closing
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from opconform.backends.loading import Target, shipped
+from opconform.conformance.cases.files import read_cases
+from opconform.conformance.cases.from_json import case_from_json
+from opconform.conformance.cases.suite import scenarios_of
+from opconform.conformance.cli.output_files import content_of
+from opconform.conformance.cli.outputs import Outputs
+from opconform.conformance.cli.report import unknown_failing_cell
+from opconform.conformance.run import replay as replaying
+from opconform.conformance.run.executors import Executor
+from opconform.conformance.run.options import Options
+from opconform.conformance.run.outcome import dtype_advice
+from opconform.conformance.run.plan import header_of, plan, subjects_of
+from opconform.conformance.run.replay import Stored, numbered, stored_cells
+from opconform.conformance.run.run import executor_for, run
+from opconform.conformance.run.selection import load_ops
+from opconform.conformance.run.settings import Settings, options_from
+from opconform.conformance.run.user_ops import try_user_ops
+from opconform.reports.records import Cell, CellId, Header, Results
+from opconform.reports.results_file import read_results
+from opconform.reports.text import listed
+from opconform.spec.errors import UsageError, at
+from opconform.spec.registry import kernel_named
+
+_DEFAULT_JOBS = 2
+
+
+def run_backends(settings: Settings) -> int:
+    return _run(options_from(settings), settings)
+
+
+def check_function(kernel: str, impl: str, settings: Settings) -> int:
+    load_ops(settings.get("op", []))
+    target = Target(settings.get("array", "numpy"), kernel_named(kernel).name, impl)
+    return _run(options_from({"invalid": False} | settings, [target], kernels=(kernel,)), settings)
+
+
+def _with_default_jobs(options: Options, settings: Settings) -> Options:
+    """A user's backend may own its device, and a few cells do not repay a second process."""
+    is_safe = all(
+        target.backend == "numpy" if target.kernel else target.backend in shipped()
+        for target in options.targets
+    )
+    if not is_safe or {"jobs", "in_process", "scheduler", "scenario"} & settings.keys():
+        return options
+    return replace(options, jobs=min(os.cpu_count() or 1, _DEFAULT_JOBS))
+
+
+def _run(options: Options, settings: Settings) -> int:
+    try_user_ops(options)
+    with closing(executor_for(_with_default_jobs(options, settings))) as executor:
+        planned = plan(options, executor)
+        outputs = Outputs(settings)
+        is_resumed = settings.get("resume") and outputs.results.exists()
+        finished = _finished(outputs.results, planned.header) if is_resumed else []
+        try:
+            results = outputs.record(planned.header, run(planned, executor, finished), finished)
+        except KeyboardInterrupt:
+            print(f"Interrupted. {outputs.results} has the finished cells: go on with --resume.")
+            return 130
+    places = {cell_id: place for place, (_, cell_id) in enumerate(planned.cells)}
+    results.cells.sort(key=lambda cell: places.get(cell.id, 0))  # jobs finish in any order
+    return outputs.conclude(results, dtype_advice(results) if len(planned.subjects) <= 2 else ())
+
+
+def _finished(path: Path, header: Header) -> list[Cell]:
+    earlier = read_results(path)
+    if not earlier.cells:
+        return []
+
+    def terms(of: Header) -> dict[str, object]:
+        backends = [(c.backend, c.device, c.version, bool(c.absent)) for c in of.columns]
+        mine = {"seed": of.seed, "release of opconform": of.opconform, "backends": backends}
+        return mine | of.selection | {"shard": of.selection.get("shard"), "plan": of.planned}
+
+    for what, now in terms(header).items():
+        if (then := terms(earlier.header).get(what)) != now:
+            raise UsageError(f"cannot resume {path}: its {what} was {then}, and is now {now}")
+    return [cell for cell in earlier.cells if cell.verdict != "error"]
+
+
+def replay_file(path: Path, impl: str | None, cells: list[str], settings: Settings) -> int:
+    load_ops(settings.get("op", []))
+    if impl and "backend" in settings:
+        raise UsageError("choose one of --backend and --impl")
+    if content_of(path) == "results":
+        earlier = read_results(path)
+        failing = _failing_cells(earlier, cells)
+        stored = _stored_failures(earlier, failing)
+        if not impl and "backend" not in settings:
+            settings = settings | {"backend": _shipped_backends(earlier, failing)}
+    elif cells:
+        raise UsageError(f"--cell selects from results, and {path} holds cases")
+    else:
+        stored = list(numbered(read_cases(path)))
+    kernels = sorted({one.kernel for one in stored})
+    targets = []
+    if impl:
+        if len(kernels) > 1:
+            raise UsageError(f"--impl is one kernel, and {path} has cases of {listed(kernels)}")
+        targets = [Target(settings.get("array", "numpy"), kernels[0], impl)]
+    dtypes = tuple({one.dtype for one in stored})
+    options = options_from(settings, targets, jobs=1, dtypes=dtypes)
+    name = "replay-again" if path.stem == "replay" else "replay"
+    with closing(Executor(options)) as executor:
+        subjects = subjects_of(options, executor)
+        outputs = Outputs(settings, name, inputs=[path])
+        planned = stored_cells(subjects, stored)
+        header = header_of(options, subjects, list(planned))
+        results = outputs.record(header, replaying.replay(executor.session, planned))
+    return outputs.conclude(results)
+
+
+def _failing_cells(results: Results, patterns: Iterable[str]) -> list[Cell]:
+    failing = [cell for cell in results.cells if cell.failures]
+    if not results.footer:
+        print(f"{results.source} is from a run that did not finish.")
+    if not failing:
+        raise UsageError(f"{results.source} has no failures to replay")
+    chosen: dict[CellId, Cell] = {}
+    for pattern in patterns:
+        found = [c for c in failing if str(c.id) == pattern or fnmatchcase(str(c.id), pattern)]
+        if not found:
+            raise unknown_failing_cell(pattern, results)
+        chosen |= {cell.id: cell for cell in found}
+    return list(chosen.values()) or failing
+
+
+def _shipped_backends(results: Results, cells: list[Cell]) -> list[str]:
+    """Other code is run only if the command line names it, since results may come from anyone."""
+    names = sorted({cell.id.backend for cell in cells})
+    for name in names:
+        options = next((c.options for c in results.header.columns if c.backend == name), [])
+        if name not in shipped() or options is None or options[:2] not in ([], ["--backend", name]):
+            used = f" The run used {shlex.join(options)}" if options else ""
+            raise UsageError(f"give the --backend or --impl to replay these failures on.{used}")
+    return names
+
+
+def _stored_failures(results: Results, cells: list[Cell]) -> list[Stored]:
+    stored = []
+    for cell in cells:
+        with at(f"{results.source}: {cell.id}"):
+            scenario = scenarios_of(kernel_named(cell.id.kernel)).get(cell.id.scenario)
+            is_huge = scenario is not None and scenario.order == "huge"
+            cases = [None if is_huge else case_from_json(one.case) for one in cell.failures]
+        stored += [Stored(case, *cell.id[2:]) for case in cases]
+    return stored

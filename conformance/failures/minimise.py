@@ -1,0 +1,139 @@
+"""Shrinking a failure, and confirming it in a fresh worker."""
+
+import math
+import re
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+
+from opconform.conformance.cases.choices import Trace
+from opconform.conformance.cases.scenario import Trial
+from opconform.conformance.failures.record import Found, failure_record, matching_dialect
+from opconform.conformance.failures.reproducer import reproducer
+from opconform.conformance.failures.shrink import Shrinker
+from opconform.conformance.failures.sources import source_of
+from opconform.conformance.judge.checker import LOSSES, Checker
+from opconform.conformance.judge.judgement import Judgement
+from opconform.conformance.worker.messages import Symptom
+from opconform.reports.records import Column, Failure
+from opconform.spec.errors import UsageError
+from opconform.spec.rules import Rule
+
+# Effort is counted in calls, so that the result does not depend on the machine's speed.
+_EFFORT = 700
+_EFFORT_AFTER_SIMILAR = 150
+_EFFORT_AT_RECORD = 25  # for a case that is already as small as any of its kind
+_EFFORT_IF_SLOW = 24
+_COST_OF_LOSS = {"crash": 8, "hang": 50, "memory": 30}
+_MAX_SECONDS = 8  # for a backend whose calls are dearer than any of that foresees
+_MAX_SECONDS_FOR_LOSS = 6  # less, because confirming it costs fresh workers too
+_SIMILAR = 6
+# Shrinking takes less as a sign of a hang or of runaway memory. Confirming uses the real limits.
+_PATIENCE = {"hang": (0.4, math.inf), "memory": (3, 2**28)}  # seconds and bytes
+_USUAL_PATIENCE = (3, math.inf)
+
+
+@dataclass
+class ShrinkMemory:
+    """What the failures of one backend on one device have shrunk to."""
+
+    shrunk: dict[tuple[str, str], list[Trace]] = field(default_factory=dict)  # by kernel and kind
+    smallest: dict[tuple[str, str], int] = field(default_factory=dict)
+    sources: dict[tuple[str, bool], str] = field(default_factory=dict)  # for reproducers
+
+
+@dataclass
+class Minimiser:
+    checker: Checker
+    column: Column
+    memory: ShrinkMemory
+    # Whether one known-failure entry covers two symptoms, or none covers either.
+    known_alike: Callable[[Symptom, Symptom], bool]
+    has_returned: bool  # whether any call to the backend has come back
+
+    def shrunk(self, found: Found) -> Failure:
+        return self.confirmed(found, self._smallest(found))
+
+    def confirmed(self, found: Found, smaller: Trial | None = None) -> Failure:
+        """The record of the smaller case if it fails alone, or else of the one first found."""
+        repeats, judge = False, self.checker.judge
+        # A small case may be one that another dialect rejects by chance.
+        is_chance = found.symptom.kind == "raised" and not matching_dialect(
+            found.trial.case, found.judgement, judge
+        )
+        for trial in (smaller, found.trial) if smaller else (found.trial,):
+            self.checker.worker.refresh()
+            judgement = self.checker.thorough().check_one(trial)
+            if symptom := self._same_symptom(found, judgement):
+                found, repeats = (
+                    replace(found, trial=trial, judgement=judgement, symptom=symptom),
+                    True,
+                )
+                break
+        failure = failure_record(found, None if is_chance else judge)
+        failure.repeats = repeats
+        if found.symptom.kind in ("accepted_invalid", "mutated_input") or not repeats:
+            self.checker.worker.refresh()  # its heap may be spoilt, and the next cell is innocent
+        failure.reproducer = self._reproducer(found)
+        return failure
+
+    def _smallest(self, found: Found) -> Trial | None:
+        key = found.trial.case.kernel.name, found.symptom.kind
+        similar = self.memory.shrunk.setdefault(key, [])
+        checker = self.checker.impatient(*_PATIENCE.get(found.symptom.kind, _USUAL_PATIENCE))
+        is_loss = found.symptom.kind in LOSSES
+        deadline = time.monotonic() + (_MAX_SECONDS_FOR_LOSS if is_loss else _MAX_SECONDS)
+
+        def fails(trial: Trial) -> bool:
+            judgement = checker.check_one(trial)
+            shrinker.spend(
+                sum(_COST_OF_LOSS.get(symptom.kind, 0) for symptom in judgement.symptoms)
+            )
+            if time.monotonic() > deadline:
+                shrinker.spend(math.inf)
+            return self._same_symptom(found, judgement) is not None
+
+        # Where kernel after kernel is lost on every call, the input is not the cause.
+        is_hopeless = not self.has_returned and len(self.memory.shrunk) > 2
+        effort = _EFFORT_IF_SLOW if self.column.max_cases or is_hopeless else _EFFORT
+        shrinker = Shrinker(found.trial, fails, effort)
+        if any(map(shrinker.adopt, similar[:_SIMILAR])) or len(similar) >= _SIMILAR:
+            is_small = shrinker.best.case.size <= self.memory.smallest[key]
+            shrinker.limit(_EFFORT_AT_RECORD if is_small else _EFFORT_AFTER_SIMILAR)
+        shrinker.reduce()
+        # Reports show the smallest case of each cause, so only such a one is worth more effort.
+        if shrinker.best.case.size < self.memory.smallest.get(key, math.inf):
+            if not is_loss:
+                shrinker.limit(effort, at_least=effort)
+                shrinker.reduce()
+            shrinker.polish()
+            self.memory.smallest[key] = shrinker.best.case.size
+        if shrinker.trace not in similar:
+            similar.insert(0, shrinker.trace)
+        smallest = shrinker.smallest()
+        return None if smallest is found.trial else smallest
+
+    def _same_symptom(self, found: Found, judgement: Judgement) -> Symptom | None:
+        for symptom in judgement.symptoms:
+            if _cause(symptom) == _cause(found.symptom):
+                return symptom if self.known_alike(symptom, found.symptom) else None
+        return None
+
+    def _reproducer(self, found: Found) -> str:
+        key = found.trial.case.kernel.name, isinstance(found.trial.expected, Rule)
+        checker = self.checker
+        if key not in self.memory.sources:
+            question = checker.worker.target.options, *key
+            checker.worker.refresh()
+            with suppress(UsageError):  # the failure is worth reporting without a script
+                source = checker.worker.ask(checker.device, source_of, question)
+                self.memory.sources[key] = source
+        source = self.memory.sources.get(key, "")
+        return source and reproducer(source, self.column, found, checker.limits)
+
+
+def _cause(symptom: Symptom) -> tuple[str, str]:
+    """Exceptions have the same cause if they begin with the same words, whatever their numbers."""
+    words = re.findall(r"\b[A-Za-z]{2,}\b", symptom.message) if symptom.kind == "raised" else []
+    return symptom.kind, " ".join(words[:12])

@@ -1,0 +1,97 @@
+"""The record of a failure: its case, the expected and actual values, and any dialect they match."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+from opconform.conformance.cases.packed import Packed, unpack
+from opconform.conformance.cases.scenario import Trial
+from opconform.conformance.cases.to_json import case_to_json, scalar_to_json, tensors_to_json
+from opconform.conformance.judge.judge import Judge
+from opconform.conformance.judge.judgement import Judgement
+from opconform.conformance.worker.messages import Reply, Symptom
+from opconform.reports.records import Failure, Json, WrongElement
+from opconform.spec.case import Case, expectation_of
+from opconform.spec.dtypes import DTYPES
+from opconform.spec.evaluation import evaluate
+from opconform.spec.members import flattened, members
+from opconform.spec.registry import dialects_of
+from opconform.spec.rules import Rule, Unspecified
+
+_MAX_SHOWN = 256  # elements of the inputs, or of the outputs, up to which outputs are stored
+
+
+@dataclass
+class Found:
+    """The smallest case so far that failed in one way."""
+
+    trial: Trial
+    judgement: Judgement
+    symptom: Symptom
+    count: int = 1  # of the cases that did
+    known: str | None = None  # the reason of the known-failure entry that covers it
+
+
+def failure_record(found: Found, judge: Judge | None) -> Failure:
+    """Without a judge, no other dialect is tried."""
+    case, expected = found.trial.case, found.trial.expected
+    judgement, symptom = found.judgement, found.symptom
+    failure = Failure(symptom.kind, symptom.message, case_to_json(case), found.count)
+    failure.known = found.known
+    failure.signal, failure.stderr = judgement.signal, judgement.stderr
+    failure.actual = _actual(case, judgement)
+    if not isinstance(expected, Rule):
+        formulas = dict(members(expected))
+        size = sum(math.prod(formula.shape) for formula in formulas.values())
+        if max(size, case.size) <= _MAX_SHOWN:
+            failure.expected = tensors_to_json(case.kernel.evaluate(case.inputs, case.attrs))
+        for output, index, element, actual, allowed in (
+            judgement.wrong if symptom.kind == "value" else ()
+        ):
+            values = map(scalar_to_json, (evaluate(element, formulas[output].dtype), actual))
+            reference, returned = values
+            failure.wrong.append(
+                WrongElement(output, list(index), reference, returned, str(allowed))
+            )
+    if judge and symptom.kind in ("value", "shape", "count", "raised", "accepted_invalid"):
+        failure.dialect = matching_dialect(case, judgement, judge)
+        if failure.dialect:
+            failure.message = f"{symptom.message.rstrip('.')}. That matches {failure.dialect}."
+    return failure
+
+
+def _actual(case: Case, judgement: Judgement) -> Json | None:
+    names, returned = case.kernel.outputs, judgement.returned
+    outputs: Any = [returned] if len(names) == 1 else returned
+    if returned is None or not isinstance(outputs, list) or len(outputs) != len(names):
+        return None
+    arrays: list[Packed] = flattened(dict(zip(names, outputs, strict=True)))
+    if not all(isinstance(array, Packed) and array.dtype in DTYPES for array in arrays):
+        return None
+    if sum(math.prod(array.shape) for array in arrays) > _MAX_SHOWN:
+        return None
+    if any(
+        len(array.content) != math.prod(array.shape) * DTYPES[array.dtype].size for array in arrays
+    ):
+        return None
+    return tensors_to_json(
+        {
+            name: list(map(unpack, output)) if isinstance(output, list) else unpack(output)
+            for name, output in zip(names, outputs, strict=True)
+        }
+    )
+
+
+def matching_dialect(case: Case, judgement: Judgement, judge: Judge) -> str | None:
+    raised = [symptom for symptom in judgement.symptoms if symptom.kind == "raised"]
+    if judgement.returned is None and not raised:  # the result could not be read
+        return None
+    for dialect in dialects_of(case.kernel):
+        reading = replace(case, kernel=dialect)
+        try:
+            other = judge(reading, expectation_of(reading), Reply(judgement.returned, raised))
+        except Unspecified:
+            continue
+        if other.compared and not other.symptoms:
+            return dialect.name
+    return None

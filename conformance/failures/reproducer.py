@@ -1,0 +1,196 @@
+"""A script that shows a failure, exits non-zero while it lasts, and needs no opconform."""
+
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from opconform.backends.host import DIRT
+from opconform.backends.loading import shipped
+from opconform.conformance.cases.layouts import POISON, lay_out
+from opconform.conformance.cases.packed import pack
+from opconform.conformance.cases.scenario import Trial
+from opconform.conformance.failures.literals import UNPACKED, data_literal, dtype_literal, literal
+from opconform.conformance.failures.record import Found
+from opconform.conformance.judge.judgement import Wrong
+from opconform.conformance.worker.messages import Symptom
+from opconform.conformance.worker.worker import Limits
+from opconform.reports.records import Column
+from opconform.reports.text import one_line, printable
+from opconform.spec.kernel import Formulas, Inputs
+from opconform.spec.members import flattened, members
+from opconform.spec.rules import Rule
+from opconform.spec.tensor import CONTIGUOUS, Tensor
+
+_PLAIN = """def tensor(values, dtype, shape):
+    return from_numpy(np.array(values, dtype).reshape(shape), device)"""
+_STRIDED = """def tensor(values, dtype, shape, strides, offset, size, padding):
+    host = np.frombuffer(bytearray(padding * size), dtype)
+    steps = [stride * host.itemsize for stride in strides]
+    elements = np.ndarray(shape, dtype, host, offset * host.itemsize, steps)
+    elements[...] = np.array(values, dtype).reshape(shape)
+    stored.append((from_numpy(host.copy(), device), host))
+    return view(stored[-1][0], shape, strides, offset)"""
+_WATCHED = """def tensor(values, dtype, shape):
+    host = np.array(values, dtype).reshape(shape)
+    stored.append((from_numpy(host.copy(), device), host))
+    return stored[-1][0]"""
+_SNAPSHOT = """def snapshot(result):
+    is_list = isinstance(result, (list, tuple))
+    return list(map(snapshot, result)) if is_list else to_numpy(result).tobytes()"""
+_MUST_RAISE = """try:
+    result = {call}
+except Exception as error:
+    assert not isinstance(error, MemoryError), error
+    print("rejected, as it should be:", error)
+else:
+    raise SystemExit(f"accepted invalid input, and returned {{result!r}}")"""
+_UNCHANGED = """for storage, before in stored:
+    assert to_numpy(storage).tobytes() == before.tobytes(), 'an input or its padding changed'"""
+_IN_A_CHILD = """import os
+if os.fork():  # the call exits with status 0, so a child makes it, and ends with 42 if it returns
+    ended_early = os.waitstatus_to_exitcode(os.wait()[1]) != 42
+    raise SystemExit("the call did not return" if ended_early else 0)"""
+# A user's op may give one of these names to a tensor.
+_TAKEN = {"device", "earlier", "inf", "kernel", "nan", "np", "os", "result", "snapshot"}
+_TAKEN |= {"stored", "tensor", "unpacked", "value", "view", "complex", "len", "list", "tuple"}
+_MAX_CHECKED = 4
+
+
+def reproducer(source: str, column: Column, found: Found, limits: Limits) -> str:
+    case, symptom = found.trial.case, found.symptom
+    # Padding and offsets are left out where they cannot be the cause.
+    is_plain = not _defines(source, "view") or (
+        all(tensor.layout == CONTIGUOUS for tensor in flattened(case.inputs))
+        and symptom.kind != "mutated_input"
+        and (column.backend in shipped() or symptom.kind not in ("value", "crash"))
+    )
+    steps = _Steps(
+        found.trial, symptom, found.judgement.wrong, is_plain, has_lod=_defines(source, "with_lod")
+    )
+    body = "\n".join([*_guards(symptom, limits), "activate(device)", *steps.lines()])
+    if _exits_quietly(symptom):
+        body += "\nprint(end='', flush=True)\nos._exit(42)"
+
+    maker = _STRIDED if not is_plain else _WATCHED if symptom.kind == "mutated_input" else _PLAIN
+    helpers = [maker, *[UNPACKED] * ("unpacked(" in body), *[_SNAPSHOT] * ("snapshot(" in body)]
+    imports = ["import ml_dtypes"] * ("ml_dtypes." in body) + ["import numpy as np"]
+    release = f"{column.library} {column.version}".strip() or column.backend
+    # Python reads "coding: ..." in the first two lines as an encoding, so the message comes later.
+    comments = [f"{case.kernel.name}, {release}", "", symptom.message]
+    head = [f"# {printable(one_line(text, 200))}".rstrip() for text in comments]
+    head += [line for line in imports if line not in source.splitlines()]
+    constants = f"device, inf, nan = {column.device!r}, np.inf, np.nan"
+    constants += "\nstored = []" * (maker is not _PLAIN)
+    return "\n\n\n".join(["\n".join([*head, source.strip()]), *helpers, f"{constants}\n{body}\n"])
+
+
+def _defines(source: str, name: str) -> bool:
+    return re.search(rf"(?m)^(def )?{name}\b", source) is not None
+
+
+def _exits_quietly(symptom: Symptom) -> bool:
+    return symptom.kind == "crash" and "exited with status 0" in symptom.message
+
+
+def _guards(symptom: Symptom, limits: Limits) -> Iterator[str]:
+    if _exits_quietly(symptom):
+        yield _IN_A_CHILD
+    if symptom.kind == "hang":
+        yield "import faulthandler"
+        yield f"faulthandler.dump_traceback_later({limits.seconds!r}, exit=True)"
+    if symptom.kind == "memory":
+        yield "import resource"
+        yield f"resource.setrlimit(resource.RLIMIT_DATA, ({int(limits.memory) + 2**30},) * 2)"
+
+
+@dataclass
+class _Steps:
+    """Making the inputs, calling the kernel, and testing what it did."""
+
+    trial: Trial
+    symptom: Symptom
+    wrong: list[Wrong]
+    is_plain: bool
+    has_lod: bool
+
+    def lines(self) -> Iterator[str]:
+        case, expected, kind = self.trial.case, self.trial.expected, self.symptom.kind
+        attributes = [f"{name}={literal(value)}" for name, value in case.attrs.items()]
+        call = f"kernel({', '.join([*map(_variable, case.inputs), *attributes])})"
+        if case.previous is not None:
+            yield from self._assignments(case.previous)
+            yield f"earlier = {call}"
+        if kind == "overwritten_output":
+            yield "as_returned = snapshot(earlier)"
+        yield from self._assignments(case.inputs)
+        if isinstance(expected, Rule):
+            yield _MUST_RAISE.format(call=call)
+            return
+        if kind == "value":
+            yield from _dirtying(expected)
+        if kind == "count" and len(expected) > 1:
+            yield from [f"result = {call}", _is_list("result", len(expected))]
+            call = "result"
+        yield f"{', '.join(map(_variable, expected))} = {call}"
+        yield from self._checks(expected)
+        if kind == "mutated_input":
+            yield _UNCHANGED
+        if kind == "overwritten_output":
+            yield 'assert snapshot(earlier) == as_returned, "the call changed the earlier result"'
+        yield 'print("ok")'
+
+    def _assignments(self, inputs: Inputs) -> Iterator[str]:
+        for name, value in inputs.items():
+            if isinstance(value, list):
+                rows = [f"    {self._tensor(tensor)}," for tensor in value]
+                yield "\n".join([f"{_variable(name)} = [", *rows, "]"])
+            else:
+                yield f"{_variable(name)} = {self._tensor(value)}"
+
+    def _tensor(self, tensor: Tensor) -> str:
+        arguments = f"{data_literal(tensor)}, {dtype_literal(tensor.dtype)}, {tensor.shape}"
+        if not self.is_plain:
+            strides, offset, size = lay_out(pack(tensor))[1]
+            padding = POISON[tensor.dtype.name]
+            arguments += f", {strides=}, {offset=}, {size=}, {padding=}"
+        made = f"tensor({arguments})"
+        return f"with_lod({made}, {tensor.lod})" if self.has_lod and tensor.lod else made
+
+    def _checks(self, expected: Formulas) -> Iterator[str]:
+        symptom = self.symptom
+        for name, output in expected.items():
+            if isinstance(output, list):
+                yield _is_list(_variable(name), len(output))
+        of_interest = {wrong.output for wrong in self.wrong} or {symptom.message.partition(" ")[0]}
+        for number, (name, formula) in enumerate(members(expected)):
+            if name not in of_interest and number >= _MAX_CHECKED:
+                continue
+            output_name, _, position = name.partition(".")
+            array = _variable(output_name) + (f"[{position}]" if position else "")
+            if symptom.kind == "device":
+                yield f"assert device in str({array}.device).lower(), {array}.device"
+            if symptom.kind == "lod":
+                yield f"assert lod_of({array}) == {formula.lod}, lod_of({array})"
+            yield f"result = to_numpy({array})"
+            yield f"assert result.shape == {formula.shape}, result.shape"
+            yield f"assert result.dtype == {dtype_literal(formula.dtype)}, result.dtype"
+            for wrong in [wrong for wrong in self.wrong if wrong.output == name][:_MAX_CHECKED]:
+                yield f"value = result[{wrong.at}].item()"
+                complaint = f"{name}{list(wrong.at) or ''} should be {wrong.allowed}, not"
+                yield f"assert {wrong.allowed.condition('value')}, ({complaint!r}, value)"
+
+
+def _dirtying(expected: Formulas) -> Iterator[str]:
+    sizes = [math.prod(formula.shape) * formula.dtype.size for formula in flattened(expected)]
+    blocks = f"[from_numpy(np.full(size, {DIRT}, 'uint8'), device) for size in {sizes[:8]}]"
+    yield f"{blocks}  # freed, to show unwritten output"
+
+
+def _is_list(variable: str, length: int) -> str:
+    test = f"isinstance({variable}, (list, tuple)) and len({variable}) == {length}"
+    return f"assert {test}, ('expected {length} arrays, not', {variable})"
+
+
+def _variable(name: str) -> str:
+    return f"{name}_" if name in _TAKEN else name

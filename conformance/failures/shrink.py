@@ -1,0 +1,248 @@
+"""From a failing case to a small one.
+
+Hypothesis shrinks decisions, not elements, and values move when a shape changes under them. So a
+quick pass first looks for fewer elements, dealing the same values out anew at each step.
+"""
+
+import math
+import random
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice, product
+
+from opconform.conformance.cases.choices import Choices, Replayed, Seeded, Trace
+from opconform.conformance.cases.scenario import Trial
+from opconform.conformance.failures.hypothesis_shrink import shrink_with_hypothesis
+from opconform.spec.case import expectation_of
+from opconform.spec.indexing import Shape
+from opconform.spec.members import flattened
+from opconform.spec.rules import Rule, Unspecified
+from opconform.spec.tensor import Tensor
+
+_SMALL = 200  # elements. A larger case costs more than one attempt, and gets fewer variations.
+_HYPOTHESIS_ATTEMPTS = 120
+_EMPTYING_ATTEMPTS = 12
+_MAX_COMBINATIONS = 400
+
+
+class OutOfEffort(BaseException):
+    """It is no Exception, so that it passes through Hypothesis."""
+
+
+class Shrinker:
+    """`fails` says whether a trial fails as the first did. It may `spend` more for a dear one."""
+
+    def __init__(self, failing: Trial, fails: Callable[[Trial], bool], effort: float) -> None:
+        self.best = failing
+        assert failing.recipe
+        self._recipe = failing.recipe
+        self._fails = fails
+        self._effort = effort
+        self._chance = random.Random(0)
+        self._tried: set[Trace] = set()
+
+    @property
+    def trace(self) -> Trace:
+        assert self.best.choices
+        return self.best.choices.trace()
+
+    def spend(self, effort: float) -> None:
+        self._effort -= effort
+
+    def limit(self, effort: float, at_least: float = 0) -> None:
+        if self._effort > -math.inf:
+            self._effort = max(min(self._effort, effort), at_least)
+
+    def adopt(self, trace: Trace) -> bool:
+        """Try what a similar failure shrank to."""
+        with suppress(OutOfEffort):
+            return self._attempt(trace)
+        return False
+
+    def reduce(self) -> None:
+        with suppress(OutOfEffort):
+            self._first_of(self._dealt(()))
+            self._first_of(islice(self._fresh(), 40))
+            while self._lower_steps() | self._drop_steps():
+                pass
+            self._first_of(self._fresh())
+            if self.best.case.size <= 10 * _SMALL:
+                self._simplify_values()
+
+    def polish(self) -> None:
+        """Let Hypothesis finish."""
+        if self.best.case.size > _SMALL or self._effort <= 0:
+            return
+        self.limit(_HYPOTHESIS_ATTEMPTS)
+        size, start = self.best.case.size, self.trace
+
+        def fails(choices: Choices) -> bool:
+            trial = self._recipe.trial(choices, self.best.seed)
+            if choices.trace() == start:
+                return True
+            self._pay(1)
+            return trial is not None and trial.case.size <= size and self._test(trial)
+
+        with suppress(OutOfEffort):
+            shrink_with_hypothesis(start, fails)
+
+    def smallest(self) -> Trial:
+        """The best case, or one like it without elements."""
+        self.limit(_EMPTYING_ATTEMPTS, at_least=_EMPTYING_ATTEMPTS)
+        with suppress(OutOfEffort):
+            for trial in emptied(self.best) if self.best.case.size <= _SMALL else ():
+                self._pay(1)
+                if self._fails(trial):
+                    return trial
+        return self.best
+
+    def _pay(self, effort: float) -> None:
+        if self._effort <= 0:
+            raise OutOfEffort
+        self._effort -= effort
+
+    def _attempt(self, trace: Trace) -> bool:
+        """Whether the trace gives a simpler case that still fails."""
+        if trace in self._tried:
+            return False
+        choices = Replayed(trace, self._chance)
+        trial = self._recipe.trial(choices, self.best.seed)
+        self._pay(0.3 + (trial.case.size / (10 * _SMALL) if trial else 0))
+        is_new = choices.trace() not in self._tried
+        self._tried |= {trace, choices.trace()}
+        if trial is None or not is_new or _cost(trial) >= _cost(self.best):
+            return False
+        self._pay(0.7)
+        return self._test(trial)
+
+    def _test(self, trial: Trial) -> bool:
+        if not self._fails(trial):
+            return False
+        self.best = min(self.best, trial, key=_cost)
+        return True
+
+    def _first_of(self, traces: Iterable[Trace]) -> bool:
+        return any(map(self._attempt, traces))
+
+    def _dealt(self, steps: Iterable[int]) -> Iterator[Trace]:
+        """New steps with the same values: as they were, from the other end, and in other orders."""
+        steps, codes = tuple(steps), self.trace.codes
+        yield Trace(steps, codes)
+        if self.best.case.size <= _SMALL:
+            yield Trace(steps, tuple(tensor[::-1] for tensor in codes))
+            for _ in range(2):
+                yield Trace(steps, tuple(self._redealt(tensor) for tensor in codes))
+
+    def _redealt(self, codes: bytes) -> bytes:
+        return bytes(self._chance.choices(codes, k=len(codes) + 4)) if codes else codes
+
+    def _fresh(self) -> Iterator[Trace]:
+        """New small cases, since the smallest may look nothing like the one in hand."""
+        for _ in range(120):
+            if self.best.case.size == 0:
+                return
+            choices = _Modest(self._chance)
+            trial = self._recipe.trial(choices, self.best.seed)
+            self._pay(0.3)
+            if trial and trial.case.size < self.best.case.size:
+                yield choices.trace()
+
+    def _with_step(self, position: int, step: int) -> bool:
+        steps = self.trace.steps
+        return self._first_of(self._dealt((*steps[:position], step, *steps[position + 1 :])))
+
+    def _lower_steps(self) -> bool:
+        before, position = self.best, 0
+        while position < len(steps := self.trace.steps):
+            high = steps[position]
+            # Lengths count from 1, so these are the lengths around the powers of two.
+            near_powers = [
+                2**n + shift for n in range(2, high.bit_length() + 1) for shift in (-1, 0)
+            ]
+            low = -1
+            for step in (step for step in (0, 1, 2, *near_powers) if step < high):
+                if self._with_step(position, step):
+                    high = step
+                    break
+                low = step
+            just_below = high - 1  # most faults begin at a boundary, and then this settles it
+            while high - low > 1:
+                middle = just_below if high > just_below else (low + high) // 2
+                low, high = (low, middle) if self._with_step(position, middle) else (middle, high)
+            position += 1
+        return self.best is not before
+
+    def _drop_steps(self) -> bool:
+        """Lower a count and drop the decisions that it paid for, or lower two things together."""
+        steps = self.trace.steps
+        if self.best.case.size > _SMALL:
+            return False
+        for first in (position for position, step in enumerate(steps) if step):
+            lowered = [*steps[:first], steps[first] - 1, *steps[first + 1 :]]
+            for later in range(first + 1, min(len(steps), first + 10)):
+                variants = [lowered[:later] + lowered[later + 1 :]]
+                if steps[later]:
+                    variants.append([*lowered[:later], steps[later] - 1, *lowered[later + 1 :]])
+                if any(self._first_of(islice(self._dealt(one), 2)) for one in variants):
+                    return True
+        return False
+
+    def _simplify_values(self) -> None:
+        for number in range(len(self.trace.codes)):
+            size = len(self.trace.codes[number])
+            spans = [(0, size), *((at, at + 1) for at in range(size if 1 < size <= 16 else 0))]
+            for start, end in spans:
+                steps, codes = self.trace
+                simpler = codes[number][:start] + bytes(end - start) + codes[number][end:]
+                self._attempt(Trace(steps, (*codes[:number], simpler, *codes[number + 1 :])))
+
+
+class _Modest(Seeded):
+    """Seeded decisions that lean toward the simplest."""
+
+    def integer(self, low: int, high: int) -> int:
+        limit = high if high - low < 64 and self._uniform() < 0.3 else min(high, low + 1)
+        return super().integer(low, limit)
+
+
+def _cost(trial: Trial) -> tuple[int, int, int, int]:
+    assert trial.choices
+    tensors = len(flattened(trial.case.inputs))
+    return trial.case.size, tensors, sum(trial.choices.steps), sum(map(sum, trial.choices.codes))
+
+
+def emptied(trial: Trial) -> list[Trial]:
+    """Smaller cases, the smallest first, that are valid or break the same rule as this one."""
+    case, broken = trial.case, trial.expected if isinstance(trial.expected, Rule) else None
+    if case.previous is not None:
+        return []
+    trials = []
+    for tensors in islice(product(*map(_variants, case.inputs.values())), _MAX_COMBINATIONS):
+        smaller = replace(case, inputs=dict(zip(case.inputs, tensors, strict=True)))
+        try:
+            expected = expectation_of(smaller)
+        except Unspecified:
+            continue
+        if smaller.size < case.size and broken == (
+            expected if isinstance(expected, Rule) else None
+        ):
+            trials.append(Trial(smaller, expected))
+    return sorted(trials, key=lambda one: one.case.size)
+
+
+def _variants(value: Tensor | list[Tensor]) -> Iterator[Tensor | list[Tensor]]:
+    """One axis cut to length 0, or a new one of that length. A list may also lose its members."""
+    tensors = value if isinstance(value, list) else [value]
+    for axis in range(max((tensor.rank for tensor in tensors), default=0) + 1):
+        cut = [Tensor(tensor.dtype, _cut(tensor.shape, axis), []) for tensor in tensors]
+        yield cut if isinstance(value, list) else cut[0]
+        if isinstance(value, list) and len(value) > 1 and axis == 0:
+            yield from ([*cut[:-1], value[-1]], [value[0], *cut[1:]])
+    if isinstance(value, list):
+        yield []
+    yield value
+
+
+def _cut(shape: Shape, axis: int) -> Shape:
+    return (*shape[:axis], 0, *shape[axis + 1 :])

@@ -1,0 +1,100 @@
+"""What a sum of values or of products may be, in any order of addition, fused or not."""
+
+import math
+from cmath import isfinite
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from fractions import Fraction
+
+from opconform.conformance.judge.bounds.allowed import Allowed, AnyOf, Box, NonFinite, only
+from opconform.conformance.judge.bounds.precision import NO_ERROR, Precision
+from opconform.conformance.judge.bounds.products import product_bound
+from opconform.conformance.judge.bounds.terms import Pair, Term, growth, term_of
+from opconform.spec.elements import Product, Sum
+from opconform.spec.evaluation import evaluate, factors_of
+
+
+def sum_bound(element: Sum, precision: Precision) -> Allowed | None:
+    listed = list(map(factors_of, element.operands))
+    if len(listed) == 1:
+        return product_bound(Product(*listed[0]), replace(precision, signed_zero=False))
+    counts = Counter(factors for factors in listed if all(map(isfinite, factors)))
+    has_non_finite = counts.total() < len(listed)
+    if has_non_finite and precision.is_complex:
+        return NonFinite()
+    terms = [(term_of(factors), count) for factors, count in counts.items()]
+    if any(precision.may_overflow(term) for term, _ in terms if term.factors > 2):
+        return None  # a long product overflowed on its way, and may have met anything
+    finite = _FiniteSum([(term, n) for term, n in terms if any(term.absolute)], precision)
+
+    rises, falls = finite.overflows()
+    if has_non_finite:
+        special = evaluate(element, precision.dtype)
+        return only(special, also=(math.nan,) if (falls if special > 0 else rises) else ())
+    errors = finite.errors()
+    if errors is None:
+        return None
+    allowed = precision.around(finite.value, errors)
+    if isinstance(allowed, Box):
+        return AnyOf(allowed, NonFinite()) if rises or falls else allowed
+    beyond = (math.inf,) * rises + (-math.inf,) * falls + (math.nan,) * (rises and falls)
+    return replace(allowed, also=allowed.also + beyond)
+
+
+class _FiniteSum:
+    """Terms that are not zero, each with the number of times that it occurs."""
+
+    def __init__(self, terms: Sequence[tuple[Term, int]], precision: Precision) -> None:
+        self._precision = precision
+        dtype = precision.dtype
+        self._accumulator = (precision.accumulate or dtype) if dtype.size == 2 else dtype
+        self._additions = max(sum(count for _, count in terms) - 1, 0)
+        self._inexact = [(term, count) for term, count in terms if not precision.is_exact(term)]
+        self._in_a_term = max((precision.roundings(term) for term, _ in self._inexact), default=0)
+        if precision.is_complex:  # whose products are sums, which may be regrouped with the rest
+            self._in_a_term = max((precision.roundings(term) for term, _ in terms), default=0)
+        self._growth = growth(self._additions + self._in_a_term, self._accumulator)
+
+        self.value = _total((term.value, count) for term, count in terms)
+        self._absolute = _total((term.absolute, count) for term, count in terms)
+        # The farthest that a partial sum can go, upward and downward.
+        parts = list(zip(self._absolute, self.value, strict=True))
+        self._reach = [max(whole + sign * part for whole, part in parts) / 2 for sign in (1, -1)]
+        quantum = min((term.quantum for term, _ in terms), default=Fraction(1))
+        fits = precision.smallest <= quantum >= max(self._reach) / 2**self._accumulator.precision
+        self._is_exact = fits and not self._inexact
+
+    def overflows(self) -> tuple[bool, bool]:
+        """Whether some order can reach infinity, and minus infinity."""
+        margin = 1 if self._is_exact else 1 + self._growth
+        # A product that is rounded to the narrow dtype may overflow there.
+        largest = (self._precision.dtype if self._inexact else self._accumulator).largest
+        return self._reach[0] * margin > largest, self._reach[1] * margin > largest
+
+    def errors(self) -> Sequence[Fraction] | None:
+        precision, accumulator = self._precision, self._accumulator
+        if self._is_exact:
+            return NO_ERROR
+        if self._growth >= 1:
+            return None
+        if accumulator is precision.dtype:
+            relative = growth(max(self._additions + self._in_a_term - 1, 0), accumulator)
+        else:
+            relative = self._growth + growth(self._in_a_term, precision.dtype)
+        relative += Fraction(accumulator.unit_roundoff) / 1024  # rounded twice, via a wider type
+        lost = self._additions * precision.smallest * precision.flushes
+        for term, count in self._inexact:
+            lost += count * precision.underflow(term, max(precision.roundings(term), 1))
+        return [relative * part + lost for part in self._absolute]
+
+
+def _total(counted: Iterable[tuple[Pair, int]]) -> Pair:
+    """The denominators are powers of two, so the largest is a common one."""
+    pairs = list(counted)
+    scale = max((part.denominator for pair, _ in pairs for part in pair), default=1)
+    real, imag = (
+        sum(pair[n].numerator * (scale // pair[n].denominator) * count for pair, count in pairs)
+        for n in (0, 1)
+    )
+    return Fraction(real, scale), Fraction(imag, scale)

@@ -1,0 +1,53 @@
+"""Puts cases to a backend on a device, and judges the replies."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from opconform.conformance.cases.packed import pack_inputs
+from opconform.conformance.cases.scenario import Trial
+from opconform.conformance.judge.judge import Judge
+from opconform.conformance.judge.judgement import Judgement
+from opconform.conformance.worker.call import Caller
+from opconform.conformance.worker.messages import Reply, Request, Symptom
+from opconform.conformance.worker.worker import Limits, Loss, Worker
+from opconform.spec.members import flattened
+from opconform.spec.rules import Rule
+
+LOSSES = ("crash", "hang", "memory")  # the kinds of failure that cost a worker
+
+
+@dataclass(frozen=True)
+class Checker:
+    worker: Worker
+    device: str
+    limits: Limits
+    judge: Judge
+
+    def check(self, trials: Sequence[Trial]) -> Iterator[Judgement]:
+        replies = self.worker.map(self.device, Caller.call, list(map(request, trials)), self.limits)
+        return map(self.judged, trials, replies)
+
+    def check_one(self, trial: Trial) -> Judgement:
+        return next(self.check([trial]))
+
+    def judged(self, trial: Trial, reply: Reply | Loss) -> Judgement:
+        if isinstance(reply, Loss):
+            symptom = Symptom(reply.kind, reply.message)
+            return Judgement([symptom], signal=reply.signal, stderr=reply.stderr)
+        return self.judge(trial.case, trial.expected, reply)
+
+    def thorough(self) -> "Checker":
+        return replace(self, judge=self.judge.thorough())
+
+    def impatient(self, seconds: float, memory: float = math.inf) -> "Checker":
+        limits = Limits(min(seconds, self.limits.seconds), min(memory, self.limits.memory))
+        return replace(self, limits=limits)
+
+
+def request(trial: Trial) -> Request:
+    case, expected = trial.case, trial.expected
+    formulas = [] if isinstance(expected, Rule) else flattened(expected)
+    sizes = [math.prod(formula.shape) * formula.dtype.size for formula in formulas]
+    previous = None if case.previous is None else pack_inputs(case.previous)
+    return Request(case.kernel.name, pack_inputs(case.inputs), case.attrs, sizes, previous)

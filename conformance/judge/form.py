@@ -1,0 +1,46 @@
+"""Whether outputs have the right count, shape, dtype and LoD."""
+
+from typing import cast
+
+from opconform.conformance.cases.packed import Packed, PackedInputs
+from opconform.conformance.worker.messages import Returned, Symptom
+from opconform.spec.elements import Formula
+from opconform.spec.kernel import Formulas
+from opconform.spec.members import members
+
+
+def match_outputs(
+    expected: Formulas, returned: Returned
+) -> list[tuple[str, Formula, Packed]] | Symptom:
+    """Each output's name and formula, beside the array returned for it."""
+    if len(expected) == 1:
+        ((name, formula),) = expected.items()
+        if type(formula) is Formula and type(returned) is Packed:
+            return [(name, formula, returned)]
+        returned = [returned]
+    elif not isinstance(returned, list) or len(returned) != len(expected):
+        wanted = f"a tuple ({', '.join(expected)})"
+        return Symptom("count", f"returned {_counted(returned)}; expected {wanted}")
+    for (name, formulas), arrays in zip(expected.items(), returned, strict=True):
+        if _counted(arrays) != _counted(formulas):
+            return Symptom("count", f"{name} is {_counted(arrays)}; expected {_counted(formulas)}")
+    named = members(cast(PackedInputs, dict(zip(expected, returned, strict=True))))
+    return [(n, f, packed) for (n, f), (_, packed) in zip(members(expected), named, strict=True)]
+
+
+def _counted(value: object) -> str:
+    if not isinstance(value, list):
+        return "one array"
+    return "a nested list" if list in map(type, value) else f"a list of {len(value)}"
+
+
+def form_symptom(name: str, formula: Formula, packed: Packed) -> Symptom | None:
+    dtype, shape, _, _, lod = packed
+    if shape != formula.shape:
+        return Symptom("shape", f"{name} has shape {list(shape)}; expected {list(formula.shape)}")
+    if dtype != formula.dtype.name:
+        return Symptom("dtype", f"{name} has dtype {dtype}; expected {formula.dtype}")
+    if lod is not None and lod != formula.lod:
+        actual, wanted = ([list(level) for level in levels] for levels in (lod, formula.lod))
+        return Symptom("lod", f"{name} has LoD {actual}; expected {wanted}")
+    return None

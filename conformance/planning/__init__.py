@@ -1,1 +1,0 @@
-"""From what the user asks for to the cells of a run."""

@@ -1,0 +1,109 @@
+"""Where a run's work is done: in this process, or in several on this machine."""
+
+import multiprocessing
+import signal
+import sys
+import threading
+from collections.abc import Callable, Collection, Sequence
+from concurrent import futures
+from multiprocessing.connection import Connection
+from typing import Any, TypeVar
+
+from opconform.backends.loading import Target
+from opconform.conformance.run.options import Options
+from opconform.conformance.run.session import Session, in_session
+from opconform.conformance.worker.fork_server import end_process
+from opconform.spec.errors import UsageError
+
+Result = TypeVar("Result")
+Future = Any  # that of concurrent.futures, or of Dask
+
+_KILLED = "one of the jobs was killed. Go on with --resume."
+
+
+class Executor:
+    """Calls functions that take a Session first. This one does so here and at once."""
+
+    width = 1  # how many calls run at a time
+    cells_per_call = 1
+
+    def __init__(self, options: Options) -> None:
+        self.session = Session(options)
+
+    def submit(self, device: str, function: Callable[..., Any], *arguments: Any) -> Future:
+        future: Future = futures.Future()
+        future.set_result(function(self.session, *arguments))
+        return future
+
+    def first_results(self, pending: Collection[Future]) -> dict[Future, Any]:
+        """Wait for at least one call to end."""
+        done = futures.wait(pending, return_when=futures.FIRST_COMPLETED).done
+        return {future: future.result() for future in done}
+
+    def call(self, device: str, function: Callable[..., Result], *arguments: Any) -> Result:
+        future = self.submit(device, function, *arguments)
+        result: Result = self.first_results([future])[future]
+        return result
+
+    def warm_up(self, targets: Sequence[Target]) -> None:
+        """Start importing the backends wherever they will be needed, without waiting for it."""
+        for target in targets:
+            self.session.worker(target)
+
+    def width_on(self, device: str) -> int:
+        return self.width
+
+    def absent(self, device: str) -> str | None:
+        """Why there is no place to run on a device, if that is known without a backend."""
+        return None
+
+    def close(self) -> None:
+        self.session.close()
+
+
+class PoolExecutor(Executor):
+    cells_per_call = 12
+
+    def __init__(self, options: Options) -> None:
+        super().__init__(options)
+        self.width = options.jobs
+        # A fork has nothing to import. It is safe because no backend runs in this process.
+        context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+        self._lifeline, self._held = context.Pipe(duplex=False)
+        self._pool = futures.ProcessPoolExecutor(
+            options.jobs, context, _follow_parent, (self._lifeline, self._held)
+        )
+
+    def submit(self, device: str, function: Callable[..., Any], *arguments: Any) -> Future:
+        try:
+            return self._pool.submit(in_session, self.session.options, function, *arguments)
+        except futures.BrokenExecutor:
+            raise UsageError(_KILLED) from None
+
+    def first_results(self, pending: Collection[Future]) -> dict[Future, Any]:
+        try:
+            return super().first_results(pending)
+        except futures.BrokenExecutor:
+            raise UsageError(_KILLED) from None
+
+    def warm_up(self, targets: Sequence[Target]) -> None:
+        """Each of these calls holds a job while it imports, and the last job does the planning."""
+        for _ in range(self.width - 1):
+            self.submit("cpu", Session.declaration, targets[0])
+
+    def close(self) -> None:
+        self._held.close()
+        self._pool.shutdown()
+        self._lifeline.close()
+
+
+def _follow_parent(lifeline: Connection, held: Connection) -> None:
+    """End with the parent, however it ends."""
+
+    def wait() -> None:
+        lifeline.poll(None)
+        end_process()
+
+    held.close()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=wait, daemon=True).start()

@@ -1,0 +1,52 @@
+"""What a run is asked to do."""
+
+import math
+from dataclasses import dataclass
+
+from opconform.backends.loading import Target
+from opconform.conformance.worker.worker import Limits
+from opconform.reports.records import Json
+from opconform.spec.errors import UsageError
+
+
+@dataclass(frozen=True)
+class Options:
+    targets: tuple[Target, ...] = (Target("numpy"),)
+    devices: tuple[str, ...] = ()  # none means all, here and in the next three
+    kernels: tuple[str, ...] = ()
+    scenarios: tuple[str, ...] = ()
+    dtypes: tuple[str, ...] = ()
+    invalid: bool = True  # whether rejection is tested
+    huge: bool = False
+    shard: tuple[int, int] | None = None
+    ops: tuple[str, ...] = ()  # files or modules that define more kernels
+    seed: int = 0
+    budget: float | None = None
+    timeout: float = 20
+    memory: float = 4  # GiB that one call may take
+    known: tuple[str, ...] = ()
+    shipped_known: bool = True
+    in_process: bool = False
+    jobs: int = 1
+    scheduler: str | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("budget", "timeout", "memory", "jobs"):
+            value = getattr(self, name)
+            if value is not None and not 0 < value < math.inf:
+                raise UsageError(f"{name} must be a number above 0, not {value}")
+        if sum([self.in_process, self.jobs > 1, self.scheduler is not None]) > 1:
+            raise UsageError("choose one of --in-process, --jobs and --scheduler")
+
+    @property
+    def limits(self) -> Limits:
+        return Limits(self.timeout, self.memory * 2**30)
+
+    def selection(self) -> Json:
+        """What decides the cells and their cases, for the header of the results."""
+        chosen: Json = {
+            name: list(getattr(self, name))
+            for name in ("devices", "kernels", "scenarios", "dtypes")
+        }
+        chosen |= {"invalid": self.invalid, "huge": self.huge, "budget": self.budget}
+        return chosen | ({"shard": "{}/{}".format(*self.shard)} if self.shard else {})

@@ -1,0 +1,85 @@
+"""From options to the cells of a run."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+
+import opconform
+from opconform.conformance.run.executors import Executor
+from opconform.conformance.run.known.entries import entries_for
+from opconform.conformance.run.options import Options
+from opconform.conformance.run.selection import selected_recipes
+from opconform.conformance.run.session import Session
+from opconform.conformance.run.skip_broken import probe_cells_of
+from opconform.conformance.run.subject import Subject
+from opconform.reports.records import CellId, Definition, Header
+from opconform.spec.errors import UsageError, unknown
+from opconform.spec.kernel import SPEC_VERSION
+from opconform.spec.registry import kernel_named
+
+
+@dataclass
+class Plan:
+    header: Header
+    subjects: list[Subject]
+    cells: list[tuple[Subject, CellId]]
+
+
+def plan(options: Options, executor: Executor) -> Plan:
+    recipes = selected_recipes(options)
+    unsharded = selected_recipes(replace(options, shard=None)) if options.shard else recipes
+    executor.warm_up(options.targets)
+    subjects = subjects_of(options, executor)
+    for subject in subjects:
+        subject.probe_cells = probe_cells_of(subject, unsharded)
+    cells = [(subject, subject.cell_id(recipe)) for subject in subjects for recipe in recipes]
+    return Plan(header_of(options, subjects, [cell_id for _, cell_id in cells]), subjects, cells)
+
+
+def header_of(options: Options, subjects: Sequence[Subject], cells: Sequence[CellId]) -> Header:
+    kernels = map(kernel_named, dict.fromkeys(cell_id.kernel for cell_id in cells))
+    return Header(
+        options.seed,
+        SPEC_VERSION,
+        datetime.now(UTC).isoformat(timespec="seconds"),
+        opconform.__version__,
+        options.selection(),
+        [subject.column for subject in subjects],
+        {
+            k.name: Definition(k.call, k.doc, {r.name: r.statement for r in k.rules})
+            for k in kernels
+        },
+        len(cells),
+    )
+
+
+def subjects_of(options: Options, executor: Executor) -> list[Subject]:
+    subjects: dict[str, Subject] = {}
+    offered = set()
+    for target in dict.fromkeys(options.targets):
+        declared = executor.call("cpu", Session.declaration, target)
+        offered |= set(declared.devices)
+        devices = [device for device in options.devices if _is_among(device, declared.devices)]
+        if options.devices and not devices:
+            raise UsageError(
+                f"{declared.name}: {unknown('device', options.devices[0], declared.devices)}"
+            )
+        for device in dict.fromkeys(devices or declared.devices):
+            absent = executor.absent(device)
+            place = "cpu" if absent else device
+            subject = executor.call(place, Session.subject, target, declared, device, absent)
+            if devices and subject.column.absent:
+                raise UsageError(f"{declared.name} cannot use {device}: {subject.column.absent}")
+            if subject.name in subjects:
+                raise UsageError(f"two backends are named {declared.name!r}")
+            entries_for(target, subject.column, options)  # a bad file stops the run early
+            subjects[subject.name] = subject
+    for device in options.devices:
+        if not _is_among(device, sorted(offered)):
+            raise unknown("device", device, offered)
+    return list(subjects.values())
+
+
+def _is_among(device: str, offered: Sequence[str]) -> bool:
+    return device in offered or re.sub(r":\d+$", "", device) in offered

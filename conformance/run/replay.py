@@ -1,0 +1,73 @@
+"""Stored cases, run as they are."""
+
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from opconform.conformance.cases.scenario import Trial
+from opconform.conformance.run.cell import run_cell
+from opconform.conformance.run.session import Session
+from opconform.conformance.run.subject import Subject
+from opconform.conformance.run.tally import Judged, Tally
+from opconform.conformance.worker.call import AdapterError
+from opconform.reports.records import INVALID_PREFIX, Cell, CellId, Footer
+from opconform.spec.case import Case, expectation_of
+from opconform.spec.dtypes import FLOAT32
+from opconform.spec.rules import Rule, Unspecified
+
+StoredCells = dict[CellId, tuple[Subject, list[Case | None]]]
+
+
+class Stored(NamedTuple):
+    """A case, and the last three parts of the id of the cell that it goes into."""
+
+    case: Case | None  # a huge one is not stored whole, so its cell is run again
+    kernel: str
+    scenario: str
+    dtype: str
+
+
+def numbered(cases: Sequence[Case]) -> Iterator[Stored]:
+    """Cases from no cell, each in one named after its place."""
+    for number, case in enumerate(cases, 1):
+        is_invalid = any(isinstance(trial.expected, Rule) for trial in _trials([case]))
+        scenario = f"{INVALID_PREFIX * is_invalid}case_{number}"
+        yield Stored(case, case.kernel.name, scenario, str(case.dtype or FLOAT32))
+
+
+def stored_cells(subjects: Sequence[Subject], stored: Sequence[Stored]) -> StoredCells:
+    cells: StoredCells = {}
+    for subject in subjects:
+        for case, *names in stored:
+            cell_id = CellId(subject.column.backend, subject.column.device, *names)
+            cells.setdefault(cell_id, (subject, []))[1].append(case)
+    return cells
+
+
+def replay(session: Session, cells: StoredCells) -> Iterator[Cell | Footer]:
+    started = time.monotonic()
+    for cell_id, (subject, cases) in cells.items():
+        if None in cases:
+            yield run_cell(session, subject, cell_id)
+        elif trials := list(_trials(filter(None, cases))):
+            yield subject.obstacle(cell_id, []) or _replayed(session, subject, cell_id, trials)
+        else:
+            yield Cell(cell_id, "not_run", reason="the spec leaves this case unspecified")
+    yield Footer(round(time.monotonic() - started, 2))
+
+
+def _trials(cases: Iterable[Case]) -> Iterator[Trial]:
+    for case in cases:
+        with suppress(Unspecified):
+            yield Trial(case, expectation_of(case))
+
+
+def _replayed(session: Session, subject: Subject, cell_id: CellId, trials: list[Trial]) -> Cell:
+    checker = session.checker(subject).thorough()
+    tally = Tally(cell_id, session.history(subject).known)
+    try:
+        tally.add_all(Judged(trial, checker.check_one(trial)) for trial in trials)
+    except AdapterError as error:
+        return Cell(cell_id, "error", reason=str(error))
+    return tally.record(session.minimiser(subject, tally).confirmed)

@@ -1,0 +1,97 @@
+"""A whole run: its cells, then the known failures that no longer occur."""
+
+import time
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+
+from opconform.conformance.cases.scenario import Trial
+from opconform.conformance.run.chunks import Chunk, chunks_of, run_chunks
+from opconform.conformance.run.executors import Executor, PoolExecutor
+from opconform.conformance.run.known.entries import entries_for
+from opconform.conformance.run.options import Options
+from opconform.conformance.run.plan import Plan
+from opconform.conformance.run.selection import recipe_of
+from opconform.conformance.run.session import Session
+from opconform.conformance.run.subject import Subject
+from opconform.conformance.worker.call import AdapterError
+from opconform.reports.records import Cell, CellId, Footer, StaleEntry
+from opconform.spec.case import expectation_of
+
+
+def executor_for(options: Options) -> Executor:
+    if options.scheduler:
+        from opconform.conformance.run.cluster import ClusterExecutor
+
+        return ClusterExecutor(options)
+    return PoolExecutor(options) if options.jobs > 1 else Executor(options)
+
+
+def run(plan: Plan, executor: Executor, finished: Sequence[Cell] = ()) -> Iterator[Cell | Footer]:
+    """The record of each cell that is not finished already, as it comes, and then the footer."""
+    started, options = time.monotonic(), executor.session.options
+    replays = [
+        (subject, executor.submit(subject.column.device, _replay_known, subject, ids))
+        for subject in plan.subjects
+        if (ids := _ids(plan, subject)) and not subject.column.absent
+    ]
+    cells = list(finished)
+    for cell in _cells(plan, executor, {cell.id for cell in finished}):
+        cells.append(cell)
+        yield cell
+    stale = [
+        entry
+        for subject, future in replays
+        for entry in _stale(subject, options, executor.first_results([future])[future], cells)
+    ]
+    yield Footer(round(time.monotonic() - started, 2), stale)
+
+
+def _cells(plan: Plan, executor: Executor, finished: Collection[CellId]) -> Iterator[Cell]:
+    chunks: list[Chunk] = []
+    runnable = 0
+    for subject in plan.subjects:
+        left = []
+        for cell_id in _ids(plan, subject):
+            obstacle = subject.obstacle(cell_id, list(recipe_of(cell_id).scenario.layouts))
+            runnable += obstacle is None
+            if cell_id in finished:
+                continue
+            if obstacle:
+                yield obstacle
+            else:
+                left.append(cell_id)
+        chunks += chunks_of(subject, left, executor)
+    # Finished cells have had their share of the budget.
+    share = sum(len(chunk.ids) for chunk in chunks) / max(runnable, 1)
+    yield from run_chunks(chunks, executor, share * (executor.session.options.budget or 0))
+
+
+def _ids(plan: Plan, subject: Subject) -> list[CellId]:
+    return [cell_id for owner, cell_id in plan.cells if owner is subject]
+
+
+def _replay_known(session: Session, subject: Subject, ids: list[CellId]) -> dict[str, bool]:
+    """Whether the stored case of each entry that concerns these cells still fails as it says."""
+    checker = session.checker(subject).thorough()
+    still_fails = {}
+    for entry in session.history(subject).known:
+        case = entry.case
+        if case and case.kernel.name in subject.declared.kernels and any(map(entry.matches, ids)):
+            with suppress(AdapterError):  # the cells report it
+                symptoms = checker.check_one(Trial(case, expectation_of(case))).symptoms
+                still_fails[entry.place] = any(entry.describes(*symptom) for symptom in symptoms)
+            checker.worker.refresh()
+    return still_fails
+
+
+def _stale(
+    subject: Subject, options: Options, still_fails: dict[str, bool], cells: list[Cell]
+) -> Iterator[StaleEntry]:
+    ran = [cell for cell in cells if cell.cases and "/".join(cell.id[:2]) == subject.name]
+    for entry in entries_for(subject.target, subject.column, options):
+        matching = [cell for cell in ran if entry.matches(cell.id)]
+        # Without a stored case, one shard cannot know what the others found.
+        if not matching or still_fails.get(entry.place, options.shard is not None):
+            continue
+        if not any(entry.describes(f.kind, f.message) for cell in matching for f in cell.failures):
+            yield StaleEntry(subject.name, entry.place, " or ".join(entry.kinds), entry.reason)

@@ -1,0 +1,163 @@
+"""What one process keeps from cell to cell: its workers, and what it has learnt of each backend."""
+
+import os
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from opconform.backends.loading import CannotTravel, Target
+from opconform.conformance.failures.minimise import Minimiser, ShrinkMemory
+from opconform.conformance.judge.checker import Checker
+from opconform.conformance.judge.judge import Judge
+from opconform.conformance.run.known.entries import Entry, entries_for
+from opconform.conformance.run.options import Options
+from opconform.conformance.run.selection import load_ops, selected_dtypes
+from opconform.conformance.run.subject import Subject
+from opconform.conformance.run.tally import Tally
+from opconform.conformance.worker.declaration import (
+    Declaration,
+    Signature,
+    absence,
+    conversion_problem,
+    declaration,
+    hardware,
+)
+from opconform.conformance.worker.isolated import IsolatedWorker
+from opconform.conformance.worker.pickles import pickles_of
+from opconform.conformance.worker.worker import NO_DEVICE, PREPARING, Limits, Loss, Worker
+from opconform.reports.records import Column
+from opconform.spec.errors import UsageError, unknown
+from opconform.spec.registry import all_kernels, kernel_named
+
+_CONVERTING_SECONDS = 60  # the first conversion may start a device
+
+_sessions: list["Session"] = []
+
+
+@dataclass
+class History:
+    """Of one subject."""
+
+    known: list[Entry]
+    returned: set[str] = field(default_factory=set)  # kernels of which some call has come back
+    stalled_cells: Counter[str] = field(default_factory=Counter)  # by kernel; hangs and memory
+    always_crashes: dict[str, bool] = field(default_factory=dict)  # by kernel, once it is known
+    shrinking: ShrinkMemory = field(default_factory=ShrinkMemory)
+
+
+class Session:
+    def __init__(self, options: Options) -> None:
+        load_ops(options.ops)
+        self.options = options
+        self._workers: dict[Target, Worker] = {}
+        self._histories: dict[str, History] = {}
+
+    def close(self) -> None:
+        while self._workers:
+            self._workers.popitem()[1].close()
+
+    def worker(self, target: Target) -> Worker:
+        if target not in self._workers:
+            self._workers[target] = self._new_worker(target)
+        return self._workers[target]
+
+    def checker(self, subject: Subject) -> Checker:
+        judge = Judge(subject.declared.flushes_subnormals)
+        return Checker(
+            self.worker(subject.target), subject.column.device, self.options.limits, judge
+        )
+
+    def minimiser(self, subject: Subject, tally: Tally) -> Minimiser:
+        checker, history = self.checker(subject), self.history(subject)
+        has_returned = bool(history.returned)
+        return Minimiser(
+            checker, subject.column, history.shrinking, tally.known_alike, has_returned
+        )
+
+    def history(self, subject: Subject) -> History:
+        if subject.name not in self._histories:
+            known = entries_for(subject.target, subject.column, self.options)
+            self._histories[subject.name] = History(known)
+        return self._histories[subject.name]
+
+    def declaration(self, target: Target) -> Declaration:
+        signatures = {
+            name: Signature(k.call, len(k.inputs), list(k.attributes), [d.name for d in k.dtypes])
+            for name, k in all_kernels().items()
+        }
+        try:
+            declared = self.worker(target).ask(NO_DEVICE, declaration, signatures)
+        except UsageError as error:
+            call = kernel_named(target.kernel).call if target.kernel else ""
+            if call in str(error):
+                raise
+            raise UsageError(f"{str(error).rstrip('.')}. The expected call is {call}") from None
+        for name in declared.kernels:
+            if name not in signatures:
+                mistake = unknown("kernel", name, signatures)
+                raise UsageError(f"{target.backend} offers an {mistake} Load your own with --op.")
+        return declared
+
+    def subject(
+        self, target: Target, declared: Declaration, device: str, absent: str | None = None
+    ) -> Subject:
+        """Look for the device, unless it is known to be `absent`, and check the conversions."""
+        worker = self.worker(target)
+        ops = [word for place in self.options.ops for word in ("--op", place)]
+        loading = target.options
+        is_usual = self.options.timeout == Options.timeout
+        timeout = [] if is_usual else ["--timeout", f"{self.options.timeout:g}"]
+        column = Column(
+            declared.name,
+            device,
+            declared.library,
+            declared.versions.get(declared.library, ""),
+            declared.versions,
+            absent=absent or worker.ask(NO_DEVICE, absence, device),
+            native=declared.native,
+            flushes_subnormals=declared.flushes_subnormals,
+            max_cases=declared.max_cases,
+            options=[*loading, "--device", device, *ops, *timeout] if loading else None,
+        )
+        subject = Subject(target, declared, column)
+        if not column.absent:
+            column.hardware = worker.ask(device, hardware, device)
+            for dtype in selected_dtypes(self.options):
+                is_used = any((k, dtype) not in declared.unsupported for k in declared.kernels)
+                if is_used and (problem := self._conversion_problem(target, device, dtype)):
+                    subject.unconvertible[dtype] = problem
+        return subject
+
+    def _conversion_problem(self, target: Target, device: str, dtype: str) -> str | None:
+        limits = Limits(max(self.options.timeout, _CONVERTING_SECONDS), PREPARING.memory)
+        (problem,) = self.worker(target).map(device, conversion_problem, [dtype], limits)
+        if not isinstance(problem, Loss):
+            return problem
+        message = f"converting {dtype}: {problem.message}"
+        if problem.kind != "crash":  # too dear to meet again in each dtype
+            raise UsageError(f"{target.backend}: the backend's conversions fail: {message}")
+        return message
+
+    def _new_worker(self, target: Target) -> Worker:
+        if self.options.in_process or not hasattr(os, "fork"):
+            return Worker(target)
+        modules = ["ml_dtypes"] if "bfloat16" in selected_dtypes(self.options) else []
+        if not callable(target.function):
+            return IsolatedWorker(target, modules)
+        for pickled in pickles_of(target.function):
+            worker = IsolatedWorker(replace(target, function=pickled), modules)
+            try:
+                worker.ask(NO_DEVICE, absence, "cpu")
+            except CannotTravel:
+                worker.close()
+            else:
+                return worker
+        return Worker(target)  # a function that cannot be sent is called in this process
+
+
+def in_session(options: Options, function: Callable[..., Any], *arguments: Any) -> Any:
+    """Call a function with the session of this process, which serves a single run."""
+    if not _sessions:
+        _sessions.append(Session(options))
+    return function(_sessions[0], *arguments)

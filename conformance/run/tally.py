@@ -1,0 +1,94 @@
+"""The one loop over a cell's judged cases, which adds them up into its record."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+from opconform.conformance.cases.scenario import Trial
+from opconform.conformance.failures.record import Found
+from opconform.conformance.judge.judgement import Judgement
+from opconform.conformance.run.known.entries import Entry, entry_covering
+from opconform.conformance.worker.messages import Symptom
+from opconform.reports.records import Cell, CellId, Failure
+
+MAX_CRASHES = 3  # in one cell
+
+
+class Judged(NamedTuple):
+    trial: Trial
+    judgement: Judgement
+    earlier: Judgement | None = None  # of the same case, if this call repeats it
+
+
+class Tally:
+    def __init__(self, cell_id: CellId, known: Sequence[Entry]) -> None:
+        self.cell = Cell(cell_id, "not_run")
+        # A known failure is kept apart from an unexpected one of its kind, which it would hide.
+        self.found: dict[tuple[str, Entry | None], Found] = {}
+        self._known = [entry for entry in known if entry.matches(cell_id)]
+        self._exclusion = ""
+
+    def add_all(self, cases: Iterable[Judged]) -> None:
+        """It stops early where every further case would cost a worker."""
+        for trial, judgement, earlier in cases:
+            if earlier is None:
+                self._add(trial, judgement)
+            else:
+                self._add_repeat(trial, earlier, judgement)
+            if judgement.symptoms and (
+                self.count("crash") >= MAX_CRASHES or self.count("hang", "memory")
+            ):
+                return
+
+    def _add(self, trial: Trial, judgement: Judgement) -> None:
+        cell = self.cell
+        if judgement.excluded:
+            cell.excluded += 1
+            self._exclusion = judgement.excluded
+            return
+        cell.cases += judgement.compared
+        cell.elements += judgement.elements
+        cell.inconclusive += judgement.inconclusive
+        if judgement.symptoms:
+            self._add_symptoms(trial, judgement)
+
+    def _add_repeat(self, trial: Trial, first: Judgement, second: Judgement) -> None:
+        if first.returned != second.returned:
+            self.cell.nondeterministic += 1
+            if not first.symptoms:
+                self._add_symptoms(trial, second)
+
+    def has_unexpected(self) -> bool:
+        return any(found.known is None for found in self.found.values())
+
+    def count(self, *kinds: str) -> int:
+        return sum(found.count for found in self.found.values() if found.symptom.kind in kinds)
+
+    def known_alike(self, first: Symptom, second: Symptom) -> bool:
+        return self._entry_for(first) is self._entry_for(second)
+
+    def record(self, failure_of: Callable[[Found], Failure]) -> Cell:
+        cell = self.cell
+        cell.failures = failures = list(map(failure_of, self.found.values()))
+        if failures:
+            cell.verdict = "known" if all(failure.known for failure in failures) else "fail"
+        elif cell.cases and (cell.elements or not cell.inconclusive):
+            cell.verdict = "pass"
+        elif cell.inconclusive:
+            cell.reason = "every error bound was too wide to say anything"
+        elif cell.excluded:
+            cell.verdict, cell.reason = "unsupported", self._exclusion
+        else:
+            cell.reason = "the scenario has no case in this dtype"
+        return cell
+
+    def _entry_for(self, symptom: Symptom) -> Entry | None:
+        return entry_covering(self._known, self.cell.id, symptom.kind, symptom.message)
+
+    def _add_symptoms(self, trial: Trial, judgement: Judgement) -> None:
+        for symptom in judgement.symptoms:
+            entry = self._entry_for(symptom)
+            first = Found(trial, judgement, symptom, 0, entry.reason if entry else None)
+            found = self.found.setdefault((symptom.kind, entry), first)
+            found.count += 1
+            if trial.case.size < found.trial.case.size:
+                found.trial, found.judgement, found.symptom = trial, judgement, symptom

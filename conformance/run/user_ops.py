@@ -1,0 +1,73 @@
+"""A first try of a user's own kernels and scenarios, so that a mistake stops the run at once."""
+
+import json
+from itertools import islice
+
+from opconform.conformance.cases.from_json import case_from_json
+from opconform.conformance.cases.scenario import Recipe, Trial
+from opconform.conformance.cases.stream import CaseStream
+from opconform.conformance.cases.to_json import case_to_json
+from opconform.conformance.run.options import Options
+from opconform.conformance.run.selection import selected_recipes
+from opconform.spec.errors import UsageError
+from opconform.spec.evaluation import evaluate
+from opconform.spec.members import flattened
+from opconform.spec.registry import is_shipped
+from opconform.spec.rules import Rule
+from opconform.spec.user_ops import place_of
+
+_TRIED = 2  # cases of each scenario
+
+
+def try_user_ops(options: Options) -> None:
+    first: dict[tuple[str, str], Recipe] = {}
+    for recipe in selected_recipes(options):
+        is_ours = is_shipped(recipe.kernel) and _has_our_builder(recipe)
+        if not is_ours and recipe.scenario.order != "huge":
+            first.setdefault((recipe.kernel.name, recipe.scenario.name), recipe)
+    for recipe in first.values():
+        try:
+            _try(recipe, options.seed)
+        except Exception as error:
+            cause = error if isinstance(error, UsageError) else _described(recipe, error)
+            where = f"scenario {recipe.scenario.name} of {recipe.kernel.name}"
+            raise UsageError(f"{where}: {cause}") from None
+
+
+def _has_our_builder(recipe: Recipe) -> bool:
+    return recipe.scenario.build.__module__.startswith("opconform.")
+
+
+def _try(recipe: Recipe, seed: int) -> None:
+    trials = list(islice(CaseStream(recipe, seed).planned(), _TRIED))
+    if not trials and (rule := recipe.scenario.rule):
+        raise UsageError(f"none of its cases breaks the rule {rule}, and no other before it")
+    if not trials and recipe.scenario.name == "random":
+        raise UsageError("none of its cases is valid input")
+    for trial in trials:
+        _use(trial)
+
+
+def _use(trial: Trial) -> None:
+    """Do with a case what a run does: evaluate some of it, and store it."""
+    for formula in [] if isinstance(trial.expected, Rule) else flattened(trial.expected):
+        if not hasattr(formula, "dtype"):
+            raise UsageError("a kernel without input tensors must give its Formula a dtype")
+        for index in [(0,) * len(formula.shape), tuple(n - 1 for n in formula.shape)]:
+            if 0 not in formula.shape:
+                evaluate(formula.element(index), formula.dtype)
+    if any(isinstance(trial.case.inputs[name], list) for name in _single_inputs(trial)):
+        raise UsageError("an input that is a list needs the annotation list[Tensor]")
+    case_from_json(json.loads(json.dumps(case_to_json(trial.case))))
+
+
+def _single_inputs(trial: Trial) -> list[str]:
+    return [name for name in trial.case.inputs if not trial.case.kernel.takes_list(name)]
+
+
+def _described(recipe: Recipe, error: Exception) -> str:
+    # The builder of a sized scenario is ours, around one that is likely beside the kernel.
+    users = recipe.kernel.definition if _has_our_builder(recipe) else recipe.scenario.build
+    place = place_of(getattr(users, "__wrapped__", users), error)
+    parameters = [*recipe.kernel.inputs, *(f"{name}=..." for name in recipe.kernel.attributes)]
+    return f"{place}: {error!r}. A scenario returns make.case({', '.join(parameters)})."

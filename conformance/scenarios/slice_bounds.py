@@ -1,0 +1,160 @@
+"""Ways to slice one axis, which the scenarios of tensors and of lists share."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+from opconform.conformance.cases.maker import Maker
+from opconform.conformance.scenarios.common import wide_integer
+from opconform.spec.indexing import Shape
+from opconform.spec.kernels.slice_selection import Slice, header_rule, python_rule
+from opconform.spec.rules import InvalidInput, Unspecified
+
+Attrs: TypeAlias = dict[str, Any]
+
+
+class Cut(NamedTuple):
+    start: int
+    end: int
+    stride: int
+    flag: int = 1
+
+
+Cutter: TypeAlias = Callable[[Maker, int], Cut]  # given the length of the axis
+
+
+def is_python(make: Maker) -> bool:
+    return make.kernel.name.endswith(".python")
+
+
+def attrs_of(axes: Sequence[int], cuts: Sequence[Cut], decrease: Sequence[int] = ()) -> Attrs:
+    starts, ends, strides, flags = map(list, zip(*cuts, strict=True))
+    return {
+        "axes": list(axes),
+        "starts": starts,
+        "ends": ends,
+        "strides": strides,
+        "infer_flags": flags,
+        "decrease_axis": list(decrease),
+    }
+
+
+def selection(make: Maker, shape: Shape, attrs: Attrs) -> list[range] | None:
+    """The indices taken along each axis, or None if the spec gives none."""
+    try:
+        return Slice(**attrs).select(shape, python_rule if is_python(make) else header_rule)
+    except (InvalidInput, Unspecified):
+        return None
+
+
+def through_zero(make: Maker, length: int) -> int:
+    """The end of a backward slice that includes index 0."""
+    return -length - 1 if is_python(make) else -1
+
+
+def forward(make: Maker, length: int) -> Cut:
+    start = make.integer(0, (length - 1) // 2)
+    return Cut(start, length - make.integer(0, (length - start) // 2), make.choice((1, 1, 2, 3)))
+
+
+def backward(make: Maker, length: int) -> Cut:
+    start = length - 1 - make.integer(0, (length - 1) // 2)
+    end = make.integer(-1, (start - 1) // 2)
+    return Cut(start, end if end >= 0 else through_zero(make, length), make.choice((-1, -2, -3)))
+
+
+def any_direction(make: Maker, length: int) -> Cut:
+    return forward(make, length) if make.integer(0, 3) < 3 else backward(make, length)
+
+
+def from_the_end(make: Maker, length: int) -> Cut:
+    start, end, stride, _ = make.choice([forward, backward])(make, length)
+    counts_back = 0 <= end < length and make.boolean()
+    return Cut(start - length, end - length * counts_back, stride)
+
+
+def end_minus_one(make: Maker, length: int) -> Cut:
+    return Cut(make.integer(0, length - 1), -1, make.choice((-1, -2, 1, -3, 2)))
+
+
+def beyond_the_ends(make: Maker, length: int) -> Cut:
+    below, above = -length - make.integer(1, 3), length + make.integer(0, 3)
+    inside = make.integer(0, length - 1)
+    ranges = [(inside, above + 1), (below, above), (below, inside)]
+    wholly_outside = [(below - 1, below), (above, above + 1)] if is_python(make) else []
+    low, high = make.choice(ranges + wholly_outside)
+    stride = make.choice((1, -1, 2, -2, 3, -3))
+    return Cut(low, high, stride) if stride > 0 else Cut(high, low, stride)
+
+
+def wide_bounds(make: Maker, length: int) -> Cut:
+    below, above, inside = (
+        wide_integer(make, -1),
+        wide_integer(make, 1),
+        make.integer(0, length - 1),
+    )
+    low, high = make.choice([(inside, above), (below, above), (below, inside)])
+    stride = make.choice((1, -1, 2, -2))
+    return Cut(low, high, stride) if stride > 0 else Cut(high, low, stride)
+
+
+def wide_stride(make: Maker, length: int) -> Cut:
+    start, end, stride, _ = make.choice([forward, backward])(make, length)
+    return Cut(start, end, wide_integer(make, stride))
+
+
+def nothing(make: Maker, length: int) -> Cut:
+    start, stride = make.integer(0, max(length - 1, 0)), make.choice((1, -1, 2, -2))
+    if is_python(make) and make.boolean():  # the wrong way round
+        return Cut(start + (stride > 0), start + (stride < 0), stride)
+    bound = length if stride > 0 and make.boolean() else start
+    return Cut(bound, bound, stride)
+
+
+def one_element(make: Maker, length: int) -> Cut:
+    start = make.integer(0, length - 1)
+    stride = make.choice((1, 1, 2, -1))
+    if stride > 0:
+        return Cut(start, start + stride, stride)
+    return Cut(start, start - 1 if start else through_zero(make, length), stride)
+
+
+def last_element(make: Maker, length: int) -> Cut:
+    return Cut(-1, 0, make.choice((1, 1, -1, 2, -2)), -1)
+
+
+def nearly_last(make: Maker, length: int) -> Cut:
+    """One of the conditions of the last-element case is not met."""
+    changes: list[dict[str, int]] = [{"flag": 1}, {"flag": 0}, {"start": -2}, {"end": -1}]
+    return last_element(make, length)._replace(**make.choice(changes))
+
+
+def flagged(make: Maker, length: int) -> Cut:
+    """Flags change nothing here: -1:0 is special only on an axis that is decreased."""
+    if make.integer(0, 3) == 3:
+        return Cut(-1, 0, -1, -1)
+    return any_direction(make, length)._replace(flag=make.choice((-1, -1, 0)))
+
+
+def every_small_cut(make: Maker, length: int) -> Cut:
+    bounds = -length - 1, length + 1
+    return Cut(make.integer(*bounds), make.integer(*bounds), make.choice((1, -1, 2, -2)))
+
+
+def zero_stride(make: Maker, length: int) -> Cut:
+    return any_direction(make, length)._replace(stride=0)
+
+
+def wrong_direction(make: Maker, length: int) -> Cut:
+    low = make.integer(0, length - 1)
+    high, stride = make.integer(low + 1, length), make.choice((1, -1, 2, -2))
+    return Cut(high, low, stride) if stride > 0 else Cut(low, high, stride)
+
+
+def with_wrong_length(make: Maker, attrs: Attrs) -> Attrs:
+    name = make.choice(["infer_flags", "starts", "ends", "strides"])
+    return attrs | {name: make.choice([[], attrs[name][1:], [*attrs[name], 1]])}
+
+
+def outside(make: Maker, rank: int) -> int:
+    """An axis that does not exist."""
+    return make.choice([rank, -1, rank + 1, -rank, -rank - 1, wide_integer(make, 1)])

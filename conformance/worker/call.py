@@ -1,0 +1,160 @@
+"""One call of a backend's kernel, with everything that can be checked without the reference."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from opconform.backends.host import NUMPY_DTYPES
+from opconform.backends.protocol import Array, Backend
+from opconform.conformance.cases.layouts import lay_out
+from opconform.conformance.cases.packed import Packed, PackedInputs, pack_array
+from opconform.conformance.worker.messages import Reply, Request, Returned, Symptom
+from opconform.reports.records import Kind
+from opconform.spec.errors import UsageError, describe_error
+from opconform.spec.members import flattened, members
+from opconform.spec.tensor import CONTIGUOUS
+
+
+class Placed(NamedTuple):
+    """An input on the device."""
+
+    array: Array
+    storage: Array  # that the array views
+    content: bytes  # that the storage must keep
+
+
+class AdapterError(UsageError):
+    """The backend failed in its own code around a kernel, which is then not to blame."""
+
+
+def adapter_error(error: Exception) -> AdapterError:
+    cause = " ".join(describe_error(error).split())
+    return AdapterError(f"the backend's conversions fail, outside the kernel: {cause}")
+
+
+class Caller:
+    """A backend on a device."""
+
+    def __init__(self, backend: Backend, device: str) -> None:
+        self.backend = backend
+        self.device = device
+        self.is_spoilt = False  # by an error after which the process must be replaced
+        self._may_exclude = type(backend).excludes is not Backend.excludes
+
+    def call(self, request: Request) -> Reply:
+        kernel, inputs, attrs, output_sizes, previous = request
+        symptoms: list[Symptom] = []
+        try:
+            if reason := self._exclusion(kernel, inputs, attrs):
+                return Reply(None, excluded=reason)
+            if previous is None:
+                _, returned = self._call(kernel, inputs, attrs, output_sizes, symptoms)
+                return Reply(returned, symptoms)
+            earlier, as_returned = self._call(kernel, previous, attrs, output_sizes, symptoms)
+            _, returned = self._call(kernel, inputs, attrs, output_sizes, symptoms)
+            if returned is not None and as_returned and self._fetch(earlier, []) != as_returned:
+                symptoms.append(
+                    Symptom("overwritten_output", "the call changed the previous call's output")
+                )
+        except Exception as error:
+            # A device may report a kernel's fault only at the next thing that it is asked to do.
+            if self.backend.is_fatal(error):
+                return Reply(None, [self.symptom_of(error)])
+            raise adapter_error(error) from error
+        return Reply(returned, symptoms)
+
+    def place(self, packed: Packed) -> Placed:
+        """Put an input on the device: flat storage is moved, and the view is built there."""
+        name, shape, content, _, lod = packed
+        backend = self.backend
+        if backend.view is None:
+            host = np.frombuffer(bytearray(content), NUMPY_DTYPES[name]).reshape(shape)
+            array = storage = backend.from_numpy(host, self.device)
+        else:
+            content, (strides, offset, _) = lay_out(packed)
+            host = np.frombuffer(bytearray(content), NUMPY_DTYPES[name])
+            storage = backend.from_numpy(host, self.device)
+            array = backend.view(storage, shape, strides, offset)
+        return Placed(backend.with_lod(array, lod) if lod else array, storage, content)
+
+    def _exclusion(self, kernel: str, inputs: PackedInputs, attrs: dict[str, Any]) -> str | None:
+        shapes = []
+        for _, shape, _, layout, _ in flattened(inputs):
+            if layout != CONTIGUOUS and not has_layout(self.backend, layout):
+                return f"it has no {layout} layout"
+            shapes.append(shape)
+        return self.backend.excludes(kernel, shapes, attrs) if self._may_exclude else None
+
+    def _call(
+        self,
+        kernel: str,
+        inputs: PackedInputs,
+        attrs: dict[str, Any],
+        output_sizes: Sequence[int],
+        symptoms: list[Symptom],
+    ) -> tuple[Any, "Returned | None"]:
+        """The result as the library's arrays, and packed."""
+        backend = self.backend
+        placed: list[Placed] = []
+        arguments: list[Any] = []
+        for value in inputs.values():
+            if isinstance(value, list):
+                listed = list(map(self.place, value))
+                placed += listed
+                arguments.append([one.array for one in listed])
+            else:
+                placed.append(self.place(value))
+                arguments.append(placed[-1].array)
+        if attrs:
+            attrs = {name: v[:] if isinstance(v, list) else v for name, v in attrs.items()}
+        function = backend.kernels[kernel]
+        backend.dirty_memory(output_sizes, self.device)
+        try:
+            result = function(*arguments, **attrs)
+            backend.synchronize(self.device)
+        except Exception as error:
+            symptoms.append(self.symptom_of(error))
+            return None, None
+        try:
+            returned = self._fetch(result, symptoms)
+        except Exception as error:
+            what = f"the result ({type(result).__name__}) cannot be read as arrays: "
+            kind: Kind = "dtype" if type(error) is TypeError else "shape"
+            symptoms.append(self.symptom_of(error, "count" if result is None else kind, what))
+            return None, None
+        for number, (array, storage, content) in enumerate(placed):
+            if backend.to_numpy(storage).tobytes() != content:
+                symptoms.append(Symptom("mutated_input", self._mutation(inputs, number, array)))
+                break
+        return result, returned
+
+    def symptom_of(self, error: Exception, kind: Kind = "raised", prefix: str = "") -> Symptom:
+        if self.backend.is_fatal(error):
+            self.is_spoilt, kind, prefix = True, "crash", "the device failed: "
+        elif isinstance(error, MemoryError):
+            kind, prefix = "memory", "ran out of memory: "
+        return Symptom(kind, prefix + describe_error(error))
+
+    def _fetch(self, result: Any, symptoms: list[Symptom]) -> Returned:
+        if isinstance(result, list | tuple):
+            return [self._fetch(item, symptoms) for item in result]
+        packed = pack_array(self.backend.to_numpy(result), self.backend.lod_of(result))
+        symptoms += self.device_symptoms(result)
+        return packed
+
+    def device_symptoms(self, array: Array) -> list[Symptom]:
+        where = self.backend.device_of(array)
+        if where is None or where == self.device or where == f"{self.device}:0":
+            return []
+        return [Symptom("device", f"the result is on {where}, not on {self.device}")]
+
+    def _mutation(self, inputs: PackedInputs, number: int, array: Array) -> str:
+        name, packed = list(members(inputs))[number]
+        if self.backend.to_numpy(array).tobytes() == packed.content:
+            return f"the call wrote to the memory around {name}"
+        return f"the call changed its input {name}"
+
+
+def has_layout(backend: Backend, layout: str) -> bool:
+    return layout == CONTIGUOUS or (backend.view is not None and layout in backend.layouts)

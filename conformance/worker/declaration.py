@@ -1,0 +1,125 @@
+"""What a backend declares before a run, and whether its conversions can be trusted."""
+
+import inspect
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from opconform.conformance.cases.packed import pack, pack_array
+from opconform.conformance.worker.call import Caller, has_layout
+from opconform.spec.dtypes import DTYPES, DType
+from opconform.spec.errors import UsageError, describe_error
+from opconform.spec.tensor import CONTIGUOUS, LAYOUTS, Tensor
+
+
+class Signature(NamedTuple):
+    """How the spec calls a kernel."""
+
+    call: str
+    tensors: int
+    attributes: Sequence[str]
+    dtypes: Sequence[str]
+
+
+@dataclass
+class Declaration:
+    name: str
+    library: str
+    versions: dict[str, str]
+    devices: list[str]
+    kernels: list[str]
+    native: list[str]
+    layouts: list[str]
+    flushes_subnormals: list[str]
+    max_cases: int | None
+    unsupported: dict[tuple[str, str], str]  # from kernel and dtype to the reason
+
+
+def declaration(caller: Caller, signatures: dict[str, Signature]) -> Declaration:
+    backend = caller.backend
+    offered = {name: signatures[name] for name in backend.kernels if name in signatures}
+    for name, signature in offered.items():
+        _require_binding(backend.kernels[name], signature)
+    return Declaration(
+        backend.name,
+        backend.library,
+        backend.versions(),
+        list(backend.devices),
+        list(backend.kernels),
+        sorted(backend.native),
+        [layout for layout in LAYOUTS if has_layout(backend, layout)],
+        sorted(backend.flushes_subnormals),
+        backend.max_cases,
+        {
+            (name, dtype): reason
+            for name, signature in offered.items()
+            for dtype in signature.dtypes
+            if (reason := backend.unsupported(name, dtype))
+        },
+    )
+
+
+def _require_binding(function: object, signature: Signature) -> None:
+    """Checked first, because a TypeError from a wrong signature would pass for a rejection."""
+    if not callable(function):
+        raise UsageError(f"{function!r} is not a function. The expected call is {signature.call}")
+    try:
+        parameters = inspect.signature(function, follow_wrapped=_forwards_anything(function))
+    except (TypeError, ValueError):  # built-in functions may not tell
+        return
+    try:
+        parameters.bind(*[None] * signature.tensors, **dict.fromkeys(signature.attributes))
+    except TypeError as error:
+        name = getattr(function, "__name__", "the function")
+        raise UsageError(
+            f"{name}({', '.join(parameters.parameters)}) has the wrong signature: {error}. "
+            f"The expected call is {signature.call}"
+        ) from None
+
+
+def _forwards_anything(function: object) -> bool:
+    """A decorator that names its own parameters may differ from the function that it wraps."""
+    code = getattr(function, "__code__", None)
+    return code is None or not (code.co_argcount or code.co_kwonlyargcount)
+
+
+def absence(caller: Caller, device: str) -> str | None:
+    return caller.backend.absent(device)
+
+
+def hardware(caller: Caller, device: str) -> str:
+    return caller.backend.hardware(device)
+
+
+def conversion_problem(caller: Caller, dtype_name: str) -> str | None:
+    """Send telling values in every layout to the device and back, and say what went wrong."""
+    dtype = DTYPES[dtype_name]
+    values = _telling_values(dtype)
+    tensors = [Tensor(dtype, (), values[:1]), Tensor(dtype, (2, 0), [])]
+    for layout in LAYOUTS:
+        if has_layout(caller.backend, layout):
+            data = values * 2 if layout == "broadcast" else values + values[::-1]
+            tensors.append(Tensor(dtype, (2, 3, 2), data, layout))
+    for tensor in tensors:
+        sent = pack(tensor)
+        layout = "" if tensor.layout == CONTIGUOUS else f" in the {tensor.layout} layout"
+        what = f"{dtype} of shape {list(tensor.shape)}{layout}"
+        try:
+            back = pack_array(caller.backend.to_numpy(caller.place(sent).array))
+        except Exception as error:
+            return f"converting {what} raised {describe_error(error)}"
+        if (back.dtype, back.shape) != (sent.dtype, sent.shape):
+            return f"{what} came back as {back.dtype} of shape {list(back.shape)}"
+        if back.content != sent.content:
+            return f"{what} came back with other values"
+    return None
+
+
+def _telling_values(dtype: DType) -> list[object]:
+    if not dtype.is_inexact:
+        return [dtype.cast(value) for value in (dtype.largest, dtype.lowest, 0, 1, 2, -3)]
+    parts = [1 + 2 * dtype.unit_roundoff, -0.0, dtype.largest, dtype.smallest_normal]
+    parts += [float("nan"), float("-inf")]
+    if dtype.kind == "float":
+        return list(parts)
+    return list(map(complex, parts, reversed(parts)))

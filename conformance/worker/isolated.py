@@ -1,0 +1,177 @@
+"""A worker in a process of its own, which is watched, and replaced when it is lost."""
+
+import signal
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from typing import Any
+
+import psutil
+
+from opconform.backends.loading import Target
+from opconform.conformance.worker.call import Caller
+from opconform.conformance.worker.fork_server import ForkServer
+from opconform.conformance.worker.worker import (
+    PREPARING,
+    Item,
+    Limits,
+    Loss,
+    Preload,
+    Result,
+    Worker,
+)
+from opconform.spec.errors import UsageError
+
+_POLL_SECONDS = 0.02
+_WEIGHING_SECONDS = 0.1
+
+
+class IsolatedWorker(Worker):
+    def __init__(self, target: Target, modules: Sequence[str] = ()) -> None:
+        """The modules are imported once, before any worker is forked."""
+        super().__init__(target)
+        self._modules = [*filter(None, [target.module]), *modules, f"{__package__}.serve"]
+        self._server = ForkServer(self._modules)
+        self._preload: Preload | None = None
+        self._connection: Connection | None = None
+        self._device = ""
+        self._next_weighing = 0.0
+
+    def map(
+        self,
+        device: str,
+        function: Callable[[Caller, Item], Result],
+        items: Sequence[Item],
+        limits: Limits,
+    ) -> Iterator[Result | Loss]:
+        while items:
+            if self._connection is None or device != self._device or self._is_bloated(limits):
+                self._start(device)
+            answer = self._exchange((function, items), limits)
+            if isinstance(answer, Loss):
+                # The answers before it went with the worker.
+                culprit = self._server.progress[0]
+                yield from self.map(device, function, items[:culprit], limits)
+                yield answer
+                items = items[culprit + 1 :]
+            else:
+                results, is_spoilt = answer
+                if is_spoilt:
+                    self.refresh()
+                yield from results
+                items = items[len(results) :]
+
+    def refresh(self) -> None:
+        if self._connection is not None:
+            self._end_worker()
+
+    def close(self) -> None:
+        self._server.stop()
+        if self._connection is not None:
+            self._connection.close()
+            self._connection = None
+
+    def _start(self, device: str) -> None:
+        self.refresh()
+        if self._server.status() is not None:
+            self._server.stop()
+            self._server = ForkServer(self._modules)
+        forked = self._server.fork(self._preload or Preload(sys.path, {}, []), PREPARING.seconds)
+        if forked is None:
+            status = self._server.status()
+            loss = _hang(PREPARING) if status is None else _ending(status)
+            loss.stderr = self._server.stderr.tail()
+            self._server.stop()
+            raise self._not_loaded(loss)
+        self._process, self._connection = forked
+        self._device, self._memory_at_start = device, 0
+        answer = self._exchange((self.target, device), PREPARING)
+        if isinstance(answer, Loss):
+            raise self._not_loaded(answer)
+        self._preload = self._preload or answer
+        self._memory_at_start = self._growth()
+
+    def _not_loaded(self, loss: Loss) -> UsageError:
+        message = f"cannot load {self.target.reference or 'the function'}: {loss.message}"
+        return UsageError(". ".join([message, *map(str.strip, loss.stderr.splitlines()[-1:])]))
+
+    def _exchange(self, message: Any, limits: Limits) -> Any:
+        """Send a message, and watch the worker until it answers or is lost."""
+        assert self._connection is not None
+        progress, stderr = self._server.progress, self._server.stderr
+        progress[0] = position = 0
+        stderr.clear()
+        try:
+            self._connection.send(message)
+            since = time.monotonic()
+            while not self._connection.poll(_POLL_SECONDS):
+                if progress[0] != position:
+                    position, since = progress[0], time.monotonic()
+                stderr.trim()
+                if loss := self._breach(time.monotonic() - since, limits):
+                    self._ask_for_stack()
+                    self._end_worker()
+                    progress[0] = position  # it may have moved on since
+                    loss.stderr = stderr.tail()
+                    return loss
+            answer = self._connection.recv()
+        except (EOFError, OSError, psutil.NoSuchProcess):
+            self._await_exit()
+            loss = _ending(self._end_worker())
+            loss.stderr = stderr.tail()
+            return loss
+        if isinstance(answer, Exception):
+            self.refresh()
+            raise answer
+        return answer
+
+    def _breach(self, seconds: float, limits: Limits) -> Loss | None:
+        if self._process.status() == psutil.STATUS_ZOMBIE:
+            raise EOFError  # a child of the worker holds the pipe open
+        if self._growth() > limits.memory:
+            return Loss("memory", f"took more than {limits.memory / 2**30:.3g} GiB of memory")
+        return _hang(limits) if seconds > limits.seconds else None
+
+    def _growth(self) -> int:
+        with suppress(psutil.NoSuchProcess):
+            return self._process.memory_info().rss - self._memory_at_start
+        return 0
+
+    def _is_bloated(self, limits: Limits) -> bool:
+        """Caches and slow leaks add up over a long run, and no one call is to blame for them."""
+        if (now := time.monotonic()) < self._next_weighing:
+            return False
+        self._next_weighing = now + _WEIGHING_SECONDS
+        return self._growth() > limits.memory / 2
+
+    def _ask_for_stack(self) -> None:
+        self._process.send_signal(signal.SIGUSR2)
+        time.sleep(2 * _POLL_SECONDS)
+
+    def _await_exit(self) -> None:
+        """The pipe closes just before the process ends, and its own status is the one we want."""
+        deadline = time.monotonic() + 1
+        with suppress(psutil.NoSuchProcess):
+            while self._process.status() != psutil.STATUS_ZOMBIE and time.monotonic() < deadline:
+                time.sleep(0.0005)
+
+    def _end_worker(self) -> int:
+        assert self._connection is not None
+        status = self._server.end_worker()
+        self._connection.close()
+        self._connection = None
+        return status
+
+
+def _hang(limits: Limits) -> Loss:
+    return Loss("hang", f"did not return within {limits.seconds:g} s")
+
+
+def _ending(status: int) -> Loss:
+    if status >= 0:
+        return Loss("crash", f"exited with status {status}")
+    names = {member.value: member.name for member in signal.Signals}
+    name = names.get(-status, f"signal {-status}")
+    return Loss("crash", f"killed by {name}", name)

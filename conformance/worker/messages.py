@@ -1,0 +1,31 @@
+"""What goes to a worker for one call, and what comes back."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+from opconform.conformance.cases.packed import Packed, PackedInputs
+from opconform.reports.records import Kind
+
+# Arrays, nested as the kernel returned them.
+Returned: TypeAlias = "Packed | list[Returned]"
+
+
+class Symptom(NamedTuple):
+    """One way in which one call went wrong."""
+
+    kind: Kind
+    message: str
+
+
+class Request(NamedTuple):
+    kernel: str
+    inputs: PackedInputs
+    attrs: dict[str, Any]
+    output_bytes: Sequence[int]  # of each expected output, so that blocks of its size are dirtied
+    previous: PackedInputs | None  # the inputs of a call to make just before
+
+
+class Reply(NamedTuple):
+    returned: "Returned | None"
+    symptoms: Sequence[Symptom] = ()  # those that show without the reference
+    excluded: str | None = None  # why the backend declined the case

@@ -1,0 +1,112 @@
+"""What the engine asks of a worker, and the worker that is no process at all."""
+
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+import psutil
+
+from opconform.backends.loading import Target, load
+from opconform.backends.protocol import Backend
+from opconform.conformance.worker.call import Caller
+from opconform.reports.records import Kind
+from opconform.spec.errors import UsageError, describe_error
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+NO_DEVICE = ""  # a worker on it only answers questions about the backend
+
+
+@dataclass
+class Loss:
+    """The end of a worker, in the place of an answer."""
+
+    kind: Kind  # crash, hang or memory
+    message: str
+    signal: str | None = None
+    stderr: str = ""
+
+
+@dataclass(frozen=True)
+class Limits:
+    seconds: float  # for one call
+    memory: float  # bytes, beyond what the worker started with
+
+
+# For loading a backend, and for questions about it.
+PREPARING = Limits(300, psutil.virtual_memory().total / 2)
+
+
+class Preload(NamedTuple):
+    """What loading a backend left behind, for the server to take on before its next fork."""
+
+    path: list[str]
+    environment: dict[str, str]
+    modules: list[str]
+
+
+def activated(backend: Backend, device: str) -> Caller:
+    if device != NO_DEVICE:
+        try:
+            backend.activate(device)
+        except Exception as error:
+            raise UsageError(f"cannot use {device}: {describe_error(error)}") from None
+    return Caller(backend, device)
+
+
+def exit_status(request: SystemExit) -> int:
+    return request.code % 256 if isinstance(request.code, int) else int(request.code is not None)
+
+
+class Worker:
+    """Runs a backend in this process, where a debugger can follow it."""
+
+    def __init__(self, target: Target) -> None:
+        self.target = target
+        self._caller: Caller | None = None
+
+    def map(
+        self,
+        device: str,
+        function: Callable[[Caller, Item], Result],
+        items: Sequence[Item],
+        limits: Limits,
+    ) -> Iterator[Result | Loss]:
+        """Apply a module-level function to each item, where the backend is."""
+        if self._caller is None or self._caller.device != device:
+            self._caller = activated(load(self.target), device)
+        with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+            return iter([_survived(function, self._caller, item) for item in items])
+
+    def ask(self, device: str, function: Callable[[Caller, Any], Result], item: Any) -> Result:
+        """One answer that a run cannot do without."""
+        try:
+            (answer,) = self.map(device, function, [item], PREPARING)
+        except RuntimeError as error:
+            answer = Loss("crash", f"raised {str(error).strip().splitlines()[-1]}")
+        if isinstance(answer, Loss):
+            raise UsageError(f"{self.target.backend}, before any kernel ran: {answer.message}")
+        return answer
+
+    def refresh(self) -> None:
+        """Make the next call in a process that has made none, if that is possible."""
+
+    def close(self) -> None:
+        self._caller = None
+
+
+def _survived(
+    function: Callable[[Caller, Item], Result], caller: Caller, item: Item
+) -> Result | Loss:
+    """A kernel that calls sys.exit(0) must not end the run as if it had passed."""
+    try:
+        return function(caller, item)
+    except (Exception, KeyboardInterrupt):
+        raise
+    except SystemExit as request:
+        return Loss("crash", f"exited with status {exit_status(request)}")
+    except BaseException as error:
+        return Loss("crash", f"raised {describe_error(error)}")

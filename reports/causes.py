@@ -1,0 +1,104 @@
+"""What a failure's record says of its cause, leaving out all that varies with dtype and size."""
+
+import re
+from typing import Any, NamedTuple
+
+from opconform.reports.records import Failure, WrongElement
+from opconform.reports.stored import StoredTensor, stored_tensors
+from opconform.reports.text import one_line
+from opconform.spec.dtypes import DTYPES
+from opconform.spec.tensor import CONTIGUOUS
+
+
+class Cause(NamedTuple):
+    title: str
+    signature: str = ""  # tells apart causes of one title
+    spans_kernels: bool = False
+
+
+WRONG_VALUES = Cause("wrong values")
+
+_TITLES = {
+    "count": "wrong number of outputs",
+    "shape": "wrong shape",
+    "dtype": "wrong dtype",
+    "device": "result on the wrong device",
+    "lod": "wrong LoD",
+    "mutated_input": "changes its input",
+    "overwritten_output": "overwrites an earlier result",
+    "missing_output": "missing output",
+    "hang": "hangs",
+    "memory": "uses too much memory",
+}
+_DTYPE_WORD = re.compile(
+    r"\b(?:(?:complex|b|u)?(?:float|half|double|int)|complex|bool|byte|char|short|long"
+    r"|(?:bf|fp|[fcisu])(?=\d))\d*(?:_t)?\b",
+    re.IGNORECASE,
+)
+_NUMBER = re.compile(r"0x[0-9a-f]+|[-+]?\d+(?:\.\d*)?(?:e[-+]?\d+)?|-?\b(?:nan|inf)\b")
+_NUMBERS = re.compile(r"[\[({][#,\sx]*[\])}]|#(?:\s*[,x]\s*#)+")
+
+
+def cause_of(failure: Failure, *, input_is_invalid: bool) -> Cause:
+    if failure.known:
+        return Cause(one_line(failure.known, 300), failure.known, spans_kernels=True)
+    if failure.dialect:
+        return Cause(f"behaves as {failure.dialect}")
+    if failure.kind == "value":
+        return _value_cause(failure)
+    words = _general_words(failure.message)
+    if failure.kind == "raised":
+        return Cause("raises on valid input", words, spans_kernels=True)
+    if failure.kind == "accepted_invalid":  # the message names the rule
+        return Cause("accepts invalid input", words, spans_kernels=True)
+    circumstance = " on invalid input" if input_is_invalid else ""
+    if failure.kind == "crash":
+        return Cause(f"crashes{circumstance}", failure.signal or words)
+    if failure.kind in _TITLES:
+        return Cause(_TITLES[failure.kind] + circumstance)
+    return Cause(failure.kind + circumstance, words)
+
+
+def _general_words(message: str) -> str:
+    start = message.strip().partition("\n")[0][:1000].lower()
+    return _NUMBERS.sub("#", _NUMBER.sub("#", _DTYPE_WORD.sub("#", start)))[:120]
+
+
+def _value_cause(failure: Failure) -> Cause:
+    """Shrinking drops what it can, so whatever is left in the case is likely to matter."""
+    inputs = list(stored_tensors(failure.case.get("inputs")).values())
+    if failure.case.get("previous"):
+        return Cause("wrong values after an earlier call")
+    if any(tensor.layout != CONTIGUOUS for tensor in inputs):
+        return Cause("wrong values for non-contiguous input")
+    if any(tensor.period for tensor in inputs):
+        return Cause("wrong values in a huge tensor")
+    if failure.case.get("accumulate"):
+        return Cause("accumulates in too few bits")
+    if not failure.wrong:
+        return WRONG_VALUES
+    wrong = failure.wrong[0]
+    expected, actual = _parts(wrong.expected), _parts(wrong.actual)
+    if expected == actual and 0 in expected and repr(expected) != repr(actual):
+        return Cause("wrong sign of zero")
+    if any(isinstance(part, str) for part in expected + actual):
+        return Cause("wrong values involving NaN or infinity")
+    if _has_subnormal(inputs, wrong):
+        return Cause("wrong values involving subnormals")
+    return WRONG_VALUES
+
+
+def _has_subnormal(inputs: list[StoredTensor], wrong: WrongElement) -> bool:
+    dtype = DTYPES.get(inputs[0].dtype) if inputs else None
+    if dtype is None or dtype.kind not in ("float", "complex"):
+        return False
+    values = [wrong.expected, *(value for each in inputs for value in (each.data or [])[:64])]
+    return any(
+        isinstance(part, float) and 0 < abs(part) < dtype.smallest_normal
+        for value in values
+        for part in _parts(value)
+    )
+
+
+def _parts(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]

@@ -1,0 +1,112 @@
+"""Failures grouped by cause, so that one defect is shown once."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeAlias
+
+from opconform.reports.causes import WRONG_VALUES, Cause, cause_of
+from opconform.reports.merge import Merged, MergedColumn, Occurrence
+from opconform.reports.records import CellId
+from opconform.reports.stored import stored_tensors
+from opconform.reports.text import counted, listed
+from opconform.reports.verdicts import COMPARED
+
+SharedCases: TypeAlias = tuple[
+    str, ...
+]  # kernel, scenario and dtype: the same cases in every column
+
+SUSPECT = "Every backend that ran this cell disagrees with the reference, so the spec is suspect."
+_NO_ANSWER = ("crash", "hang", "memory")
+
+
+@dataclass(eq=False)
+class Finding:
+    title: str
+    occurrences: list[Occurrence]
+    suspect: bool  # whether every backend disagrees with the reference in the example's cell
+    example: Occurrence
+
+    @property
+    def known(self) -> bool:
+        return bool(self.example.failure.known)
+
+    @cached_property
+    def cell_count(self) -> int:
+        return len({(each.column, each.id) for each in self.occurrences})
+
+    @property
+    def columns(self) -> list[MergedColumn]:
+        return list(dict.fromkeys(each.column for each in self.occurrences))
+
+    @cached_property
+    def panels(self) -> list[tuple[MergedColumn, str]]:
+        """Each column and kernel that it concerns."""
+        return list(dict.fromkeys((each.column, each.id.kernel) for each in self.occurrences))
+
+    def names(self, part: str) -> list[str]:
+        """The distinct kernels, scenarios or dtypes of its cells."""
+        return list(dict.fromkeys(getattr(each.id, part) for each in self.occurrences))
+
+    @property
+    def place(self) -> str:
+        return f"{listed(self.names('kernel'), 3)} on {listed(c.name for c in self.columns)}"
+
+    @property
+    def extent(self) -> str:
+        scenarios, dtypes = listed(self.names("scenario")), listed(self.names("dtype"))
+        return f"{counted(self.cell_count, 'cell')}: {scenarios}; {dtypes}"
+
+
+def shared_cases_of(cell_id: CellId) -> SharedCases:
+    return cell_id[2:]
+
+
+def findings_of(merged: Merged) -> list[Finding]:
+    """Unexpected findings first, and wrong answers before missed rejections."""
+    causes = {
+        each: cause_of(each.failure, input_is_invalid=each.id.tests_rejection)
+        for each in merged.occurrences()
+    }
+    # A kernel that is wrong on ordinary input is wrong on NaN and on strided input for the same
+    # reason. Only where ordinary input is right do those faults point to a defect of their own.
+    plainly_wrong = {_setting(each) for each, cause in causes.items() if cause == WRONG_VALUES}
+    groups: dict[tuple[str, str, Cause], list[Occurrence]] = defaultdict(list)
+    for each, cause in causes.items():
+        failure = each.failure
+        if failure.kind == "value" and not failure.known and _setting(each) in plainly_wrong:
+            cause = WRONG_VALUES
+        groups[each.id.backend, "" if cause.spans_kernels else each.id.kernel, cause].append(each)
+
+    suspects = suspect_cases(merged)
+    findings = []
+    for (_, _, cause), occurrences in groups.items():
+        typical = [each for each in occurrences if causes[each] == cause]
+        in_doubt = [each for each in typical if shared_cases_of(each.id) in suspects]
+        example = min(in_doubt or typical, key=_simplicity)
+        findings.append(Finding(cause.title, occurrences, bool(in_doubt), example))
+    return sorted(findings, key=lambda f: (f.known, f.example.id.tests_rejection, -f.cell_count))
+
+
+def suspect_cases(merged: Merged) -> set[SharedCases]:
+    """Where two or more backends gave an answer, and not one was the reference's."""
+    dissenters: dict[SharedCases, set[str]] = defaultdict(set)
+    for each in merged.occurrences():
+        if each.failure.kind not in _NO_ANSWER:
+            dissenters[shared_cases_of(each.id)].add(each.id.backend)
+    agreed = {
+        shared_cases_of(cell.id)
+        for cell in merged.cells()
+        if cell.verdict in COMPARED and all(f.kind in _NO_ANSWER for f in cell.failures)
+    }
+    return {trial for trial, backends in dissenters.items() if len(backends) > 1} - agreed
+
+
+def _setting(each: Occurrence) -> tuple[MergedColumn, str, str]:
+    return each.column, each.id.kernel, each.id.dtype
+
+
+def _simplicity(each: Occurrence) -> tuple[bool, int, bool, int]:
+    inputs = stored_tensors(each.failure.case.get("inputs")).values()
+    size = sum(tensor.size for tensor in inputs)
+    return not each.failure.repeats, size, each.id.dtype != "float32", len(each.failure.message)

@@ -1,0 +1,211 @@
+"""Several results files as one table, with a column for each backend, device and version."""
+
+import re
+import shlex
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from opconform.reports.records import Cell, CellId, Column, Definition, Failure, Results, StaleEntry
+from opconform.reports.text import counted, listed
+from opconform.reports.verdicts import GRAVEST_FIRST, Score, score
+from opconform.spec.errors import UsageError
+
+
+@dataclass(eq=False)
+class Occurrence:
+    """A failure, and where it happened."""
+
+    column: "MergedColumn"
+    id: CellId
+    failure: Failure
+    source: str  # the results file that holds it
+    options: list[str] | None  # that load the backend as that run did
+
+    @property
+    def replay_command(self) -> str:
+        """Empty for what no command can call, such as a lambda or another program."""
+        if self.options is None:
+            return ""
+        source = self.source or "RESULTS.jsonl"
+        return shlex.join(["opconform", "replay", source, "--cell", str(self.id), *self.options])
+
+
+@dataclass(eq=False)
+class MergedColumn:
+    about: Column
+    cells: dict[CellId, Cell] = field(default_factory=dict)
+    occurrences: dict[CellId, list[Occurrence]] = field(default_factory=dict)
+    dates: set[str] = field(default_factory=set)
+    suffix: str = ""  # "@version", where another column has the same backend and device
+
+    @property
+    def name(self) -> str:
+        return f"{self.about.backend}/{self.about.device}{self.suffix}"
+
+    @property
+    def release(self) -> str:
+        """The library and its version, as far as they are known."""
+        return f"{self.about.library} {self.about.version}".strip() if self.about.version else ""
+
+    @property
+    def days(self) -> str:
+        days = sorted({date[:10] for date in self.dates if date})
+        return f"{days[0]} to {days[-1]}" if len(days) > 1 else "".join(days)
+
+    @property
+    def score(self) -> Score:
+        return score(self.cells.values())
+
+    def anchor(self, cell_id: CellId) -> str:
+        """A name for one of its cells that no other column shares."""
+        return f"{cell_id}{self.suffix}"
+
+
+@dataclass
+class Merged:
+    columns: list[MergedColumn]
+    definitions: dict[str, Definition]
+    gaps: list[str]  # why the results are incomplete; empty if they are whole
+    stale: list[StaleEntry]
+    disputed: int  # cells that were run more than once, with different outcomes
+
+    def cells(self) -> Iterator[Cell]:
+        for column in self.columns:
+            yield from column.cells.values()
+
+    def occurrences(self) -> Iterator[Occurrence]:
+        for column in self.columns:
+            for occurrences in column.occurrences.values():
+                yield from occurrences
+
+
+def merge(runs: Sequence[Results]) -> Merged:
+    require_one_spec(runs)
+    columns: dict[tuple[str, str, str], MergedColumn] = {}
+    disputed: set[tuple[MergedColumn, CellId]] = set()
+    for run in runs:
+        own = {}
+        for place, about in _declared_columns(run).items():
+            column = columns.setdefault((*place, about.version), MergedColumn(about))
+            _join(column, about, run.header.date)
+            own[place] = column, about.options
+        for cell in run.cells:
+            column, options = own[cell.id.backend, cell.id.device]
+            earlier = column.cells.get(cell.id)
+            if earlier and len({earlier.verdict, cell.verdict} - {"not_run"}) > 1:
+                disputed.add((column, cell.id))
+            found = [
+                Occurrence(column, cell.id, each, run.source, options) for each in cell.failures
+            ]
+            _add_cell(column, cell, found)
+    stale = [entry for run in runs if run.footer for entry in run.footer.stale]
+    return Merged(
+        columns=_arranged(list(columns.values())),
+        definitions={name: each for run in runs for name, each in run.header.kernels.items()},
+        gaps=[gap for run in runs if (gap := interruption(run))] + _missing_shards(runs),
+        stale=list({tuple(vars(entry).values()): entry for entry in stale}.values()),
+        disputed=len(disputed),
+    )
+
+
+def require_one_spec(runs: Sequence[Results]) -> None:
+    sources = {run.header.spec_version: run.source for run in runs if run.header.spec_version}
+    if len(sources) > 1:
+        which = "; ".join(
+            f"{source or 'one run'} has spec version {version}"
+            for version, source in sources.items()
+        )
+        raise UsageError(
+            f"results of different spec versions do not mean the same: {which}. "
+            "Run them again with one release of opconform."
+        )
+
+
+def interruption(run: Results) -> str | None:
+    """A sentence about a run that did not finish, or None if it did."""
+    if run.footer:
+        return None
+    done, planned = len(run.cells), run.header.planned
+    progress = f"{done:,} of {counted(planned, 'cell')}" if planned else counted(done, "cell")
+    return f"{run.source or 'The run'} stops after {progress}, with no footer."
+
+
+def _declared_columns(run: Results) -> dict[tuple[str, str], Column]:
+    declared = {
+        (about.backend, about.device): replace(
+            about, version=about.version or about.versions.get(about.library, "")
+        )
+        for about in run.header.columns
+    }
+    for cell in run.cells:
+        if (place := (cell.id.backend, cell.id.device)) not in declared:
+            declared[place] = Column(*place)
+    return declared
+
+
+def _join(column: MergedColumn, about: Column, date: str) -> None:
+    """A machine that lacked the device says nothing about a column that ran elsewhere."""
+    if about.absent and not column.about.absent:
+        return
+    if column.about.absent and not about.absent:
+        column.about, column.dates = about, set()
+    hardware = [*column.about.hardware.split("; "), *about.hardware.split("; ")]
+    column.about = replace(
+        column.about,
+        hardware="; ".join(dict.fromkeys(filter(None, hardware))),
+        native=sorted({*column.about.native, *about.native}),
+    )
+    column.dates.add(date)
+
+
+def _add_cell(column: MergedColumn, cell: Cell, found: list[Occurrence]) -> None:
+    """Keep the gravest verdict, and every distinct failure of every run."""
+    if found:
+        kept = column.occurrences.setdefault(cell.id, [])
+        seen = {(each.failure.kind, each.failure.known) for each in kept}
+        kept += [each for each in found if (each.failure.kind, each.failure.known) not in seen]
+        kept.sort(key=lambda each: each.failure.known is not None)
+        if cell.verdict not in ("fail", "known", "error"):
+            cell = replace(cell, verdict="known" if kept[0].failure.known else "fail")
+    if earlier := column.cells.get(cell.id):
+        graver = min(earlier, cell, key=lambda one: (GRAVEST_FIRST.index(one.verdict), -one.cases))
+        cell = replace(
+            graver,
+            failures=[each.failure for each in column.occurrences.get(cell.id, [])],
+            nondeterministic=max(earlier.nondeterministic, cell.nondeterministic),
+        )
+    column.cells[cell.id] = cell
+
+
+def _arranged(columns: list[MergedColumn]) -> list[MergedColumn]:
+    """Backends in the order met, then devices, then versions from old to new."""
+    backends = list(dict.fromkeys(column.about.backend for column in columns))
+    sharing = Counter((column.about.backend, column.about.device) for column in columns)
+    for column in columns:
+        if sharing[column.about.backend, column.about.device] > 1:
+            column.suffix = f"@{column.about.version or 'unknown'}"
+
+    def order(column: MergedColumn) -> tuple[Any, ...]:
+        about = column.about
+        version = [part.zfill(12) for part in re.findall(r"\d+", about.version)]
+        return backends.index(about.backend), about.device, version
+
+    return sorted(columns, key=order)
+
+
+def _missing_shards(runs: Sequence[Results]) -> list[str]:
+    present: dict[tuple[str, int, int], set[int]] = defaultdict(set)
+    for run in runs:
+        shard = re.fullmatch(r"(\d{1,5})/(\d{1,5})", str(run.header.selection.get("shard")))
+        if shard:
+            for about in _declared_columns(run).values():
+                name = f"{about.backend}/{about.device} {about.version}".strip()
+                present[name, run.header.seed, int(shard[2])].add(int(shard[1]))
+    lacking: dict[str, list[str]] = defaultdict(list)
+    for (name, _, total), numbers in present.items():
+        if missing := [str(n) for n in range(1, total + 1) if n not in numbers]:
+            subject, verb = ("Shard", "is") if len(missing) == 1 else ("Shards", "are")
+            lacking[f"{subject} {listed(missing, 8)} of {total} {verb} missing"].append(name)
+    return [f"{what} for {listed(names)}." for what, names in lacking.items()]

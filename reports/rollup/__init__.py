@@ -1,1 +1,0 @@
-"""What several results files add up to: columns, counts and findings."""

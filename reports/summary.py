@@ -1,0 +1,126 @@
+"""What every format says first: the verdict, and whatever qualifies it."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from opconform.reports.findings import Finding, findings_of
+from opconform.reports.merge import Merged, MergedColumn, merge
+from opconform.reports.records import Header, Results, Verdict
+from opconform.reports.text import counted, listed, one_line
+from opconform.reports.verdicts import COMPARED, tally
+
+
+@dataclass
+class Summary:
+    merged: Merged
+    findings: list[Finding]
+    counts: dict[Verdict, int]
+    provenance: list[tuple[str, str]]  # each results file, and how it was made
+
+    @property
+    def unexpected(self) -> list[Finding]:
+        return [finding for finding in self.findings if not finding.known]
+
+    @property
+    def known(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.known]
+
+    @property
+    def verdict(self) -> Verdict:
+        """That of the whole. An incomplete run has not passed."""
+        gravest: Verdict = next(iter(self.counts)) if self.counts else "not_run"
+        if gravest in ("fail", "error"):
+            return gravest
+        return gravest if gravest in COMPARED and not self.merged.gaps else "not_run"
+
+    @property
+    def headline(self) -> str:
+        """The verdict in one sentence."""
+        passed, failed, known = (self.counts.get(verdict, 0) for verdict in COMPARED)
+        compared = counted(passed + failed + known, "compared cell")
+        if failed:
+            start = f"{failed:,} of {compared} {'fails' if failed == 1 else 'fail'}"
+            if self.unexpected:
+                start += f", in {counted(len(self.unexpected), 'distinct finding')}"
+        elif known:
+            start = f"No unexpected failure: {passed:,} of {compared} pass"
+        elif passed:
+            start = f"All {compared} pass" if passed > 1 else "The one compared cell passes"
+        else:
+            start = "Nothing was compared"
+        rest = [
+            f"{count:,} {one if count == 1 else several}"
+            for verdict, (one, several) in _PREDICATES.items()
+            if (count := self.counts.get(verdict))
+        ]
+        sentence = f"{start}; {', '.join(rest)}." if rest else f"{start}."
+        return f"Incomplete: {sentence[0].lower()}{sentence[1:]}" if self.merged.gaps else sentence
+
+    def errors(self) -> dict[str, list[str]]:
+        """The anchors of cells in which the harness itself failed, by reason."""
+        anchors = defaultdict(list)
+        for column in self.merged.columns:
+            for cell in column.cells.values():
+                if cell.verdict == "error":
+                    anchors[cell.reason or "no reason was recorded"].append(column.anchor(cell.id))
+        return anchors
+
+    def cautions(self) -> list[str]:
+        """Sentences on what changes no verdict, yet calls for a look."""
+        said = []
+        for column in self.merged.columns:
+            if unsteady := [cell for cell in column.cells.values() if cell.nondeterministic]:
+                cases = counted(sum(cell.nondeterministic for cell in unsteady), "case")
+                said.append(
+                    f"Nondeterministic on {column.name}: {cases} in "
+                    f"{counted(len(unsteady), 'cell')} gave other results when repeated "
+                    f"({listed(cell.id.kernel for cell in unsteady)})."
+                )
+        if self.merged.disputed:
+            said.append(
+                f"{counted(self.merged.disputed, 'cell')} had different verdicts in different "
+                "runs. The gravest stands."
+            )
+        return said + [
+            f"A known failure no longer occurs on {entry.column}: {entry.place} "
+            f"({entry.kind}: {one_line(entry.reason)})"
+            for entry in self.merged.stale
+        ]
+
+
+_PREDICATES: dict[Verdict, tuple[str, str]] = {
+    "error": ("hit a harness error", "hit a harness error"),
+    "known": ("other is a known failure", "others are known failures"),
+    "unsupported": ("is unsupported", "are unsupported"),
+    "not_run": ("was not run", "were not run"),
+}
+
+
+def summarise(runs: Sequence[Results]) -> Summary:
+    merged = merge(runs)
+    provenance = [(run.source, _origin(run.header)) for run in runs]
+    return Summary(merged, findings_of(merged), tally(merged.cells()), provenance)
+
+
+def _origin(header: Header) -> str:
+    facts = {
+        "date": header.date,
+        "opconform": header.opconform,
+        "spec version": header.spec_version,
+        "seed": str(header.seed),
+    }
+    for name, chosen in header.selection.items():
+        if chosen:
+            facts[name] = listed(map(str, chosen), 8) if isinstance(chosen, list) else str(chosen)
+    return "; ".join(f"{name} {one_line(value)}" for name, value in facts.items() if value)
+
+
+def declarations(column: MergedColumn) -> list[str]:
+    """What a backend declared that makes its passes mean less."""
+    about, said = column.about, []
+    if about.flushes_subnormals:
+        said.append(f"flushes subnormals in {', '.join(about.flushes_subnormals)}")
+    if about.max_cases is not None:
+        said.append(f"runs at most {counted(about.max_cases, 'case')} a cell")
+    return said

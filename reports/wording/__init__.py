@@ -1,1 +1,0 @@
-"""Words for results, shared by every output format."""

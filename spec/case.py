@@ -1,0 +1,47 @@
+"""One call of a kernel."""
+
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from opconform.spec.dtypes import DType, dtype_named
+from opconform.spec.kernel import Formulas, Inputs, Kernel
+from opconform.spec.members import flattened
+from opconform.spec.rules import InvalidInput, Rule
+
+Expectation: TypeAlias = Formulas | Rule  # the rule is the one that an invalid case breaks
+
+
+@dataclass(slots=True)
+class Case:
+    """A kernel, its input tensors in call order, and its attributes."""
+
+    kernel: Kernel
+    inputs: Inputs
+    attrs: dict[str, Any]
+    # Holds 16-bit sums to the accuracy of accumulating in this dtype.
+    accumulate: DType | None = None
+    # The inputs of a call made just before, with the same attributes. It exposes kept state.
+    previous: Inputs | None = None
+
+    def formulas(self) -> Formulas:
+        return self.kernel.formulas(self.inputs, self.attrs)
+
+    @property
+    def size(self) -> int:
+        """The number of input elements."""
+        return sum([len(tensor.data) for tensor in flattened(self.inputs)])
+
+    @property
+    def dtype(self) -> DType | None:
+        """That of the first input, or else the one that an attribute names."""
+        for tensor in flattened(self.inputs):
+            return tensor.dtype
+        return dtype_named(self.attrs["dtype"]) if "dtype" in self.attrs else None
+
+
+def expectation_of(case: Case) -> Expectation:
+    """Raises Unspecified for a case that has none."""
+    try:
+        return case.formulas()
+    except InvalidInput as invalid:
+        return invalid.rule

@@ -1,1 +1,0 @@
-"""Cases, and the JSON in which they are stored."""
