@@ -16,6 +16,7 @@ from opconform.conformance.cases.scenario import Trial
 from opconform.conformance.failures.record import Found, failure_record
 from opconform.conformance.judge.checker import Checker
 from opconform.conformance.judge.judge import Judge
+from opconform.conformance.judge.precision import precision_named
 from opconform.conformance.run.executors import Executor
 from opconform.conformance.run.options import Options
 from opconform.conformance.run.outcome import dtype_advice, problem_of
@@ -98,6 +99,7 @@ def check(
     timeout: float = Options.timeout,
     known: Paths = (),
     in_process: bool = False,
+    precision: str | None = None,
 ) -> Result:
     """Check a function against a kernel, as `opconform check` does.
 
@@ -116,6 +118,7 @@ def check(
         budget=budget,
         timeout=timeout,
         in_process=in_process,
+        precision=precision,
     )
     try_user_ops(options)
     with closing(Executor(options)) as executor:
@@ -165,14 +168,21 @@ class DrawnCase(Case):
     """A case that can check a function."""
 
     def check(
-        self, function: Callable[..., Any], *, array: str = "numpy", device: str = "cpu"
+        self,
+        function: Callable[..., Any],
+        *,
+        array: str = "numpy",
+        device: str = "cpu",
+        precision: str = "standard",
     ) -> None:
         """Call the function in this process, and raise an AssertionError if it is wrong."""
         __tracebackhide__ = True
         options = function_options(self.kernel, function, array, in_process=True)
         (target,) = options.targets
         session = Session(options)
-        judge = Judge(session.declaration(target).flushes_subnormals).thorough()
+        judge = Judge(
+            session.declaration(target).flushes_subnormals, precision_named(precision)
+        ).detailed()
         trial = Trial(self, expectation_of(self))
         checker = Checker(session.worker(target), device, options.limits, judge)
         judgement = checker.check_one(trial)

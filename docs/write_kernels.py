@@ -4,11 +4,16 @@ import re
 from pathlib import Path
 
 from opconform.conformance.cases.suite import scenarios_of
-from opconform.spec.dtypes import ALL, INEXACT, NUMERIC
+from opconform.spec.dtypes import ALL, FLOATS, INEXACT, NUMERIC
 from opconform.spec.registry import all_kernels, kernel_named
 
 PAGE = Path(__file__).with_name("kernels.md")
-DTYPES = {ALL: "all twelve", NUMERIC: "all but bool", INEXACT: "floats and complex"}
+DTYPES = {
+    ALL: "all twelve",
+    NUMERIC: "all but bool",
+    INEXACT: "floats and complex",
+    FLOATS: "floats",
+}
 INTRODUCTION = f"""# Kernels
 
 This page is written from the spec by `python docs/write_kernels.py`. `opconform explain KERNEL`
@@ -16,9 +21,12 @@ prints the same, with a description of each scenario. [Repairs](repairs.md) list
 departs from Paddle.
 
 The dtypes are {", ".join(map(str, ALL))}.
-Outputs have the dtype of the inputs unless a kernel says otherwise, and integers wrap. Inputs of
-mixed dtypes are unspecified. Tensors are positional, `[x]` is a list of them, and attributes go by
+Outputs have the dtype of the data unless a kernel says otherwise, and integers wrap. Data of
+mixed dtypes is unspecified. Tensors are positional, `[x]` is a list of them, and attributes go by
 keyword. Input that breaks a rule must be rejected, and the scenario `invalid_RULE` tests that.
+"""
+LEFT_OUT = """The families `normalise`, `contract` and `elementwise` have no `huge` and no
+`tiny_and_huge`: where most steps overflow, a nested formula allows nearly anything.
 """
 
 
@@ -44,7 +52,14 @@ def page():
         "random": "Any small valid call."
     }
     table = [f"| `{name}` | {text} |" for name, text in about.items()]
-    common = ["## Scenarios of every kernel\n", "| Scenario | Inputs |", "|---|---|", *table, ""]
+    common = [
+        "## Scenarios of every kernel\n",
+        "| Scenario | Inputs |",
+        "|---|---|",
+        *table,
+        "",
+        LEFT_OUT,
+    ]
     sections = [section(kernel, standard) for kernel in all_kernels().values()]
     return "\n".join([INTRODUCTION, *common, *sections])
 

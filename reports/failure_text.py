@@ -41,6 +41,10 @@ def evidence_lines(failure: Failure) -> list[str]:
 def remarks(failure: Failure) -> list[str]:
     """What else is needed to understand the failure, in sentences."""
     said = []
+    if failure.wrong_count > 1:
+        said.append(f"{failure.wrong_count:,} elements are wrong.")
+    if failure.precision:
+        said.append(f"It would pass with --precision {failure.precision}.")
     if failure.dialect and failure.dialect not in failure.message:
         said.append(f"The result matches the dialect {failure.dialect}.")
     if failure.case.get("previous"):

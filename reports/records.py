@@ -63,6 +63,7 @@ class Column:
     max_cases: int | None = None  # set when only the first cases of each cell were run
     # Of the command line, to load it again. None if no command can call it.
     options: list[str] | None = field(default_factory=list)
+    precision: str = "standard"
 
 
 @dataclass
@@ -111,20 +112,23 @@ class Failure:
     signal: str | None = None
     stderr: str = ""  # the end of it, for a crash or a hang
     reproducer: str = ""  # a standalone Python script
+    wrong_count: int = 0  # elements of this case
+    precision: str | None = None  # the first looser one that would accept the result
 
 
 @dataclass
 class Cell:
     id: CellId
     verdict: Verdict
-    cases: int = 0  # really compared, as are the elements
-    elements: int = 0
+    cases: int = 0  # really compared
+    elements: int = 0  # judged conclusively
     failures: list[Failure] = field(default_factory=list)  # of each kind, a known and a new one
-    inconclusive: int = 0  # elements whose error bound says nothing
+    inconclusive: int = 0  # elements whose error bound checks fewer than three bits
     excluded: int = 0  # cases that the backend declined before the call
     nondeterministic: int = 0  # cases that gave other results when repeated
     reason: str = ""  # for unsupported, not_run and error
     seconds: float = 0.0
+    returned: int = 0  # elements that came back. Only a huge cell leaves some unjudged.
 
 
 @dataclass

@@ -1,12 +1,13 @@
 """What every format says first: the verdict, and whatever qualifies it."""
 
+import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from opconform.reports.findings import Finding, findings_of
 from opconform.reports.merge import Merged, MergedColumn, merge
-from opconform.reports.records import Header, Results, Verdict
+from opconform.reports.records import Cell, Column, Header, Results, Verdict
 from opconform.reports.text import counted, listed, one_line
 from opconform.reports.verdicts import COMPARED, tally
 
@@ -116,11 +117,27 @@ def _origin(header: Header) -> str:
     return "; ".join(f"{name} {one_line(value)}" for name, value in facts.items() if value)
 
 
+def coverage(cells: Iterable[Cell]) -> str:
+    """How many elements came back, and what became of them. Older results do not say."""
+    cells = [cell for cell in cells if cell.returned]
+    returned = sum(cell.returned for cell in cells)
+    judged = sum(cell.elements for cell in cells)
+    inconclusive = sum(cell.inconclusive for cell in cells)
+    if not returned:
+        return ""
+    share = math.floor(1000 * judged / returned) / 10
+    text = f"{returned:,} returned, {judged:,} judged ({share:g}%), {inconclusive:,} inconclusive"
+    unsampled = returned - judged - inconclusive
+    return f"{text}, {unsampled:,} outside the samples of huge cells" if unsampled else text
+
+
 def declarations(column: MergedColumn) -> list[str]:
     """What a backend declared that makes its passes mean less."""
     about, said = column.about, []
     if about.flushes_subnormals:
         said.append(f"flushes subnormals in {', '.join(about.flushes_subnormals)}")
+    if about.precision != Column.precision:
+        said.append(f"is held only to the precision {about.precision}")
     if about.max_cases is not None:
         said.append(f"runs at most {counted(about.max_cases, 'case')} a cell")
     return said

@@ -47,7 +47,3 @@ def score(cells: Iterable[Cell]) -> Score:
         values=tally(cell for cell in cells if not cell.id.tests_rejection),
         rejection=tally(cell for cell in cells if cell.id.tests_rejection),
     )
-
-
-def tally_text(counts: dict[Verdict, int]) -> str:
-    return ", ".join(f"{count:,} {WORDS[verdict]}" for verdict, count in counts.items())

@@ -33,8 +33,8 @@ class Case:
 
     @property
     def dtype(self) -> DType | None:
-        """That of the first input, or else the one that an attribute names."""
-        for tensor in flattened(self.inputs):
+        """That of the data among its inputs, or else the one that an attribute names."""
+        for tensor in self.kernel.data_in(self.inputs):
             return tensor.dtype
         return dtype_named(self.attrs["dtype"]) if "dtype" in self.attrs else None
 

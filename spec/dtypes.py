@@ -57,6 +57,13 @@ class DType:
     def zero(self) -> Scalar:
         return self.cast(0)
 
+    def holds(self, other: "DType") -> bool:
+        """Whether every value of another dtype is one of this inexact one."""
+        if other.kind == "complex" and self.kind != "complex":
+            return False
+        bits = other.precision or (1 if other.kind == "bool" else 8 * other.size)
+        return bits <= self.precision and other.max_exponent <= self.max_exponent
+
     def cast(self, number: Scalar) -> Scalar:
         """The value of this dtype for a number: floats round to nearest, and integers wrap."""
         if self.kind == "float":

@@ -1,10 +1,11 @@
 """Shapes, and the indices within them. The order is always row-major."""
 
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
 from itertools import product
-from operator import floordiv, mod
+from operator import floordiv, ge, mod
 from typing import TypeAlias
+
+from opconform.spec.rules import Rule
 
 Shape: TypeAlias = tuple[int, ...]
 Index: TypeAlias = tuple[int, ...]
@@ -19,20 +20,38 @@ def indices(shape: Shape) -> Iterable[Index]:
 def index_at(position: int, shape: Shape) -> Index:
     """The index of the element at a flat position."""
     index = []
-    for length in reversed(shape):
+    for length in reversed(shape[1:]):
         position, coordinate = divmod(position, length)
         index.append(coordinate)
-    return tuple(reversed(index))
+    return (position, *reversed(index)) if shape else ()
 
 
 def position_of(index: Index, shape: Shape) -> int:
     """The flat position of the element at an index."""
     position = 0
     for coordinate, length in zip(index, shape, strict=True):
-        if not 0 <= coordinate < length:
-            raise IndexError(f"index {list(index)} is outside shape {list(shape)}")
         position = position * length + coordinate
     return position
+
+
+def require_inside(index: Index, shape: Shape) -> None:
+    if len(index) != len(shape) or min(index, default=0) < 0 or any(map(ge, index, shape)):
+        raise IndexError(f"index {list(index)} is outside shape {list(shape)}")
+
+
+def entries_at(entries: tuple[int, ...], axes: Ints) -> tuple[int, ...]:
+    return tuple([entries[axis] for axis in axes])
+
+
+def with_entry(entries: tuple[int, ...], axis: int, entry: int) -> tuple[int, ...]:
+    return (*entries[:axis], entry, *entries[axis + 1 :])
+
+
+def with_entries(entries: tuple[int, ...], axes: Ints, new: Ints) -> tuple[int, ...]:
+    changed = list(entries)
+    for axis, entry in zip(axes, new, strict=True):
+        changed[axis] = entry
+    return tuple(changed)
 
 
 def block_positions(ranges: Sequence[range], shape: Shape) -> list[int]:
@@ -45,10 +64,26 @@ def block_positions(ranges: Sequence[range], shape: Shape) -> list[int]:
     return positions
 
 
-@lru_cache(maxsize=2**15)
 def split_index(index: Index, tile_shape: Shape) -> tuple[Index, Index]:
     """Which tile an index falls in, and where within that tile."""
     return tuple(map(floordiv, index, tile_shape)), tuple(map(mod, index, tile_shape))
+
+
+def joined_index(tile: Index, within: Index, tile_shape: Shape) -> Index:
+    """The reverse of `split_index`."""
+    return tuple([t * n + i for t, i, n in zip(tile, within, tile_shape, strict=True)])
+
+
+def broadcast_shape(first: Shape, second: Shape, rule: Rule) -> Shape:
+    """An axis that is missing or has length 1 repeats to match the other, or breaks the rule."""
+    lengths = list(zip(padded(first, len(second)), padded(second, len(first)), strict=True))
+    rule.require(all(m == n or 1 in (m, n) for m, n in lengths))
+    return tuple([n if m == 1 else m for m, n in lengths])
+
+
+def broadcast_index(index: Index, shape: Shape) -> Index:
+    """Where a tensor of this shape is read, for an index of the shape that it is broadcast to."""
+    return tuple(map(mod, index[len(index) - len(shape) :], shape))
 
 
 def padded(shape: Shape, rank: int) -> Shape:

@@ -2,18 +2,34 @@
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeAlias, get_args, get_type_hints
+from typing import Annotated, Any, Literal, TypeAlias, get_args, get_origin, get_type_hints
 
 from opconform.spec.dtypes import DType
-from opconform.spec.elements import Formula
 from opconform.spec.errors import UsageError
-from opconform.spec.evaluation import materialise
+from opconform.spec.formulas.evaluation import materialise
+from opconform.spec.formulas.formula import Formula, Output
 from opconform.spec.members import flattened
-from opconform.spec.rules import Rule, Unspecified
+from opconform.spec.parameters import (
+    AXIS_DISTINCT,
+    AXIS_RANGE,
+    INDEX_RANGE,
+    AxisKind,
+    Indices,
+    Input,
+    Role,
+    input_from,
+    named_lengths,
+    require_values,
+    resolved_axes,
+    shapes_rule,
+)
+from opconform.spec.rules import InvalidInput, Rule, Unspecified
 from opconform.spec.tensor import Tensor
 
-Inputs: TypeAlias = Mapping[str, Tensor | list[Tensor]]
-Formulas: TypeAlias = dict[str, Formula | list[Formula]]
+Inputs: TypeAlias = Mapping[str, Tensor | list[Tensor]]  # an optional one may be absent
+Formulas: TypeAlias = dict[str, Output | list[Output]]
+# Kernels of one family go wrong in the same ways, and so share their scenarios.
+Family: TypeAlias = Literal["elementwise", "normalise", "contract", "index"]
 
 # Results of different spec versions cannot be merged. It goes up when a kernel's meaning changes.
 SPEC_VERSION = "1"
@@ -30,25 +46,24 @@ class Kernel:
         rules: Sequence[Rule],
         outputs: Sequence[str],
         gradient: bool,
+        family: Family | None = None,
     ) -> None:
         self.definition = definition
         self.name = name
+        self.base_name = name.partition(".")[0]  # which it shares with its dialects
+        self.family = family or self.base_name  # without a family, it is alone with its dialects
+        self.has_family = family is not None
         self.dtypes = tuple(dtypes)
-        self.rules = tuple(rules)
         self.outputs = tuple(outputs)
         self.gradient = gradient
         self.doc = inspect.getdoc(definition) or ""
-        hints = get_type_hints(definition)
-        self.inputs: dict[str, Any] = {}  # name to annotation, as are the attributes
-        self.attributes: dict[str, Any] = {}
-        for parameter in inspect.signature(definition).parameters.values():
-            hint = hints.get(parameter.name, Any)
-            if parameter.kind is parameter.VAR_KEYWORD:  # **attrs: Unpack[SomeTypedDict]
-                self.attributes |= get_type_hints(get_args(hint)[0])
-            elif parameter.kind is parameter.KEYWORD_ONLY:
-                self.attributes[parameter.name] = hint
-            else:
-                self.inputs[parameter.name] = hint
+        self.inputs: dict[str, Input] = {}
+        self.attributes: dict[str, Any] = {}  # name to type
+        self.axes: dict[str, AxisKind] = {}  # the attributes that name axes of the first input
+        self._read_signature()
+        self._roles = {name: one.role for name, one in self.inputs.items() if one.role != Role()}
+        self._shapes_rule = shapes_rule(self._roles)
+        self.rules = (*self._rules_of_parameters(), *rules)
 
     def __repr__(self) -> str:
         return f"<kernel {self.name}>"
@@ -56,51 +71,123 @@ class Kernel:
     def __call__(self, *tensors: Any, **attrs: Any) -> Any:
         if len(tensors) != len(self.inputs) or attrs.keys() != self.attributes.keys():
             raise UsageError(f"wrong arguments. The call is {self.call}")
-        inputs = dict(zip(self.inputs, tensors, strict=True))
-        outputs = tuple(self.evaluate(inputs, attrs).values())
+        outputs = tuple(self.evaluate(self.named(tensors), attrs).values())
         return outputs[0] if len(outputs) == 1 else outputs
-
-    @property
-    def family(self) -> str:
-        """The name that a kernel shares with its dialects."""
-        return self.name.partition(".")[0]
 
     @property
     def call(self) -> str:
         """How an implementation is called, with lists of tensors in brackets."""
-        parameters = [f"[{name}]" if self.takes_list(name) else name for name in self.inputs]
+        parameters = [
+            f"[{name}]" if one.is_list else f"{name} or None" if one.is_optional else name
+            for name, one in self.inputs.items()
+        ]
         if self.attributes:
             parameters += ["*", *self.attributes]
         return f"{self.name}({', '.join(parameters)}) -> {', '.join(self.outputs)}"
 
     def takes_list(self, name: str) -> bool:
-        return bool(self.inputs[name] == list[Tensor])
+        return self.inputs[name].is_list
+
+    def named(self, tensors: Sequence[Tensor | list[Tensor] | None]) -> Inputs:
+        """The inputs of a call by name, without those that are None."""
+        inputs = {}
+        for name, value in zip(self.inputs, tensors, strict=True):
+            if value is not None:
+                inputs[name] = value
+            elif not self.inputs[name].is_optional:
+                raise UsageError(f"{name} is None, and is not annotated `Tensor | None`")
+        return inputs
+
+    def data_in(self, inputs: Inputs) -> list[Tensor]:
+        """The tensors that are neither indices nor masks."""
+        if not self._roles:
+            return flattened(inputs)
+        return flattened({name: one for name, one in inputs.items() if self.inputs[name].is_data})
 
     def formulas(self, inputs: Inputs, attrs: Mapping[str, Any]) -> Formulas:
         """The formula of each output. Raises InvalidInput or Unspecified when there are none."""
-        # The definition goes first, because a broken rule outranks anything unspecified.
-        returned = self.definition(**inputs, **attrs)
-        if len(self.outputs) == 1:
-            formulas = {self.outputs[0]: returned}
-        else:
-            formulas = dict(zip(self.outputs, returned, strict=True))
-
-        dtypes = {tensor.dtype for tensor in flattened(inputs)}
+        if self._roles or self.axes:
+            attrs = self._checked(inputs, attrs)
+        # The definition goes before the dtypes, because a broken rule outranks what is unspecified.
+        returned = self.definition(**{name: inputs.get(name) for name in self.inputs}, **attrs)
+        dtypes = {tensor.dtype for tensor in self.data_in(inputs)}
         if len(dtypes) > 1:
             raise Unspecified("the inputs differ in dtype")
-        for dtype in dtypes:
-            if dtype not in self.dtypes:
-                raise Unspecified(f"{self.name} is not defined for {dtype}")
-            for formula in flattened(formulas):
-                if not hasattr(formula, "dtype"):
-                    formula.dtype = dtype
-        return formulas
+        dtype = dtypes.pop() if dtypes else None
+        if dtype and dtype not in self.dtypes:
+            raise Unspecified(f"{self.name} is not defined for {dtype}")
+
+        def output(formula: Formula) -> Output:
+            if not (own := formula.dtype or dtype):
+                raise UsageError("a kernel without data among its inputs must name its dtype")
+            return Output(formula, own)
+
+        several = [returned] if len(self.outputs) == 1 else returned
+        return {
+            name: list(map(output, one)) if isinstance(one, list) else output(one)
+            for name, one in zip(self.outputs, several, strict=True)
+        }
 
     def evaluate(self, inputs: Inputs, attrs: Mapping[str, Any]) -> Inputs:
         """Each output by name."""
         return {
-            name: list(map(materialise, output))
-            if isinstance(output, list)
-            else materialise(output)
-            for name, output in self.formulas(inputs, attrs).items()
+            name: list(map(materialise, one)) if isinstance(one, list) else materialise(one)
+            for name, one in self.formulas(inputs, attrs).items()
         }
+
+    def _read_signature(self) -> None:
+        hints = get_type_hints(self.definition, include_extras=True)
+        for name, parameter in inspect.signature(self.definition).parameters.items():
+            hint = hints.get(name, Any)
+            if parameter.kind is parameter.VAR_KEYWORD:  # **attrs: Unpack[SomeTypedDict]
+                self.attributes |= get_type_hints(get_args(hint)[0])
+            elif parameter.kind is not parameter.KEYWORD_ONLY:
+                self.inputs[name] = input_from(hint)
+            elif get_origin(hint) is Annotated:
+                self.attributes[name], *marks = get_args(hint)
+                if kinds := [mark for mark in marks if isinstance(mark, AxisKind)]:
+                    self.axes[name] = kinds[0]
+            else:
+                self.attributes[name] = hint
+
+    def _rules_of_parameters(self) -> list[Rule]:
+        pointers = [role for role in self._roles.values() if isinstance(role, Indices)]
+        lengths = {name for role in self._roles.values() for name in role.names}
+        lengths |= {name for name, kind in self.axes.items() if kind is AxisKind.ONE}
+        for role in pointers:
+            if role.below not in lengths:
+                raise UsageError(f"below={role.below!r} is no named axis or Axis of {self.name}")
+        rules = [
+            self._shapes_rule,
+            AXIS_RANGE if self.axes else None,
+            AXIS_DISTINCT if AxisKind.SEVERAL in self.axes.values() else None,
+            INDEX_RANGE if pointers else None,
+        ]
+        return [rule for rule in rules if rule]
+
+    def _checked(self, inputs: Inputs, attrs: Mapping[str, Any]) -> Mapping[str, Any]:
+        """Apply the rules of typed parameters, and give the attributes with their axes resolved."""
+        typed = [
+            (name, role, tensor)
+            for name, role in self._roles.items()
+            for tensor in flattened({name: inputs.get(name)})
+        ]
+        shapes = [(role, tensor.shape) for _, role, tensor in typed if role.axes is not None]
+        lengths, resolved = named_lengths(shapes, self._shapes_rule), dict(attrs)
+        for name, kind in self.axes.items():
+            first = flattened(inputs)[0]
+            if kind is AxisKind.SEVERAL:
+                resolved[name] = resolved_axes(attrs[name], first.rank)
+            else:
+                (resolved[name],) = resolved_axes([attrs[name]], first.rank)
+                lengths[name] = first.shape[resolved[name]]
+        for name, role, tensor in typed:
+            try:
+                require_values(name, tensor, role, lengths)
+            except InvalidInput:
+                if not flattened(inputs)[0].size:
+                    raise Unspecified(
+                        "libraries may not check indices into an empty tensor"
+                    ) from None
+                raise
+        return resolved

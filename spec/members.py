@@ -1,4 +1,4 @@
-"""A kernel's inputs and outputs by name, where each is one item or a list of them."""
+"""A kernel's inputs and outputs by name, where each is one item, a list or None."""
 
 from collections.abc import Iterator, Mapping
 from typing import TypeVar
@@ -6,18 +6,21 @@ from typing import TypeVar
 Item = TypeVar("Item")
 
 
-def members(named: Mapping[str, Item | list[Item]]) -> Iterator[tuple[str, Item]]:
+def members(named: Mapping[str, Item | list[Item] | None]) -> Iterator[tuple[str, Item]]:
     """Each single item with its name. Those in a list `x` are called `x.0`, `x.1` and so on."""
     for name, value in named.items():
         if isinstance(value, list):
             yield from ((f"{name}.{number}", item) for number, item in enumerate(value))
-        else:
+        elif value is not None:
             yield name, value
 
 
-def flattened(named: Mapping[str, Item | list[Item]]) -> list[Item]:
+def flattened(named: Mapping[str, Item | list[Item] | None]) -> list[Item]:
     """Each single item."""
     items: list[Item] = []
     for value in named.values():
-        items += value if isinstance(value, list) else (value,)
+        if isinstance(value, list):
+            items += value
+        elif value is not None:
+            items.append(value)
     return items

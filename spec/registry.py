@@ -5,16 +5,17 @@ import pkgutil
 import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
-from typing import Any
+from typing import Any, get_args
 
 from opconform.spec.dtypes import DType, dtype_named
 from opconform.spec.errors import UsageError, unknown
-from opconform.spec.kernel import Kernel
+from opconform.spec.kernel import Family, Kernel
 from opconform.spec.rules import Rule
 from opconform.spec.user_ops import guarded
 
 _PACKAGE = "opconform.spec.kernels"
-_kernels: dict[str, Kernel] = {}
+_shipped: dict[str, Kernel] = {}
+_users: dict[str, Kernel] = {}  # each takes the place of a shipped kernel of its name
 
 
 def kernel(
@@ -24,11 +25,13 @@ def kernel(
     outputs: Sequence[str] = ("out",),
     gradient: bool = False,
     name: str | None = None,
+    family: Family | None = None,
 ) -> Callable[[Callable[..., Any]], Kernel]:
     """Define a kernel by a function that takes tensors, then attributes by keyword only.
 
     The function returns a Formula, a list of them, or a tuple with one entry for each of `outputs`.
-    In a `gradient` the sign of zero does not count. A dialect's `name` has a dot in it.
+    In a `gradient` the sign of zero does not count. A dialect's `name` has a dot in it. A
+    `family` gives the kernel its scenarios.
     """
     named = [dtype_named(dtype) for dtype in ([dtypes] if isinstance(dtypes, str) else dtypes)]
     if not named:
@@ -37,18 +40,18 @@ def kernel(
         raise UsageError("`rules` is a list of opconform.Rule")
     if isinstance(outputs, str) or not outputs or not all(map(str.isidentifier, outputs)):
         raise UsageError('`outputs` is a list of names, such as ["out"]')
+    if family is not None and family not in get_args(Family):
+        raise unknown("family", family, get_args(Family))
 
     def define(definition: Callable[..., Any]) -> Kernel:
         if not definition.__module__.startswith(_PACKAGE):
             definition = guarded(definition, outputs)
-        defined = Kernel(definition, name or definition.__name__, named, rules, outputs, gradient)
+        defined = Kernel(
+            definition, name or definition.__name__, named, rules, outputs, gradient, family
+        )
         if not re.fullmatch(r"[\w.-]+", defined.name):
             raise UsageError(f"{defined.name!r} cannot name a kernel: use letters, digits and _.-")
-        if not is_shipped(defined):
-            taken = all_kernels().get(defined.name)
-            if taken and is_shipped(taken):
-                raise UsageError(f"a kernel named {defined.name!r} already exists")
-        _kernels[defined.name] = defined
+        (_shipped if is_shipped(defined) else _users)[defined.name] = defined
         return defined
 
     return define
@@ -56,14 +59,25 @@ def kernel(
 
 def all_kernels() -> dict[str, Kernel]:
     _import_shipped()
-    return dict(sorted(_kernels.items()))
+    return dict(sorted((_shipped | _users).items()))
 
 
 def kernel_named(name: str) -> Kernel:
     _import_shipped()
-    if name not in _kernels:
+    if not (found := _users.get(name) or _shipped.get(name)):
         raise unknown_kernel(name)
-    return _kernels[name]
+    return found
+
+
+def shipped(*names: str) -> list[Kernel]:
+    """The project's own kernels, even where a user's have taken their names."""
+    _import_shipped()
+    return [_shipped[name] for name in names]
+
+
+def replaced_names() -> set[str]:
+    _import_shipped()
+    return _users.keys() & _shipped.keys()
 
 
 def unknown_kernel(name: str) -> UsageError:
@@ -73,7 +87,9 @@ def unknown_kernel(name: str) -> UsageError:
 
 def dialects_of(one: Kernel) -> list[Kernel]:
     """The other readings of the same kernel."""
-    return [k for k in all_kernels().values() if k.family == one.family and k is not one]
+    return [
+        k for k in all_kernels().values() if k.base_name == one.base_name and k.name != one.name
+    ]
 
 
 def is_shipped(one: Kernel) -> bool:

@@ -1,13 +1,13 @@
 """Tensors of plain Python values."""
 
 import math
-from collections.abc import Sequence
-from functools import lru_cache
+from collections.abc import Iterator, Sequence
 from typing import Any, TypeAlias
 
 from opconform.spec.dtypes import DType, Scalar, dtype_named
 from opconform.spec.errors import UsageError
-from opconform.spec.indexing import Index, Shape, block_positions, indices, position_of
+from opconform.spec.formulas.nodes import TRACING, Load
+from opconform.spec.indexing import Index, Shape, block_positions, position_of, require_inside
 
 Lod: TypeAlias = tuple[tuple[int, ...], ...]
 
@@ -23,23 +23,6 @@ LAYOUTS = (
     "reversed_last",
     "broadcast",
 )
-_SMALL = 256  # elements, up to which the positions in a shape are worth remembering
-
-
-class _Positions(dict[Index, int]):
-    """The flat position of each index of one shape. Small shapes remember their answers."""
-
-    def __init__(self, shape: Shape) -> None:
-        self.shape = shape
-        if math.prod(shape) <= _SMALL:
-            self.update((index, position) for position, index in enumerate(indices(shape)))
-
-    def __missing__(self, index: Index) -> int:
-        return position_of(index, self.shape)
-
-
-_positions_in = lru_cache(maxsize=2048)(_Positions)
-_remembered_block = lru_cache(maxsize=2**14)(block_positions)
 
 
 class Tensor:
@@ -49,7 +32,7 @@ class Tensor:
     the sequence offsets of an element of a tensor list. Use `tensor` to build one from any numbers.
     """
 
-    __slots__ = ("_positions", "data", "dtype", "layout", "lod", "shape")
+    __slots__ = ("data", "dtype", "layout", "lod", "shape")
 
     def __init__(
         self,
@@ -64,10 +47,14 @@ class Tensor:
         self.data = data
         self.layout = layout
         self.lod = lod
-        self._positions = _positions_in(shape)
 
-    def __getitem__(self, index: Index) -> Scalar:
-        return self.data[self._positions[index]]
+    def __getitem__(self, where: Index | int) -> Scalar:
+        """The value at an index, or a node that stands for it while a formula is traced."""
+        index = where if isinstance(where, tuple) else (where,)
+        if TRACING.get() and len(index) == len(self.shape):
+            return Load(self, index)
+        require_inside(index, self.shape)
+        return self.data[position_of(index, self.shape)]
 
     def __repr__(self) -> str:
         return f"Tensor({self.dtype}, shape={list(self.shape)}, data={list(self.data)})"
@@ -86,9 +73,14 @@ class Tensor:
 
     def block(self, ranges: Sequence[range]) -> list[Scalar]:
         """The values whose coordinates lie in one ascending range per axis."""
-        data = self.data
-        find = _remembered_block if len(data) <= _SMALL else block_positions
-        return [data[position] for position in find(tuple(ranges), self.shape)]
+        return [self.data[position] for position in block_positions(ranges, self.shape)]
+
+    def lines(self, axis: int) -> Iterator[Sequence[Scalar]]:
+        """The values of each line along an axis. An empty tensor has none."""
+        step = math.prod(self.shape[axis + 1 :])
+        span = step * self.shape[axis]
+        for plane in range(0, self.size, span or 1):
+            yield from (self.data[plane + start : plane + span : step] for start in range(step))
 
     def reshaped(self, shape: Shape) -> "Tensor":
         """The same values, in the same order, under another shape."""

@@ -7,7 +7,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from opconform.backends.portable.arrays import conjugate, widened
+from opconform.backends.portable.arrays import conjugate, normalised, widened
 from opconform.backends.portable.geometry import (
     SLICING,
     Ints,
@@ -166,3 +166,23 @@ def divide(x: Array, y: Array) -> Array:
     if jnp.issubdtype(x.dtype, jnp.inexact):
         return jnp.divide(x, y)
     return jax.lax.div(*jnp.broadcast_arrays(x, y))
+
+
+@table.native()
+def softmax(x: Array, *, axis: int) -> Array:
+    return jax.nn.softmax(x, axis)
+
+
+@table.composed()
+def layer_norm(x: Array, weight: Array | None, bias: Array | None, *, epsilon: float) -> Array:
+    return normalised(jnp, x, weight, bias, epsilon)
+
+
+@table.native()
+def matmul(x: Array, y: Array) -> Array:
+    return jnp.matmul(x, y)
+
+
+@table.native()
+def take(x: Array, indices: Array, *, axis: int) -> Array:
+    return jnp.take(x, indices, axis=axis)

@@ -46,6 +46,22 @@ def conjugate(x: Array) -> Array:
     return x.conj() if x.dtype.kind == "c" else x
 
 
+def normalised(
+    xp: Namespace, x: Array, weight: Array | None, bias: Array | None, epsilon: float
+) -> Array:
+    """Layer normalisation in two passes, for the libraries that have none."""
+    wide = widened(x)
+    length = max(x.shape[-1], 1)  # `mean` would warn of an empty axis.
+    centred = wide - wide.sum(axis=-1, keepdims=True) / length
+    variance = (centred * centred).sum(axis=-1, keepdims=True) / length
+    out = centred / xp.sqrt(variance + epsilon)
+    if weight is not None:
+        out = out * widened(weight)
+    if bias is not None:
+        out = out + widened(bias)
+    return out.astype(x.dtype, copy=False)
+
+
 @table.native()
 def prod(xp: Namespace, x: Array, *, dims: Ints, keep_dim: bool, reduce_all: bool) -> Array:
     return x.prod(axis=reduced_axes(x.ndim, dims, reduce_all), dtype=x.dtype, keepdims=keep_dim)
@@ -225,3 +241,31 @@ def divide(xp: Namespace, x: Array, y: Array) -> Array:
     # These libraries round down. fmod would undo that, but CuPy's sends integers through doubles.
     floor = xp.floor_divide(x, y)
     return floor + ((floor * y != x) & ((x < 0) != (y < 0)))
+
+
+@table.composed()
+def softmax(xp: Namespace, x: Array, *, axis: int) -> Array:
+    if not x.shape[axis]:  # An empty line has no maximum, and CuPy's `max` takes no `initial`.
+        return xp.zeros_like(x)
+    wide = widened(x)
+    powers = xp.exp(wide - wide.max(axis=axis, keepdims=True))
+    return (powers / powers.sum(axis=axis, keepdims=True)).astype(x.dtype, copy=False)
+
+
+@table.composed()
+def layer_norm(
+    xp: Namespace, x: Array, weight: Array | None, bias: Array | None, *, epsilon: float
+) -> Array:
+    return normalised(xp, x, weight, bias, epsilon)
+
+
+@table.native()
+def matmul(xp: Namespace, x: Array, y: Array) -> Array:
+    out = xp.matmul(x, y)
+    # ml_dtypes promotes a bfloat16 matmul to float32, and has no loop that `dtype=` could ask for.
+    return out.astype(x.dtype, copy=False) if x.dtype.name == "bfloat16" else out
+
+
+@table.native()
+def take(xp: Namespace, x: Array, indices: Array, *, axis: int) -> Array:
+    return xp.take(x, indices, axis=axis)

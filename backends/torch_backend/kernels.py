@@ -189,3 +189,26 @@ def multiply(x: Array, y: Array) -> Array:
 def divide(x: Array, y: Array) -> Array:
     is_inexact = x.is_floating_point() or x.is_complex()
     return torch.div(x, y, rounding_mode=None if is_inexact else "trunc")
+
+
+@table.native()
+def softmax(x: Array, *, axis: int) -> Array:
+    return torch.softmax(x, axis)
+
+
+@table.native()
+def layer_norm(x: Array, weight: Array | None, bias: Array | None, *, epsilon: float) -> Array:
+    return torch.nn.functional.layer_norm(x, x.shape[-1:], weight, bias, epsilon)
+
+
+@table.native()
+def matmul(x: Array, y: Array) -> Array:
+    return torch.matmul(x, y)
+
+
+@table.native()
+def take(x: Array, indices: Array, *, axis: int) -> Array:
+    # index_select refuses negative indices. The axis is not wrapped, so that torch checks it.
+    if axis < 0:
+        return x[(..., indices) + (slice(None),) * (-1 - axis)]
+    return x[(slice(None),) * axis + (indices,)]

@@ -6,12 +6,29 @@ from typing import Any, NamedTuple
 
 from hypothesis import strategies
 
+from opconform.conformance.cases.arrays import codes_from
+
 
 class Trace(NamedTuple):
     """The decisions behind a case. Lower numbers mean a simpler one."""
 
     steps: tuple[int, ...]  # for each integer, how far above its lower limit it was
     codes: tuple[bytes, ...]  # for each tensor, a byte an element: its place in a pool of values
+
+
+LARGE = 2**17  # elements, past which a tensor's codes come from a short seed
+
+
+class SeededCodes(bytes):
+    """Codes that a record can give by their seed. Fewer from one seed are the first of these."""
+
+    seed: bytes
+
+
+def _from_seed(seed: bytes, count: int) -> SeededCodes:
+    codes = SeededCodes(codes_from(seed, count))
+    codes.seed = seed
+    return codes
 
 
 class Choices:
@@ -42,7 +59,8 @@ class Seeded(Choices):
         return low + step
 
     def value_codes(self, count: int) -> bytes:
-        codes = self._chance.randbytes(count)
+        draw = self._chance.randbytes
+        codes = draw(count) if count <= LARGE else _from_seed(draw(8), count)
         self.codes.append(codes)
         return codes
 
@@ -77,6 +95,8 @@ class Replayed(Pinned):
         position = len(self.codes)
         given = self._given_codes[position] if position < len(self._given_codes) else b""
         codes = given[:count].ljust(count, b"\0")
+        if isinstance(given, SeededCodes):
+            codes = _from_seed(given.seed, count)
         self.codes.append(codes)
         return codes
 
@@ -94,7 +114,9 @@ class Drawn(Choices):
         return low + step
 
     def value_codes(self, count: int) -> bytes:
-        codes: bytes = self._draw(strategies.binary(min_size=count, max_size=count))
+        drawn = count if count <= LARGE else 8
+        codes: bytes = self._draw(strategies.binary(min_size=drawn, max_size=drawn))
+        codes = codes if count <= LARGE else _from_seed(codes, count)
         self.codes.append(codes)
         return codes
 

@@ -1,15 +1,22 @@
 """Cases from JSON values, with errors that say where the fault is."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from typing import Any
 
-from opconform.conformance.cases.limits import MAX_LENGTH, MAX_RANK, require_within_limits
+from opconform.conformance.cases.arrays import ArrayData, Deal
+from opconform.conformance.cases.limits import (
+    MAX_LENGTH,
+    MAX_RANK,
+    require_room,
+    require_within_limits,
+)
+from opconform.conformance.cases.values import POOL_SIZE
 from opconform.spec.case import Case
 from opconform.spec.dtypes import COMPLEX128, FLOAT32, FLOAT64, INT64, DType, Scalar, dtype_named
 from opconform.spec.errors import UsageError, at, unknown
-from opconform.spec.indexing import Ints
+from opconform.spec.indexing import Ints, Shape
 from opconform.spec.kernel import Inputs, Kernel
 from opconform.spec.registry import kernel_named
 from opconform.spec.tensor import CONTIGUOUS, LAYOUTS, Tensor
@@ -51,7 +58,9 @@ def case_from_json(value: Any, *, evaluated_whole: bool = False) -> Case:
 
 
 def tensor_from_json(value: Any) -> Tensor:
-    require_keys(value, ("dtype", "shape", "data"), ("layout", "lod"))
+    is_dealt = isinstance(value, dict) and "pool" in value
+    values = ("pool", "seed") if is_dealt else ("data",)
+    require_keys(value, ("dtype", "shape", *values), ("layout", "lod"))
     dtype = dtype_named(_text(value["dtype"]))
     with at("shape"):
         shape = tuple(_integers(value["shape"]))
@@ -59,14 +68,7 @@ def tensor_from_json(value: Any) -> Tensor:
             raise UsageError(f"the rank is {len(shape)}; the limit is {MAX_RANK}")
         if not all(0 <= length <= MAX_LENGTH for length in shape):
             raise UsageError(f"lengths lie in 0..{MAX_LENGTH:,}, unlike those of {list(shape)}")
-    with at("data"):
-        data = _list(value["data"])
-        if len(data) != math.prod(shape):
-            raise UsageError(
-                f"shape {list(shape)} needs a flat list of {math.prod(shape):,} values, "
-                f"and this has {len(data):,}"
-            )
-        data = [scalar_from_json(item, dtype) for item in data]
+    data = _dealt(value, shape, dtype) if is_dealt else _listed(value, shape, dtype)
     layout = _text(value.get("layout") or CONTIGUOUS).strip().lower()
     layout = layout.replace("-", "_").replace(" ", "_")
     if layout not in LAYOUTS:
@@ -74,6 +76,31 @@ def tensor_from_json(value: Any) -> Tensor:
     with at("lod"):
         lod = tuple(tuple(_integers(level)) for level in _list(value.get("lod") or []))
     return Tensor(dtype, shape, data, layout, lod)
+
+
+def _listed(value: Any, shape: Shape, dtype: DType) -> Sequence[Scalar]:
+    with at("data"):
+        data = _list(value["data"])
+        if len(data) != math.prod(shape):
+            raise UsageError(
+                f"shape {list(shape)} needs a flat list of {math.prod(shape):,} values, "
+                f"and this has {len(data):,}"
+            )
+        return [scalar_from_json(item, dtype) for item in data]
+
+
+def _dealt(value: Any, shape: Shape, dtype: DType) -> Sequence[Scalar]:
+    with at("pool"):
+        pool = [scalar_from_json(item, dtype) for item in _list(value["pool"])]
+        if len(pool) != POOL_SIZE:
+            raise UsageError(f"it needs {POOL_SIZE} values, and has {len(pool):,}")
+    with at("seed"):
+        try:
+            seed = bytes.fromhex(_text(value["seed"]))
+        except ValueError:
+            raise _expected("pairs of hexadecimal digits", value["seed"]) from None
+    require_room("a tensor", shape, dtype)
+    return ArrayData.dealt(Deal(pool, seed), dtype, math.prod(shape))
 
 
 def scalar_from_json(value: Any, dtype: DType) -> Scalar:
@@ -90,9 +117,12 @@ def scalar_from_json(value: Any, dtype: DType) -> Scalar:
 
 
 def _inputs(kernel: Kernel, value: Any) -> Inputs:
-    require_keys(value, kernel.inputs)
+    optional = [name for name, one in kernel.inputs.items() if one.is_optional]
+    require_keys(value, [name for name in kernel.inputs if name not in optional], optional)
     inputs: dict[str, Tensor | list[Tensor]] = {}
     for name in kernel.inputs:
+        if name in optional and value.get(name) is None:
+            continue
         with at(name):
             if kernel.takes_list(name):
                 inputs[name] = list(map(_member, enumerate(_list(value[name]))))
@@ -152,6 +182,10 @@ def _integers(value: Any) -> list[int]:
     return [_integer(item) for item in _list(value)]
 
 
+def _floats(value: Any) -> list[float]:
+    return [_float(item) for item in _list(value)]
+
+
 def _boolean(value: Any) -> bool:
     if value not in (0, 1):
         raise _expected("true or false", value)
@@ -182,6 +216,8 @@ def _brief(value: Any) -> str:
 _ATTRIBUTE_READERS: dict[Any, Any] = {
     Ints: _integers,
     list[int]: _integers,
+    Sequence[float]: _floats,
+    list[float]: _floats,
     int: _integer,
     bool: _boolean,
     float: _float,

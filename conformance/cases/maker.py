@@ -6,13 +6,16 @@ from collections.abc import Sequence
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from opconform.conformance.cases.choices import Choices
-from opconform.conformance.cases.limits import MAX_ELEMENTS
-from opconform.conformance.cases.values import ValueFamily, pool
+import numpy as np
+
+from opconform.conformance.cases.arrays import ArrayData, Deal, array_of, rounded_to
+from opconform.conformance.cases.choices import LARGE, Choices, SeededCodes
+from opconform.conformance.cases.limits import require_room
+from opconform.conformance.cases.values import ValueFamily, pool, telling
 from opconform.spec.case import Case
 from opconform.spec.cyclic import Cyclic
-from opconform.spec.dtypes import DType, Scalar
-from opconform.spec.indexing import Shape, indices
+from opconform.spec.dtypes import BOOL, INT32, INT64, DType, Scalar
+from opconform.spec.indexing import Shape
 from opconform.spec.kernel import Kernel
 from opconform.spec.tensor import CONTIGUOUS, Tensor
 
@@ -21,6 +24,8 @@ if TYPE_CHECKING:
 
 _PERIOD = 1021  # a prime, so that an index that wraps lands on another value
 _MEDIUM_FACTOR = 12
+_REAL_STEPS = 1000
+_FEW = 16  # indices, each of which is a decision of its own
 # Whole vectors and tiles, and those with a remainder of each size.
 _MEDIUM_LENGTHS = (1, 2, 2, 3, 4, 5, 7, 8, 9, 12, 15, 16, 17, 19, 24, 32, 33, 35, 40, 64, 66)
 
@@ -46,6 +51,10 @@ class Maker:
 
     def boolean(self) -> bool:
         return bool(self.integer(0, 1))
+
+    def real(self, low: float, high: float) -> float:
+        """A number from low to high, for an attribute. It is not rounded to the dtype."""
+        return low + (high - low) * self.integer(0, _REAL_STEPS) / _REAL_STEPS
 
     def choice(self, options: Sequence[Option]) -> Option:
         return options[self.integer(0, len(options) - 1)]
@@ -89,33 +98,70 @@ class Maker:
         if family is None and self._scenario.distinct:
             start, self._counted = self._counted + 1, self._counted + count
             return [self.dtype.cast(number) for number in range(start, start + count)]
-        values = pool(family or self._scenario.values, self.dtype, factors, terms, self._seed)
+        family = family or self._scenario.values
+        if self._scenario.is_medium:
+            family = telling(family, self.dtype, factors, terms)
+        values = pool(family, self.dtype, factors, terms, self._seed)
         codes = self._choices.value_codes(count)
         return list(itemgetter(*codes)(values)) if count > 1 else [values[code] for code in codes]
 
     def tensor(self, shape: Shape, factors: int = 1, terms: int = 1) -> Tensor:
         """A tensor of the scenario's values. See `values` for the other arguments."""
         size = math.prod(shape)
-        if size > MAX_ELEMENTS:
+        if size <= LARGE:
+            data: Sequence[Scalar] = self.values(size, factors, terms)
+        elif self._scenario.order == "huge":
             return Tensor(self.dtype, shape, Cyclic(self.values(_PERIOD, factors, terms), size))
-        data = self.values(size, factors, terms)
+        else:
+            require_room("a tensor", shape, self.dtype)
+            data = self._many_values(size, factors, terms)
         if not self._scenario.layouts:
             return Tensor(self.dtype, shape, data)
         made = self.holding(shape, data)
         if made.layout == "broadcast" and shape:
             repeated = self.sample(range(len(shape)), self.integer(1, len(shape)))
-            made.data = [
-                made[tuple(0 if axis in repeated else i for axis, i in enumerate(index))]
-                for index in indices(shape)
+            values = array_of(data, self.dtype).reshape(shape)
+            first = values[
+                tuple(slice(1 if axis in repeated else None) for axis in range(len(shape)))
             ]
+            spread = np.broadcast_to(first, shape).flatten()
+            made.data = spread.tolist() if size <= LARGE else ArrayData(spread)
         return made
 
-    def holding(self, shape: Shape, data: Sequence[Scalar]) -> Tensor:
+    def indices(self, shape: Shape, below: int, negative: bool = False) -> Tensor:
+        """A tensor of int64 or int32 indices into an axis of some length."""
+        dtype, size = self.choice([INT64, INT32]), math.prod(shape)
+        lowest = -below if negative else 0
+        if size <= _FEW:
+            data = [self.integer(0, below - 1 - lowest) for _ in range(size)]
+        else:
+            codes = self._choices.value_codes(4 * size)
+            data = (np.frombuffer(codes, "<u4") % (below - lowest)).tolist()
+            data[0], data[-1] = below - 1, below - 1 - lowest
+        # Past the last index come the negative ones, so that shrinking moves toward 0.
+        return self.holding(shape, [i if i < below else below - 1 - i for i in data], dtype)
+
+    def mask(self, shape: Shape) -> Tensor:
+        """A tensor of bool."""
+        codes = self._choices.value_codes(math.prod(shape))
+        return self.holding(shape, [code >= 128 for code in codes], BOOL)
+
+    def holding(self, shape: Shape, data: Sequence[Scalar], dtype: DType | None = None) -> Tensor:
         """A tensor of given values, in one of the scenario's layouts."""
         layouts = self._scenario.layouts
-        return Tensor(self.dtype, shape, data, self.choice(layouts) if layouts else CONTIGUOUS)
+        layout = self.choice(layouts) if layouts else CONTIGUOUS
+        return Tensor(dtype or self.dtype, shape, data, layout)
 
-    def case(self, *tensors: Tensor | list[Tensor], **attrs: Any) -> Case:
+    def case(self, *tensors: Tensor | list[Tensor] | None, **attrs: Any) -> Case:
         """The case of calling the kernel so."""
-        inputs = dict(zip(self.kernel.inputs, tensors, strict=True))
-        return Case(self.kernel, inputs, attrs, self._scenario.accumulate)
+        return Case(self.kernel, self.kernel.named(tensors), attrs, self._scenario.accumulate)
+
+    def _many_values(self, count: int, factors: int, terms: int) -> ArrayData:
+        dtype = self.dtype
+        if self._scenario.distinct:
+            start, self._counted = self._counted + 1, self._counted + count
+            return ArrayData(rounded_to(dtype, np.arange(start, start + count)))
+        values = pool(self._scenario.values, dtype, factors, terms, self._seed)
+        codes = self._choices.value_codes(count)
+        deal = Deal(values, codes.seed) if isinstance(codes, SeededCodes) else None
+        return ArrayData(array_of(values, dtype)[np.frombuffer(codes, np.uint8)], deal)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
 from opconform.conformance.cases.choices import Choices, Pinned
+from opconform.conformance.cases.limits import require_case_fits
 from opconform.conformance.cases.maker import Maker
 from opconform.conformance.cases.values import ORDINARY, ValueFamily
 from opconform.spec.case import Case, Expectation, expectation_of
@@ -76,5 +77,7 @@ class Recipe:
                 return None
         except Unspecified:
             return None
+        if scenario.order != "huge":
+            require_case_fits(case, expected)
         broken = expected.name if isinstance(expected, Rule) else None
         return Trial(case, expected, choices, seed, self) if broken == scenario.rule else None

@@ -168,7 +168,7 @@ def _has_value(family: values.ValueFamily) -> Callable[[Case], bool] | None:
         return not case.inputs or any(
             marked(value.real, tensor.dtype)
             or (tensor.dtype.kind == "complex" and marked(value.imag, tensor.dtype))
-            for tensor in flattened(case.inputs)
+            for tensor in case.kernel.data_in(case.inputs)
             for value in tensor.data
         )
 

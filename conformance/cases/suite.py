@@ -17,10 +17,13 @@ from opconform.spec.case import Case
 from opconform.spec.dtypes import ALL, BFLOAT16, FLOAT16, FLOAT32, INT8, UINT8, DType, dtype_named
 from opconform.spec.errors import UsageError
 from opconform.spec.kernel import Kernel
-from opconform.spec.registry import dialects_of, kernel_named
+from opconform.spec.registry import dialects_of, is_shipped, kernel_named
 
 _PACKAGE = "opconform.conformance.scenarios"
-_scenarios: dict[str, dict[str, Scenario]] = {}
+# By a kernel's name and whether it is shipped, since a user's may take a shipped one's name.
+_scenarios: dict[tuple[str, bool], dict[str, Scenario]] = {}
+_families: dict[str, Callable[[Kernel], None]] = {}
+_given_family: set[Kernel] = set()
 
 LONGEST = 2**16 + 77
 
@@ -39,13 +42,22 @@ class Suite:
         named = [kernel_named(one) if isinstance(one, str) else one for one in kernels]
         self.kernels = [each for one in named for each in (one, *dialects_of(one))]
         self._copying = copying
+        self._without: Collection[str] = ()
+
+    @classmethod
+    def of(cls, kernel: Kernel, *, copies: bool = False, without: Collection[str] = ()) -> "Suite":
+        """For a family: one kernel alone, `without` the standard scenarios that do not suit it."""
+        suite = cls(copying=[kernel.base_name] if copies else [])
+        suite.kernels, suite._without = [kernel], without
+        return suite
 
     def general(self, build: Builder) -> Builder:
         """Any small valid call. `random` and the value, layout and state scenarios come from it."""
         for kernel in self.kernels:
-            copies = kernel.family in self._copying
+            copies = kernel.base_name in self._copying
             for scenario in standard_scenarios(kernel, _named(build), copies=copies):
-                _add(kernel, scenario)
+                if scenario.name not in self._without:
+                    _add(kernel, scenario)
         return build
 
     def scenario(
@@ -70,12 +82,12 @@ class Suite:
 
     def invalid(self, rule: str) -> Callable[[Builder], Builder]:
         """Calls that break the named rule, for the kernels that have it."""
-        having = [k.name for k in self.kernels if any(rule == one.name for one in k.rules)]
+        having = [k for k in self.kernels if any(rule == one.name for one in k.rules)]
         if not having:
             raise UsageError(f"none of {self.kernels} has a rule named {rule!r}")
 
         def register(build: Builder) -> Builder:
-            for kernel in map(kernel_named, having):
+            for kernel in having:
                 (statement,) = {one.statement for one in kernel.rules if one.name == rule}
                 about = f"Breaks the rule: {statement}"
                 _add(kernel, Scenario(INVALID_PREFIX + rule, about, build, rule=rule))
@@ -127,8 +139,18 @@ class Suite:
 
     def _register(self, scenario: Scenario, only: Collection[str]) -> None:
         for kernel in self.kernels:
-            if not only or kernel.name in only or kernel.family in only:
+            if not only or kernel.name in only or kernel.base_name in only:
                 _add(kernel, scenario)
+
+
+def family(give: Callable[[Kernel], None]) -> Callable[[Kernel], None]:
+    """Register the function that gives a kernel the scenarios of the family of its name."""
+    _families[give.__name__] = give
+    return give
+
+
+def _key(kernel: Kernel) -> tuple[str, bool]:
+    return kernel.name, is_shipped(kernel)
 
 
 def _named(build: Callable[..., Case]) -> Scenario:
@@ -141,13 +163,18 @@ def _add(kernel: Kernel, scenario: Scenario) -> None:
             scenario = replace(
                 scenario, usual=[d for d in kernel.dtypes if d in scenario.possible][:1]
             )
-        _scenarios.setdefault(kernel.name, {})[scenario.name] = scenario
+        _scenarios.setdefault(_key(kernel), {})[scenario.name] = scenario
 
 
 def scenarios_of(kernel: Kernel) -> dict[str, Scenario]:
     """By name: `random` first, and those with invalid input last."""
     _import_shipped()
-    scenarios = _scenarios.get(kernel.name, {}).values()
+    if kernel.has_family and kernel not in _given_family:
+        _given_family.add(kernel)
+        own = _scenarios.pop(_key(kernel), {})
+        _families[kernel.family](kernel)
+        _scenarios.setdefault(_key(kernel), {}).update(own)
+    scenarios = _scenarios.get(_key(kernel), {}).values()
     ordered = sorted(scenarios, key=lambda one: (one.name != "random", one.rule is not None))
     return {scenario.name: scenario for scenario in ordered}
 

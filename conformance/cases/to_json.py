@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+from opconform.conformance.cases.arrays import ArrayData
 from opconform.spec.case import Case
 from opconform.spec.cyclic import Cyclic
 from opconform.spec.dtypes import Scalar
@@ -11,6 +12,8 @@ from opconform.spec.tensor import CONTIGUOUS, Tensor
 
 
 def scalar_to_json(value: Scalar) -> Any:
+    if isinstance(value, list | tuple):
+        return list(map(scalar_to_json, value))
     if isinstance(value, complex):
         return [scalar_to_json(value.real), scalar_to_json(value.imag)]
     if isinstance(value, float) and not math.isfinite(value):
@@ -22,6 +25,8 @@ def tensor_to_json(tensor: Tensor) -> dict[str, Any]:
     written: dict[str, Any] = {"dtype": tensor.dtype.name, "shape": list(tensor.shape)}
     if isinstance(tensor.data, Cyclic):
         written["period"] = list(map(scalar_to_json, tensor.data.period))
+    elif isinstance(tensor.data, ArrayData) and (deal := tensor.data.deal):
+        written |= {"pool": scalar_to_json(deal.pool), "seed": deal.seed.hex()}
     else:
         written["data"] = list(map(scalar_to_json, tensor.data))
     if tensor.layout != CONTIGUOUS:

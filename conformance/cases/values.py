@@ -66,6 +66,15 @@ def _pool(family: ValueFamily, dtype: DType, room: float, seed: int) -> list[Sca
     return values if family.lone is None else [*values[:-2], *[dtype.cast(family.lone)] * 2]
 
 
+def telling(family: ValueFamily, dtype: DType, factors: int, terms: int) -> ValueFamily:
+    """Other values, where the bound of a long sum or product of ordinary ones would say little."""
+    if family.real is not _ordinary or not dtype.is_inexact:
+        return family
+    if dtype.kind == "complex":
+        return _ON_AN_AXIS if factors > dtype.max_exponent / 2 else family
+    return SMALL_INTEGERS if terms**1.5 * dtype.unit_roundoff > 1 / 16 else family
+
+
 def _complexity(value: Scalar) -> tuple[int, bool, str]:
     text = repr(value)
     return len(text), value != 1, text
@@ -172,6 +181,7 @@ def _is_huge(part: float, dtype: DType) -> bool:
 
 
 ORDINARY = ValueFamily(_ordinary)
+_ON_AN_AXIS = ValueFamily(_ordinary, on_an_axis=True)
 SMALL_INTEGERS = ValueFamily(
     lambda chance, _, limit: _signed(chance, chance.randint(1, int(limit))), room=_largest_exact
 )

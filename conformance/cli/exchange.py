@@ -9,6 +9,7 @@ from opconform.conformance.cli.outputs import Outputs
 from opconform.conformance.exchange.export import export
 from opconform.conformance.exchange.manifest import MANIFEST_FILE, read_manifest
 from opconform.conformance.exchange.verify import Verification
+from opconform.conformance.judge.precision import precision_named
 from opconform.conformance.run.known.entries import entries_for
 from opconform.conformance.run.options import Options
 from opconform.conformance.run.plan import header_of
@@ -59,6 +60,7 @@ def verify_outputs(root: Path, name: str, flushing: list[str], settings: Setting
         flushes_subnormals=matching("dtype", patterns, DTYPES) if patterns else [],
         max_cases=manifest.max_cases,
         options=None,
+        precision=str(precision_named(settings.get("precision", Column.precision))),
     )
     verification = Verification(root, manifest, column, entries_for(Target(name), column, options))
     header = header_of(options, [], list(verification.folders))

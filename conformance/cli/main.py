@@ -121,7 +121,7 @@ def export(
 
 
 @app.command()
-@takes("op", "known", "write_known", "strict", *OUTPUTS)
+@takes("op", "precision", "known", "write_known", "strict", *OUTPUTS)
 def verify(
     folder: Annotated[Path, Argument(help="What `export` wrote.", metavar="DIR")],
     settings: Settings,

@@ -30,6 +30,7 @@ _OPTIONS = {
         bool, "Whether to test the rejection of invalid input.", flag="--invalid/--no-invalid"
     ),
     "huge": Shared(bool, "Add the scenarios with more than 2^31 elements."),
+    "precision": Shared(str, "standard, fast_math, stepwise or narrow_sums.", "NAME"),
     "op": Shared(_NAMES, "A file or module that defines kernels of your own.", "FILE.py"),
     "seed": Shared(int, "Another seed gives other cases. The default is 0.", "N"),
     "budget": Shared(float, "Keep generating for about this long in all.", "SECONDS"),
@@ -54,7 +55,17 @@ _OPTIONS = {
 }
 
 OUTPUTS = ("out", "html", "junit")
-CALLING = ("device", "op", "timeout", "memory", "in_process", "known", "shipped_known", *OUTPUTS)
+CALLING = (
+    "device",
+    "precision",
+    "op",
+    "timeout",
+    "memory",
+    "in_process",
+    "known",
+    "shipped_known",
+    *OUTPUTS,
+)
 GENERATING = tuple(name for name in _OPTIONS if name not in ("backend", "array", "kernel"))
 
 

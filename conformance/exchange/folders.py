@@ -8,7 +8,7 @@ from opconform.conformance.judge.judge import Judge
 from opconform.conformance.judge.judgement import Judgement
 from opconform.conformance.worker.messages import Reply, Returned, Symptom
 from opconform.spec.case import Case
-from opconform.spec.elements import Formula
+from opconform.spec.formulas.formula import Output
 from opconform.spec.kernel import Formulas
 
 
@@ -25,7 +25,8 @@ def judge_folder(folder: Path, case: Case, expected: Formulas, judge: Judge) -> 
             return Judgement([output])
         outputs.append(output)
     judgement = judge(case, expected, Reply(outputs[0] if len(outputs) == 1 else outputs))
-    path = folder / f"{judgement.wrong[0].output}.npy" if judgement.wrong else folder
+    wrong = judgement.counts.first_wrong
+    path = folder / f"{wrong[0].output}.npy" if wrong else folder
     judgement.symptoms = [Symptom(kind, f"{path}: {text}") for kind, text in judgement.symptoms]
     return judgement
 
@@ -34,7 +35,7 @@ def has_outputs(folder: Path, names: tuple[str, ...]) -> bool:
     return any((folder / f"{name}{end}").exists() for name in names for end in (".npy", ".0.npy"))
 
 
-def _read_list(folder: Path, name: str, formulas: list[Formula]) -> list[Returned] | Symptom:
+def _read_list(folder: Path, name: str, formulas: list[Output]) -> list[Returned] | Symptom:
     paths = [folder / f"{name}.{number}.npy" for number in range(len(formulas))]
     arrays: list[Returned] = []
     for path, formula in zip(paths, formulas, strict=True):

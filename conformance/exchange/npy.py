@@ -13,7 +13,7 @@ from opconform.backends.host import NUMPY_DTYPES
 from opconform.conformance.cases.packed import Packed, pack
 from opconform.conformance.judge.form import form_symptom
 from opconform.conformance.worker.messages import Symptom
-from opconform.spec.elements import Formula
+from opconform.spec.formulas.formula import Output
 from opconform.spec.indexing import Shape
 from opconform.spec.tensor import Tensor
 
@@ -27,7 +27,7 @@ def write_tensor(path: Path, tensor: Tensor) -> None:
     np.save(path, array.reshape(shape), allow_pickle=False)
 
 
-def read_output(path: Path, formula: Formula) -> Packed | Symptom:
+def read_output(path: Path, formula: Output) -> Packed | Symptom:
     """The array in a file, if it has the formula's shape and dtype."""
     try:
         if not path.is_file():
@@ -39,7 +39,7 @@ def read_output(path: Path, formula: Formula) -> Packed | Symptom:
         return Symptom("missing_output", f"{path} cannot be read: {error.strerror}")
 
 
-def _read(path: Path, file: BinaryIO, formula: Formula) -> Packed | Symptom:
+def _read(path: Path, file: BinaryIO, formula: Output) -> Packed | Symptom:
     start = io.BytesIO(file.read(_MAX_HEADER_BYTES))
     try:
         shape, is_fortran, dtype = _header(start)

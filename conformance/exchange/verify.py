@@ -33,7 +33,7 @@ class Verification:
         self._checksums = manifest.checksums
         self._column_name = f"{column.backend}/{column.device}"
         self._known = known
-        self._judge = Judge(column.flushes_subnormals).thorough()
+        self._judge = Judge.of(column).detailed()
         self.folders: dict[CellId, list[Path]] = {}
         self._answered: dict[str, bool] = {}  # by dtype: whether any case has an output
         outputs = kernel_named(manifest.kernel).outputs

@@ -64,7 +64,7 @@ class Minimiser:
         )
         for trial in (smaller, found.trial) if smaller else (found.trial,):
             self.checker.worker.refresh()
-            judgement = self.checker.thorough().check_one(trial)
+            judgement = self.checker.detailed().check_one(trial)
             if symptom := self._same_symptom(found, judgement):
                 found, repeats = (
                     replace(found, trial=trial, judgement=judgement, symptom=symptom),

@@ -1,7 +1,7 @@
 """The record of a failure: its case, the expected and actual values, and any dialect they match."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from opconform.conformance.cases.packed import Packed, unpack
@@ -9,12 +9,12 @@ from opconform.conformance.cases.scenario import Trial
 from opconform.conformance.cases.to_json import case_to_json, scalar_to_json, tensors_to_json
 from opconform.conformance.judge.judge import Judge
 from opconform.conformance.judge.judgement import Judgement
+from opconform.conformance.judge.precision import Precision
 from opconform.conformance.worker.messages import Reply, Symptom
 from opconform.reports.records import Failure, Json, WrongElement
 from opconform.spec.case import Case, expectation_of
 from opconform.spec.dtypes import DTYPES
-from opconform.spec.evaluation import evaluate
-from opconform.spec.members import flattened, members
+from opconform.spec.members import flattened
 from opconform.spec.registry import dialects_of
 from opconform.spec.rules import Rule, Unspecified
 
@@ -30,6 +30,7 @@ class Found:
     symptom: Symptom
     count: int = 1  # of the cases that did
     known: str | None = None  # the reason of the known-failure entry that covers it
+    others: list[tuple[Trial, Judgement]] = field(default_factory=list)  # the first few cases
 
 
 def failure_record(found: Found, judge: Judge | None) -> Failure:
@@ -41,23 +42,36 @@ def failure_record(found: Found, judge: Judge | None) -> Failure:
     failure.signal, failure.stderr = judgement.signal, judgement.stderr
     failure.actual = _actual(case, judgement)
     if not isinstance(expected, Rule):
-        formulas = dict(members(expected))
-        size = sum(math.prod(formula.shape) for formula in formulas.values())
+        size = sum(math.prod(output.shape) for output in flattened(expected))
         if max(size, case.size) <= _MAX_SHOWN:
             failure.expected = tensors_to_json(case.kernel.evaluate(case.inputs, case.attrs))
-        for output, index, element, actual, allowed in (
-            judgement.wrong if symptom.kind == "value" else ()
-        ):
-            values = map(scalar_to_json, (evaluate(element, formulas[output].dtype), actual))
-            reference, returned = values
-            failure.wrong.append(
-                WrongElement(output, list(index), reference, returned, str(allowed))
+    if symptom.kind == "value":
+        failure.wrong_count = judgement.counts.wrong
+        failure.wrong = [
+            WrongElement(
+                output, list(at), scalar_to_json(reference), scalar_to_json(actual), str(allowed)
             )
+            for output, at, reference, actual, allowed in judgement.counts.first_wrong
+        ]
     if judge and symptom.kind in ("value", "shape", "count", "raised", "accepted_invalid"):
         failure.dialect = matching_dialect(case, judgement, judge)
         if failure.dialect:
             failure.message = f"{symptom.message.rstrip('.')}. That matches {failure.dialect}."
+    if judge and symptom.kind == "value" and (precision := _accepting_precision(found, judge)):
+        failure.precision = str(precision)
     return failure
+
+
+def _accepting_precision(found: Found, judge: Judge) -> Precision | None:
+    """A shrunk case may be only just wrong, so the cases that it stands for must pass too."""
+    for precision in (one for one in Precision if one > judge.precision):
+        looser = replace(judge, precision=precision)
+        if all(
+            looser(trial.case, trial.expected, Reply(judgement.returned)).is_acquittal
+            for trial, judgement in [(found.trial, found.judgement), *found.others]
+        ):
+            return precision
+    return None
 
 
 def _actual(case: Case, judgement: Judgement) -> Json | None:

@@ -10,9 +10,15 @@ from opconform.backends.loading import shipped
 from opconform.conformance.cases.layouts import POISON, lay_out
 from opconform.conformance.cases.packed import pack
 from opconform.conformance.cases.scenario import Trial
-from opconform.conformance.failures.literals import UNPACKED, data_literal, dtype_literal, literal
+from opconform.conformance.failures.literals import (
+    DEALT,
+    UNPACKED,
+    data_literal,
+    dtype_literal,
+    literal,
+)
 from opconform.conformance.failures.record import Found
-from opconform.conformance.judge.judgement import Wrong
+from opconform.conformance.judge.values import Wrong
 from opconform.conformance.worker.messages import Symptom
 from opconform.conformance.worker.worker import Limits
 from opconform.reports.records import Column
@@ -52,7 +58,7 @@ if os.fork():  # the call exits with status 0, so a child makes it, and ends wit
     ended_early = os.waitstatus_to_exitcode(os.wait()[1]) != 42
     raise SystemExit("the call did not return" if ended_early else 0)"""
 # A user's op may give one of these names to a tensor.
-_TAKEN = {"device", "earlier", "inf", "kernel", "nan", "np", "os", "result", "snapshot"}
+_TAKEN = {"dealt", "device", "earlier", "inf", "kernel", "nan", "np", "os", "result", "snapshot"}
 _TAKEN |= {"stored", "tensor", "unpacked", "value", "view", "complex", "len", "list", "tuple"}
 _MAX_CHECKED = 4
 
@@ -66,14 +72,23 @@ def reproducer(source: str, column: Column, found: Found, limits: Limits) -> str
         and (column.backend in shipped() or symptom.kind not in ("value", "crash"))
     )
     steps = _Steps(
-        found.trial, symptom, found.judgement.wrong, is_plain, has_lod=_defines(source, "with_lod")
+        found.trial,
+        symptom,
+        found.judgement.counts.first_wrong,
+        is_plain,
+        has_lod=_defines(source, "with_lod"),
     )
     body = "\n".join([*_guards(symptom, limits), "activate(device)", *steps.lines()])
     if _exits_quietly(symptom):
         body += "\nprint(end='', flush=True)\nos._exit(42)"
 
     maker = _STRIDED if not is_plain else _WATCHED if symptom.kind == "mutated_input" else _PLAIN
-    helpers = [maker, *[UNPACKED] * ("unpacked(" in body), *[_SNAPSHOT] * ("snapshot(" in body)]
+    helpers = [
+        maker,
+        *[UNPACKED] * ("unpacked(" in body),
+        *[DEALT] * ("dealt(" in body),
+        *[_SNAPSHOT] * ("snapshot(" in body),
+    ]
     imports = ["import ml_dtypes"] * ("ml_dtypes." in body) + ["import numpy as np"]
     release = f"{column.library} {column.version}".strip() or column.backend
     # Python reads "coding: ..." in the first two lines as an encoding, so the message comes later.
@@ -117,7 +132,7 @@ class _Steps:
     def lines(self) -> Iterator[str]:
         case, expected, kind = self.trial.case, self.trial.expected, self.symptom.kind
         attributes = [f"{name}={literal(value)}" for name, value in case.attrs.items()]
-        call = f"kernel({', '.join([*map(_variable, case.inputs), *attributes])})"
+        call = f"kernel({', '.join([*map(_variable, case.kernel.inputs), *attributes])})"
         if case.previous is not None:
             yield from self._assignments(case.previous)
             yield f"earlier = {call}"
@@ -141,8 +156,10 @@ class _Steps:
         yield 'print("ok")'
 
     def _assignments(self, inputs: Inputs) -> Iterator[str]:
-        for name, value in inputs.items():
-            if isinstance(value, list):
+        for name in self.trial.case.kernel.inputs:
+            if (value := inputs.get(name)) is None:
+                yield f"{_variable(name)} = None"
+            elif isinstance(value, list):
                 rows = [f"    {self._tensor(tensor)}," for tensor in value]
                 yield "\n".join([f"{_variable(name)} = [", *rows, "]"])
             else:

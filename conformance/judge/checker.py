@@ -37,8 +37,8 @@ class Checker:
             return Judgement([symptom], signal=reply.signal, stderr=reply.stderr)
         return self.judge(trial.case, trial.expected, reply)
 
-    def thorough(self) -> "Checker":
-        return replace(self, judge=self.judge.thorough())
+    def detailed(self) -> "Checker":
+        return replace(self, judge=self.judge.detailed())
 
     def impatient(self, seconds: float, memory: float = math.inf) -> "Checker":
         limits = Limits(min(seconds, self.limits.seconds), min(memory, self.limits.memory))
@@ -49,5 +49,6 @@ def request(trial: Trial) -> Request:
     case, expected = trial.case, trial.expected
     formulas = [] if isinstance(expected, Rule) else flattened(expected)
     sizes = [math.prod(formula.shape) * formula.dtype.size for formula in formulas]
-    previous = None if case.previous is None else pack_inputs(case.previous)
-    return Request(case.kernel.name, pack_inputs(case.inputs), case.attrs, sizes, previous)
+    names = case.kernel.inputs
+    previous = None if case.previous is None else pack_inputs(names, case.previous)
+    return Request(case.kernel.name, pack_inputs(names, case.inputs), case.attrs, sizes, previous)

@@ -1,122 +1,261 @@
-"""A short cut: what plain Python arithmetic gives is itself a correct result.
+"""Two radii around each flat element, between which its exact bound ends.
 
-Most elements equal it, or lie well inside their bound, and need no exact arithmetic. Nothing is
-ever rejected here.
+This follows `bounds/` on arrays, with logarithms in the place of exact products. Wherever that
+leaves doubt, the inner radius shrinks and the outer one grows. A test holds both to the bounds.
 """
 
-import heapq
-from collections.abc import Callable, Iterator, Sequence
-from math import inf, prod
-from typing import Any
+import math
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from opconform.conformance.cases.packed import bytes_of
-from opconform.conformance.judge.bounds.precision import DIVIDING_OUT
-from opconform.spec.dtypes import COMPLEX128, FLOAT32, FLOAT64, INT64, DType, Scalar
-from opconform.spec.elements import (
-    Element,
-    Product,
-    ProductOfOthers,
-    Quotient,
-    RunningProduct,
-    StepwiseProduct,
-    Sum,
+from opconform.backends.host import HostArray
+from opconform.conformance.judge.bounds.rounding import (
+    COMPLEX_DIVISION,
+    COMPLEX_MULTIPLICATION,
+    DIVIDING_OUT,
+    FAST_DIVISION,
+    Rounding,
 )
-from opconform.spec.evaluation import evaluate
+from opconform.conformance.judge.factors import INEXACT_DIVISOR, Factors, factors_of
+from opconform.conformance.judge.scope import Scope
+from opconform.conformance.judge.walk import Walk
+from opconform.spec.dtypes import FLOAT64, DType
+from opconform.spec.formulas.nodes import Element, Node, Product, Quotient, Sum
+from opconform.spec.formulas.steps import ProductOfOthers
+
+_SLACK = 1e-6  # of a logarithm or a radius, far above the error of working it out
+_DOUBLE_RANGE = 1000  # as a power of two
 
 
-def _sum(terms: Sequence[Element]) -> Scalar:
-    try:
-        return sum(terms)
-    except TypeError:
-        return sum([prod(term.operands) if type(term) is Product else term for term in terms])
+class Estimate(NamedTuple):
+    centre: HostArray
+    inner: HostArray  # all within it is allowed. It is negative or NaN where nothing is certain.
+    outer: HostArray  # nothing beyond it is allowed, in an element that is tame
+    is_tame: HostArray  # whether no order of operations leaves the range of the dtype
+    overflows: HostArray | None = None  # where some order surely does, in a complex product
+    is_bounded: HostArray | None = None  # where not, even the nearest value may be inconclusive
+
+    def widest(self) -> HostArray:
+        outer = self.outer
+        return np.maximum(outer.real, outer.imag) if outer.dtype.kind == "c" else outer
 
 
-def _quotient(operands: Sequence[Scalar]) -> Scalar:
-    dividend, divisor = operands
-    if isinstance(divisor, int):
-        return evaluate(Quotient(*operands), INT64)
-    if divisor:
-        return dividend / divisor
-    return evaluate(Quotient(*operands), COMPLEX128 if isinstance(divisor, complex) else FLOAT64)
+class Estimator:
+    def __init__(self, walk: Walk, rounding: Rounding) -> None:
+        self._walk = walk
+        self._rounding = rounding
+        self._dtype = rounding.dtype
+        self._is_complex = rounding.is_complex
+        self._double = np.complex128 if self._is_complex else np.float64
+
+    def value(self, element: Element, scope: Scope, wide: type | None = None) -> HostArray:
+        """By plain arithmetic, in doubles unless another type is given."""
+        if not isinstance(element, Node) or element.is_plain:
+            return self._walk.plain(element, scope).astype(wide or self._double)
+        if isinstance(element, Quotient):
+            dividend, divisor = (self.value(operand, scope, wide) for operand in element.operands)
+            return np.asarray(dividend / divisor)
+        combine, identity = (np.add, 0) if isinstance(element, Sum) else (np.multiply, 1)
+        total = self._walk.fold(element, scope, partial(self.value, wide=wide), combine, identity)
+        return total.astype(wide or self._double, copy=False)
+
+    def estimate(self, root: Node, scope: Scope, plainly: HostArray) -> Estimate:
+        centre = plainly
+        if self._dtype.precision == FLOAT64.precision:
+            centre = self.value(root, scope, np.clongdouble if self._is_complex else np.longdouble)
+        if isinstance(root, Sum):
+            return self._of_sum(root, scope, centre)
+        return self._of_product(root, scope, centre)
+
+    def _of_product(self, root: Node, scope: Scope, centre: HostArray) -> Estimate:
+        """Of a product, a quotient, or given steps of those."""
+        dtype, rounding, is_complex = self._dtype, self._rounding, self._is_complex
+        factors, is_steps = self._factors(root, scope), not isinstance(root, Product)
+        count = factors.count
+        scale: HostArray = abs(centre)
+        inexact, exact = self._is_inexact(factors), self._is_exact(factors)
+        is_tame = self._is_tame(factors)
+        if is_steps:
+            roundings = np.maximum(count - 1, 1)
+            if is_complex:
+                roundings = COMPLEX_MULTIPLICATION * count + COMPLEX_DIVISION
+        elif isinstance(root, ProductOfOthers):
+            inexact, exact = factors.width > _SLACK, np.asarray(False)
+            roundings = np.maximum(count - 1, 0) + DIVIDING_OUT
+            if is_complex:
+                roundings = COMPLEX_MULTIPLICATION * (count + 1) + COMPLEX_DIVISION
+        else:
+            roundings = np.maximum(count - 1, 0) * (2 if is_complex else 1)
+        if is_complex:
+            by_parts = not is_steps and not isinstance(root, ProductOfOthers)
+            scale = self._absolute(root, scope) if by_parts else _modulus(centre) * (1 + 1j)
+
+        growth = _growth(roundings - 1, dtype)
+        smallest = float(rounding.smallest)
+        if is_steps and is_complex:
+            magnified = scale.real * np.exp2(
+                math.log2(smallest) - np.minimum(factors.trough, factors.divisor_trough)
+            )
+            lost = 4 * np.fmax(magnified, smallest)
+        elif is_steps:
+            lost = np.asarray(0.0)
+        else:
+            later = np.where(count > 2, np.exp2(factors.peak) * (1 + _growth(roundings, dtype)), 1)
+            lost = roundings * smallest * later * (2 if is_complex else 1)
+            if not is_complex:
+                lost = np.fmin(lost, np.exp2(factors.peak + factors.trough + count))
+        lost = np.where(factors.zeros, 0, lost)
+        inner, outer = np.minimum(growth, 0.5) * inexact, growth * ~exact
+        if is_steps and rounding.divides_fast and not is_complex:
+            outer = _growth(roundings + FAST_DIVISION, dtype)
+            if isinstance(root, Quotient):
+                inner = FAST_DIVISION / 2 * dtype.unit_roundoff / abs(np.frexp(centre)[0])
+        is_sure = is_tame if is_steps else self._is_in_double_range(factors)
+        estimate = self._widened(
+            centre, scale, count, inner, outer, lost * ~exact, is_sure, is_tame
+        )
+        if is_steps and is_complex:
+            is_tame = is_tame & np.isfinite(centre) & (centre != 0)
+            return estimate._replace(is_tame=is_tame, is_bounded=is_tame)
+        if is_complex:
+            return estimate._replace(
+                overflows=(factors.peak > dtype.max_exponent + 1) & (count > 1)
+            )
+        return estimate
+
+    def _of_sum(self, root: Sum, scope: Scope, centre: HostArray) -> Estimate:
+        dtype, rounding, is_complex = self._dtype, self._rounding, self._is_complex
+        totals, tops = np.zeros((3, *[1] * scope.rank)), np.zeros((7, *[1] * scope.rank))
+        for piece in self._walk.pieces(root, scope):
+            added, greatest = self._of_term(piece.term, piece.scope)
+            totals = totals + piece.reduced(np.add, added, 0)
+            tops = np.maximum(tops, piece.reduced(np.maximum, greatest, 0))
+        terms, real, imag = totals
+        least_in_a_term, most_in_a_term, any_inexact, any_doubt, fineness, peak, depth = tops
+        absolute = real + 1j * imag if is_complex else real
+
+        accumulator, additions = rounding.accumulator, np.maximum(terms - 1, 0)
+        reach = np.maximum(real + abs(centre.real), imag + abs(centre.imag)) / 2
+        width = np.log2(reach) + fineness - 2 * _DOUBLE_RANGE
+        inexact = (any_inexact > 0) | (width > accumulator.precision + _SLACK)
+        exact = (any_doubt == 0) & (width < accumulator.precision - _SLACK)
+
+        def relative(in_a_term: HostArray) -> HostArray:
+            if accumulator is dtype:
+                return _growth(additions + in_a_term - 1, dtype)
+            return _growth(additions + in_a_term, accumulator) + _growth(in_a_term, dtype)
+
+        alone = _growth(least_in_a_term - 1, dtype)
+        inner = np.minimum(np.where(additions > 0, relative(least_in_a_term), alone), 0.5) * inexact
+        outer = (relative(most_in_a_term) + accumulator.unit_roundoff / 1024) * ~exact
+        later = np.where(most_in_a_term > 1 + is_complex, np.exp2(peak + 1), 1)
+        lost = terms * (most_in_a_term + 2) * float(rounding.smallest) * later * 2 * ~exact
+        is_sure = (peak < _DOUBLE_RANGE) & (depth < _DOUBLE_RANGE)
+        is_tame = is_sure & (peak < dtype.max_exponent - 2) & (2 * (real + imag) < dtype.largest)
+        is_tame &= (most_in_a_term < 2) | (-depth > 4 - dtype.max_exponent)
+        count = terms + most_in_a_term
+        return self._widened(centre, absolute, count, inner, outer, lost, is_sure, is_tame)
+
+    def _of_term(self, term: Element, scope: Scope) -> tuple[HostArray, HostArray]:
+        """What a term adds to a sum's totals, and what it puts up for the sum's maxima."""
+        factors, absolute = self._factors(term, scope), self._absolute(term, scope)
+        counts = np.isfinite(absolute) & (absolute != 0)
+        absolute = np.where(counts, absolute, 0)
+        inexact, doubt = self._is_inexact(factors) & counts, ~self._is_exact(factors) & counts
+        roundings = np.maximum(factors.count - 1, 0) * counts
+        least, most = (
+            (2 * roundings,) * 2 if self._is_complex else (roundings * inexact, roundings * doubt)
+        )
+        fineness = (2 * _DOUBLE_RANGE - factors.grain) * counts  # shifted, so that 0 is neutral
+        added = np.broadcast_arrays(counts, absolute.real, absolute.imag, factors.count)[:3]
+        greatest = least, most, inexact, doubt, fineness, factors.peak, -factors.trough
+        return np.array(added, float), np.array(np.broadcast_arrays(*greatest), float)
+
+    def _widened(
+        self,
+        centre: HostArray,
+        scale: HostArray,
+        operations: HostArray,
+        inner: HostArray,
+        outer: HostArray,
+        lost: HostArray,
+        is_sure: HostArray,
+        is_tame: HostArray,
+    ) -> Estimate:
+        """Radii from relative ones, with room for the error of the centre and of the scale."""
+        own = (operations + 2) * (4 * np.finfo(centre.dtype).eps)
+        lost = lost + self._dtype.smallest_normal * self._rounding.flushes
+        if self._is_complex:
+            own = own * (scale.real + scale.imag) * (1 + 1j)
+            lost = lost * (1 + 1j)
+        else:
+            own = own * scale
+        inner = np.where(is_sure, inner * (1 - _SLACK) * scale - own, np.nan)
+        return Estimate(
+            centre, inner, outer * (1 + _SLACK) * scale + lost * (1 + _SLACK) + own, is_tame
+        )
+
+    def _factors(self, element: Element, scope: Scope) -> Factors:
+        return Factors(*self._rows(element, scope))
+
+    def _rows(self, element: Element, scope: Scope) -> HostArray:
+        if not isinstance(element, Node) or element.is_plain:
+            return factors_of(self.value(element, scope), scope.rank)
+        if not isinstance(element, Quotient):
+            rows = self._walk.fold(element, scope, self._rows, np.add, 0)
+            return rows if rows.ndim else factors_of(np.asarray(1.0), scope.rank)
+        above, below = (self._rows(operand, scope) for operand in element.operands)
+        # A divisor may be taken first or last, and as a reciprocal, so it counts on both sides.
+        count, peak, trough, width, grain, zeros, _ = below
+        count = count * (0 if self._is_complex else 2)
+        width = np.where(width > _SLACK, INEXACT_DIVISOR, 0)
+        return above + np.array([count, peak - trough, -peak, width, -grain, zeros, trough])
+
+    def _absolute(self, element: Element, scope: Scope) -> HostArray:
+        """For each part of a product, the sum of the magnitudes of the terms that it expands to."""
+        if not self._is_complex:
+            return abs(self.value(element, scope))
+
+        def product(one: Element, inner: Scope, sign: int) -> HostArray:
+            if isinstance(one, Node) and not one.is_plain:
+                return self._walk.fold(one, inner, partial(product, sign=sign), np.multiply, 1)
+            value = self.value(one, inner)
+            return np.asarray(abs(value.real) + sign * abs(value.imag))
+
+        both, apart = product(element, scope, 1), product(element, scope, -1)
+        return np.asarray((both + apart) / 2 + 1j * ((both - apart) / 2))
+
+    def _is_inexact(self, factors: Factors) -> HostArray:
+        """Whether some partial product is surely no value of the dtype."""
+        is_wide = (factors.width > self._dtype.precision + _SLACK) & (factors.count > 1)
+        return is_wide | (factors.width >= INEXACT_DIVISOR)
+
+    def _is_exact(self, factors: Factors) -> HostArray:
+        """Whether every partial product surely is one."""
+        is_narrow = factors.width < self._dtype.precision - _SLACK
+        is_fine = (
+            factors.trough + factors.divisor_trough - factors.width > 3 - self._dtype.max_exponent
+        )
+        return is_narrow & is_fine & (factors.peak < self._dtype.max_exponent - 2)
+
+    def _is_tame(self, factors: Factors) -> HostArray:
+        limit = min(self._dtype.max_exponent, _DOUBLE_RANGE)
+        return (factors.peak < limit - 2.1) & (
+            factors.trough + factors.divisor_trough > 4.1 - limit
+        )
+
+    def _is_in_double_range(self, factors: Factors) -> HostArray:
+        return (factors.peak < _DOUBLE_RANGE) & (factors.trough > -_DOUBLE_RANGE)
 
 
-_ESTIMATORS: dict[type, Callable[[Any], Scalar]] = {
-    Product: prod,
-    ProductOfOthers: prod,
-    RunningProduct: prod,
-    Sum: _sum,
-    Quotient: _quotient,
-    StepwiseProduct: lambda steps: prod(estimates_of(steps)),
-}
+def _growth(roundings: HostArray, dtype: DType) -> HostArray:
+    exponent = np.maximum(roundings, 0) * np.log1p(dtype.unit_roundoff)
+    return np.asarray(np.expm1(np.minimum(exponent, 700)))
 
 
-def estimates_of(elements: Sequence[Element]) -> list[Scalar]:
-    estimators = _ESTIMATORS
-    return [
-        estimators[type(element)](element.operands) if type(element) in estimators else element
-        for element in elements
-    ]
-
-
-@np.errstate(all="ignore")
-def rounded(estimates: list[Scalar], dtype: DType) -> bytes:
-    if dtype.is_inexact:
-        return bytes_of(estimates, dtype)
-    wrapped = np.array([estimate & (2**64 - 1) for estimate in estimates], np.uint64)
-    return wrapped.astype(dtype.name).tobytes()
-
-
-def unsettled(
-    elements: Sequence[Element],
-    estimates: Sequence[Scalar],
-    nearest: Sequence[Scalar],
-    actuals: Sequence[Scalar],
-    dtype: DType,
-    signed_zero: bool,
-    accumulate: DType | None,
-) -> Iterator[int]:
-    """The positions of the elements that need their bound worked out."""
-    is_narrow = 0 < dtype.precision <= FLOAT32.precision and not accumulate
-    lowest, highest, unit = dtype.smallest_normal, dtype.largest, 0.99 * dtype.unit_roundoff
-    for position, (near, actual) in enumerate(zip(nearest, actuals, strict=True)):
-        if near == actual and (not signed_zero or repr(near) == repr(actual)):
-            continue
-        estimate = estimates[position]
-        # An element that is not representable cannot demand equality, so it has some room.
-        if is_narrow and estimate != near and lowest < abs(estimate) < highest:
-            element, error = elements[position], abs(actual - estimate) / unit
-            if type(element) is ProductOfOthers and error <= DIVIDING_OUT * abs(estimate):
-                continue
-            if dtype.kind == "float" and error <= _least_room(element, estimate):
-                continue
-        yield position
-
-
-def farthest(
-    positions: Sequence[int], estimates: Sequence[Scalar], actuals: Sequence[Scalar], count: int
-) -> list[int]:
-    """Those whose values are relatively farthest from their rounded estimates."""
-
-    def distance(position: int) -> float:
-        estimate, actual = estimates[position], actuals[position]
-        if repr(estimate) == repr(actual):
-            return 0
-        parts = [abs(part) for value in (estimate, actual) for part in (value.real, value.imag)]
-        gap = abs(actual.real - estimate.real) + abs(actual.imag - estimate.imag)
-        return gap / max(parts) if 0 < gap < inf else 2  # a special value, or a sign of zero
-
-    return heapq.nlargest(count, positions, key=distance)
-
-
-def _least_room(element: Element, estimate: float) -> float:
-    """No more than the error that its bound allows a real element, in units of roundoff."""
-    if isinstance(element, Product):
-        factors = element.operands
-        roundings = len(factors) - factors.count(1) - factors.count(-1) - 2
-        return (roundings + DIVIDING_OUT * isinstance(element, ProductOfOthers)) * abs(estimate)
-    if isinstance(element, Sum):
-        terms = [abs(term) for term in estimates_of(element.operands) if term]
-        return float((len(terms) - 2) * sum(terms))
-    return 0
+def _modulus(values: HostArray) -> HostArray:
+    """As the bounds take it."""
+    real, imag = abs(values.real), abs(values.imag)
+    return np.asarray(np.maximum(real, imag) + np.minimum(real, imag) / 2)

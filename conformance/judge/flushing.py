@@ -1,17 +1,30 @@
 """How a backend that flushes subnormals may read its inputs."""
 
+from collections.abc import Collection
+
+import numpy as np
+
+from opconform.conformance.cases.arrays import ArrayData, array_of
 from opconform.spec.case import Case
-from opconform.spec.dtypes import Scalar
-from opconform.spec.elements import Formula
-from opconform.spec.members import members
+from opconform.spec.formulas.formula import Output
+from opconform.spec.members import flattened, members
 from opconform.spec.rules import InvalidInput, Unspecified
 from opconform.spec.tensor import Tensor
 
 
-def flushed_formulas(case: Case) -> dict[str, Formula]:
-    """The formula of each output, had the subnormal inputs been zeros."""
-    inputs = {
-        name: list(map(_flushed, value)) if isinstance(value, list) else _flushed(value)
+def flushed_formulas(case: Case, dtypes: Collection[str]) -> dict[str, Output]:
+    """The formula of each output, had the subnormal inputs been zeros. None, if there are none."""
+    flushed = {
+        id(tensor): changed
+        for tensor in flattened(case.inputs)
+        if tensor.dtype.name in dtypes and tensor.dtype.is_inexact and (changed := _flushed(tensor))
+    }
+    if not flushed:
+        return {}
+    inputs: dict[str, Tensor | list[Tensor]] = {
+        name: [flushed.get(id(one), one) for one in value]
+        if isinstance(value, list)
+        else flushed.get(id(value), value)
         for name, value in case.inputs.items()
     }
     try:
@@ -20,14 +33,11 @@ def flushed_formulas(case: Case) -> dict[str, Formula]:
         return {}
 
 
-def _flushed(tensor: Tensor) -> Tensor:
-    def flush(part: float) -> float:
-        return part * 0 if abs(part) < tensor.dtype.smallest_normal else part
-
-    if tensor.dtype.kind == "complex":
-        data: list[Scalar] = [
-            complex(flush(value.real), flush(value.imag)) for value in tensor.data
-        ]
-    else:
-        data = list(map(flush, tensor.data))
+def _flushed(tensor: Tensor) -> Tensor | None:
+    values = array_of(tensor.data, tensor.dtype)
+    parts = values.view(values.real.dtype)
+    is_subnormal = (abs(parts) < tensor.dtype.smallest_normal) & (parts != 0)
+    if not is_subnormal.any():
+        return None
+    data = ArrayData(np.where(is_subnormal, parts * 0, parts).view(values.dtype))
     return Tensor(tensor.dtype, tensor.shape, data, lod=tensor.lod)

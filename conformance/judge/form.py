@@ -4,18 +4,18 @@ from typing import cast
 
 from opconform.conformance.cases.packed import Packed, PackedInputs
 from opconform.conformance.worker.messages import Returned, Symptom
-from opconform.spec.elements import Formula
+from opconform.spec.formulas.formula import Output
 from opconform.spec.kernel import Formulas
 from opconform.spec.members import members
 
 
 def match_outputs(
     expected: Formulas, returned: Returned
-) -> list[tuple[str, Formula, Packed]] | Symptom:
+) -> list[tuple[str, Output, Packed]] | Symptom:
     """Each output's name and formula, beside the array returned for it."""
     if len(expected) == 1:
         ((name, formula),) = expected.items()
-        if type(formula) is Formula and type(returned) is Packed:
+        if type(formula) is Output and type(returned) is Packed:
             return [(name, formula, returned)]
         returned = [returned]
     elif not isinstance(returned, list) or len(returned) != len(expected):
@@ -34,7 +34,7 @@ def _counted(value: object) -> str:
     return "a nested list" if list in map(type, value) else f"a list of {len(value)}"
 
 
-def form_symptom(name: str, formula: Formula, packed: Packed) -> Symptom | None:
+def form_symptom(name: str, formula: Output, packed: Packed) -> Symptom | None:
     dtype, shape, _, _, lod = packed
     if shape != formula.shape:
         return Symptom("shape", f"{name} has shape {list(shape)}; expected {list(formula.shape)}")

@@ -40,7 +40,7 @@ class HugeChecker(Checker):
             raise ShortOfMemory(
                 f"it needs {needed / 2**30:.1f} GiB of memory, and {free / 2**30:.1f} are free"
             )
-        positions = np.array(sampled_positions(formula.shape, SAMPLES))
+        positions = np.array(sampled_positions(formula.shape, SAMPLES, trial.seed))
         inputs = list(map(_repeated, flattened(case.inputs)))
         request = HugeRequest(case.kernel.name, inputs, case.attrs, formula.shape, positions)
         limits = Limits(max(self.limits.seconds, _LEAST_TIMEOUT), self.limits.memory + needed)
@@ -48,7 +48,7 @@ class HugeChecker(Checker):
         self.worker.refresh()
         if isinstance(reply, Loss):
             return self.judged(trial, reply)
-        return self.judge.thorough()(case, expected, reply, positions)
+        return self.judge.detailed()(case, expected, reply, positions)
 
 
 def _repeated(tensor: Tensor) -> Repeated:

@@ -1,30 +1,15 @@
-"""What is expected of a call, and what was found."""
+"""What was found of one call."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
-from opconform.conformance.judge.bounds.allowed import Allowed
+from opconform.conformance.judge.values import Counts
 from opconform.conformance.worker.messages import Returned, Symptom
-from opconform.spec.dtypes import Scalar
-from opconform.spec.elements import Element
-from opconform.spec.indexing import Index
-
-
-class Wrong(NamedTuple):
-    output: str
-    at: Index
-    element: Element
-    actual: Scalar
-    allowed: Allowed
 
 
 @dataclass(slots=True)
 class Judgement:
     symptoms: list[Symptom] = field(default_factory=list)
-    wrong: list[Wrong] = field(default_factory=list)  # the first few, of a `value` symptom
-    elements: int = 0  # compared
-    inconclusive: int = 0
+    counts: Counts = field(default_factory=Counts)
     excluded: str | None = None
     returned: "Returned | None" = None
     signal: str | None = None
@@ -33,10 +18,12 @@ class Judgement:
     @property
     def compared(self) -> bool:
         """Whether anything was learnt. A right shape counts only where there are no values."""
-        return not self.excluded and bool(self.symptoms or self.elements or not self.inconclusive)
+        counts = self.counts
+        return not self.excluded and bool(self.symptoms or counts.judged or not counts.inconclusive)
 
-
-def value_symptom(wrong: Sequence[Wrong]) -> Symptom:
-    output, index, _, actual, allowed = wrong[0]
-    place = f"{output}{list(index)}" if index else output
-    return Symptom("value", f"{place} is {actual!r}; expected {allowed}")
+    @property
+    def is_acquittal(self) -> bool:
+        """Whether nothing was wrong, and most of it could have been."""
+        counts = self.counts
+        is_conclusive = not counts.inconclusive or counts.judged > counts.inconclusive
+        return not self.excluded and not self.symptoms and is_conclusive

@@ -1,19 +1,17 @@
-"""Which elements of a large output are judged."""
+"""Which elements of a huge output are judged."""
 
 import math
 import random
 from collections.abc import Iterator
-from functools import lru_cache
 from itertools import chain, islice
 
 from opconform.spec.indexing import Shape
 
 
-@lru_cache(maxsize=64)
-def sampled_positions(shape: Shape, count: int) -> list[int]:
+def sampled_positions(shape: Shape, count: int, seed: int) -> list[int]:
     """Distinct flat positions, the most telling first. They depend on the arguments alone."""
     size = math.prod(shape)
-    chance = random.Random(size)
+    chance = random.Random(f"{seed}/{size}")
     boundaries = [position for position in _boundaries(shape, size) if 0 <= position < size]
     scattered = chance.sample(range(size), min(count, size))
     # They alternate, so that a small count gets some of each.

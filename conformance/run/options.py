@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 from opconform.backends.loading import Target
+from opconform.conformance.judge.precision import precision_named
 from opconform.conformance.worker.worker import Limits
 from opconform.reports.records import Json
 from opconform.spec.errors import UsageError
@@ -24,6 +25,7 @@ class Options:
     budget: float | None = None
     timeout: float = 20
     memory: float = 4  # GiB that one call may take
+    precision: str | None = None  # in the place of the one that each backend declares
     known: tuple[str, ...] = ()
     shipped_known: bool = True
     in_process: bool = False
@@ -35,6 +37,8 @@ class Options:
             value = getattr(self, name)
             if value is not None and not 0 < value < math.inf:
                 raise UsageError(f"{name} must be a number above 0, not {value}")
+        if self.precision is not None:
+            precision_named(self.precision)
         if sum([self.in_process, self.jobs > 1, self.scheduler is not None]) > 1:
             raise UsageError("choose one of --in-process, --jobs and --scheduler")
 

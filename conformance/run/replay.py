@@ -64,7 +64,7 @@ def _trials(cases: Iterable[Case]) -> Iterator[Trial]:
 
 
 def _replayed(session: Session, subject: Subject, cell_id: CellId, trials: list[Trial]) -> Cell:
-    checker = session.checker(subject).thorough()
+    checker = session.checker(subject).detailed()
     tally = Tally(cell_id, session.history(subject).known)
     try:
         tally.add_all(Judged(trial, checker.check_one(trial)) for trial in trials)

@@ -72,7 +72,7 @@ def _ids(plan: Plan, subject: Subject) -> list[CellId]:
 
 def _replay_known(session: Session, subject: Subject, ids: list[CellId]) -> dict[str, bool]:
     """Whether the stored case of each entry that concerns these cells still fails as it says."""
-    checker = session.checker(subject).thorough()
+    checker = session.checker(subject).detailed()
     still_fails = {}
     for entry in session.history(subject).known:
         case = entry.case

@@ -10,6 +10,7 @@ from opconform.backends.loading import CannotTravel, Target
 from opconform.conformance.failures.minimise import Minimiser, ShrinkMemory
 from opconform.conformance.judge.checker import Checker
 from opconform.conformance.judge.judge import Judge
+from opconform.conformance.judge.precision import precision_named
 from opconform.conformance.run.known.entries import Entry, entries_for
 from opconform.conformance.run.options import Options
 from opconform.conformance.run.selection import load_ops, selected_dtypes
@@ -28,7 +29,7 @@ from opconform.conformance.worker.pickles import pickles_of
 from opconform.conformance.worker.worker import NO_DEVICE, PREPARING, Limits, Loss, Worker
 from opconform.reports.records import Column
 from opconform.spec.errors import UsageError, unknown
-from opconform.spec.registry import all_kernels, kernel_named
+from opconform.spec.registry import all_kernels, kernel_named, replaced_names
 
 _CONVERTING_SECONDS = 60  # the first conversion may start a device
 
@@ -63,7 +64,7 @@ class Session:
         return self._workers[target]
 
     def checker(self, subject: Subject) -> Checker:
-        judge = Judge(subject.declared.flushes_subnormals)
+        judge = Judge.of(subject.column)
         return Checker(
             self.worker(subject.target), subject.column.device, self.options.limits, judge
         )
@@ -82,10 +83,12 @@ class Session:
         return self._histories[subject.name]
 
     def declaration(self, target: Target) -> Declaration:
-        signatures = {
+        signatures: dict[str, Signature | None] = {
             name: Signature(k.call, len(k.inputs), list(k.attributes), [d.name for d in k.dtypes])
             for name, k in all_kernels().items()
         }
+        if target.module and not target.kernel:  # it implements the kernels that we ship
+            signatures |= dict.fromkeys(replaced_names())
         try:
             declared = self.worker(target).ask(NO_DEVICE, declaration, signatures)
         except UsageError as error:
@@ -108,6 +111,8 @@ class Session:
         loading = target.options
         is_usual = self.options.timeout == Options.timeout
         timeout = [] if is_usual else ["--timeout", f"{self.options.timeout:g}"]
+        precision = str(precision_named(self.options.precision or declared.precision))
+        asked = ["--precision", precision] if self.options.precision else []
         column = Column(
             declared.name,
             device,
@@ -118,7 +123,8 @@ class Session:
             native=declared.native,
             flushes_subnormals=declared.flushes_subnormals,
             max_cases=declared.max_cases,
-            options=[*loading, "--device", device, *ops, *timeout] if loading else None,
+            options=[*loading, "--device", device, *ops, *timeout, *asked] if loading else None,
+            precision=precision,
         )
         subject = Subject(target, declared, column)
         if not column.absent:

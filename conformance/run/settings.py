@@ -9,13 +9,14 @@ from typing import Any
 from opconform.backends.loading import Target
 from opconform.conformance.cases.files import read_text
 from opconform.conformance.cases.from_json import require_keys
+from opconform.conformance.judge.precision import precision_named
 from opconform.conformance.run.options import Options
 from opconform.conformance.run.selection import dtype_pattern
 from opconform.conformance.run.toml_files import read_toml, text_of, texts_of
 from opconform.spec.errors import UsageError, at
 
 Settings = dict[str, Any]  # by the name of the command-line option, with underscores
-_PASSED_ON = ("seed", "budget", "timeout", "memory", "jobs", "scheduler")
+_PASSED_ON = ("seed", "budget", "timeout", "memory", "jobs", "scheduler", "precision")
 _PASSED_ON_FLAGS = ("invalid", "huge", "in_process", "shipped_known")
 
 
@@ -114,6 +115,7 @@ _READERS: dict[str, Callable[[Any, Path], Any]] = {
     "scenario": _names,
     "dtype": lambda value, _: list(map(dtype_pattern, split_commas(texts_of(value)))),
     "array": lambda value, _: text_of(value),
+    "precision": lambda value, _: str(precision_named(text_of(value))),
     "seed": _typed(int, "a whole number"),
     "budget": _POSITIVE,
     "timeout": _POSITIVE,

@@ -11,6 +11,7 @@ from opconform.conformance.worker.messages import Symptom
 from opconform.reports.records import Cell, CellId, Failure
 
 MAX_CRASHES = 3  # in one cell
+_KEPT = 8  # failing cases of one kind, which a looser precision must accept to be named
 
 
 class Judged(NamedTuple):
@@ -46,8 +47,9 @@ class Tally:
             self._exclusion = judgement.excluded
             return
         cell.cases += judgement.compared
-        cell.elements += judgement.elements
-        cell.inconclusive += judgement.inconclusive
+        cell.returned += judgement.counts.returned
+        cell.elements += judgement.counts.judged
+        cell.inconclusive += judgement.counts.inconclusive
         if judgement.symptoms:
             self._add_symptoms(trial, judgement)
 
@@ -71,10 +73,10 @@ class Tally:
         cell.failures = failures = list(map(failure_of, self.found.values()))
         if failures:
             cell.verdict = "known" if all(failure.known for failure in failures) else "fail"
-        elif cell.cases and (cell.elements or not cell.inconclusive):
+        elif cell.cases and (cell.elements > cell.inconclusive or not cell.inconclusive):
             cell.verdict = "pass"
         elif cell.inconclusive:
-            cell.reason = "every error bound was too wide to say anything"
+            cell.reason = "most error bounds were too wide to say anything"
         elif cell.excluded:
             cell.verdict, cell.reason = "unsupported", self._exclusion
         else:
@@ -90,5 +92,7 @@ class Tally:
             first = Found(trial, judgement, symptom, 0, entry.reason if entry else None)
             found = self.found.setdefault((symptom.kind, entry), first)
             found.count += 1
+            if len(found.others) < _KEPT:
+                found.others.append((trial, judgement))
             if trial.case.size < found.trial.case.size:
                 found.trial, found.judgement, found.symptom = trial, judgement, symptom

@@ -3,18 +3,24 @@
 import json
 from itertools import islice
 
+import numpy as np
+
+from opconform.conformance.cases.arrays import HELD_IN
 from opconform.conformance.cases.from_json import case_from_json
 from opconform.conformance.cases.scenario import Recipe, Trial
 from opconform.conformance.cases.stream import CaseStream
 from opconform.conformance.cases.to_json import case_to_json
+from opconform.conformance.judge.bounds.rounding import Rounding
+from opconform.conformance.judge.precision import Precision
+from opconform.conformance.judge.regions import Block
+from opconform.conformance.judge.values import Reading
 from opconform.conformance.run.options import Options
 from opconform.conformance.run.selection import selected_recipes
 from opconform.spec.errors import UsageError
-from opconform.spec.evaluation import evaluate
+from opconform.spec.formulas.mistakes import place_of
 from opconform.spec.members import flattened
 from opconform.spec.registry import is_shipped
 from opconform.spec.rules import Rule
-from opconform.spec.user_ops import place_of
 
 _TRIED = 2  # cases of each scenario
 
@@ -49,16 +55,17 @@ def _try(recipe: Recipe, seed: int) -> None:
 
 
 def _use(trial: Trial) -> None:
-    """Do with a case what a run does: evaluate some of it, and store it."""
-    for formula in [] if isinstance(trial.expected, Rule) else flattened(trial.expected):
-        if not hasattr(formula, "dtype"):
-            raise UsageError("a kernel without input tensors must give its Formula a dtype")
-        for index in [(0,) * len(formula.shape), tuple(n - 1 for n in formula.shape)]:
-            if 0 not in formula.shape:
-                evaluate(formula.element(index), formula.dtype)
+    """Do with a case what a run does: judge a result, and store it."""
+    case, expected = trial.case, trial.expected
+    outputs = [] if isinstance(expected, Rule) else flattened(expected)
+    for output in (one for one in outputs if 0 not in one.shape):
+        corner = Block([range(length)[-2:] for length in output.shape], output.shape)
+        zeros = np.zeros(corner.lengths(), HELD_IN[output.dtype])
+        with np.errstate(all="ignore"):
+            Reading(output, Rounding(output.dtype), Precision.STANDARD).compare(corner, zeros)
     if any(isinstance(trial.case.inputs[name], list) for name in _single_inputs(trial)):
         raise UsageError("an input that is a list needs the annotation list[Tensor]")
-    case_from_json(json.loads(json.dumps(case_to_json(trial.case))))
+    case_from_json(json.loads(json.dumps(case_to_json(case))))
 
 
 def _single_inputs(trial: Trial) -> list[str]:

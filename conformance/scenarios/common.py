@@ -1,5 +1,7 @@
 """Pieces that the scenarios of several kernels use."""
 
+from opconform.backends.host import HostArray
+from opconform.conformance.cases.arrays import rounded_to
 from opconform.conformance.cases.maker import Maker
 from opconform.conformance.cases.scenario import Builder
 from opconform.spec.case import Case
@@ -9,6 +11,19 @@ from opconform.spec.tensor import Tensor
 
 # Around the ends of int32 and int64, and numbers whose low 32 or 16 bits look harmless.
 WIDE_INTEGERS = (2**31 - 1, 2**31, 2**63 - 1, 2**32, 2**32 + 1, 2**16, 2**15, 2**62, 2**63 - 2)
+
+
+# Short lengths, and those around common sizes of vectors, warps and blocks.
+_LADDER = (1, 2, 3, 4, 5, 7, 8, 9, 16, 17, 31, 33, 64, 65, 100, 129, 257, 600, 1025, 2049, 4100)
+
+
+def ladder_length(make: Maker, longest: int = _LADDER[-1]) -> int:
+    return make.choice([length for length in _LADDER if length <= longest])
+
+
+def holding_array(make: Maker, values: HostArray) -> Tensor:
+    """A tensor of these values, rounded to the dtype."""
+    return make.holding(values.shape, rounded_to(make.dtype, values).ravel().tolist())
 
 
 def wide_integer(make: Maker, sign: int) -> int:

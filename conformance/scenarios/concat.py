@@ -7,10 +7,10 @@ from opconform.conformance.cases.suite import Suite
 from opconform.conformance.scenarios.axes import missing_axis
 from opconform.conformance.scenarios.common import beside, empty_shape, high_rank_shape
 from opconform.spec.case import Case
-from opconform.spec.indexing import Shape
-from opconform.spec.kernels.concat import with_entry
+from opconform.spec.indexing import Shape, with_entry
+from opconform.spec.registry import shipped
 
-suite = Suite("concat", copying=["concat"])
+suite = Suite(*shipped("concat"), copying=["concat"])
 
 
 def call(make: Maker, shapes: Sequence[Shape], axis: int) -> Case:

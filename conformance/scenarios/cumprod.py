@@ -10,9 +10,10 @@ from opconform.conformance.scenarios.common import beside, empty_shape, high_ran
 from opconform.spec.case import Case
 from opconform.spec.dtypes import COMPLEX64, FLOAT32, INT32, Scalar
 from opconform.spec.indexing import Shape
+from opconform.spec.registry import shipped
 from opconform.spec.tensor import Tensor
 
-suite = Suite("cumprod")
+suite = Suite(*shipped("cumprod"))
 
 
 def call(make: Maker, shape: Shape, dim: int) -> Case:

@@ -22,16 +22,17 @@ from opconform.spec.dtypes import (
     Scalar,
 )
 from opconform.spec.indexing import Shape
+from opconform.spec.registry import shipped
 
 # equal computes nothing, so the few kinds of value that a copy needs are enough.
-suite = Suite("equal", "multiply", "divide", copying=["equal"])
+suite = Suite(*shipped("equal", "multiply", "divide"), copying=["equal"])
 
 Pair: TypeAlias = tuple[Scalar, Scalar]
 
 
 def call(make: Maker, x_shape: Shape, y_shape: Shape) -> Case:
     x, y = make.tensor(x_shape, factors=2), make.tensor(y_shape, factors=2)
-    if make.kernel.family == "equal":
+    if make.kernel.base_name == "equal":
         # Independent values are hardly ever equal. Like values get like substitutes, so that a
         # broadcast layout stays possible.
         shared = [*x.data[: make.integer(1, 2)], *y.data[:1]]

@@ -16,8 +16,9 @@ from opconform.conformance.scenarios.common import (
 from opconform.spec.case import Case
 from opconform.spec.dtypes import FLOAT32, INT32
 from opconform.spec.indexing import Shape
+from opconform.spec.registry import shipped
 
-suite = Suite("legacy_expand", "legacy_expand_grad", copying=["legacy_expand"])
+suite = Suite(*shipped("legacy_expand", "legacy_expand_grad"), copying=["legacy_expand"])
 
 
 def call(make: Maker, shape: Shape, times: Sequence[int]) -> Case:

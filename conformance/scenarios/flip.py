@@ -6,8 +6,9 @@ from opconform.conformance.scenarios.axes import missing_axis
 from opconform.conformance.scenarios.common import beside, empty_shape, high_rank_shape
 from opconform.spec.case import Case
 from opconform.spec.indexing import Shape
+from opconform.spec.registry import shipped
 
-suite = Suite("flip", copying=["flip"])
+suite = Suite(*shipped("flip"), copying=["flip"])
 
 
 def call(make: Maker, shape: Shape, axes: list[int]) -> Case:

@@ -23,8 +23,9 @@ from opconform.spec.dtypes import (
     INTEGERS,
     Scalar,
 )
+from opconform.spec.registry import shipped
 
-suite = Suite("full", copying=["full"])
+suite = Suite(*shipped("full"), copying=["full"])
 
 NARROWER_THAN_DOUBLE = [FLOAT16, BFLOAT16, FLOAT32, COMPLEX64]
 

@@ -14,8 +14,9 @@ from opconform.conformance.scenarios.common import (
 from opconform.spec.case import Case
 from opconform.spec.dtypes import FLOAT32, INT32
 from opconform.spec.indexing import Shape, padded, shape_product
+from opconform.spec.registry import shipped
 
-suite = Suite("kron", "kron_grad")
+suite = Suite(*shipped("kron", "kron_grad"))
 
 
 def call(make: Maker, x: Shape, y: Shape) -> Case:

@@ -21,9 +21,10 @@ from opconform.spec.dtypes import (
     Scalar,
 )
 from opconform.spec.indexing import Shape
+from opconform.spec.registry import shipped
 
 # It computes nothing, so the few kinds of value that a copy needs are enough.
-suite = Suite("nonzero", copying=["nonzero"])
+suite = Suite(*shipped("nonzero"), copying=["nonzero"])
 
 
 def small_shape(make: Maker) -> Shape:

@@ -8,8 +8,9 @@ from opconform.conformance.scenarios.common import beside, wide_integer, with_wr
 from opconform.spec.case import Case
 from opconform.spec.dtypes import FLOAT32, INT32
 from opconform.spec.indexing import Shape
+from opconform.spec.registry import shipped
 
-suite = Suite("partial_sum", "partial_sum_grad", copying=["partial_sum_grad"])
+suite = Suite(*shipped("partial_sum", "partial_sum_grad"), copying=["partial_sum_grad"])
 
 
 def call(make: Maker, shapes: Sequence[Shape], start: int, length: int) -> Case:

@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 from itertools import chain
 from typing import Any
 
+import numpy as np
+
 from opconform.conformance.cases.maker import Maker
 from opconform.conformance.cases.suite import Suite
 from opconform.conformance.cases.values import UNITS
@@ -18,14 +20,15 @@ from opconform.conformance.scenarios.common import (
 )
 from opconform.spec.case import Case
 from opconform.spec.dtypes import COMPLEX64, FLOAT16, FLOAT32, FLOAT64, INT32, DType, Scalar
-from opconform.spec.elements import Product
-from opconform.spec.evaluation import evaluate
+from opconform.spec.formulas.evaluation import evaluate
+from opconform.spec.formulas.nodes import Product
 from opconform.spec.indexing import Shape
-from opconform.spec.kernels.prod import Reduction
+from opconform.spec.kernels.prod import Groups
+from opconform.spec.registry import shipped
 from opconform.spec.rules import InvalidInput
 from opconform.spec.tensor import Tensor
 
-suite = Suite("prod", "prod_grad")
+suite = Suite(*shipped("prod", "prod_grad"))
 
 Attrs = dict[str, Any]
 WITH_ZEROS = [FLOAT32, INT32, FLOAT16, COMPLEX64]
@@ -56,15 +59,25 @@ def call_on(make: Maker, x: Tensor, attrs: Attrs, out: list[Scalar] | None = Non
     if not make.kernel.gradient:
         return make.case(x, **attrs)
     try:
-        reduction = Reduction(x, **attrs)
+        groups = Groups(x.shape, **attrs)
     except InvalidInput:  # the forward result that a lax implementation would give
         dims = sorted({dim % max(x.rank, 1) for dim in attrs["dims"]})
-        reduction = Reduction(x, dims, attrs["keep_dim"], attrs["reduce_all"])
+        groups = Groups(x.shape, dims, attrs["keep_dim"], attrs["reduce_all"])
     if out is None:
-        groups = map(reduction.members, range(math.prod(reduction.out_shape)))
-        out = [correctly_rounded_product(group, x.dtype) for group in groups]
-    out_grad = make.tensor(reduction.out_shape, factors=min(x.size // (len(out) or 1), 16) + 1)
-    return make.case(x, make.holding(reduction.out_shape, out), out_grad, **attrs)
+        values = [[x.data[position] for position in group] for group in positions_in(groups, x)]
+        out = [correctly_rounded_product(group, x.dtype) for group in values]
+    out_grad = make.tensor(groups.out_shape, factors=min(x.size // (len(out) or 1), 16) + 1)
+    return make.case(x, make.holding(groups.out_shape, out), out_grad, **attrs)
+
+
+def positions_in(groups: Groups, x: Tensor) -> list[list[int]]:
+    """The flat positions of each group's members."""
+    order = [axis for axis in range(x.rank) if axis not in groups.axes] + groups.axes
+    moved = np.arange(x.size).reshape(x.shape).transpose(order)
+    rows: list[list[int]] = moved.reshape(
+        math.prod(groups.out_shape), math.prod(groups.member_shape)
+    ).tolist()
+    return rows
 
 
 def correctly_rounded_product(factors: Sequence[Scalar], dtype: DType) -> Scalar:
@@ -93,9 +106,8 @@ def with_zeros(make: Maker, least_group: int, count: Callable[[int], int], zero:
     attrs = some_axes(make, len(shape))
     shape[attrs["dims"][0]] += least_group - 1
     x = make.tensor(tuple(shape), factors=group_size(tuple(shape), attrs) + 1)
-    positions = Reduction(Tensor(x.dtype, x.shape, range(x.size)), **attrs)
     data = x.data = list(x.data)
-    for group in map(positions.members, range(math.prod(positions.out_shape))):
+    for group in positions_in(Groups(x.shape, **attrs), x):
         for position in make.sample(group, count(len(group))):
             data[position] = x.dtype.cast(zero)
     return call_on(make, x, attrs)

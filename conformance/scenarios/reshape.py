@@ -13,8 +13,9 @@ from opconform.conformance.scenarios.common import (
 )
 from opconform.spec.case import Case
 from opconform.spec.indexing import Shape
+from opconform.spec.registry import shipped
 
-suite = Suite("reshape", copying=["reshape"])
+suite = Suite(*shipped("reshape"), copying=["reshape"])
 
 
 def call(make: Maker, old: Shape, new: Sequence[int]) -> Case:

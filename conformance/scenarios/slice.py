@@ -14,8 +14,9 @@ from opconform.conformance.scenarios.common import (
 from opconform.conformance.scenarios.slice_bounds import outside
 from opconform.spec.case import Case
 from opconform.spec.indexing import Shape
+from opconform.spec.registry import shipped
 
-suite = Suite("slice", copying=["slice"])
+suite = Suite(*shipped("slice"), copying=["slice"])
 
 Bounds: TypeAlias = tuple[int, int]
 Bounder: TypeAlias = Callable[[Maker, int], Bounds]  # given the length of the axis

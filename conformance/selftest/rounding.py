@@ -8,6 +8,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from opconform.conformance.selftest.ports import PORTS
+
 Array: TypeAlias = Any
 Combine: TypeAlias = Callable[[Array, Array], Array]
 
@@ -229,4 +231,5 @@ VARIANTS: dict[str, dict[str, Callable[..., Any]]] = {
     "lanes": _variant(_Arithmetic(scan=partial(_scan_in_lanes, lanes=4)), "kron"),
     "fused": _variant(_Arithmetic(fused=True), "legacy_expand_grad", "partial_sum"),
     "widened": _variant(_Arithmetic(widened=True)),
+    **PORTS,
 }

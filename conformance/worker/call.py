@@ -103,6 +103,8 @@ class Caller:
                 listed = list(map(self.place, value))
                 placed += listed
                 arguments.append([one.array for one in listed])
+            elif value is None:
+                arguments.append(None)
             else:
                 placed.append(self.place(value))
                 arguments.append(placed[-1].array)

@@ -31,13 +31,15 @@ class Declaration:
     native: list[str]
     layouts: list[str]
     flushes_subnormals: list[str]
+    precision: str
     max_cases: int | None
     unsupported: dict[tuple[str, str], str]  # from kernel and dtype to the reason
 
 
-def declaration(caller: Caller, signatures: dict[str, Signature]) -> Declaration:
+def declaration(caller: Caller, signatures: dict[str, Signature | None]) -> Declaration:
+    """A kernel whose signature is None is not offered, even if the backend has it."""
     backend = caller.backend
-    offered = {name: signatures[name] for name in backend.kernels if name in signatures}
+    offered = {name: found for name in backend.kernels if (found := signatures.get(name))}
     for name, signature in offered.items():
         _require_binding(backend.kernels[name], signature)
     return Declaration(
@@ -45,10 +47,11 @@ def declaration(caller: Caller, signatures: dict[str, Signature]) -> Declaration
         backend.library,
         backend.versions(),
         list(backend.devices),
-        list(backend.kernels),
+        [name for name in backend.kernels if name in offered or name not in signatures],
         sorted(backend.native),
         [layout for layout in LAYOUTS if has_layout(backend, layout)],
         sorted(backend.flushes_subnormals),
+        backend.precision,
         backend.max_cases,
         {
             (name, dtype): reason

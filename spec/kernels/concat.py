@@ -1,11 +1,11 @@
 """Tensors joined along an axis."""
 
-from bisect import bisect_right
 from itertools import accumulate
 
 from opconform.spec.dtypes import ALL
-from opconform.spec.elements import Element, Formula
-from opconform.spec.indexing import Index
+from opconform.spec.formulas.formula import Formula
+from opconform.spec.formulas.nodes import Element, where
+from opconform.spec.indexing import Index, with_entry
 from opconform.spec.registry import kernel
 from opconform.spec.rules import Rule
 from opconform.spec.tensor import Tensor
@@ -14,10 +14,6 @@ SOME_INPUT = Rule("some_input", "x holds at least one tensor.")
 SAME_RANK = Rule("same_rank", "All inputs have the same rank.")
 AXIS_RANGE = Rule("axis_range", "axis lies in -rank..rank-1, so the rank is not 0.")
 SAME_LENGTHS = Rule("same_lengths", "All inputs have the same length on every other axis.")
-
-
-def with_entry(entries: tuple[int, ...], axis: int, entry: int) -> tuple[int, ...]:
-    return (*entries[:axis], entry, *entries[axis + 1 :])
 
 
 @kernel(dtypes=ALL, rules=[SOME_INPUT, SAME_RANK, AXIS_RANGE, SAME_LENGTHS])
@@ -39,7 +35,10 @@ def concat(x: list[Tensor], *, axis: int) -> Formula:
     starts = [0, *accumulate(part.shape[axis] for part in x)]
 
     def element(index: Index) -> Element:
-        part = bisect_right(starts, index[axis]) - 1
-        return x[part][with_entry(index, axis, index[axis] - starts[part])]
+        chosen: Element = x[0][index]
+        for part, start in zip(x[1:], starts[1:], strict=False):
+            place = index[axis] - start
+            chosen = where(place >= 0, part[with_entry(index, axis, place)], chosen)
+        return chosen
 
     return Formula(with_entry(x[0].shape, axis, starts[-1]), element)

@@ -1,7 +1,9 @@
 """The running product along an axis."""
 
 from opconform.spec.dtypes import NUMERIC
-from opconform.spec.elements import Element, Formula, Product
+from opconform.spec.formulas.formula import Formula
+from opconform.spec.formulas.nodes import Element, Product
+from opconform.spec.formulas.reductions import along
 from opconform.spec.indexing import Index, Shape
 from opconform.spec.registry import kernel
 from opconform.spec.rules import Rule
@@ -31,9 +33,7 @@ def cumprod(x: Tensor, *, dim: int, exclusive: bool, reverse: bool) -> Formula:
     skipped = int(exclusive)
 
     def element(index: Index) -> Element:
-        own = index[dim]
-        ranges = [range(i, i + 1) for i in index]
-        ranges[dim] = range(own + skipped, shape[dim]) if reverse else range(own + 1 - skipped)
-        return Product(*source.block(ranges))
+        line, own = along(source, dim, index), index[dim]
+        return Product(line.after(own - 1 + skipped) if reverse else line.before(own + 1 - skipped))
 
     return Formula(shape, element).reshaped(x.shape)

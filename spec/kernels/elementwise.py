@@ -2,11 +2,12 @@
 
 from cmath import isinf
 from collections.abc import Callable
-from operator import eq, mod
+from operator import eq
 
 from opconform.spec.dtypes import ALL, BOOL, NUMERIC, DType, Scalar
-from opconform.spec.elements import Element, Formula, Product, Quotient
-from opconform.spec.indexing import Index, indices, padded
+from opconform.spec.formulas.formula import Formula
+from opconform.spec.formulas.nodes import Element, Product, Quotient
+from opconform.spec.indexing import Index, broadcast_index, broadcast_shape, indices
 from opconform.spec.registry import kernel
 from opconform.spec.rules import Rule, Unspecified
 from opconform.spec.tensor import Tensor
@@ -20,14 +21,12 @@ def broadcast(
     combine: Callable[[Scalar, Scalar], Element], x: Tensor, y: Tensor, dtype: DType | None = None
 ) -> Formula:
     """combine of each pair. An axis that is missing or has length 1 repeats to match the other."""
-    x, y = x.reshaped(padded(x.shape, y.rank)), y.reshaped(padded(y.shape, x.rank))
-    lengths = list(zip(x.shape, y.shape, strict=True))
-    BROADCAST.require(all(m == n or 1 in (m, n) for m, n in lengths))
+    shape = broadcast_shape(x.shape, y.shape, BROADCAST)
 
     def element(index: Index) -> Element:
-        return combine(x[tuple(map(mod, index, x.shape))], y[tuple(map(mod, index, y.shape))])
+        return combine(x[broadcast_index(index, x.shape)], y[broadcast_index(index, y.shape)])
 
-    return Formula(tuple(n if m == 1 else m for m, n in lengths), element, dtype=dtype)
+    return Formula(shape, element, dtype=dtype)
 
 
 @kernel(dtypes=ALL, rules=[BROADCAST])
@@ -77,7 +76,10 @@ def divide(x: Tensor, y: Tensor) -> Formula:
     if not y.dtype.is_inexact and 0 in y.data:
         raise Unspecified("an integer is divided by zero")
     if y.dtype.kind == "signed" and -1 in y.data and x.dtype.lowest in x.data:
-        pairs = (quotients.element(index).operands for index in indices(quotients.shape))
+        pairs = (
+            (x[broadcast_index(index, x.shape)], y[broadcast_index(index, y.shape)])
+            for index in indices(quotients.shape)
+        )
         if (x.dtype.lowest, -1) in pairs:
             raise Unspecified("the lowest integer is divided by -1")
     return quotients

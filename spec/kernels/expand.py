@@ -1,8 +1,10 @@
 """Tiling, under Paddle's old name for it, and its gradient."""
 
 from opconform.spec.dtypes import ALL, NUMERIC
-from opconform.spec.elements import Element, Formula, Sum
-from opconform.spec.indexing import Index, Ints, shape_product, split_index
+from opconform.spec.formulas.formula import Formula
+from opconform.spec.formulas.nodes import Element, Sum
+from opconform.spec.formulas.reductions import each_index
+from opconform.spec.indexing import Index, Ints, joined_index, shape_product, split_index
 from opconform.spec.registry import kernel
 from opconform.spec.rules import OUT_GRAD_SHAPE, Rule
 from opconform.spec.tensor import Tensor
@@ -44,9 +46,9 @@ def legacy_expand_grad(x: Tensor, out_grad: Tensor, *, expand_times: Ints) -> Fo
     """
     tiled = legacy_expand.definition(x, expand_times=expand_times)
     OUT_GRAD_SHAPE.require(out_grad.shape == tiled.shape)
+    tiles = tuple(expand_times)
 
     def element(index: Index) -> Element:
-        in_every_tile = list(map(range, index, out_grad.shape, x.shape))
-        return Sum(*out_grad.block(in_every_tile))
+        return Sum(each_index(tiles, lambda tile: out_grad[joined_index(tile, index, x.shape)]))
 
     return Formula(x.shape, element)

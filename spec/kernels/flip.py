@@ -1,7 +1,8 @@
 """Reversal along axes."""
 
 from opconform.spec.dtypes import ALL
-from opconform.spec.elements import Element, Formula
+from opconform.spec.formulas.formula import Formula
+from opconform.spec.formulas.nodes import Element
 from opconform.spec.indexing import Index, Ints
 from opconform.spec.registry import kernel
 from opconform.spec.rules import Rule

@@ -3,7 +3,7 @@
 from math import inf, isinf
 
 from opconform.spec.dtypes import ALL, FLOAT32, DType, Scalar, dtype_named
-from opconform.spec.elements import Formula
+from opconform.spec.formulas.formula import Formula
 from opconform.spec.indexing import Ints
 from opconform.spec.registry import kernel
 from opconform.spec.rules import Rule, Unspecified

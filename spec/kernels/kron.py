@@ -1,10 +1,10 @@
 """The Kronecker product and its gradient."""
 
-from collections.abc import Iterable
-
 from opconform.spec.dtypes import NUMERIC
-from opconform.spec.elements import Element, Formula, Product, dot
-from opconform.spec.indexing import Index, padded, shape_product, split_index
+from opconform.spec.formulas.formula import Formula
+from opconform.spec.formulas.nodes import Element, Product, Sum
+from opconform.spec.formulas.reductions import each_index
+from opconform.spec.indexing import Index, joined_index, padded, shape_product, split_index
 from opconform.spec.registry import kernel
 from opconform.spec.rules import OUT_GRAD_SHAPE
 from opconform.spec.tensor import Tensor
@@ -43,19 +43,15 @@ def kron_grad(x: Tensor, y: Tensor, out_grad: Tensor) -> tuple[Formula, Formula]
     ([10.0, 20.0], [1.0, 2.0])
     """
     OUT_GRAD_SHAPE.require(out_grad.shape == kron.definition(x, y).shape)
-    x_weights, y_weights = x.conjugate().data, y.conjugate().data
-    block_shape = padded(y.shape, out_grad.rank)
+    a, b = with_same_rank(x, y)
 
-    def coordinates(index: Index) -> Iterable[tuple[int, int, int]]:
-        index = (0,) * (out_grad.rank - len(index)) + index
-        return zip(index, block_shape, out_grad.shape, strict=True)
+    def at(block: Index, within: Index) -> Element:
+        return out_grad[joined_index(block, within, b.shape)]
 
-    def x_element(index: Index) -> Element:
-        own_block = [range(i * step, (i + 1) * step) for i, step, _ in coordinates(index)]
-        return dot(out_grad.block(own_block), y_weights)
-
-    def y_element(index: Index) -> Element:
-        in_every_block = [range(i, length, step) for i, step, length in coordinates(index)]
-        return dot(out_grad.block(in_every_block), x_weights)
-
-    return Formula(x.shape, x_element), Formula(y.shape, y_element)
+    x_grad = Formula(
+        a.shape, lambda i: Sum(each_index(b.shape, lambda j: at(i, j) * b[j].conjugate()))
+    )
+    y_grad = Formula(
+        b.shape, lambda j: Sum(each_index(a.shape, lambda i: at(i, j) * a[i].conjugate()))
+    )
+    return x_grad.reshaped(x.shape), y_grad.reshaped(y.shape)

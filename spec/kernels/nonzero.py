@@ -1,8 +1,8 @@
 """The indices of the elements that are not zero."""
 
 from opconform.spec.dtypes import ALL, INT64
-from opconform.spec.elements import Element, Formula
-from opconform.spec.indexing import Index, indices
+from opconform.spec.formulas.formula import Formula
+from opconform.spec.indexing import indices
 from opconform.spec.registry import kernel
 from opconform.spec.rules import Rule
 from opconform.spec.tensor import Tensor
@@ -21,10 +21,6 @@ def nonzero(x: Tensor) -> Formula:
     [[0, 1], [1, 0]]
     """
     RANK.require(x.rank >= 1)
-    found = [index for index in indices(x.shape) if x[index] != 0]
-
-    def element(index: Index) -> Element:
-        row, axis = index
-        return found[row][axis]
-
-    return Formula((len(found), x.rank), element, dtype=INT64)
+    found = [index for index, value in zip(indices(x.shape), x.data, strict=True) if value != 0]
+    rows = Tensor(INT64, (len(found), x.rank), [i for index in found for i in index])
+    return Formula(rows.shape, rows.__getitem__, dtype=INT64)

@@ -1,7 +1,8 @@
 """The sum of a window of columns over several matrices, and its gradient."""
 
 from opconform.spec.dtypes import ALL, NUMERIC
-from opconform.spec.elements import Element, Formula, Sum
+from opconform.spec.formulas.formula import Formula
+from opconform.spec.formulas.nodes import Element, Sum, where
 from opconform.spec.indexing import Index
 from opconform.spec.registry import kernel
 from opconform.spec.rules import OUT_GRAD_SHAPE, Rule, Unspecified
@@ -49,7 +50,7 @@ def partial_sum(x: list[Tensor], *, start_index: int, length: int) -> Formula:
 
     def element(index: Index) -> Element:
         row, column = index
-        return Sum(*[matrix[row, window[column]] for matrix in x])
+        return Sum(*[matrix[row, start_index + column] for matrix in x])
 
     return Formula((x[0].shape[0], len(window)), element)
 
@@ -70,6 +71,7 @@ def partial_sum_grad(
 
     def element(index: Index) -> Element:
         row, column = index
-        return out_grad[row, column - start_index] if column in window else out_grad.dtype.zero
+        is_inside = (column >= window.start) & (column < window.stop)
+        return where(is_inside, out_grad[row, column - start_index], out_grad.dtype.zero)
 
     return [Formula(matrix.shape, element) for matrix in x]

@@ -1,19 +1,21 @@
 """The product over axes, and three readings of its gradient."""
 
 from collections.abc import Callable
-from functools import lru_cache
 
-from opconform.spec.dtypes import INEXACT, NUMERIC, Scalar
-from opconform.spec.elements import (
-    Element,
-    Formula,
-    Product,
-    ProductOfOthers,
-    Quotient,
-    RunningProduct,
-    StepwiseProduct,
+from opconform.spec.dtypes import INEXACT, NUMERIC
+from opconform.spec.formulas.formula import Formula
+from opconform.spec.formulas.nodes import Element, Product, Quotient
+from opconform.spec.formulas.reductions import Each, each_index
+from opconform.spec.formulas.steps import ProductOfOthers, RunningProduct, StepwiseProduct
+from opconform.spec.indexing import (
+    Index,
+    Ints,
+    Shape,
+    broadcast_index,
+    entries_at,
+    position_of,
+    with_entries,
 )
-from opconform.spec.indexing import Index, Ints, Shape, index_at, position_of
 from opconform.spec.kernel import Kernel
 from opconform.spec.registry import kernel
 from opconform.spec.rules import OUT_GRAD_SHAPE, Rule, Unspecified
@@ -24,54 +26,31 @@ DIM_DISTINCT = Rule("dim_distinct", "No axis is named twice in dims, even with r
 RULES = (DIM_RANGE, DIM_DISTINCT)
 
 
-@lru_cache(maxsize=2**15)
-def locate(index: Index, shape: Shape, is_reduced: tuple[bool, ...]) -> tuple[int, int]:
-    """The group that an index is in, and its place among the members."""
-    group = member = 0
-    for coordinate, length, reduced in zip(index, shape, is_reduced, strict=True):
-        if reduced:
-            member = member * length + coordinate
-        else:
-            group = group * length + coordinate
-    return group, member
+class Groups:
+    """The elements of a shape in groups, one for each element of the product."""
 
-
-@lru_cache(maxsize=2**13)
-def extent(group: int, shape: Shape, kept_shape: Shape) -> tuple[range, ...]:
-    """The coordinates of a group's members along each axis."""
-    axes = zip(index_at(group, kept_shape), shape, kept_shape, strict=True)
-    return tuple(range(i, i + 1) if kept == length else range(length) for i, length, kept in axes)
-
-
-@lru_cache(maxsize=2**12)
-def reduced_shapes(
-    shape: Shape, dims: tuple[int, ...], reduce_all: bool
-) -> tuple[tuple[bool, ...], Shape, Shape]:
-    """Whether each axis is reduced, and the output's shape with those axes kept and dropped."""
-    rank = max(len(shape), 1)
-    DIM_RANGE.require(all(-rank <= dim < rank for dim in dims))
-    named = {dim % rank for dim in dims}
-    DIM_DISTINCT.require(len(named) == len(dims))
-
-    is_reduced = tuple(reduce_all or not dims or axis in named for axis in range(len(shape)))
-    axes = list(zip(shape, is_reduced, strict=True))
-    kept = tuple(1 if reduced else length for length, reduced in axes)
-    return is_reduced, kept, tuple(length for length, reduced in axes if not reduced)
-
-
-class Reduction:
-    """The elements of x in groups: one for each output element, numbered in row-major order."""
-
-    def __init__(self, x: Tensor, dims: Ints, keep_dim: bool, reduce_all: bool) -> None:
-        self.x = x
-        self.is_reduced, self.kept_shape, dropped = reduced_shapes(x.shape, tuple(dims), reduce_all)
+    def __init__(self, shape: Shape, dims: Ints, keep_dim: bool, reduce_all: bool) -> None:
+        rank = max(len(shape), 1)
+        DIM_RANGE.require(all(-rank <= dim < rank for dim in dims))
+        named = {dim % rank for dim in dims}
+        DIM_DISTINCT.require(len(named) == len(dims))
+        self.axes = [axis for axis in range(len(shape)) if reduce_all or not dims or axis in named]
+        self.member_shape = entries_at(shape, self.axes)
+        self.kept_shape = with_entries(shape, self.axes, [1] * len(self.axes))
+        dropped = tuple(length for axis, length in enumerate(shape) if axis not in self.axes)
         self.out_shape = self.kept_shape if keep_dim else dropped
-        self._groups: dict[int, list[Scalar]] = {}
 
-    def members(self, group: int) -> list[Scalar]:
-        if group not in self._groups:
-            self._groups[group] = self.x.block(extent(group, self.x.shape, self.kept_shape))
-        return self._groups[group]
+    def members(self, x: Tensor, index: Index) -> Each:
+        """The elements of x in the group of an index."""
+        return each_index(self.member_shape, lambda m: x[with_entries(index, self.axes, m)])
+
+    def place(self, index: Index) -> int:
+        """That of an index among the members of its group."""
+        return position_of(entries_at(index, self.axes), self.member_shape)
+
+    def share(self, out: Tensor, index: Index) -> Element:
+        """The element of an output that belongs to the group of an index."""
+        return out.reshaped(self.kept_shape)[broadcast_index(index, self.kept_shape)]
 
     def require_gradient_shapes(self, out: Tensor, out_grad: Tensor) -> None:
         OUT_GRAD_SHAPE.require(out_grad.shape == self.out_shape)
@@ -89,12 +68,9 @@ def prod(x: Tensor, *, dims: Ints, keep_dim: bool, reduce_all: bool) -> Formula:
     >>> prod(tensor([[1, 2], [3, 4]]), dims=[-1], keep_dim=True, reduce_all=False).tolist()
     [[2.0], [12.0]]
     """
-    reduction = Reduction(x, dims, keep_dim, reduce_all)
-
-    def element(index: Index) -> Element:
-        return Product(*reduction.members(position_of(index, reduction.out_shape)))
-
-    return Formula(reduction.out_shape, element)
+    groups = Groups(x.shape, dims, keep_dim, reduce_all)
+    products = Formula(groups.kept_shape, lambda index: Product(groups.members(x, index)))
+    return products if keep_dim else products.squeezed(groups.axes)
 
 
 def gradient_dialect(name: str) -> Callable[[Callable[..., Formula]], Kernel]:
@@ -114,12 +90,12 @@ def prod_grad(
     >>> prod_grad(x, out, out_grad, dims=[0], keep_dim=False, reduce_all=False).tolist()
     [6.0, 0.0, 0.0]
     """
-    reduction = Reduction(x.conjugate(), dims, keep_dim, reduce_all)
-    reduction.require_gradient_shapes(out, out_grad)
+    conjugates, groups = x.conjugate(), Groups(x.shape, dims, keep_dim, reduce_all)
+    groups.require_gradient_shapes(out, out_grad)
 
     def element(index: Index) -> Element:
-        group, member = locate(index, x.shape, reduction.is_reduced)
-        return ProductOfOthers(out_grad.data[group], reduction.members(group), member)
+        others = groups.members(conjugates, index).without(groups.place(index))
+        return ProductOfOthers(groups.share(out_grad, index), others)
 
     return Formula(x.shape, element)
 
@@ -136,13 +112,12 @@ def prod_grad_legacy(
     >>> prod_grad_legacy(x, out, out_grad, dims=[0], keep_dim=False, reduce_all=False).tolist()
     [nan, 0.0, 0.0]
     """
-    reduction = Reduction(x, dims, keep_dim, reduce_all)
-    reduction.require_gradient_shapes(out, out_grad)
+    groups = Groups(x.shape, dims, keep_dim, reduce_all)
+    groups.require_gradient_shapes(out, out_grad)
     one = x.dtype.cast(1)
 
     def element(index: Index) -> Element:
-        group, _ = locate(index, x.shape, reduction.is_reduced)
-        scaled = Product(out_grad.data[group], out.data[group])
+        scaled = Product(groups.share(out_grad, index), groups.share(out, index))
         return StepwiseProduct(scaled, Quotient(one, x[index]))
 
     return Formula(x.shape, element)
@@ -168,20 +143,20 @@ def prod_grad_compatible(
     >>> prod_grad_compatible(x, out, out_grad, dims=[0], keep_dim=False, reduce_all=False).tolist()
     [6.0, 0.0, 0.0]
     """
-    reduction = Reduction(x, dims, keep_dim, reduce_all)
-    reduction.require_gradient_shapes(out, out_grad)
+    groups = Groups(x.shape, dims, keep_dim, reduce_all)
+    groups.require_gradient_shapes(out, out_grad)
     zeros = x.data.count(0)
-    all_axes = all(reduction.is_reduced)
+    all_axes = len(groups.axes) == x.rank
 
     def by_division(index: Index) -> Element:
-        group, _ = locate(index, x.shape, reduction.is_reduced)
-        return StepwiseProduct(out_grad.data[group], Quotient(out.data[group], x[index]))
+        return StepwiseProduct(
+            groups.share(out_grad, index), Quotient(groups.share(out, index), x[index])
+        )
 
     def by_running_products(index: Index) -> Element:
-        group, member = locate(index, x.shape, reduction.is_reduced)
-        members = reduction.members(group)
-        earlier, later = RunningProduct(*members[:member]), RunningProduct(*members[:member:-1])
-        return StepwiseProduct(out_grad.data[group], StepwiseProduct(earlier, later))
+        members, place = groups.members(x, index), groups.place(index)
+        earlier, later = RunningProduct(members.before(place)), RunningProduct(members.after(place))
+        return StepwiseProduct(groups.share(out_grad, index), StepwiseProduct(earlier, later))
 
     if x.rank == 0:
         return Formula((), lambda index: out_grad[index])

@@ -3,7 +3,7 @@
 import math
 
 from opconform.spec.dtypes import ALL
-from opconform.spec.elements import Formula
+from opconform.spec.formulas.formula import Formula
 from opconform.spec.indexing import Ints
 from opconform.spec.registry import kernel
 from opconform.spec.rules import Rule, Unspecified

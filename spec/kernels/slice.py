@@ -1,10 +1,8 @@
 """A slice without strides."""
 
-from operator import getitem
-
 from opconform.spec.dtypes import ALL
-from opconform.spec.elements import Element, Formula
-from opconform.spec.indexing import Index, Ints
+from opconform.spec.formulas.formula import Formula
+from opconform.spec.indexing import Ints
 from opconform.spec.kernels.slice_selection import (
     AXIS_RANGE,
     DECREASE_DISTINCT,
@@ -14,6 +12,7 @@ from opconform.spec.kernels.slice_selection import (
     RANK,
     Slice,
     python_rule,
+    selected,
 )
 from opconform.spec.registry import kernel
 from opconform.spec.rules import Rule, Unspecified
@@ -61,9 +60,4 @@ def slice_(
     taken = Slice(axes, starts, ends, ones, flags, decrease_axis).select(x.shape, python_rule)
     if not flags_fit:
         raise Unspecified("infer_flags is neither empty nor as long as axes")
-
-    def element(index: Index) -> Element:
-        return x[tuple(map(getitem, taken, index))]
-
-    sliced = Formula(tuple(map(len, taken)), element)
-    return sliced.reshaped(tuple(n for a, n in enumerate(sliced.shape) if a not in decrease_axis))
+    return selected(x, taken).squeezed(decrease_axis)

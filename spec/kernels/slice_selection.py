@@ -1,10 +1,13 @@
 """Which indices a strided slice selects, in Paddle's two readings, and its shape inference."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeAlias, TypedDict, Unpack
 
-from opconform.spec.indexing import Ints, Shape
+from opconform.spec.formulas.formula import Formula
+from opconform.spec.formulas.nodes import Element
+from opconform.spec.indexing import Index, Ints, Shape
 from opconform.spec.rules import Rule, Unspecified
+from opconform.spec.tensor import Tensor
 
 RANK = Rule("rank", "x has rank 1 or more.")
 ATTRIBUTE_LENGTHS = Rule(
@@ -73,9 +76,10 @@ class Slice(NamedTuple):
     def entries(self, rank: int) -> list[tuple[int, int, int, int, int]]:
         """The axis, start, end, stride and flag of each sliced axis."""
         RANK.require(rank >= 1)
-        ATTRIBUTE_LENGTHS.require(len(set(map(len, self[:5]))) == 1)
+        lists = self.axes, self.starts, self.ends, self.strides, self.infer_flags
+        ATTRIBUTE_LENGTHS.require(len(set(map(len, lists))) == 1)
         AXIS_RANGE.require(all(0 <= axis < rank for axis in self.axes))
-        return list(zip(*self[:5], strict=True))
+        return list(zip(*lists, strict=True))
 
     def takes_last(self, axis: int, start: int, end: int, flag: int) -> bool:
         """Whether this is x[-1], which reaches the kernel as the empty-looking range -1:0."""
@@ -110,6 +114,17 @@ class Slice(NamedTuple):
         if not self.decrease_axis:
             return shape
         return tuple(n for axis, n in enumerate(shape) if axis not in self.decrease_axis) or (1,)
+
+
+def selected(x: Tensor, taken: Sequence[range]) -> Formula:
+    """The elements of x at the indices taken along each axis."""
+
+    def element(index: Index) -> Element:
+        return x[
+            tuple([along.start + along.step * i for along, i in zip(taken, index, strict=True)])
+        ]
+
+    return Formula(tuple(map(len, taken)), element)
 
 
 def specified(taken: range | None) -> range:

@@ -1,10 +1,10 @@
 """Strided slices of a tensor, and their gradients."""
 
-from operator import contains, getitem
 from typing import Unpack
 
 from opconform.spec.dtypes import ALL
-from opconform.spec.elements import Element, Formula
+from opconform.spec.formulas.formula import Formula
+from opconform.spec.formulas.nodes import Element, where
 from opconform.spec.indexing import Index
 from opconform.spec.kernels.slice_selection import (
     DIRECTION,
@@ -15,6 +15,7 @@ from opconform.spec.kernels.slice_selection import (
     SliceAttributes,
     header_rule,
     python_rule,
+    selected,
 )
 from opconform.spec.registry import kernel
 from opconform.spec.rules import OUT_GRAD_SHAPE
@@ -22,13 +23,8 @@ from opconform.spec.tensor import Tensor
 
 
 def gather(x: Tensor, cut: Slice, rule: AxisRule) -> Formula:
-    taken = cut.select(x.shape, rule)
-
-    def element(index: Index) -> Element:
-        return x[tuple(map(getitem, taken, index))]
-
-    sliced = Formula(tuple(map(len, taken)), element)
-    return sliced.reshaped(cut.decreased(sliced.shape))
+    sliced = selected(x, cut.select(x.shape, rule))
+    return sliced.squeezed(cut.decrease_axis).reshaped(cut.decreased(sliced.shape))
 
 
 def scatter(x: Tensor, out_grad: Tensor, cut: Slice, rule: AxisRule) -> Formula:
@@ -38,9 +34,12 @@ def scatter(x: Tensor, out_grad: Tensor, cut: Slice, rule: AxisRule) -> Formula:
     sliced = out_grad.reshaped(sliced_shape)
 
     def element(index: Index) -> Element:
-        if all(map(contains, taken, index)):
-            return sliced[tuple(map(range.index, taken, index))]
-        return x.dtype.zero
+        source, is_taken = [], True
+        for along, i in zip(taken, index, strict=True):
+            steps, between = divmod(i - along.start, along.step)
+            is_taken &= (between == 0) & (steps >= 0) & (steps < len(along))
+            source.append(steps)
+        return where(is_taken, sliced[tuple(source)], x.dtype.zero)
 
     return Formula(x.shape, element)
 

@@ -3,7 +3,7 @@
 from typing import Unpack
 
 from opconform.spec.dtypes import ALL
-from opconform.spec.elements import Formula
+from opconform.spec.formulas.formula import Formula
 from opconform.spec.kernels import slice_selection
 from opconform.spec.kernels.slice_selection import (
     DIRECTION,

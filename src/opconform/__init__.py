@@ -18,14 +18,24 @@ _PUBLIC = {
     "backends.numpy_backend": ("NumpyArrays",),
     "spec.case": ("Case",),
     "spec.dtypes": ("ALL", "INEXACT", "NUMERIC", "dtype_named"),
-    "spec.elements": ("Formula", "Product", "Quotient", "Sum", "dot"),
     "spec.errors": ("UsageError",),
+    "spec.formulas.formula": ("Formula",),
+    "spec.formulas.nodes": ("Product", "Quotient", "Sum"),
+    "spec.formulas.reductions": ("dot",),
     "spec.indexing": ("Index",),
     "spec.registry": ("kernel", "kernel_named"),
     "spec.rules": ("InvalidInput", "Rule", "Unspecified"),
     "spec.tensor": ("Tensor", "tensor"),
 }
-# These import their library, so `from opconform import *` leaves them out.
+# `from opconform import *` leaves these out, since they could hide a user's own, such as math.exp.
+_BY_NAME = {
+    "spec.dtypes": ("FLOATS",),
+    "spec.formulas.functions": ("exp", "log", "rsqrt", "sqrt"),
+    "spec.formulas.nodes": ("where",),
+    "spec.formulas.reductions": ("Contraction", "Greatest", "Mean", "along", "each"),
+    "spec.parameters": ("Axes", "Axis", "Floats", "Indices", "Mask"),
+}
+# And these, which import their library.
 _OPTIONAL = {
     f"backends.{library}_backend": (f"{library.title()}Arrays",)
     for library in ("cupy", "jax", "paddle", "torch")
@@ -47,16 +57,32 @@ if TYPE_CHECKING:
     from opconform.conformance.pytest_cells import PytestCell as PytestCell
     from opconform.spec.case import Case as Case
     from opconform.spec.dtypes import ALL as ALL
+    from opconform.spec.dtypes import FLOATS as FLOATS
     from opconform.spec.dtypes import INEXACT as INEXACT
     from opconform.spec.dtypes import NUMERIC as NUMERIC
     from opconform.spec.dtypes import dtype_named as dtype_named
-    from opconform.spec.elements import Formula as Formula
-    from opconform.spec.elements import Product as Product
-    from opconform.spec.elements import Quotient as Quotient
-    from opconform.spec.elements import Sum as Sum
-    from opconform.spec.elements import dot as dot
     from opconform.spec.errors import UsageError as UsageError
+    from opconform.spec.formulas.formula import Formula as Formula
+    from opconform.spec.formulas.functions import exp as exp
+    from opconform.spec.formulas.functions import log as log
+    from opconform.spec.formulas.functions import rsqrt as rsqrt
+    from opconform.spec.formulas.functions import sqrt as sqrt
+    from opconform.spec.formulas.nodes import Product as Product
+    from opconform.spec.formulas.nodes import Quotient as Quotient
+    from opconform.spec.formulas.nodes import Sum as Sum
+    from opconform.spec.formulas.nodes import where as where
+    from opconform.spec.formulas.reductions import Contraction as Contraction
+    from opconform.spec.formulas.reductions import Greatest as Greatest
+    from opconform.spec.formulas.reductions import Mean as Mean
+    from opconform.spec.formulas.reductions import along as along
+    from opconform.spec.formulas.reductions import dot as dot
+    from opconform.spec.formulas.reductions import each as each
     from opconform.spec.indexing import Index as Index
+    from opconform.spec.parameters import Axes as Axes
+    from opconform.spec.parameters import Axis as Axis
+    from opconform.spec.parameters import Floats as Floats
+    from opconform.spec.parameters import Indices as Indices
+    from opconform.spec.parameters import Mask as Mask
     from opconform.spec.registry import kernel as kernel
     from opconform.spec.registry import kernel_named as kernel_named
     from opconform.spec.rules import InvalidInput as InvalidInput
@@ -68,10 +94,10 @@ else:
     __all__ = [name for names in _PUBLIC.values() for name in names]
 
     def __dir__() -> list[str]:
-        return [*__all__, "__version__"]
+        return [*__all__, *(name for names in _BY_NAME.values() for name in names), "__version__"]
 
     def __getattr__(name: str) -> object:
-        for module, names in (_PUBLIC | _OPTIONAL).items():
+        for module, names in (*_PUBLIC.items(), *_BY_NAME.items(), *_OPTIONAL.items()):
             if name in names:
                 return getattr(import_module(f"opconform.{module}"), name)
         raise AttributeError(f"module 'opconform' has no attribute {name!r}")

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from opconform.conformance import known
 from opconform.conformance.cases.suite import scenarios_of
+from opconform.conformance.run import known
 from opconform.conformance.run.known.entries import Entry, read_entries
 from opconform.reports.records import CellId
 from opconform.spec.case import expectation_of

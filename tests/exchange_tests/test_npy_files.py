@@ -10,7 +10,7 @@ from opconform.conformance.cases.packed import pack, unpack
 from opconform.conformance.exchange.npy import read_output, write_tensor
 from opconform.conformance.worker.messages import Symptom
 from opconform.spec.dtypes import DTYPES
-from opconform.spec.elements import Formula
+from opconform.spec.formulas.formula import Formula
 from opconform.spec.tensor import Tensor, tensor
 
 VALUES = [[1, 2, 3], [4, 5, 0]]

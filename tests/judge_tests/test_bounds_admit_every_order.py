@@ -1,20 +1,18 @@
 """No false alarm: whatever any order of correctly rounded operations gives is allowed."""
 
-import math
 import random
-from fractions import Fraction
 from itertools import combinations
 
 import pytest
 
 from opconform.conformance.cases import values
-from opconform.conformance.cases.packed import values_of
 from opconform.conformance.judge.bounds.elements import bound_of
-from opconform.conformance.judge.bounds.precision import Precision
-from opconform.conformance.judge.estimates import estimates_of, rounded, unsettled
-from opconform.spec.dtypes import BFLOAT16, COMPLEX64, FLOAT16, FLOAT32, FLOAT64, FLOATS
-from opconform.spec.elements import Product, ProductOfOthers, Quotient, StepwiseProduct, Sum, dot
-from opconform.spec.evaluation import evaluate
+from opconform.conformance.judge.bounds.rounding import Rounding
+from opconform.spec.dtypes import BFLOAT16, COMPLEX64, FLOAT16, FLOAT32, FLOATS
+from opconform.spec.formulas.evaluation import evaluate
+from opconform.spec.formulas.nodes import Product, Quotient, Sum
+from opconform.spec.formulas.reductions import dot
+from opconform.spec.formulas.steps import ProductOfOthers, StepwiseProduct
 
 FAMILIES = [
     values.ORDINARY,
@@ -49,8 +47,8 @@ def flusher(dtype, flushes):
     return lambda value: value * 0 if flushes and abs(value) < dtype.smallest_normal else value
 
 
-def assert_admits(element, precision, results):
-    allowed = bound_of(element, precision)
+def assert_admits(element, rounding, results):
+    allowed = bound_of(element, rounding)
     for result in results if allowed else ():
         assert allowed.admits(result), f"{element} gave {result}; allowed: {allowed}"
 
@@ -63,7 +61,7 @@ def test_products(dtype, count, flushes):
     for factors in samples(dtype, count):
         factors = list(map(flush, factors))
         results = every_order(factors, lambda a, b: flush(evaluate(Product(a, b), dtype)))
-        assert_admits(Product(*factors), Precision(dtype, True, flushes=flushes), results)
+        assert_admits(Product(*factors), Rounding(dtype, True, flushes=flushes), results)
 
 
 @pytest.mark.parametrize("flushes", [False, True])
@@ -77,14 +75,14 @@ def test_sums_of_products_fused_or_not(dtype, flushes):
         fused = 0.0
         for term in element.operands:
             fused = flush(evaluate(Sum(term, fused), dtype))
-        assert_admits(element, Precision(dtype, flushes=flushes), [*results, fused])
+        assert_admits(element, Rounding(dtype, flushes=flushes), [*results, fused])
 
 
 @pytest.mark.parametrize("dtype", [FLOAT16, BFLOAT16], ids=str)
 def test_sums_accumulated_in_float32(dtype):
     for terms in samples(dtype, 4):
         results = every_order(terms, lambda a, b: evaluate(Sum(a, b), FLOAT32))
-        assert_admits(Sum(*terms), Precision(dtype, accumulate=FLOAT32), map(dtype.round, results))
+        assert_admits(Sum(*terms), Rounding(dtype, accumulate=FLOAT32), map(dtype.round, results))
 
 
 @pytest.mark.parametrize("count", [2, 3, 4])
@@ -97,7 +95,7 @@ def test_complex_products_by_the_schoolbook(count):
         return complex(evaluate(Sum(ac, -bd), FLOAT32), evaluate(Sum(ad, bc), FLOAT32))
 
     for factors in samples(COMPLEX64, count, 120):
-        assert_admits(Product(*factors), Precision(COMPLEX64), every_order(factors, multiply))
+        assert_admits(Product(*factors), Rounding(COMPLEX64), every_order(factors, multiply))
 
 
 @pytest.mark.parametrize("dtype", FLOATS, ids=str)
@@ -105,7 +103,7 @@ def test_steps_as_they_are_written(dtype):
     for grad, out, x in samples(dtype, 3):
         legacy = StepwiseProduct(Product(grad, out), Quotient(1.0, x))
         for element in (legacy, StepwiseProduct(grad, Quotient(out, x)), Quotient(out, x)):
-            assert_admits(element, Precision(dtype), [evaluate(element, dtype)])
+            assert_admits(element, Rounding(dtype), [evaluate(element, dtype)])
 
 
 @pytest.mark.parametrize("dtype", FLOATS, ids=str)
@@ -117,39 +115,6 @@ def test_a_factor_divided_out(dtype):
         by_reciprocal = StepwiseProduct(Product(grad, out), Quotient(1.0, group[0]))
         by_quotient = StepwiseProduct(grad, Quotient(out, group[0]))
         results = [evaluate(steps, dtype) for steps in (by_reciprocal, by_quotient)]
-        assert_admits(ProductOfOthers(grad, group, 0), Precision(dtype), results)
-
-
-@pytest.mark.parametrize("dtype", [*FLOATS, COMPLEX64], ids=str)
-def test_the_short_cut_accepts_nothing_that_the_bound_rejects(dtype):
-    settled = 0
-    for a, b, c, d in samples(dtype, 4, 150):
-        elements = [
-            Product(a, b),
-            Product(a, b, c, d),
-            ProductOfOthers(a, [b, c, d], 1),
-            Sum(a, b, c, d),
-            dot([a, b], [c, d]),
-            Quotient(a, b),
-            StepwiseProduct(Product(a, b), Quotient(dtype.cast(1), c)),
-        ]
-        estimates = estimates_of(elements)
-        nearest = values_of(rounded(estimates, dtype), dtype)
-        for ulps in (0, 1, -1, 2, -3):
-            actuals = [nudged(value, ulps, dtype) for value in nearest]
-            doubtful = set(unsettled(elements, estimates, nearest, actuals, dtype, True, None))
-            if not ulps:
-                doubtful = set()  # the bytes are equal, so the judge asks no further
-            for position in set(range(len(elements))) - doubtful:
-                settled += bool(ulps) and actuals[position] != nearest[position]
-                assert_admits(elements[position], Precision(dtype, True), [actuals[position]])
-    assert settled or dtype is FLOAT64
-
-
-def nudged(value, ulps, dtype):
-    if isinstance(value, complex):
-        return complex(nudged(value.real, ulps, dtype), nudged(value.imag, -ulps, dtype))
-    if not ulps or not value or not math.isfinite(value):
-        return value
-    spacing = max(math.ulp(value) * 2.0 ** (53 - dtype.precision), dtype.smallest_subnormal)
-    return dtype.round(Fraction(value) + ulps * Fraction(spacing))
+        element = ProductOfOthers(grad, *group[1:])
+        element.left_out = group[0]
+        assert_admits(element, Rounding(dtype), results)

@@ -64,7 +64,11 @@ def test_the_accumulate_mark_holds_a_sum_to_float32():
 
 def test_a_bound_that_says_nothing_is_inconclusive_and_compares_nothing():
     judgement = tiles([1.0078125] * 400, 403.125, "bfloat16")
-    assert (judgement.elements, judgement.inconclusive, judgement.compared) == (0, 1, False)
+    assert (judgement.counts.judged, judgement.counts.inconclusive, judgement.compared) == (
+        0,
+        1,
+        False,
+    )
 
 
 @pytest.mark.parametrize(
@@ -138,6 +142,6 @@ def test_a_complex_formula_with_a_non_finite_operand_needs_a_non_finite_result()
 
 
 def test_samples_are_distinct_and_include_the_edges_of_blocks():
-    positions = sampled_positions((3, 21871), 256)
+    positions = sampled_positions((3, 21871), 256, 0)
     assert len(set(positions)) == 256
     assert {0, 65612, 65535, 65536, 1023, 1024, 21870, 21871} <= set(positions)

@@ -98,7 +98,7 @@ def test_a_dtype_runs_exactly_when_it_is_declared(name):
 def test_every_family_is_offered_in_the_slicing_dialect_of_the_release():
     families = {kernel_named(name).family for name in BACKEND.kernels}
     shipped = [k for k in all_kernels().values() if k.definition.__module__.startswith("opconform")]
-    assert families == {kernel.family for kernel in shipped}
+    assert families == {kernel.family for kernel in shipped if not kernel.has_family}
     slices = [name for name in BACKEND.kernels if name.startswith("strided_slice")]
     assert [name.endswith(".python") for name in slices] == [not IS_PADDLE_2] * 4
     assert not PaddleArrays().kernels

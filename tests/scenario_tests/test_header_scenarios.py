@@ -8,7 +8,8 @@ import pytest
 from opconform.conformance.cases.scenario import Recipe
 from opconform.conformance.cases.stream import CaseStream
 from opconform.conformance.cases.suite import scenarios_of
-from opconform.spec.kernels.prod import Reduction
+from opconform.conformance.scenarios.prod import positions_in
+from opconform.spec.kernels.prod import Groups
 from opconform.spec.kernels.slice_selection import Slice, header_rule, python_rule
 from opconform.spec.members import flattened
 from opconform.spec.registry import all_kernels
@@ -27,8 +28,8 @@ class Seen:
 
     @cached_property
     def groups(self):
-        reduction = Reduction(self.x, **self.case.attrs)
-        return [reduction.members(group) for group in range(math.prod(reduction.out_shape))]
+        places = positions_in(Groups(self.x.shape, **self.case.attrs), self.x)
+        return [[self.x.data[place] for place in group] for group in places]
 
     @property
     def zeros(self):
@@ -175,7 +176,7 @@ LENGTHS = {
     "many_inputs": lambda c: len(c.x),
     "long_group": lambda c: len(c.groups[0]),
     "long_group_with_zeros": lambda c: 0 in c.groups[0] and len(c.groups[0]),
-    "many_groups": lambda c: math.prod(Reduction(c.x, **c.case.attrs).out_shape),
+    "many_groups": lambda c: math.prod(Groups(c.x.shape, **c.case.attrs).out_shape),
     "long_selection": lambda c: len(c.taken[c.axes[0]]),
     "long_list": lambda c: len(c.x),
     "long_element": lambda c: c.x[0].size,

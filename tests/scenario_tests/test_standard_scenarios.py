@@ -12,10 +12,11 @@ from opconform.conformance.cases.scenario import Recipe
 from opconform.conformance.cases.stream import CaseStream
 from opconform.conformance.cases.suite import scenarios_of
 from opconform.conformance.judge.bounds.elements import bound_of
-from opconform.conformance.judge.bounds.precision import Precision
+from opconform.conformance.judge.bounds.rounding import Rounding
+from opconform.conformance.scenarios.families.elementwise import OVERFLOWING
 from opconform.conformance.worker.call import Caller
 from opconform.spec.dtypes import FLOAT16, FLOAT32, INT32, INT64
-from opconform.spec.evaluation import evaluate
+from opconform.spec.formulas.evaluation import Interpreter, bound, evaluate
 from opconform.spec.indexing import indices
 from opconform.spec.kernels.prod import prod
 from opconform.spec.members import flattened
@@ -49,8 +50,15 @@ SOME_VALUE = {
 }
 
 
-@pytest.mark.parametrize("name", SOME_VALUE)
-@pytest.mark.parametrize("kernel", WITH_INPUTS)
+@pytest.mark.parametrize(
+    ("kernel", "name"),
+    [
+        (kernel, name)
+        for kernel in WITH_INPUTS
+        for name in SOME_VALUE
+        if name not in OVERFLOWING or KERNELS[kernel].family not in ("normalise", "contract")
+    ],
+)
 def test_every_case_has_such_a_value(kernel, name):
     trials = planned(kernel, name)
     assert len(trials) >= 8
@@ -85,10 +93,13 @@ def test_distinct(kernel):
 )
 def test_exact_values_demand_equality(kernel, dtype):
     bounds = [
-        (bound_of(element, Precision(dtype)), evaluate(element, dtype))
+        (bound_of(element, Rounding(dtype)), evaluate(element, dtype))
         for trial in planned(kernel, "exact", dtype)[:8]
         for formula in flattened(trial.expected)
-        for element in map(formula.element, islice(indices(formula.shape), 6))
+        for index in islice(indices(formula.shape), 6)
+        for element in [
+            Interpreter(dtype).written_out(formula.tree().root, bound(formula.tree(), index))
+        ]
     ]
     demanding = [".." not in str(allowed) and allowed.admits(value) for allowed, value in bounds]
     # A long product of complex values has too many bits, even when each part is 1.

@@ -9,8 +9,8 @@ import pytest
 
 from opconform.backends.host import NUMPY_DTYPES
 from opconform.spec.dtypes import BFLOAT16, COMPLEX64, FLOAT16, FLOAT32, FLOATS, INTEGERS
-from opconform.spec.elements import Product, Quotient, Sum
-from opconform.spec.evaluation import evaluate
+from opconform.spec.formulas.evaluation import evaluate
+from opconform.spec.formulas.nodes import Product, Quotient, Sum
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 

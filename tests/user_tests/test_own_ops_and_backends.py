@@ -35,7 +35,7 @@ def unequal(make):
 def define(monkeypatch):
     """Run an op's source in this process, and forget the op afterwards."""
     suite.scenarios_of(opconform.kernel_named("kron"))
-    monkeypatch.setattr(registry, "_kernels", dict(registry._kernels))
+    monkeypatch.setattr(registry, "_users", dict(registry._users))
     monkeypatch.setattr(suite, "_scenarios", dict(suite._scenarios))
     return lambda source: exec(compile(source, "op.py", "exec"), {"__name__": "op"})
 
@@ -85,7 +85,6 @@ CASE = "return make.case(make.tensor(shape, factors=2), make.tensor(shape, facto
         ("@suite.", "# ", "has no scenarios"),
         ('"fp32"', '"float"', "unknown dtype 'float'"),
         ("rules=[SHAPES]", "rules=SHAPES", "list of opconform.Rule"),
-        ("def weigh", "def kron", "already exists"),
     ],
 )
 def test_a_mistake_in_an_op_gets_one_message(define, right, wrong, said):

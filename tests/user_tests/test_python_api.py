@@ -124,7 +124,7 @@ def test_type_checkers_see_the_public_names_and_the_docs_list_them():
     tree = ast.parse(Path(opconform.__file__).read_text())
     typed = {node.asname for node in ast.walk(tree) if isinstance(node, ast.alias)} - {None}
     optional = {f"{library}Arrays" for library in ("Cupy", "Jax", "Paddle", "Torch")}
-    assert typed == set(opconform.__all__) | optional
+    assert typed == set(dir(opconform)) - {"__version__"} | optional
     assert all(getattr(opconform, name) for name in opconform.__all__)
     page = (Path(__file__).parents[2] / "docs/getting-started.md").read_text()
     assert [name for name in typed if f"`{name}`" not in page] == []

@@ -2,6 +2,7 @@
 
 import math
 from cmath import isfinite
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -82,6 +83,10 @@ class NonFinite:
 class AnyOf:
     def __init__(self, *options: Allowed) -> None:
         self.options = tuple({str(option): option for option in options}.values())
+
+    @staticmethod
+    def of(options: Sequence[Allowed]) -> Allowed:
+        return AnyOf(*options) if len(options) > 1 else options[0]
 
     def admits(self, value: Scalar) -> bool:
         return any(option.admits(value) for option in self.options)

@@ -1,26 +1,28 @@
 """The values that some order of correctly rounded operations could give for an element."""
 
 from opconform.conformance.judge.bounds.allowed import Allowed, Box, only
-from opconform.conformance.judge.bounds.precision import Precision
 from opconform.conformance.judge.bounds.products import product_bound
+from opconform.conformance.judge.bounds.rounding import Rounding
 from opconform.conformance.judge.bounds.steps import steps_bound
 from opconform.conformance.judge.bounds.sums import sum_bound
-from opconform.spec.elements import Element, Product, Quotient, StepwiseProduct, Sum
-from opconform.spec.evaluation import evaluate
+from opconform.spec.formulas.evaluation import evaluate
+from opconform.spec.formulas.nodes import Element, Node, Product, Quotient, Sum
+from opconform.spec.formulas.steps import StepwiseProduct
 
 
-def bound_of(element: Element, precision: Precision) -> Allowed | None:
-    """None where the bound would be too wide to say anything."""
-    if not precision.dtype.is_inexact:
-        return only(evaluate(element, precision.dtype))
+def bound_of(element: Element, rounding: Rounding) -> Allowed | None:
+    """For a flat element that is written out. None where no bound covers what libraries do."""
+    if not rounding.dtype.is_inexact:
+        return only(evaluate(element, rounding.dtype))
     match element:
         case Product():
-            return product_bound(element, precision)
+            return product_bound(element, rounding)
         case Sum():
-            return sum_bound(element, precision)
+            return sum_bound(element, rounding)
         case Quotient() | StepwiseProduct():
-            return steps_bound(element, precision)
-    real = only(element.real, signed_zero=precision.signed_zero)
-    if precision.is_complex:
-        return Box(real, only(element.imag, signed_zero=precision.signed_zero))
+            return steps_bound(element, rounding)
+    assert not isinstance(element, Node)
+    real = only(element.real, signed_zero=rounding.signed_zero)
+    if rounding.is_complex:
+        return Box(real, only(element.imag, signed_zero=rounding.signed_zero))
     return real

@@ -6,60 +6,93 @@ from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
 
-from opconform.conformance.judge.bounds.allowed import Allowed, AnyOf, Interval, NonFinite, only
-from opconform.conformance.judge.bounds.precision import (
-    COMPLEX_DIVISION,
-    COMPLEX_MULTIPLICATION,
-    NO_ERROR,
-    Precision,
+from opconform.conformance.judge.bounds.allowed import (
+    Allowed,
+    AnyOf,
+    Box,
+    Interval,
+    NonFinite,
+    only,
 )
 from opconform.conformance.judge.bounds.products import product_bound
-from opconform.conformance.judge.bounds.terms import growth, modulus, term_of
-from opconform.spec.dtypes import Scalar
-from opconform.spec.elements import Arithmetic, Element, Product, Quotient, StepwiseProduct
-from opconform.spec.evaluation import evaluate
-from opconform.spec.exact import exact_product, exact_quotient
+from opconform.conformance.judge.bounds.rounding import (
+    COMPLEX_DIVISION,
+    COMPLEX_MULTIPLICATION,
+    FAST_DIVISION,
+    NO_ERROR,
+    Rounding,
+)
+from opconform.conformance.judge.bounds.terms import Pair, Term, growth, modulus, term_of
+from opconform.spec.dtypes import DType, Scalar
+from opconform.spec.formulas.evaluation import evaluate
+from opconform.spec.formulas.exact import exact_product, exact_quotient
+from opconform.spec.formulas.nodes import Element, Node, Product, Quotient
+from opconform.spec.formulas.steps import StepwiseProduct
 
 
-def steps_bound(element: Quotient | StepwiseProduct, precision: Precision) -> Allowed | None:
+def steps_bound(element: Quotient | StepwiseProduct, rounding: Rounding) -> Allowed | None:
     factors, divisors = _flattened(element)
     if not all(map(isfinite, [*factors, *divisors])) or not all(divisors):
-        if not precision.is_complex:
+        if not rounding.is_complex:
             # With wide intermediates, only the signs of the finite operands matter.
             units = [math.copysign(1, d) if d and isfinite(d) else d for d in divisors]
-            reciprocals = [evaluate(Quotient(1.0, unit), precision.dtype) for unit in units]
-            widened = only(evaluate(Product(*factors, *reciprocals), precision.dtype))
-            stepwise = _step_by_step(element, precision)
-            return stepwise and AnyOf(stepwise, widened)
+            reciprocals = [evaluate(Quotient(1.0, unit), rounding.dtype) for unit in units]
+            widened = only(evaluate(Product(*factors, *reciprocals), rounding.dtype))
+            return AnyOf(_step_by_step(element, rounding), widened)
         # Libraries disagree on whether a finite number over a complex infinity is 0 or NaN.
         return None if all(map(isfinite, factors)) and any(map(isinf, divisors)) else NonFinite()
 
     above, below = term_of(factors), term_of(divisors)
     value = exact_quotient(exact_product(factors), exact_product(divisors)).components()
-    normal = Fraction(precision.dtype.smallest_normal)
+    normal = Fraction(rounding.dtype.smallest_normal)
     if isinstance(element, Quotient):
         in_range = max(above.peak, below.peak, modulus(value)) * normal < 1
         in_range &= min(above.trough, below.trough) > 4 * normal
     else:
         in_range = min(above.trough / below.peak, below.trough / above.peak) >= normal
-    if precision.is_complex and not in_range:
-        return None
+    if rounding.is_complex and not in_range:
+        return _complex_near_the_ends(value, above, below, rounding)
 
     errors: Sequence[Fraction] = NO_ERROR
-    if not (in_range and below.width == 1 and precision.is_exact(above)):
+    is_fast = rounding.divides_fast and not rounding.is_complex and bool(divisors)
+    if is_fast and isinstance(element, Quotient):
+        errors = [FAST_DIVISION // 2 * _ulp(value[0], rounding.dtype)]
+    elif is_fast or not (in_range and below.width == 1 and rounding.is_exact(above)):
         # A division may be a multiplication by the reciprocal.
-        roundings = max(above.factors + 2 * below.factors - 1, 1)
-        if precision.is_complex:
+        roundings = max(above.factors + 2 * below.factors - 1, 1) + FAST_DIVISION * is_fast
+        lost = Fraction(0)
+        if rounding.is_complex:
             roundings = COMPLEX_MULTIPLICATION * above.factors + COMPLEX_DIVISION
-        if growth(roundings, precision.dtype) >= 1:
-            return None
-        lost = 4 * precision.smallest if precision.is_complex and any(value) else 0
-        errors = [growth(roundings - 1, precision.dtype) * modulus(value) + lost] * 2
-    allowed = precision.around(value, errors)
+            lost = 4 * rounding.smallest if any(value) else lost
+        if rounding.is_complex and isinstance(element, StepwiseProduct):
+            # One part of a step may underflow where the other does not, and later steps magnify it.
+            lost *= max(modulus(value) * below.peak / above.trough, Fraction(1))
+        errors = [growth(roundings - 1, rounding.dtype) * modulus(value) + lost] * 2
+    allowed = rounding.around(value, errors)
     if in_range or isinstance(element, Quotient):
         return allowed
-    stepwise = _step_by_step(element, precision)
-    return stepwise and AnyOf(stepwise, allowed)
+    return AnyOf(_step_by_step(element, rounding), allowed)
+
+
+def _complex_near_the_ends(
+    value: Pair, above: Term, below: Term, rounding: Rounding
+) -> Allowed | None:
+    """Libraries overflow early there, and keep only the bits that subnormal steps have."""
+    coarseness = 4 * rounding.smallest * max(below.peak / above.trough, 1 / below.trough)
+    if coarseness > Fraction(1, 2) and any(value):
+        return None
+    roundings = COMPLEX_MULTIPLICATION * above.factors + COMPLEX_DIVISION
+    relative = growth(roundings - 1, rounding.dtype) + coarseness
+    allowed = rounding.around(value, [relative * modulus(value) + 4 * rounding.smallest] * 2)
+    vanishes = 2 * below.peak > rounding.dtype.largest
+    return AnyOf(allowed, NonFinite(), *([Box(only(0.0), only(0.0))] if vanishes else []))
+
+
+def _ulp(value: Fraction, dtype: DType) -> Fraction:
+    if not value:
+        return value
+    magnitude = max(float(min(abs(value), Fraction(dtype.largest))), dtype.smallest_normal)
+    return Fraction(2) ** (math.frexp(magnitude)[1] - dtype.precision)
 
 
 def _flattened(element: Element) -> tuple[list[Scalar], list[Scalar]]:
@@ -69,29 +102,27 @@ def _flattened(element: Element) -> tuple[list[Scalar], list[Scalar]]:
     if isinstance(element, StepwiseProduct):
         (first, first_divisors), (second, second_divisors) = map(_flattened, element.operands)
         return first + second, first_divisors + second_divisors
-    return list(element.operands) if isinstance(element, Arithmetic) else [element], []
+    return list(element.operands) if isinstance(element, Node) else [element], []
 
 
-def _step_by_step(element: Element, precision: Precision) -> Interval | None:
+def _step_by_step(element: Element, rounding: Rounding) -> Interval:
     """Real steps at the ends of the range, where their order decides the result."""
     if isinstance(element, Product):
-        allowed = product_bound(element, replace(precision, signed_zero=False))
-        assert allowed is None or isinstance(allowed, Interval)
+        allowed = product_bound(element, replace(rounding, signed_zero=False))
+        assert isinstance(allowed, Interval)
         return allowed
     if not isinstance(element, StepwiseProduct):
-        value = evaluate(element, precision.dtype)
-        return precision.interval(value, value) if value == value else only(value)
-    first, second = (_step_by_step(step, precision) for step in element.operands)
-    if first is None or second is None:
-        return None
+        value = evaluate(element, rounding.dtype)
+        return rounding.interval(value, value) if value == value else only(value)
+    first, second = (_step_by_step(step, rounding) for step in element.operands)
 
     def products(left: Sequence[float], right: Sequence[float]) -> list[float]:
-        return [evaluate(Product(a, b), precision.dtype) for a in left for b in right]
+        return [evaluate(Product(a, b), rounding.dtype) for a in left for b in right]
 
     ends = [(side.low, side.high) if side.low <= side.high else () for side in (first, second)]
     corners = products(*ends)
     others = products(first.also, ends[1] + second.also) + products(ends[0], second.also)
     numbers = [corner for corner in corners if corner == corner] or [math.nan]
-    hull = precision.interval(min(numbers), max(numbers))
+    hull = rounding.interval(min(numbers), max(numbers))
     others += [*hull.also, *(corner for corner in corners if corner != corner)]
     return replace(hull, also=tuple({repr(other): other for other in others}.values()))

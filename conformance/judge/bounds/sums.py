@@ -8,34 +8,34 @@ from dataclasses import replace
 from fractions import Fraction
 
 from opconform.conformance.judge.bounds.allowed import Allowed, AnyOf, Box, NonFinite, only
-from opconform.conformance.judge.bounds.precision import NO_ERROR, Precision
 from opconform.conformance.judge.bounds.products import product_bound
+from opconform.conformance.judge.bounds.rounding import NO_ERROR, Rounding
 from opconform.conformance.judge.bounds.terms import Pair, Term, growth, term_of
-from opconform.spec.elements import Product, Sum
-from opconform.spec.evaluation import evaluate, factors_of
+from opconform.spec.dtypes import Scalar
+from opconform.spec.formulas.evaluation import evaluate
+from opconform.spec.formulas.nodes import Product, Sum
 
 
-def sum_bound(element: Sum, precision: Precision) -> Allowed | None:
-    listed = list(map(factors_of, element.operands))
+def sum_bound(element: Sum, rounding: Rounding) -> Allowed | None:
+    listed: list[tuple[Scalar, ...]] = [
+        term.operands if isinstance(term, Product) else (term,) for term in element.operands
+    ]
     if len(listed) == 1:
-        return product_bound(Product(*listed[0]), replace(precision, signed_zero=False))
+        return product_bound(Product(*listed[0]), replace(rounding, signed_zero=False))
     counts = Counter(factors for factors in listed if all(map(isfinite, factors)))
     has_non_finite = counts.total() < len(listed)
-    if has_non_finite and precision.is_complex:
+    if has_non_finite and rounding.is_complex:
         return NonFinite()
     terms = [(term_of(factors), count) for factors, count in counts.items()]
-    if any(precision.may_overflow(term) for term, _ in terms if term.factors > 2):
+    if any(rounding.may_overflow(term) for term, _ in terms if term.factors > 2):
         return None  # a long product overflowed on its way, and may have met anything
-    finite = _FiniteSum([(term, n) for term, n in terms if any(term.absolute)], precision)
+    finite = _FiniteSum([(term, n) for term, n in terms if any(term.absolute)], rounding)
 
     rises, falls = finite.overflows()
     if has_non_finite:
-        special = evaluate(element, precision.dtype)
+        special = evaluate(element, rounding.dtype)
         return only(special, also=(math.nan,) if (falls if special > 0 else rises) else ())
-    errors = finite.errors()
-    if errors is None:
-        return None
-    allowed = precision.around(finite.value, errors)
+    allowed = rounding.around(finite.value, finite.errors())
     if isinstance(allowed, Box):
         return AnyOf(allowed, NonFinite()) if rises or falls else allowed
     beyond = (math.inf,) * rises + (-math.inf,) * falls + (math.nan,) * (rises and falls)
@@ -45,15 +45,14 @@ def sum_bound(element: Sum, precision: Precision) -> Allowed | None:
 class _FiniteSum:
     """Terms that are not zero, each with the number of times that it occurs."""
 
-    def __init__(self, terms: Sequence[tuple[Term, int]], precision: Precision) -> None:
-        self._precision = precision
-        dtype = precision.dtype
-        self._accumulator = (precision.accumulate or dtype) if dtype.size == 2 else dtype
+    def __init__(self, terms: Sequence[tuple[Term, int]], rounding: Rounding) -> None:
+        self._rounding = rounding
+        self._accumulator = rounding.accumulator
         self._additions = max(sum(count for _, count in terms) - 1, 0)
-        self._inexact = [(term, count) for term, count in terms if not precision.is_exact(term)]
-        self._in_a_term = max((precision.roundings(term) for term, _ in self._inexact), default=0)
-        if precision.is_complex:  # whose products are sums, which may be regrouped with the rest
-            self._in_a_term = max((precision.roundings(term) for term, _ in terms), default=0)
+        self._inexact = [(term, count) for term, count in terms if not rounding.is_exact(term)]
+        self._in_a_term = max((rounding.roundings(term) for term, _ in self._inexact), default=0)
+        if rounding.is_complex:  # whose products are sums, which may be regrouped with the rest
+            self._in_a_term = max((rounding.roundings(term) for term, _ in terms), default=0)
         self._growth = growth(self._additions + self._in_a_term, self._accumulator)
 
         self.value = _total((term.value, count) for term, count in terms)
@@ -62,30 +61,28 @@ class _FiniteSum:
         parts = list(zip(self._absolute, self.value, strict=True))
         self._reach = [max(whole + sign * part for whole, part in parts) / 2 for sign in (1, -1)]
         quantum = min((term.quantum for term, _ in terms), default=Fraction(1))
-        fits = precision.smallest <= quantum >= max(self._reach) / 2**self._accumulator.precision
+        fits = rounding.smallest <= quantum >= max(self._reach) / 2**self._accumulator.precision
         self._is_exact = fits and not self._inexact
 
     def overflows(self) -> tuple[bool, bool]:
         """Whether some order can reach infinity, and minus infinity."""
-        margin = 1 if self._is_exact else 1 + self._growth
+        margin = 1 if self._is_exact else 1 + min(self._growth, Fraction(1))
         # A product that is rounded to the narrow dtype may overflow there.
-        largest = (self._precision.dtype if self._inexact else self._accumulator).largest
+        largest = (self._rounding.dtype if self._inexact else self._accumulator).largest
         return self._reach[0] * margin > largest, self._reach[1] * margin > largest
 
-    def errors(self) -> Sequence[Fraction] | None:
-        precision, accumulator = self._precision, self._accumulator
+    def errors(self) -> Sequence[Fraction]:
+        rounding, accumulator = self._rounding, self._accumulator
         if self._is_exact:
             return NO_ERROR
-        if self._growth >= 1:
-            return None
-        if accumulator is precision.dtype:
+        if accumulator is rounding.dtype:
             relative = growth(max(self._additions + self._in_a_term - 1, 0), accumulator)
         else:
-            relative = self._growth + growth(self._in_a_term, precision.dtype)
+            relative = self._growth + growth(self._in_a_term, rounding.dtype)
         relative += Fraction(accumulator.unit_roundoff) / 1024  # rounded twice, via a wider type
-        lost = self._additions * precision.smallest * precision.flushes
+        lost = self._additions * rounding.smallest * rounding.flushes
         for term, count in self._inexact:
-            lost += count * precision.underflow(term, max(precision.roundings(term), 1))
+            lost += count * rounding.underflow(term, max(rounding.roundings(term), 1))
         return [relative * part + lost for part in self._absolute]
 
 

@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import TypeAlias
 
 from opconform.spec.dtypes import DType, Scalar
-from opconform.spec.exact import exact, exact_product
+from opconform.spec.formulas.exact import exact, exact_product
 
 Pair: TypeAlias = tuple[Fraction, Fraction]  # a real and an imaginary part
 

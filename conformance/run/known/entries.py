@@ -19,6 +19,7 @@ from opconform.conformance.run.toml_files import read_toml, text_of, texts_of
 from opconform.reports.records import FAILURE_KINDS, CellId, Column
 from opconform.spec.case import Case
 from opconform.spec.errors import UsageError, at, unknown
+from opconform.spec.registry import replaced_names
 from opconform.spec.rules import InvalidInput, Unspecified
 
 FORMAT = 1
@@ -74,7 +75,10 @@ def read_entries(path: Path, name: str, *, check_names: bool = True) -> list[Ent
         if not isinstance(document.get("known", []), list):
             raise UsageError("each entry starts with [[known]], in double brackets")
     entries = []
+    replaced = [] if check_names else [f"/{name}/" for name in replaced_names()]
     for number, table in enumerate(document.get("known", []), 1):
+        if any(part in str(table.get("cell")) for part in replaced):
+            continue  # it is about a shipped kernel whose place a user's has taken
         with at(place := f"{name}, entry {number}"):
             entries.append(_entry(table, place, check_names))
     return entries

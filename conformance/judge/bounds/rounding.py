@@ -4,6 +4,7 @@ The error of all roundings but the last is bounded, and both ends of that interv
 So a single operation must be correctly rounded, and an exact one must give equality.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
@@ -17,6 +18,7 @@ from opconform.spec.dtypes import DType
 DIVIDING_OUT = 4  # more, when a real product is computed whole and a factor divided out
 COMPLEX_MULTIPLICATION = 3  # its error is at most sqrt(5) u
 COMPLEX_DIVISION = 12
+FAST_DIVISION = 4  # two ulps, and so 2.5 with the last rounding
 
 NO_ERROR = (Fraction(0), Fraction(0))
 
@@ -24,15 +26,20 @@ fraction = cache(Fraction)  # for the few constants of each dtype
 
 
 @dataclass(frozen=True)
-class Precision:
+class Rounding:
     dtype: DType
     signed_zero: bool = False  # whether the sign of zero counts in copies and real products
     accumulate: DType | None = None
     flushes: bool = False
+    divides_fast: bool = False
 
     @property
     def is_complex(self) -> bool:
         return self.dtype.kind == "complex"
+
+    @property
+    def accumulator(self) -> DType:
+        return (self.accumulate or self.dtype) if self.dtype.size == 2 else self.dtype
 
     @property
     def smallest(self) -> Fraction:
@@ -59,7 +66,7 @@ class Precision:
         return roundings * self.smallest * later * (2 if self.is_complex else 1)
 
     def may_overflow(self, term: Term) -> bool:
-        margin = growth(self.roundings(term), self.dtype)
+        margin = min(growth(self.roundings(term), self.dtype), Fraction(1))
         return term.factors > 1 and term.peak * (1 + margin) > fraction(self.dtype.largest)
 
     def may_vanish(self, term: Term) -> bool:
@@ -68,10 +75,17 @@ class Precision:
     def around(self, value: Pair, errors: Sequence[Fraction]) -> Interval | Box:
         """What a number within those errors of the value rounds to."""
         parts = [
-            self.interval(self.dtype.round(part - error), self.dtype.round(part + error))
+            self.interval(self._end(part, -error), self._end(part, error))
             for part, error in zip(value[: 1 + self.is_complex], errors, strict=False)
         ]
         return Box(*parts) if self.is_complex else parts[0]
+
+    def _end(self, value: Fraction, error: Fraction) -> float:
+        """An error that is larger than the value itself does not excuse an infinity."""
+        end = self.dtype.round(value + error)
+        if math.isinf(end) and math.isfinite(self.dtype.round(2 * value)):
+            return math.copysign(self.dtype.largest, end)
+        return end
 
     def interval(self, low: float, high: float) -> Interval:
         flushed = self.flushes and 0 < min(abs(low), abs(high)) <= self.dtype.smallest_normal

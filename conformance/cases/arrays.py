@@ -1,0 +1,79 @@
+"""A tensor's values as a NumPy array. bfloat16 is held in float32, since NumPy's loads slowly."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from opconform.backends.host import HostArray
+from opconform.spec.dtypes import ALL, BFLOAT16, DType, Scalar
+
+HELD_IN = {dtype: np.dtype("float32" if dtype is BFLOAT16 else dtype.name) for dtype in ALL}
+_AT_A_TIME = 2**16
+
+
+class Deal(NamedTuple):
+    """How to build a large tensor: each byte of SHAKE-128 of the seed picks a value of the pool."""
+
+    pool: Sequence[Scalar]
+    seed: bytes
+
+
+def codes_from(seed: bytes, count: int) -> bytes:
+    return hashlib.shake_128(seed).digest(count)
+
+
+class ArrayData(Sequence[Scalar]):
+    """The data of a tensor too large for a list of Python's numbers."""
+
+    def __init__(self, array: HostArray, deal: Deal | None = None) -> None:
+        self.array = array
+        self.deal = deal
+
+    @classmethod
+    def dealt(cls, deal: Deal, dtype: DType, size: int) -> "ArrayData":
+        codes = np.frombuffer(codes_from(deal.seed, size), np.uint8)
+        return cls(np.array(deal.pool, HELD_IN[dtype])[codes], deal)
+
+    def __len__(self) -> int:
+        return len(self.array)
+
+    def __getitem__(self, position: Any) -> Scalar:
+        if isinstance(position, slice):
+            return ArrayData(self.array[position])
+        return self.array.item(position)
+
+    def __setitem__(self, position: Any, value: Scalar) -> None:
+        self.array[position], self.deal = value, None
+
+    def __iter__(self) -> Iterator[Scalar]:
+        start = 0
+        while start < len(self.array):  # in growing steps, since many readers stop early
+            stop = start + min(start + 1, _AT_A_TIME)
+            yield from self.array[start:stop].tolist()
+            start = stop
+
+    def __contains__(self, value: object) -> bool:
+        return bool((self.array == value).any())
+
+
+def array_of(data: Sequence[Scalar], dtype: DType) -> HostArray:
+    if isinstance(data, ArrayData):
+        return np.ascontiguousarray(data.array, HELD_IN[dtype])
+    return np.array(data, HELD_IN[dtype])
+
+
+def array_from_bytes(content: bytes, dtype: DType) -> HostArray:
+    if dtype is BFLOAT16:
+        return (np.frombuffer(content, np.uint16).astype(np.uint32) << 16).view(np.float32)
+    return np.frombuffer(content, HELD_IN[dtype])
+
+
+def rounded_to(dtype: DType, values: HostArray) -> HostArray:
+    """Rounded once, to the nearest. Integers wrap."""
+    if dtype is BFLOAT16:
+        values = values.astype(np.float64, copy=False)
+        last_place = np.maximum(np.frexp(values)[1], 3 - dtype.max_exponent) - dtype.precision
+        values = np.ldexp(np.rint(np.ldexp(values, -last_place)), last_place)
+    return values.astype(HELD_IN[dtype], copy=False)

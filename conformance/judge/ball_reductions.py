@@ -1,0 +1,209 @@
+"""Reductions of balls, in any order. Long ones come in pieces, and are never held whole."""
+
+import math
+from collections.abc import Callable, Iterable
+from functools import reduce
+from typing import NamedTuple
+
+import numpy as np
+
+from opconform.backends.host import HostArray
+from opconform.conformance.judge.balls import Arithmetic, Ball, Radius, Sign
+from opconform.conformance.judge.comparison import either
+from opconform.conformance.judge.precision import Precision
+from opconform.conformance.judge.scope import with_rank
+from opconform.conformance.judge.walk import Piece
+from opconform.spec.dtypes import FLOAT32
+
+_TF32 = 2**-10  # the hardware may truncate
+
+
+class Terms(NamedTuple):
+    piece: Piece
+    ball: Ball
+
+    def total(self, values: Radius) -> HostArray:
+        return self.piece.reduced(np.add, np.asarray(values), 0)
+
+    def anywhere(self, mask: HostArray | None) -> HostArray | None:
+        return None if mask is None else self.piece.reduced(np.logical_or, mask, False)
+
+
+class _Totals:
+    """What the terms of a sum add up to. The magnitudes leave out those that are not finite."""
+
+    def __init__(self) -> None:
+        self.centre = self.magnitude = self.carried = np.zeros(())
+        self.wild: HostArray | None = None
+        self.count, self.is_whole, self.is_finite = 0, True, True
+        self.signs: list[Sign] = []
+
+    def add(self, terms: Terms) -> None:
+        ball, centre = terms.ball, terms.total(terms.ball.centre)
+        self.centre = self.centre + centre
+        is_same = ball.sign and ball.is_finite
+        self.magnitude = self.magnitude + (centre if is_same else terms.total(_finite(ball)))
+        if not ball.is_exact:
+            self.carried = self.carried + terms.total(ball.radius)
+        self.wild = either(self.wild, terms.anywhere(ball.wild))
+        self.note(terms.piece.length or 1, ball)
+        self.signs.append(min(ball.sign, Sign.NOT_NEGATIVE) if terms.piece.side else ball.sign)
+
+    def note(self, count: int, *balls: Ball) -> None:
+        self.count += count
+        self.is_whole &= all(ball.is_whole for ball in balls)
+        self.is_finite &= all(ball.is_finite for ball in balls)
+
+    def ball(self, arithmetic: Arithmetic, own: HostArray, divisor: int = 1) -> Ball:
+        """`own` is the error of adding up."""
+        sign = max(self.signs, default=Sign.ANY) if Sign.ANY not in self.signs else Sign.ANY
+        ball = Ball(np.asarray(self.centre / divisor if divisor != 1 else self.centre), sign=sign)
+        top = self.magnitude.max()
+        if self.is_whole and divisor == 1 and arithmetic.is_small_integer(top):
+            ball.is_whole = True
+            return ball
+        radius = (own + self.carried) / divisor + arithmetic.tiny * (self.count / divisor + 1)
+        ball.radius = radius * (1 + arithmetic.storing) + ball.magnitude * arithmetic.storing
+        ball.wild = self.wild
+        is_narrow = arithmetic.precision >= Precision.NARROW_SUMS
+        largest = (arithmetic.stored if is_narrow else arithmetic.working).largest
+        if not top <= largest / 2:  # a partial sum may overflow where the total does not
+            ball.wild = either(ball.wild, ~(self.magnitude <= largest / 2))
+        if not (self.is_finite and top < math.inf):
+            ball.radius, ball.is_finite = np.where(np.isfinite(ball.centre), ball.radius, 0), False
+        return ball
+
+
+def total(arithmetic: Arithmetic, pieces: Callable[[], Iterable[Terms]]) -> Ball:
+    """No addition errs by more than its smaller operand, so a negligible term costs nothing."""
+    totals = _totals(pieces())
+    reach = totals.magnitude + totals.carried
+    growth = math.exp(min(totals.count * arithmetic.adding, 700))
+    most = reach * (arithmetic.adding * growth)  # that one addition can err by
+    own = reach * (2 * arithmetic.unit)
+    for terms in pieces():
+        if terms.piece.side:
+            own = own + terms.total(1.0) * most * growth
+        else:
+            own = own + terms.total(np.fmin(terms.ball.reach, most)) * growth
+    return totals.ball(arithmetic, own * (2 if arithmetic.is_complex else 1))
+
+
+def mean(arithmetic: Arithmetic, pieces: Iterable[Terms]) -> Ball:
+    """Every term counts, even a zero, because a running mean rounds at each."""
+    totals = _totals(pieces)
+    if not totals.count:
+        return arithmetic.given(np.asarray(math.nan), is_held=True)
+    growth = math.expm1(min((totals.count + 5) * arithmetic.adding, 700))
+    own = (totals.magnitude + totals.carried) * growth * (2 if arithmetic.is_complex else 1)
+    totals.is_whole = False
+    return totals.ball(arithmetic, own, totals.count)
+
+
+def greatest(pieces: Iterable[Terms]) -> Ball:
+    """Its radius is not the greatest radius, since most terms cannot win."""
+    centre = highest = np.asarray(-math.inf)
+    wild, is_exact, is_whole = None, True, True
+    for terms in pieces:
+        piece, ball = terms
+        centre = np.maximum(centre, top := piece.reduced(np.maximum, ball.centre, -math.inf))
+        if not ball.is_exact:
+            top = piece.reduced(np.maximum, ball.centre + ball.radius, -math.inf)
+        highest, wild = np.maximum(highest, top), either(wild, terms.anywhere(ball.wild))
+        is_exact, is_whole = is_exact and ball.is_exact, is_whole and ball.is_whole
+    result, is_finite = Ball(np.asarray(centre)), np.isfinite(centre)
+    if not is_exact:
+        result.radius = np.where(is_finite, highest - centre + abs(centre) * 2**-52, 0)
+    result.wild, result.is_finite = wild, bool(is_finite.all())
+    result.is_whole = is_whole and result.is_finite
+    return result
+
+
+def contraction(arithmetic: Arithmetic, pieces: Iterable[tuple[Piece, Ball, Ball]]) -> Ball:
+    """Each product that is not zero costs a rounding of the whole sum of magnitudes."""
+    totals, products = _Totals(), np.zeros(())
+    for piece, *factors in pieces:
+        a, b = (_as_operand(arithmetic, factor) for factor in factors)
+        contract = _contractor(piece)
+        first, second = _finite(a), _finite(b)
+        totals.centre = totals.centre + contract(a.centre, b.centre)
+        totals.magnitude = totals.magnitude + contract(first, second)
+        if not a.is_exact:
+            totals.carried = totals.carried + contract(np.asarray(a.radius), second + b.radius)
+        if not b.is_exact:
+            totals.carried = totals.carried + contract(first, np.asarray(b.radius))
+        reaches = a.reach, b.reach
+        if all(reach.all() for reach in reaches):
+            products = products + piece.length
+        else:
+            products = products + contract(*((reach != 0).astype(np.float32) for reach in reaches))
+        for one, other in ((a, b), (b, a)):
+            totals.wild = either(totals.wild, Terms(piece, one).anywhere(one.wild))
+            if not one.is_finite and not other.is_exact:
+                meetings = contract(np.isinf(one.centre) * 1.0, other.may_be_zero() * 1.0)
+                totals.wild = either(totals.wild, meetings > 0)
+        totals.note(piece.length, a, b)
+    # A complex product is four real ones, or three and some additions.
+    roundings = 4 * products + 8 if arithmetic.is_complex else products + 2
+    growth = np.expm1(np.minimum(roundings * arithmetic.dotting + arithmetic.storing, 700))
+    ball = totals.ball(arithmetic, (totals.magnitude + totals.carried) * growth)
+    ball.terms = int(products.max())
+    return ball
+
+
+def _as_operand(arithmetic: Arithmetic, ball: Ball) -> Ball:
+    """As a matrix unit may take it: in TF32, or if it was computed, in the data's 16 bits."""
+    dtype = arithmetic.dtype
+    if arithmetic.precision < Precision.FAST_MATH or arithmetic.working is not FLOAT32:
+        return ball
+    if (ball.is_whole and ball.magnitude.max() <= 256) or (ball.is_exact and arithmetic.is_narrow):
+        return ball
+    relative, least = _TF32, FLOAT32.smallest_normal
+    if arithmetic.is_narrow:
+        ball = arithmetic.held(ball, dtype)
+        relative, least = dtype.unit_roundoff, dtype.smallest_subnormal / 2
+    reach = _finite(ball) + ball.radius
+    narrowed = ball.like(
+        ball.centre, ball.radius + np.minimum(reach, reach * relative + least), ball.sign
+    )
+    narrowed.is_whole = False
+    return narrowed
+
+
+def _contractor(piece: Piece) -> Callable[[HostArray, HostArray], HostArray]:
+    """The sum over a piece's axis of a * b, by matrix multiplication."""
+    rank = piece.scope.rank
+
+    def contract(a: HostArray, b: HostArray) -> HostArray:
+        a, b = (piece.lined_up(with_rank(one, rank)) for one in (a, b))
+        shape = np.broadcast_shapes(a.shape, b.shape)
+        rows = [axis for axis in range(1, rank) if b.shape[axis] == 1]
+        columns = [axis for axis in range(1, rank) if a.shape[axis] == 1 and axis not in rows]
+        batch = [axis for axis in range(1, rank) if axis not in rows + columns]
+        stack = [shape[axis] for axis in batch]
+        left = a.transpose(*batch, *rows, *columns, 0).reshape(*stack, -1, piece.length)
+        right = b.transpose(*batch, 0, *rows, *columns).reshape(*stack, piece.length, -1)
+        order = batch + rows + columns
+        product = (left @ right).reshape([shape[axis] for axis in order])
+        return np.asarray(product.transpose([order.index(axis) for axis in range(1, rank)]))
+
+    return contract
+
+
+def _totals(pieces: Iterable[Terms]) -> _Totals:
+    totals = _Totals()
+    for terms in pieces:
+        totals.add(terms)
+    return totals
+
+
+def _finite(ball: Ball) -> HostArray:
+    """The magnitudes, with 0 for those that are not finite."""
+    return (
+        ball.magnitude if ball.is_finite else np.where(ball.magnitude < math.inf, ball.magnitude, 0)
+    )
+
+
+def product(arithmetic: Arithmetic, factors: Iterable[Ball]) -> Ball:
+    """From left to right. Another order rounds as often."""
+    return reduce(lambda a, b: arithmetic.multiply(arithmetic.held(a), b), factors)

@@ -1,0 +1,213 @@
+"""Ball arithmetic: a value in doubles, and how far from it a correct kernel may be.
+
+Every step adds its own rounding, and the smallest normal number in case it is flushed. A radius
+that is merely large never admits NaN or infinity. Only `wild` does, which marks the elements whose
+own values overflow on the way, or come within their radius of a pole.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from enum import IntEnum
+from functools import reduce
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from opconform.backends.host import HostArray
+from opconform.conformance.judge.comparison import either, working_dtype
+from opconform.conformance.judge.precision import Precision
+from opconform.spec.dtypes import FLOAT32, FLOAT64, DType
+
+Radius: TypeAlias = "HostArray | float"
+
+_LARGEST_WHOLE = 256  # the operands that even bfloat16 holds exactly, when they are integers
+
+
+class Sign(IntEnum):
+    """What is known of every result, however it was rounded."""
+
+    ANY = 0
+    NOT_NEGATIVE = 1
+    POSITIVE = 2  # unless it underflows
+
+
+class Ball:
+    """Where the centre is not finite, that value is demanded and the radius is 0."""
+
+    __slots__ = ("_magnitude", "centre", "is_finite", "is_whole", "radius", "sign", "terms", "wild")
+
+    def __init__(self, centre: HostArray, radius: Radius = 0.0, sign: Sign = Sign.ANY) -> None:
+        self.centre = centre
+        self.radius = radius
+        self.sign = sign
+        self.wild: HostArray | None = None  # where any result is allowed
+        self.is_finite = True  # whether every centre is
+        self.is_whole = False  # whether all are integers so small that no order can round them
+        self.terms = 0  # of the contraction that made it
+        self._magnitude: HostArray | None = None
+
+    @property
+    def is_exact(self) -> bool:
+        return type(self.radius) is float and not self.radius
+
+    @property
+    def magnitude(self) -> HostArray:
+        if self._magnitude is None:
+            self._magnitude = self.centre if self.sign else abs(self.centre)
+        return self._magnitude
+
+    @property
+    def reach(self) -> HostArray:
+        """The largest magnitude that a correct result can have."""
+        return self.magnitude if self.is_exact else self.magnitude + self.radius
+
+    def may_be_zero(self) -> HostArray:
+        """Without being zero for certain."""
+        return np.asarray(~(self.magnitude > self.radius) & (np.asarray(self.radius) != 0))
+
+    def moved(self, move: Callable[[HostArray], HostArray]) -> "Ball":
+        """The same elements in other places."""
+        radius = self.radius if type(self.radius) is float else move(np.asarray(self.radius))
+        moved = self.like(move(self.centre), radius, self.sign)
+        moved.wild = None if self.wild is None else move(self.wild)
+        moved._magnitude = None if self._magnitude is None else move(self._magnitude)
+        return moved
+
+    def like(self, centre: HostArray, radius: Radius, sign: Sign) -> "Ball":
+        ball = Ball(centre, radius, sign)
+        ball.wild, ball.is_finite = self.wild, self.is_finite
+        ball.is_whole, ball.terms = self.is_whole, self.terms
+        return ball
+
+    def negated(self) -> "Ball":
+        negated = self.like(-self.centre, self.radius, Sign.ANY)
+        negated._magnitude = self.magnitude
+        return negated
+
+
+class Arithmetic:
+    """The elementwise operations, for one dtype of the data at one precision."""
+
+    def __init__(self, dtype: DType, precision: Precision) -> None:
+        self.dtype, self.precision = dtype, precision
+        self.is_complex = dtype.kind == "complex"
+        self.working = working = working_dtype(dtype)
+        # Our own doubles err too: as much as a float64 kernel, and a little beside float32.
+        self.unit = working.unit_roundoff * (2 if working is FLOAT64 else 1 + 2**-20)
+        self.tiny = working.smallest_normal
+        self.is_narrow = dtype.precision < FLOAT32.precision
+        self.stored = dtype if self.is_narrow and precision >= Precision.STEPWISE else working
+        self.storing = 0.0  # the relative error of keeping an intermediate in 16 bits
+        if self.stored is not working:
+            self.storing = dtype.unit_roundoff
+            self.tiny += dtype.smallest_subnormal / 2
+        self.adding = self.unit + (self.storing if precision >= Precision.NARROW_SUMS else 0)
+        self.dotting = self.adding + self.unit  # matrix units truncate where they accumulate
+
+    def given(self, values: HostArray, is_held: bool) -> Ball:
+        """An input or a constant. One that the kernel does not hold may be rounded first."""
+        ball = Ball(values.astype(np.complex128 if self.is_complex else np.float64))
+        top = ball.magnitude.max(initial=0)
+        ball.is_finite = bool(top < math.inf)
+        if top <= _LARGEST_WHOLE and _is_whole(ball.centre.flat[:4]):
+            ball.is_whole = _is_whole(ball.centre)
+        if not is_held and not ball.is_whole:
+            rounding = ball.magnitude * (self.unit + self.storing) + self.tiny
+            ball.radius = np.where(np.isfinite(rounding), rounding, 0)
+        if not values.ndim and not self.is_complex and values >= 0:
+            ball.sign = Sign.POSITIVE if values > 4 * self.tiny else Sign.NOT_NEGATIVE
+        return ball
+
+    def add(self, a: Ball, b: Ball) -> Ball:
+        ball = Ball(
+            a.centre + b.centre, sign=max(a.sign, b.sign) if min(a.sign, b.sign) else Sign.ANY
+        )
+        if self._stays_whole(ball, a, b):
+            return ball
+        # (x - m) * c may be computed as x * c - m * c, so each operand pays a rounding too.
+        radius = ball.magnitude * (self.unit + self.storing)
+        for operand, other in ((a, b), (b, a)):
+            # A bias may be the first value of an accumulator, and then pays for every term.
+            radius += operand.magnitude * (self.unit + other.terms * self.dotting)
+        ball.terms = a.terms + b.terms
+        return self.settled(ball, radius, a.radius + b.radius, 2 * self.unit + self.storing, a, b)
+
+    def multiply(self, a: Ball, b: Ball) -> Ball:
+        sign = (
+            max(a.sign, Sign.NOT_NEGATIVE)
+            if a is b and not self.is_complex
+            else min(a.sign, b.sign)
+        )
+        ball = Ball(a.centre * b.centre, sign=sign)
+        if self._stays_whole(ball, a, b):
+            return ball
+        carried: Radius = 0.0 if a.is_exact else a.radius * b.reach
+        if not b.is_exact:
+            carried = carried + b.radius * a.magnitude
+        rounding = self.unit * (3 if self.is_complex else 1) + self.storing
+        self.settled(ball, ball.magnitude * rounding, carried, rounding, a, b)
+        for infinite, other in ((a, b), (b, a)):
+            if not infinite.is_finite:
+                ball.wild = either(ball.wild, np.isinf(infinite.centre) & other.may_be_zero())
+        return ball
+
+    def settled(
+        self, ball: Ball, own: HostArray, carried: Radius, rounding: float, *operands: Ball
+    ) -> Ball:
+        """Give a new ball its radius: its own error, and what its operands carried into it.
+
+        `own` has the ball's shape, and is used up.
+        """
+        ball.wild = either(*[operand.wild for operand in operands])
+        is_finite = all(operand.is_finite for operand in operands)
+        if not is_finite:
+            given = reduce(np.logical_or, [~np.isfinite(operand.centre) for operand in operands])
+            carried = np.where(given, 0, carried)
+        if type(carried) is not float or carried:
+            own += carried * (1 + rounding)
+        own += self.tiny
+        ball.radius = own
+        if not ball.magnitude.max(initial=0) < math.inf:
+            lost = ~np.isfinite(ball.centre)
+            ball.radius, ball.is_finite = np.where(lost, 0, own), False
+            ball.wild = either(ball.wild, lost if is_finite else lost & ~given)
+        return ball
+
+    def held(self, ball: Ball, dtype: DType | None = None) -> Ball:
+        """A result as an operand, for which it must fit the dtype that it is kept in."""
+        largest = (dtype or self.stored).largest
+        if ball.is_whole or ball.magnitude.max(initial=0) <= largest / 2:
+            return ball
+        reach = ball.magnitude + np.fmin(ball.radius, ball.magnitude)
+        held = ball.like(ball.centre, ball.radius, ball.sign)
+        held.wild = either(ball.wild, np.isfinite(ball.centre) & (reach > largest))
+        return held
+
+    def chosen(self, options: Sequence[tuple[HostArray, Ball]]) -> Ball:
+        """Each option where it is taken."""
+        masks, balls = zip(*options, strict=True)
+
+        def select(values: Sequence[Any]) -> HostArray:
+            return np.select(masks, values, values[0])
+
+        ball = Ball(select([one.centre for one in balls]), sign=min(one.sign for one in balls))
+        if not all(one.is_exact for one in balls):
+            ball.radius = select([one.radius for one in balls])
+        if any(one.wild is not None for one in balls):
+            ball.wild = select([False if one.wild is None else one.wild for one in balls])
+        ball.is_finite = all(one.is_finite for one in balls)
+        ball.is_whole = all(one.is_whole for one in balls)
+        ball.terms = max(one.terms for one in balls)
+        return ball
+
+    def is_small_integer(self, largest: float) -> bool:
+        return bool(largest <= 2**self.stored.precision / (2 if self.is_complex else 1))
+
+    def _stays_whole(self, ball: Ball, a: Ball, b: Ball) -> bool:
+        if a.is_whole and b.is_whole:
+            ball.is_whole = self.is_small_integer(2 * ball.magnitude.max(initial=0))
+        return ball.is_whole
+
+
+def _is_whole(values: HostArray) -> bool:
+    return bool((values == np.rint(values)).all())

@@ -1,0 +1,97 @@
+"""What comparing one region of an output yields, and the rules that all comparisons share."""
+
+from collections.abc import Callable
+from functools import reduce
+from typing import NamedTuple
+
+import numpy as np
+
+from opconform.backends.host import HostArray
+from opconform.conformance.cases.arrays import rounded_to
+from opconform.conformance.judge.bounds.allowed import Allowed
+from opconform.spec.dtypes import COMPLEX128, FLOAT32, FLOAT64, DType, Scalar
+from opconform.spec.indexing import Index
+
+_CHECKED_BITS = 3  # an element with fewer is inconclusive
+
+
+class Expected(NamedTuple):
+    value: Scalar
+    allowed: Allowed
+
+
+class Comparison(NamedTuple):
+    """Each mask broadcasts to the region's shape, and None stands for no element."""
+
+    wrong: HostArray | None
+    inconclusive: HostArray | None
+    expected_at: Callable[[Index], Expected]  # for a place that is conclusive or wrong
+
+
+def working_dtype(dtype: DType) -> DType:
+    """The real dtype in which a kernel computes, unless its precision says otherwise."""
+    return FLOAT64 if dtype in (FLOAT64, COMPLEX128) else FLOAT32
+
+
+def either(*masks: HostArray | None) -> HostArray | None:
+    present = [mask for mask in masks if mask is not None]
+    return reduce(np.logical_or, present) if present else None
+
+
+def or_none(mask: HostArray) -> HostArray | None:
+    return mask if mask.any() else None
+
+
+def element_at(values: HostArray | float, place: Index) -> Scalar:
+    """Of an array that broadcasts to a region."""
+    array = np.asarray(values)
+    own = place[len(place) - array.ndim :]
+    return array[tuple(i if n > 1 else 0 for i, n in zip(own, array.shape, strict=True))].item()
+
+
+def same_values(first: HostArray, second: HostArray, signed_zero: bool) -> HostArray:
+    """Any NaN is the same as any other."""
+    if first.dtype.kind == "c":
+        real = same_values(first.real, second.real, signed_zero)
+        return real & same_values(first.imag, second.imag, signed_zero)
+    same: HostArray = first == second
+    if first.dtype.kind != "f":
+        return same
+    if signed_zero:
+        same &= np.signbit(first) == np.signbit(second)
+    return same | ((first != first) & (second != second))
+
+
+def same_bytes(expected: HostArray, actual: HostArray) -> bool:
+    return expected.shape == actual.shape and expected.tobytes() == actual.tobytes()
+
+
+def within(actual: HostArray, centre: HostArray, radius: HostArray, dtype: DType) -> HostArray:
+    """Whether each value is what some number within the radius of the centre rounds to.
+
+    A complex radius has one part for each part of the value.
+    """
+    low, high = rounded_to(dtype, centre - radius), rounded_to(dtype, centre + radius)
+    if dtype.kind != "complex":
+        return (low <= actual) & (actual <= high)
+    real = (low.real <= actual.real) & (actual.real <= high.real)
+    return real & (low.imag <= actual.imag) & (actual.imag <= high.imag)
+
+
+def too_loose(
+    magnitude: HostArray, radius: HostArray, dtype: DType, *, may_cancel: bool
+) -> HostArray | None:
+    """Where a bound checks fewer than three bits.
+
+    Where terms cancel or underflow, a value has no bits of its own to check. The bound is then
+    measured against the median of the values around it, or against the bottom of the range.
+    """
+    reach = radius * 2**_CHECKED_BITS
+    if (tight := reach <= magnitude).all():
+        return None
+    working = working_dtype(dtype)
+    scale = max(working.smallest_normal * 2**working.precision, dtype.smallest_normal)
+    if may_cancel and (finite := magnitude[np.isfinite(magnitude)]).size:
+        some = finite[:: len(finite) // 1024 | 1]
+        scale = max(scale, np.partition(some, (len(some) - 1) // 2)[(len(some) - 1) // 2])
+    return or_none(~(tight | (reach <= scale) | ~np.isfinite(magnitude)))

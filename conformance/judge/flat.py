@@ -1,0 +1,135 @@
+"""Flat elements: sums, products and quotients of values of the output's own dtype.
+
+`bounds/` says what such an element may be, in exact arithmetic. Arrays settle nearly all of them
+first: by plain double arithmetic, which is itself a correct result, or by `estimates`.
+"""
+
+import numpy as np
+
+from opconform.backends.host import HostArray
+from opconform.conformance.cases.arrays import rounded_to
+from opconform.conformance.judge.bounds.allowed import Allowed
+from opconform.conformance.judge.bounds.elements import bound_of
+from opconform.conformance.judge.bounds.rounding import Rounding
+from opconform.conformance.judge.comparison import (
+    Comparison,
+    Expected,
+    either,
+    or_none,
+    same_bytes,
+    same_values,
+    too_loose,
+    within,
+)
+from opconform.conformance.judge.estimates import Estimator
+from opconform.conformance.judge.scope import Scope
+from opconform.conformance.judge.walk import Walk
+from opconform.spec.dtypes import DType
+from opconform.spec.formulas.evaluation import Interpreter, evaluate
+from opconform.spec.formulas.nodes import (
+    Condition,
+    Coordinate,
+    Element,
+    Load,
+    Node,
+    Product,
+    Quotient,
+    Sum,
+    is_plain,
+)
+from opconform.spec.formulas.reductions import Each, Part
+from opconform.spec.formulas.steps import StepwiseProduct
+from opconform.spec.indexing import Index
+
+
+def flat_leaves(element: Element) -> list[Element] | None:
+    """The leaves of a flat element, and None for one that nests."""
+    if not isinstance(element, Node) or element.is_plain:
+        return [element]
+    if type(element) is Sum:
+        inner: tuple[type, ...] = (Product,)
+    elif type(element) is StepwiseProduct:
+        inner = (Product, Quotient, StepwiseProduct)
+    elif isinstance(element, Product | Quotient):
+        inner = ()
+    else:
+        return None
+    leaves = []
+    for operand in element.operands:
+        if isinstance(element, Sum | Product):
+            operand = operand.line if type(operand) is Part else operand
+            operand = operand.term if type(operand) is Each else operand
+        if is_plain(operand):
+            leaves.append(operand)
+        elif isinstance(operand, inner) and (more := flat_leaves(operand)) is not None:
+            leaves += more
+        else:
+            return None
+    return leaves
+
+
+def fits(leaf: Element, dtype: DType) -> bool:
+    """Whether every value that a leaf can have is one of the dtype."""
+    if type(leaf) is Load:
+        return dtype.holds(leaf.tensor.dtype)
+    if isinstance(leaf, Coordinate | Condition):
+        return isinstance(leaf, Condition)
+    if isinstance(leaf, Node):
+        return all(fits(operand, dtype) for operand in leaf.operands)
+    is_real = dtype.kind == "complex" or not leaf.imag
+    return is_real and (leaf != leaf or evaluate(leaf, dtype) == leaf)
+
+
+def compare_flat(
+    root: Node, scope: Scope, actual: HostArray, walk: Walk, rounding: Rounding
+) -> Comparison:
+    dtype, estimator = rounding.dtype, Estimator(walk, rounding)
+
+    def expected_at(place: Index) -> Expected:
+        element = Interpreter(dtype).written_out(root, scope.at(place))
+        allowed = bound_of(element, rounding)
+        assert allowed
+        return Expected(evaluate(element, dtype), allowed)
+
+    plainly = estimator.value(root, scope)
+    nearest = rounded_to(dtype, plainly)
+    if _is_one_rounding(root, dtype) and same_bytes(nearest, actual):
+        return Comparison(None, None, expected_at)
+
+    estimate = estimator.estimate(root, scope, plainly)
+    signed_zero = rounding.signed_zero and dtype.kind == "float" and isinstance(root, Product)
+    right = same_values(nearest, actual, signed_zero)
+    if dtype.kind == "complex":
+        right |= ~np.isfinite(actual) & either(~np.isfinite(plainly), estimate.overflows)
+    if estimate.is_bounded is not None:
+        right &= estimate.is_bounded
+    may_cancel = type(root) is Sum
+    loose = too_loose(abs(plainly), estimate.widest(), dtype, may_cancel=may_cancel)
+    if right.all():
+        return Comparison(None, loose, expected_at)
+
+    could_be = np.isfinite(actual)
+    if signed_zero:
+        could_be &= np.signbit(actual) == np.signbit(plainly)
+    right |= could_be & within(actual, estimate.centre, estimate.inner, dtype)
+    if right.all():
+        return Comparison(None, loose, expected_at)
+
+    could_be &= within(actual, estimate.centre, estimate.outer, dtype)
+    wrong = ~right & ~could_be & estimate.is_tame
+    if loose is not None:  # Exact arithmetic would only confirm that these are inconclusive.
+        right |= loose & could_be
+    unbounded = np.zeros(actual.shape, bool)
+    interpreter = Interpreter(dtype)
+    for place in map(tuple, np.argwhere(~right & ~wrong).tolist()):
+        allowed: Allowed | None = bound_of(interpreter.written_out(root, scope.at(place)), rounding)
+        unbounded[place] = allowed is None
+        wrong[place] = allowed is not None and not allowed.admits(actual[place].item())
+    loose = or_none(unbounded if loose is None else unbounded | loose)
+    return Comparison(or_none(wrong), loose, expected_at)
+
+
+def _is_one_rounding(root: Node, dtype: DType) -> bool:
+    """The bound of a lone operation is always tight, so equality settles everything."""
+    is_lone = len(root.operands) <= 2 and all(map(is_plain, root.operands))
+    return is_lone and (dtype.kind == "float" or isinstance(root, Sum | Product))

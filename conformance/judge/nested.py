@@ -1,0 +1,224 @@
+"""Nested elements: each has a value and a radius, and may be whatever that ball rounds to."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from opconform.backends.host import HostArray
+from opconform.conformance.cases.arrays import rounded_to
+from opconform.conformance.judge import ball_reductions as reductions
+from opconform.conformance.judge.ball_functions import apply
+from opconform.conformance.judge.ball_reductions import Terms
+from opconform.conformance.judge.balls import Arithmetic, Ball
+from opconform.conformance.judge.bounds.allowed import Allowed, Box, Interval, NonFinite, only
+from opconform.conformance.judge.comparison import (
+    Comparison,
+    Expected,
+    either,
+    element_at,
+    or_none,
+    same_values,
+    too_loose,
+    within,
+)
+from opconform.conformance.judge.flat import fits
+from opconform.conformance.judge.scope import Coordinates, Run, Scope, with_rank
+from opconform.conformance.judge.walk import Piece, Walk
+from opconform.spec.dtypes import DType
+from opconform.spec.formulas.evaluation import undefined
+from opconform.spec.formulas.formula import Reference
+from opconform.spec.formulas.functions import Function
+from opconform.spec.formulas.nodes import (
+    Conjugate,
+    Element,
+    Negative,
+    Node,
+    Product,
+    Quotient,
+    Sum,
+    Where,
+)
+from opconform.spec.formulas.reductions import Contraction, Each, Greatest, Mean, Part
+from opconform.spec.formulas.steps import StepwiseProduct
+from opconform.spec.indexing import Index
+
+
+class BallInterpreter:
+    """It goes through the regions of one output, and keeps the lines that they share."""
+
+    def __init__(self, walk: Walk, arithmetic: Arithmetic) -> None:
+        self._walk = walk
+        self._arithmetic = arithmetic
+        self._last: dict[int, tuple[object, Ball]] = {}  # by the id of a tree or of a reduction
+
+    def _operand(self, element: Element, scope: Scope) -> Ball:
+        if (ball := scope.operands.get(id(element))) is None:
+            ball = self.ball(element, scope)
+            if not (ball.is_exact or isinstance(element, Reference | Negative | Where)):
+                ball = self._arithmetic.held(ball)
+            scope.operands[id(element)] = ball
+        return ball
+
+    def ball(self, node: Element, scope: Scope) -> Ball:
+        arithmetic, walk = self._arithmetic, self._walk
+        if not isinstance(node, Node) or (node.is_plain and type(node) is not Negative):
+            values = walk.plain(node, scope)
+            if values.dtype.kind == "c" and not arithmetic.is_complex:
+                raise TypeError(f"a complex value cannot become {arithmetic.dtype}")
+            return arithmetic.given(
+                values, fits(node, arithmetic.stored) or fits(node, arithmetic.dtype)
+            )
+        if isinstance(node, Reference):
+            return self._referred(node, scope)
+        if isinstance(node, Where):
+            branches = walk.branches(node, scope)
+            return arithmetic.chosen(
+                [(at, self._operand(one, inner)) for at, one, inner in branches]
+            )
+        if isinstance(node, Greatest | Mean) or (isinstance(node, Sum) and not _is_pair(node)):
+            return self._reduced_once(node, scope)
+        if isinstance(node, Product | StepwiseProduct):
+            factors = list(self._factors(node, scope)) or [self.ball(1, scope)]
+            return reductions.product(arithmetic, factors)
+        if isinstance(node, Each | Part):
+            raise TypeError(undefined(node, arithmetic.dtype))
+        first, *others = (self._operand(operand, scope) for operand in node.operands)
+        match node:
+            case Sum():
+                return arithmetic.add(first, *others)
+            case Quotient():
+                reciprocal = arithmetic.held(apply(arithmetic, "reciprocal", *others))
+                return arithmetic.multiply(first, reciprocal)
+            case Negative():
+                return first.negated()
+            case Conjugate():
+                return first.like(first.centre.conj(), first.radius, first.sign)
+            case Function() if not arithmetic.is_complex:
+                return apply(arithmetic, node.name, first)
+        raise TypeError(undefined(node, arithmetic.dtype))
+
+    def _factors(self, node: Node, scope: Scope) -> Iterator[Ball]:
+        for piece in self._walk.pieces(node, scope):
+            ball = self._operand(piece.term, piece.scope)
+            if piece.side:
+                raise TypeError("a product over a part of a line must stand alone")
+            if not piece.length:
+                yield ball
+                continue
+            ball = ball.moved(piece.lined_up)
+            yield from (ball.moved(lambda a, k=k: a[k]) for k in range(piece.length))  # type: ignore[misc]
+
+    def _reduced_once(self, node: Node, scope: Scope) -> Ball:
+        """A long line is judged in several regions, and reduced for the first alone."""
+        bound = [scope.bindings[variable] for variable in sorted(self._walk.variables(node))]
+        if scope.live is not None or any(isinstance(one, np.ndarray) for one in bound):
+            return self._reduced(node, scope)
+        key, ball = self._last.get(id(node), (None, None))
+        if ball is None or key != (scope.rank, bound):
+            ball = self._reduced(node, scope)
+            self._last[id(node)] = (scope.rank, bound), ball
+        return ball
+
+    def _reduced(self, node: Node, scope: Scope) -> Ball:
+        arithmetic, walk = self._arithmetic, self._walk
+        if isinstance(node, Contraction):
+            pieces = walk.pieces(node, scope, by_factor=True)
+            return reductions.contraction(arithmetic, map(self._with_factors, pieces))
+
+        def terms() -> Iterator[Terms]:
+            for piece in walk.pieces(node, scope):
+                yield Terms(piece, self._operand(piece.term, piece.scope))
+
+        if isinstance(node, Sum):
+            return reductions.total(arithmetic, terms)
+        if isinstance(node, Mean):
+            if any(isinstance(operand, Part) for operand in node.operands):
+                raise TypeError("a mean is over whole lines")
+            return reductions.mean(arithmetic, terms())
+        if arithmetic.is_complex:
+            raise TypeError(undefined(node, arithmetic.dtype))
+        return reductions.greatest(terms())
+
+    def _with_factors(self, piece: Piece) -> tuple[Piece, Ball, Ball]:
+        term = piece.term
+        if not piece.length or piece.side or not (isinstance(term, Product) and _is_pair(term)):
+            raise TypeError("a Contraction takes each() of a product of two factors")
+        first, second = (self._operand(factor, piece.scope) for factor in term.operands)
+        return piece, first, second
+
+    def _referred(self, node: Reference, scope: Scope) -> Ball:
+        """A box of another formula is evaluated once, whichever axes it is then read along."""
+        inner, root = self._walk.entered(node, scope), node.tree.root
+        runs = {variable: run for variable, run in inner.bindings.items() if type(run) is Run}
+        axes = [run.axis for run in runs.values()]
+        is_box = not any(isinstance(one, np.ndarray) for one in inner.bindings.values())
+        if not is_box or not runs or len(set(axes)) < len(axes) or scope.live is not None:
+            return self._operand(root, inner)
+        rank = len(runs)
+        bindings: dict[int, Coordinates] = inner.bindings | {
+            variable: run._replace(axis=axis)
+            for axis, (variable, run) in enumerate(runs.items(), -rank)
+        }
+        key, ball = self._last.get(id(node.tree), (None, None))
+        if ball is None or key != bindings:
+            size = math.prod(run.length for run in runs.values())
+            ball = self._operand(root, Scope(bindings, rank, size))
+            self._last[id(node.tree)] = bindings, ball
+        if axes == list(range(-rank, 0)):
+            return ball
+        spare = iter(range(scope.rank - rank))
+        order = [
+            axes.index(axis) + scope.rank - rank if axis in axes else next(spare)
+            for axis in range(-scope.rank, 0)
+        ]
+        return ball.moved(lambda values: with_rank(values, scope.rank).transpose(order))
+
+
+def compare_nested(ball: Ball, actual: HostArray, dtype: DType, flushes: bool) -> Comparison:
+    centre, radius = ball.centre, np.asarray(ball.radius)
+    loose = too_loose(ball.magnitude, radius, dtype, may_cancel=True)
+    if loose is not None:
+        radius = np.where(np.isnan(radius), math.inf, radius)
+    spread = radius * (1 + 1j) if dtype.kind == "complex" else radius
+    right = within(actual, centre, spread, dtype)
+    may_flush = flushes and dtype.kind == "float"
+    if not right.all():
+        if dtype.kind == "complex":
+            right |= ~np.isfinite(centre) & ~np.isfinite(actual)
+        else:
+            right |= same_values(centre, actual, signed_zero=False)
+        if may_flush:
+            right |= (actual == 0) & (ball.magnitude - radius < dtype.smallest_normal)
+    if loose is not None:
+        overflows = ~np.isfinite(rounded_to(dtype, centre * 2))
+        right &= np.isfinite(actual) | overflows
+    if ball.wild is not None:
+        right |= ball.wild
+
+    def expected_at(place: Index) -> Expected:
+        value, error = element_at(centre, place), element_at(radius, place)
+        return Expected(dtype.cast(value), _allowed(value, error, dtype, may_flush))
+
+    return Comparison(or_none(~right), either(loose, ball.wild), expected_at)
+
+
+def _allowed(value: complex, radius: float, dtype: DType, may_flush: bool) -> Allowed:
+    def interval(part: float) -> Interval:
+        if not math.isfinite(part):
+            return only(part)
+        low, high = dtype.round(part - radius), dtype.round(part + radius)
+        if math.isfinite(dtype.round(2 * abs(value))):
+            low, high = max(low, dtype.lowest), min(high, dtype.largest)
+        flushed = may_flush and abs(part) - radius < dtype.smallest_normal and not low <= 0 <= high
+        return Interval(low, high, (0.0,) if flushed else ())
+
+    if dtype.kind == "float":
+        return interval(value.real)
+    return Box(interval(value.real), interval(value.imag)) if np.isfinite(value) else NonFinite()
+
+
+def _is_pair(node: Node) -> bool:
+    return len(node.operands) == 2 and not any(
+        isinstance(one, Each | Part) for one in node.operands
+    )

@@ -1,0 +1,80 @@
+"""What a tree's variables stand for while it is evaluated on arrays.
+
+Each variable runs along one axis, counted from the last. A reduction adds an axis in front, so what
+was computed outside it still broadcasts.
+"""
+
+import math
+from collections.abc import Iterable
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from opconform.backends.host import HostArray
+from opconform.spec.indexing import Index
+
+
+class Run(NamedTuple):
+    """Evenly spaced integers along an axis. An input that is read at these needs no copy."""
+
+    axis: int
+    start: int
+    step: int
+    length: int
+
+    @property
+    def last(self) -> int:
+        return self.start + self.step * (self.length - 1)
+
+
+Coordinates: TypeAlias = int | Run | HostArray
+
+
+def spelt_out(coordinates: Coordinates) -> Any:
+    if type(coordinates) is not Run:
+        return coordinates
+    axis, start, step, length = coordinates
+    values = np.arange(start, start + step * length, step) if step else np.full(length, start)
+    return values if axis == -1 else values.reshape(-1, *[1] * (-axis - 1))
+
+
+def with_rank(array: HostArray, rank: int) -> HostArray:
+    return array if array.ndim >= rank else array.reshape((1,) * (rank - array.ndim) + array.shape)
+
+
+class Scope:
+    __slots__ = ("bindings", "coordinates", "live", "operands", "rank", "size")
+
+    def __init__(
+        self, bindings: dict[int, Coordinates], rank: int, size: int, live: HostArray | None = None
+    ) -> None:
+        self.bindings = bindings  # by the id of the variable
+        self.rank = rank
+        self.size = size  # of the largest array that could be made in it
+        self.live = live  # within a branch of where(): the places at which it is taken
+        # By the id of the node, for those that are used twice.
+        self.coordinates: dict[int, Coordinates] = {}
+        self.operands: dict[int, Any] = {}
+
+    def inside(self, variable: object, start: int, length: int) -> "Scope":
+        run = Run(-self.rank - 1, start, 1, length)
+        bindings = {**self.bindings, id(variable): run}
+        return Scope(bindings, self.rank + 1, self.size * length, self.live)
+
+    def where(self, taken: HostArray) -> "Scope":
+        live = taken if self.live is None else taken & self.live
+        return Scope(self.bindings, self.rank, self.size, live)
+
+    def size_over(self, variables: Iterable[int]) -> int:
+        """That of an array which depends on these variables alone."""
+        shapes = [np.shape(spelt_out(self.bindings[variable])) for variable in variables]
+        return math.prod(np.broadcast_shapes(*shapes))
+
+    def at(self, place: Index) -> dict[int, int]:
+        """The value of each variable of an output, at one place in its arrays."""
+        return {
+            variable: one.start + place[one.axis]
+            if type(one) is Run
+            else int(spelt_out(one)[place])
+            for variable, one in self.bindings.items()
+        }

@@ -1,0 +1,87 @@
+"""Formulas that branch in Python. Elements whose trees have one shape are stacked into one tree."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from opconform.conformance.cases.arrays import ArrayData, rounded_to
+from opconform.conformance.judge.comparison import same_values
+from opconform.spec.dtypes import COMPLEX128, FLOAT64, INT64, DType, Scalar
+from opconform.spec.formulas.formula import Formula, Tree
+from opconform.spec.formulas.functions import Function
+from opconform.spec.formulas.nodes import Conjugate, Element, Negative, Node, Product, Quotient, Sum
+from opconform.spec.formulas.reductions import Each, Greatest, Mean, each
+from opconform.spec.tensor import Tensor
+
+_ANY_ORDER = (Sum, Product, Greatest, Mean)
+_OPENED = {*_ANY_ORDER, Quotient, Negative, Conjugate, Function}  # other nodes are kept whole
+
+
+class Stack(NamedTuple):
+    places: list[int]  # of its elements, among those given
+    tree: Tree  # over one axis, which counts them
+
+
+def stacks_of(elements: Sequence[Element], dtype: DType) -> Iterator[Stack]:
+    places: dict[object, list[int]] = defaultdict(list)
+    numbers: dict[object, list[Scalar]] = defaultdict(list)
+    for place, element in enumerate(elements):
+        leaves: list[Scalar] = []
+        shape = _shape_of(element, leaves)
+        places[shape].append(place)
+        numbers[shape] += leaves
+    for shape, alike in places.items():
+        table = _table(numbers[shape], len(alike), dtype)
+        yield Stack(alike, _stacked(elements[alike[0]], table))
+
+
+def _shape_of(element: Element, leaves: list[Scalar]) -> object:
+    if not isinstance(element, Node):
+        leaves.append(element)
+        return None
+    if type(element) not in _OPENED:
+        return id(element)
+    kind = element.name if isinstance(element, Function) else type(element)
+    return kind, tuple([_shape_of(operand, leaves) for operand in element.operands])
+
+
+def _table(numbers: list[Scalar], rows: int, dtype: DType) -> Tensor:
+    """In the dtype of the output, if that holds them all."""
+    shape = rows, len(numbers) // rows
+    if not dtype.is_inexact:
+        if dtype.kind == "bool":
+            return Tensor(dtype, shape, list(map(bool, numbers)))
+        return Tensor(INT64, shape, list(map(INT64.cast, numbers)))
+    wide = COMPLEX128 if any(isinstance(number, complex) for number in numbers) else FLOAT64
+    values = np.array(numbers, wide.name)
+    if wide is FLOAT64 or dtype.kind == "complex":
+        narrow = rounded_to(dtype, values)
+        if same_values(narrow.astype(complex), values.astype(complex), signed_zero=False).all():
+            return Tensor(dtype, shape, ArrayData(narrow))
+    return Tensor(wide, shape, ArrayData(values))
+
+
+def _stacked(sample: Element, table: Tensor) -> Tree:
+    def built(element: Element, row: int, start: int) -> tuple[Element, int]:
+        """The element with its leaves read from the table, and how many they are."""
+        if not isinstance(element, Node):
+            return table[row, start], 1
+        if type(element) not in _OPENED:
+            return element, 0
+        first, *others = element.operands or [0]
+        leaves: list[Scalar] = []
+        if isinstance(element, _ANY_ORDER) and len(others) > 1:
+            shape = _shape_of(first, leaves)
+            if not isinstance(first, Each) and all(_shape_of(one, []) == shape for one in others):
+                run = each(len(others) + 1, lambda k: built(first, row, start + k * len(leaves))[0])
+                return element.over([run]), len(leaves) * run.length
+        operands, used = [], 0
+        for operand in element.operands:
+            made, count = built(operand, row, start + used)
+            operands.append(made)
+            used += count
+        return element.over(operands), used
+
+    return Formula(table.shape[:1], lambda index: built(sample, index[0], 0)[0]).tree()

@@ -1,0 +1,144 @@
+"""Judging every element of one output, region by region."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from opconform.backends.host import HostArray
+from opconform.conformance.judge.balls import Arithmetic
+from opconform.conformance.judge.bounds.allowed import Allowed, AnyOf
+from opconform.conformance.judge.bounds.rounding import Rounding
+from opconform.conformance.judge.comparison import Comparison, Expected, either, or_none
+from opconform.conformance.judge.copies import compare_copies
+from opconform.conformance.judge.flat import compare_flat, fits, flat_leaves
+from opconform.conformance.judge.nested import BallInterpreter, compare_nested
+from opconform.conformance.judge.precision import Precision
+from opconform.conformance.judge.regions import Block, Region, blocks_of, sample_of
+from opconform.conformance.judge.scope import Scope
+from opconform.conformance.judge.stacking import stacks_of
+from opconform.conformance.judge.walk import Walk
+from opconform.spec.dtypes import Scalar
+from opconform.spec.formulas.formula import Output
+from opconform.spec.formulas.mistakes import MISTAKES, unevaluable
+from opconform.spec.formulas.nodes import Element, Node
+from opconform.spec.indexing import Index
+
+
+class Wrong(NamedTuple):
+    output: str
+    at: Index
+    expected: Scalar
+    actual: Scalar
+    allowed: Allowed
+
+
+@dataclass(slots=True)
+class Counts:
+    """Of the elements of a call. Outside a sample, the first is the sum of the next two."""
+
+    returned: int = 0
+    judged: int = 0  # conclusively, which the wrong ones all are
+    inconclusive: int = 0
+    wrong: int = 0
+    first_wrong: list[Wrong] = field(default_factory=list)
+
+
+class Reading:
+    """An output's formula, ready to be compared with one region after another."""
+
+    def __init__(self, output: Output, rounding: Rounding, precision: Precision) -> None:
+        self.output = output
+        self.walk = Walk()
+        self._rounding = rounding
+        self._precision = precision
+        self._interpreters: dict[Precision, BallInterpreter] = {}
+
+    def compare(self, region: Region, actual: HostArray) -> Comparison:
+        try:
+            if self.output.by_element:
+                return self._compare_stacked(region, actual)
+            tree = self.output.tree()
+            return self._compare(tree.root, region.scope(tree), actual)
+        except MISTAKES as error:
+            raise unevaluable(self.output, error) from error
+
+    def _compare(self, root: Element, scope: Scope, actual: HostArray) -> Comparison:
+        rounding, precision = self._rounding, self._precision
+        dtype = rounding.dtype
+        if not isinstance(root, Node) or root.is_plain:
+            return compare_copies(self.walk.plain(root, scope), actual, rounding)
+        if not dtype.is_inexact:
+            return compare_copies(self.walk.integers(root, scope, dtype), actual, rounding)
+        if (leaves := flat_leaves(root)) is not None:
+            if all(fits(leaf, dtype) for leaf in leaves):
+                return compare_flat(root, scope, actual, self.walk, rounding)
+            # Only an attribute or a wider input keeps it from being flat, so it is as free as one.
+            freest = Precision.STEPWISE if rounding.accumulate else Precision.NARROW_SUMS
+            precision = max(precision, freest)
+        if precision not in self._interpreters:
+            self._interpreters[precision] = BallInterpreter(self.walk, Arithmetic(dtype, precision))
+        ball = self._interpreters[precision].ball(root, scope)
+        return compare_nested(ball, actual, dtype, rounding.flushes)
+
+    def _compare_stacked(self, region: Region, actual: HostArray) -> Comparison:
+        elements, flat = list(map(self.output.element, region.indices())), actual.ravel()
+        wrong, inconclusive = np.zeros((2, len(flat)), bool)
+        sources: dict[int, tuple[Comparison, int]] = {}
+        for places, tree in stacks_of(elements, self._rounding.dtype):
+            # Nodes are remembered by their ids, and these trees do not last.
+            self.walk, self._interpreters = Walk(), {}
+            scope = Block([range(len(places))], (len(places),)).scope(tree)
+            found = self._compare(tree.root, scope, flat[places])
+            wrong[places] = False if found.wrong is None else found.wrong
+            inconclusive[places] = False if found.inconclusive is None else found.inconclusive
+            sources |= {place: (found, row) for row, place in enumerate(places)}
+
+        def expected_at(place: Index) -> Expected:
+            found, row = sources[int(np.ravel_multi_index(place, actual.shape))]
+            return found.expected_at((row,))
+
+        masks = (or_none(mask.reshape(actual.shape)) for mask in (wrong, inconclusive))
+        return Comparison(next(masks), next(masks), expected_at)
+
+
+def judge_values(
+    name: str,
+    readings: Sequence[Reading],
+    returned: HostArray,
+    sample: HostArray | None,
+    counts: Counts,
+    details: int,
+) -> None:
+    """Add to the counts. An element is right if any reading allows it.
+
+    `details` is how many wrong elements to describe.
+    """
+    first, *others = readings
+    shape = first.output.shape
+    regions = blocks_of(first.output, first.walk) if sample is None else [sample_of(sample, shape)]
+    for region in regions:
+        actual = region.values(returned)
+        comparisons = [first.compare(region, actual)]
+        wrong, inconclusive, _ = comparisons[0]
+        for other in others:
+            if wrong is not None:
+                comparisons.append(found := other.compare(region, actual))
+                if found.inconclusive is not None:
+                    inconclusive = either(inconclusive, found.inconclusive & wrong)
+                wrong = None if found.wrong is None else or_none(wrong & found.wrong)
+        open_count = 0
+        if inconclusive is not None:
+            inconclusive = inconclusive if wrong is None else inconclusive & ~wrong
+            open_count = int(np.count_nonzero(np.broadcast_to(inconclusive, actual.shape)))
+        counts.inconclusive += open_count
+        counts.judged += actual.size - open_count
+        if wrong is None:
+            continue
+        counts.wrong += int(np.count_nonzero(wrong))
+        for place in map(tuple, np.argwhere(wrong)[: details - len(counts.first_wrong)].tolist()):
+            expected = [comparison.expected_at(place) for comparison in comparisons]
+            allowed = AnyOf.of([one.allowed for one in expected])
+            found_at = region.index_of(place), expected[0].value, actual[place].item()
+            counts.first_wrong.append(Wrong(name, *found_at, allowed))

@@ -1,0 +1,309 @@
+"""The part of the NumPy interpreter that never rounds: indices, inputs, choices and integers."""
+
+import operator
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from opconform.backends.host import HostArray
+from opconform.conformance.cases.arrays import array_of, rounded_to
+from opconform.conformance.judge.scope import Coordinates, Run, Scope, spelt_out, with_rank
+from opconform.spec.cyclic import Cyclic
+from opconform.spec.dtypes import INT64, DType
+from opconform.spec.formulas.evaluation import undefined
+from opconform.spec.formulas.formula import Reference
+from opconform.spec.formulas.nodes import (
+    Condition,
+    Conjugate,
+    Coordinate,
+    Derived,
+    Element,
+    Load,
+    Negative,
+    Node,
+    Product,
+    Quotient,
+    Sum,
+    Variable,
+    Where,
+    is_plain,
+)
+from opconform.spec.formulas.reductions import Each, Greatest, Part, Side, variables_in
+from opconform.spec.formulas.steps import StepwiseProduct
+from opconform.spec.indexing import Shape
+from opconform.spec.tensor import Tensor
+
+CHUNK = 2**19  # elements. A reduction that would make a larger array is taken in pieces.
+_WIDE = {"b": np.bool_, "i": np.int64, "u": np.int64, "f": np.float64, "c": np.complex128}
+
+Evaluate = Callable[[Element, Scope], HostArray]
+
+
+class Piece(NamedTuple):
+    """One operand of a node, or a run of operands along the first axis of its scope."""
+
+    term: Element
+    scope: Scope
+    length: int = 0  # of the run
+    side: Side | None = None  # if only a part of the run counts
+    place: Coordinates = 0
+
+    def lined_up(self, values: HostArray) -> HostArray:
+        """With an entry for each term, even where the term does not depend on its variable."""
+        rank = self.scope.rank
+        values = with_rank(values, rank)
+        if values.shape[-rank] == self.length:
+            return values
+        return values.repeat(self.length, -rank)
+
+    def reduced(self, combine: np.ufunc, values: HostArray, identity: float) -> HostArray:
+        """The terms' values combined. They may have one more axis in front, which stays."""
+        if not self.length:
+            return values
+        axis, values = -self.scope.rank, self.lined_up(values)
+        if self.side is None:
+            return np.asarray(combine.reduce(values, axis))
+        terms = values.swapaxes(0, axis)
+        # Entry p of `before` has the terms before p, and of `after` those from p on.
+        before, after = np.empty((2, self.length + 1, *terms.shape[1:]), terms.dtype)
+        before[0] = after[-1] = identity
+        if self.side != "after":
+            combine.accumulate(terms, out=before[1:])
+        if self.side != "before":
+            combine.accumulate(terms[::-1], out=after[-2::-1])
+        if self.side == "without":
+            return self._picked(combine(before[:-1], after[1:]), 0)
+        return self._picked(before, 0) if self.side == "before" else self._picked(after, 1)
+
+    def _picked(self, scanned: HostArray, shift: int) -> HostArray:
+        axis, place = -self.scope.rank, self.place
+        scanned = scanned.swapaxes(0, axis)
+        if type(place) is Run and place.step == 1 and scanned.shape[place.axis] == 1:
+            start = place.start + shift
+            if start >= 0 and start + place.length <= scanned.shape[axis]:
+                window: Any = (
+                    ...,
+                    slice(start, start + place.length),
+                    *[slice(None)] * (-axis - 1),
+                )
+                return scanned[window].swapaxes(axis, place.axis).squeeze(axis)
+        places = np.clip(spelt_out(place) + shift, 0, scanned.shape[axis] - 1)
+        return np.take_along_axis(scanned, with_rank(places, scanned.ndim), axis).squeeze(axis)
+
+
+class Walk:
+    """One evaluation of a tree, in one scope after another."""
+
+    def __init__(self) -> None:
+        self._arrays: dict[int, tuple[object, HostArray]] = {}  # by the id of a tensor's data
+        self._variables: dict[int, frozenset[int]] = {}
+
+    def variables(self, element: Element) -> frozenset[int]:
+        return variables_in(element, self._variables)
+
+    def plain(self, element: Element, scope: Scope) -> HostArray:
+        """The values of an element that involves no rounding. An input keeps its dtype."""
+        if type(element) is Load:
+            return self._loaded(element, scope)
+        if not isinstance(element, Node):
+            return np.asarray(element)
+        if isinstance(element, Coordinate):
+            return np.asarray(spelt_out(self.coordinates(element, scope)))
+        if isinstance(element, Where):
+            return self.chosen(element, scope, self.plain)
+        operands = [widened(self.plain(operand, scope)) for operand in element.operands]
+        if isinstance(element, Condition):
+            return np.asarray(element.operation(*operands))
+        return np.asarray(operands[0].conj() if type(element) is Conjugate else operands[0] * -1)
+
+    def coordinates(self, element: Element, scope: Scope) -> Coordinates:
+        if type(element) is int:
+            return element
+        if type(element) is Variable:
+            return scope.bindings[id(element)]
+        if type(element) is not Derived:
+            if is_plain(element) and self.plain(element, scope).dtype.kind in "fc":
+                raise TypeError("an index is not an integer")
+            return self.integers(element, scope, INT64)
+        if (found := scope.coordinates.get(id(element))) is None:
+            found = scope.coordinates[id(element)] = self._derived(element, scope)
+        return found
+
+    def integers(self, element: Element, scope: Scope, dtype: DType) -> HostArray:
+        """In int64. Each step wraps to the dtype, as in the exact interpreter."""
+        if not isinstance(element, Node) or element.is_plain:
+            return whole(self.plain(element, scope))
+
+        def operand(one: Element, inner: Scope) -> HostArray:
+            return self.integers(one, inner, dtype)
+
+        match element:
+            case Reference():
+                return operand(element.tree.root, self.entered(element, scope))
+            case Where():
+                return self.chosen(element, scope, operand)
+            case Conjugate() | Negative():
+                return operand(element.operands[0], scope) * (
+                    -1 if type(element) is Negative else 1
+                )
+            case Sum():
+                values = self.fold(element, scope, operand, np.add, 0)
+            case Product() | StepwiseProduct():
+                values = self.fold(element, scope, operand, np.multiply, 1)
+            case Greatest():
+                values = self.fold(element, scope, operand, np.maximum, INT64.lowest)
+            case Quotient():
+                dividend, divisor = (operand(one, scope) for one in element.operands)
+                if _anywhere(divisor == 0, scope):
+                    raise ZeroDivisionError("an integer is divided by zero")
+                values = (dividend - np.fmod(dividend, divisor)) // divisor
+            case _:
+                raise TypeError(undefined(element, dtype))
+        return rounded_to(dtype, np.asarray(values)).astype(np.int64)
+
+    def fold(
+        self, node: Node, scope: Scope, evaluate: Evaluate, combine: np.ufunc, identity: float
+    ) -> HostArray:
+        """All that a node's operands stand for, combined."""
+        total = None
+        for piece in self.pieces(node, scope):
+            values = piece.reduced(combine, evaluate(piece.term, piece.scope), identity)
+            total = values if total is None else combine(total, values)
+        return np.asarray(identity if total is None else total)
+
+    def pieces(self, node: Node, scope: Scope, *, by_factor: bool = False) -> Iterator[Piece]:
+        """With `by_factor`, no array is made of a whole term, only of each of its operands."""
+        for operand in node.operands:
+            if type(operand) is Each:
+                step = self._terms_at_a_time(operand, scope, by_factor)
+                for start in range(0, operand.length, step):
+                    length = min(step, operand.length - start)
+                    yield Piece(operand.term, scope.inside(operand.variable, start, length), length)
+            elif type(operand) is not Part:
+                yield Piece(operand, scope)
+            elif (line := operand.line).length:
+                inner = scope.inside(line.variable, 0, line.length)
+                place = self.coordinates(operand.place, scope)
+                yield Piece(line.term, inner, line.length, operand.side, place)
+
+    def branches(self, node: Where, scope: Scope) -> list[tuple[HostArray, Element, Scope]]:
+        """Each element that is chosen somewhere, with the places at which it is."""
+        *operands, otherwise = node.operands
+        left, found = np.asarray(True), []
+        for condition, element in zip(
+            [*operands[::2], True], [*operands[1::2], otherwise], strict=True
+        ):
+            holds = self.plain(condition, scope).astype(bool, copy=False)
+            if (taken := holds & left).any():
+                found.append((taken, element, scope.where(taken)))
+                left = left & ~holds
+        return found
+
+    def chosen(self, node: Where, scope: Scope, evaluate: Evaluate) -> HostArray:
+        (_, first, inner), *others = self.branches(node, scope)
+        values = evaluate(first, inner)
+        for taken, element, inner in others:
+            values = np.where(taken, evaluate(element, inner), values)
+        return values
+
+    def entered(self, node: Reference, scope: Scope) -> Scope:
+        """The scope in which the tree of a formula gives the elements that are read of it."""
+        index = [self.coordinates(operand, scope) for operand in node.operands]
+        if not all(map(_is_inside, index, node.shape)):
+            index = _clipped(index, node.shape, scope)
+        bindings = dict(zip(map(id, node.tree.index), index, strict=True))
+        return Scope(bindings, scope.rank, scope.size, scope.live)
+
+    def _terms_at_a_time(self, each: Each, scope: Scope, by_factor: bool) -> int:
+        if scope.size * each.length <= CHUNK:
+            return each.length or 1
+        parts = each.term.operands if by_factor and isinstance(each.term, Node) else [each.term]
+        own = {id(each.variable)}
+        return max(CHUNK // max(scope.size_over(self.variables(one) - own) for one in parts), 1)
+
+    def _derived(self, node: Derived, scope: Scope) -> Coordinates:
+        left, right = (self.coordinates(operand, scope) for operand in node.operands)
+        if type(left) is Run and type(right) is int:
+            axis, start, step, length = left
+            if node.operation is operator.add:
+                return Run(axis, start + right, step, length)
+            if node.operation is operator.mul:
+                return Run(axis, start * right, step * right, length)
+        found: Coordinates = node.operation(spelt_out(left), spelt_out(right))
+        return found
+
+    def _loaded(self, node: Load, scope: Scope) -> HostArray:
+        tensor = node.tensor
+        index = [self.coordinates(operand, scope) for operand in node.operands]
+        flat = self._flat(tensor)
+        is_cyclic = type(tensor.data) is Cyclic
+        if not is_cyclic and (view := _view(flat, tensor.shape, index, scope.rank)) is not None:
+            return view
+        try:
+            positions = np.ravel_multi_index(list(map(spelt_out, index)), tensor.shape)
+        except ValueError:
+            index = _clipped(index, tensor.shape, scope)
+            if not tensor.size:
+                return np.zeros((), flat.dtype)
+            positions = np.ravel_multi_index(list(map(spelt_out, index)), tensor.shape)
+        return np.asarray(flat.take(positions % len(flat) if is_cyclic else positions))
+
+    def _flat(self, tensor: Tensor) -> HostArray:
+        data = tensor.data
+        if (found := self._arrays.get(id(data))) is None:
+            array = array_of(data.period if type(data) is Cyclic else data, tensor.dtype)
+            found = self._arrays[id(data)] = data, array
+        return found[1]
+
+
+def widened(values: HostArray) -> HostArray:
+    return values.astype(_WIDE[values.dtype.kind], copy=False)
+
+
+def whole(values: HostArray) -> HostArray:
+    """As int64. Floats are truncated."""
+    if values.dtype.kind == "c" or not np.isfinite(values).all():
+        raise ValueError("a value that is complex or not finite cannot become an integer")
+    return values.astype(np.int64, copy=False)
+
+
+def _view(
+    flat: HostArray, shape: Shape, index: Sequence[Coordinates], rank: int
+) -> HostArray | None:
+    """None unless each coordinate is a number or a run, within the shape."""
+    lengths, strides, offset, span = [1] * rank, [0] * rank, 0, flat.itemsize
+    for coordinates, length in zip(reversed(index), reversed(shape), strict=True):
+        if type(coordinates) is Run:
+            axis, start, step, lengths[axis] = coordinates
+            if not (0 <= start < length and 0 <= start + step * (lengths[axis] - 1) < length):
+                return None
+            strides[axis] += step * span
+            offset += start * span
+        elif type(coordinates) is int and 0 <= coordinates < length:
+            offset += coordinates * span
+        else:
+            return None
+        span *= length
+    return np.ndarray(lengths, flat.dtype, flat, offset, strides)
+
+
+def _is_inside(coordinates: Coordinates, length: int) -> bool:
+    if type(coordinates) is Run:
+        return 0 <= coordinates.start < length and 0 <= coordinates.last < length
+    return bool(np.min(coordinates) >= 0 and np.max(coordinates) < length)
+
+
+def _clipped(index: Sequence[Coordinates], shape: Shape, scope: Scope) -> list[Coordinates]:
+    """An index may leave its shape only where its branch is not taken."""
+    clipped: list[Coordinates] = []
+    for axis, (values, length) in enumerate(zip(map(spelt_out, index), shape, strict=True)):
+        inside = np.maximum(np.minimum(values, length - 1), 0)
+        if _anywhere(np.asarray((inside != values) | (length == 0)), scope):
+            raise IndexError(f"an index is outside shape {list(shape)} on axis {axis}")
+        clipped.append(inside)
+    return clipped
+
+
+def _anywhere(holds: HostArray, scope: Scope) -> bool:
+    return bool((holds if scope.live is None else holds & scope.live).any())

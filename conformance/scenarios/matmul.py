@@ -1,0 +1,56 @@
+"""What matmul has beyond the scenarios of its family: vectors and batches."""
+
+from opconform.conformance.cases.maker import Maker
+from opconform.conformance.cases.suite import Suite
+from opconform.spec.case import Case
+from opconform.spec.dtypes import FLOAT16, FLOAT32, INT32
+from opconform.spec.indexing import Shape
+from opconform.spec.registry import shipped
+
+suite = Suite(*shipped("matmul"))
+
+
+def call(make: Maker, x: Shape, y: Shape) -> Case:
+    terms = max((*x[-1:], 1))
+    return make.case(*(make.tensor(shape, factors=2, terms=terms) for shape in (x, y)))
+
+
+def broadcasting_to(make: Maker, batch: Shape) -> Shape:
+    """The batch, perhaps without its leading axes and with length 1 on others."""
+    return tuple(1 if make.integer(0, 2) == 2 else n for n in batch[make.integer(0, len(batch)) :])
+
+
+@suite.scenario(dtypes=[FLOAT32, FLOAT16, INT32])
+def vectors(make: Maker) -> Case:
+    """One operand is a vector, or both are. The other may have a batch."""
+    k, other = make.integer(1, 5), make.shape((1, 3), (1, 3))
+    options = [((k,), (k,)), ((*other, k), (k,)), ((k,), (*other[1:], k, other[0]))]
+    return call(make, *make.choice(options))
+
+
+@suite.scenario(dtypes=[FLOAT32, FLOAT16, INT32], cases=40)
+def batches(make: Maker) -> Case:
+    """The operands have batches, which broadcast and may be empty."""
+    batch = make.shape((1, 3), (1, 3), 12)
+    batch = make.with_length(batch, 0) if make.integer(0, 9) == 9 else batch
+    m, k, n = (make.integer(1, 3) for _ in range(3))
+    first, second = broadcasting_to(make, batch), broadcasting_to(make, batch)
+    return call(make, (*first, m, k), (*second, k, n))
+
+
+@suite.invalid("rank")
+def rank_zero(make: Maker) -> Case:
+    return call(make, *make.sample([(), make.shape((0, 2), (1, 2))], 2))
+
+
+@suite.invalid("inner_length")
+def unequal_inner_lengths(make: Maker) -> Case:
+    k, other = make.sample([1, 2, 3], 2)
+    return call(make, (*make.shape((0, 1)), k), (other, *make.shape((0, 1))))
+
+
+@suite.invalid("batches")
+def unequal_batches(make: Maker) -> Case:
+    first, second = make.sample([2, 3, 4], 2)
+    k = make.integer(1, 2)
+    return call(make, (first, 1, k), (second, k, 1))

@@ -1,0 +1,1 @@
+"""The language in which a kernel says what each output element is, and its exact interpreter."""

@@ -1,0 +1,191 @@
+"""The exact interpreter, which is the reference: exact arithmetic, rounded once at the end."""
+
+import math
+from collections.abc import Iterator, Sequence
+from functools import reduce
+from typing import TypeAlias
+
+from opconform.spec.dtypes import INT64, DType, Scalar
+from opconform.spec.formulas import exact
+from opconform.spec.formulas.formula import Output, Reference, Tree
+from opconform.spec.formulas.functions import Function, function_value
+from opconform.spec.formulas.mistakes import explained
+from opconform.spec.formulas.nodes import (
+    Calculation,
+    Conjugate,
+    Element,
+    Load,
+    Negative,
+    Node,
+    Product,
+    Quotient,
+    Sum,
+    Variable,
+    Where,
+)
+from opconform.spec.formulas.reductions import Each, Greatest, Mean, Part, variables_in
+from opconform.spec.formulas.steps import ProductOfOthers, RunningProduct, StepwiseProduct
+from opconform.spec.indexing import Index, indices, require_inside
+from opconform.spec.tensor import Tensor
+
+Bindings: TypeAlias = dict[int, int]  # from the id of a variable to its value
+
+
+def materialise(output: Output) -> Tensor:
+    """Every element of an output, evaluated."""
+    dtype, where = output.dtype, indices(output.shape)
+    with explained(output):
+        if output.by_element:
+            values = [evaluate(output.element(index), dtype) for index in where]
+        else:
+            interpreter, tree = Interpreter(dtype), output.tree()
+            values = [interpreter.rounded(tree.root, bound(tree, index)) for index in where]
+    return Tensor(dtype, output.shape, values, lod=output.lod)
+
+
+def evaluate(element: Element, dtype: DType) -> Scalar:
+    """The value of an element that has no variable of an output in it."""
+    return Interpreter(dtype).rounded(element, {})
+
+
+def bound(tree: Tree, index: Index) -> Bindings:
+    return dict(zip(map(id, tree.index), index, strict=True))
+
+
+class Interpreter:
+    """One evaluation. What several elements share, such as a row's total, is worked out once."""
+
+    def __init__(self, dtype: DType) -> None:
+        self._dtype = dtype
+        self._integers = self if dtype is INT64 else Interpreter(INT64)
+        self._shared: dict[tuple[int, ...], exact.Number] = {}
+        self._variables: dict[int, frozenset[int]] = {}
+
+    def rounded(self, element: Element, at: Bindings) -> Scalar:
+        return exact.rounded(self.value(element, at), self._dtype)
+
+    def value(self, element: Element, at: Bindings) -> exact.Number:
+        if not isinstance(element, Node):
+            return element
+        match element:
+            case Variable():
+                return at[id(element)]
+            case Calculation():
+                return element.operation(*self._operands(element, at))
+            case Load():
+                return element.tensor[self._index(element, at)]
+            case Reference():
+                index = self._index(element, at)
+                require_inside(index, element.shape)
+                return self._once(element.tree.root, bound(element.tree, index))
+            case Where():
+                *branches, otherwise = element.operands
+                pairs = zip(branches[::2], branches[1::2], strict=True)
+                return self.value(next((e for c, e in pairs if self.value(c, at)), otherwise), at)
+        if any(isinstance(operand, Each) for operand in element.operands):
+            return self._once(element, at)
+        return self._computed(element, at)
+
+    def written_out(self, element: Element, at: Bindings) -> Element:
+        """Sums, products and quotients with each operand in its place, and numbers for leaves."""
+        if not isinstance(element, Node) or element.is_plain:
+            return self.rounded(element, at)
+        node = element.over([self.written_out(*operand) for operand in self._each(element, at)])
+        if isinstance(node, ProductOfOthers):
+            (part,) = (operand for operand in element.operands if isinstance(operand, Part))
+            place = {id(part.line.variable): self._whole(part.place, at)}
+            node.left_out = self.rounded(part.line.term, at | place)
+        return node
+
+    def _once(self, element: Element, at: Bindings) -> exact.Number:
+        used = sorted(variables_in(element, self._variables))
+        key = (id(element), *[at[variable] for variable in used])
+        if key not in self._shared:
+            is_reduction = isinstance(element, Sum | Product | Greatest | Mean)
+            self._shared[key] = (self._computed if is_reduction else self.value)(element, at)  # type: ignore[arg-type]
+        return self._shared[key]
+
+    def _computed(self, node: Node, at: Bindings) -> exact.Number:
+        dtype = self._dtype
+        if not dtype.is_inexact:
+            return self._integer(node, at)
+        operands, is_complex = self._operands(node, at), dtype.kind == "complex"
+
+        def step(first: exact.Number, second: exact.Number) -> Scalar:
+            return exact.rounded(exact.multiply([first, second], is_complex), dtype)
+
+        match node:
+            case RunningProduct() if operands:
+                return reduce(step, operands)
+            case StepwiseProduct():
+                return step(*(exact.rounded(operand, dtype) for operand in operands))
+            case Product():
+                return exact.multiply(operands, is_complex)
+            case Sum():
+                return exact.add(operands, is_complex)
+            case Mean():
+                return exact.divide(exact.add(operands, is_complex), len(operands), is_complex)
+            case Quotient():
+                dividend, divisor = operands
+                return exact.divide(dividend, divisor, is_complex)
+            case Negative():
+                return exact.negative(*operands)
+            case Conjugate():
+                return exact.conjugate(*operands)
+            case Greatest() if not is_complex:
+                return exact.greatest(operands)
+            case Function() if not is_complex:
+                return exact.of_real(function_value(node.name, exact.as_real(*operands)))
+        raise TypeError(undefined(node, dtype))
+
+    def _integer(self, node: Node, at: Bindings) -> int:
+        """Each step wraps, as a machine's does."""
+        operands = [int(operand) for operand in self._operands(node, at)]
+        match node:
+            case Sum():
+                value = sum(operands)
+            case Product() | StepwiseProduct():
+                value = math.prod(operands)
+            case Quotient():
+                dividend, divisor = operands
+                value = abs(dividend) // abs(divisor) * (-1 if dividend * divisor < 0 else 1)
+            case Greatest() if operands:
+                value = max(operands)
+            case Negative():
+                return -operands[0]
+            case Conjugate():
+                return operands[0]
+            case _:
+                raise TypeError(undefined(node, self._dtype))
+        return int(self._dtype.cast(value))
+
+    def _operands(self, node: Node, at: Bindings) -> Sequence[Scalar]:
+        return [self.value(*operand) for operand in self._each(node, at)]
+
+    def _each(self, node: Node, at: Bindings) -> Iterator[tuple[Element, Bindings]]:
+        """Every operand that a node's own stand for."""
+        for operand in node.operands:
+            if isinstance(operand, Part):
+                line, places = operand.line, operand.places(self._whole(operand.place, at))
+            elif isinstance(operand, Each):
+                line, places = operand, range(operand.length)
+            else:
+                yield operand, at
+                continue
+            yield from ((line.term, at | {id(line.variable): place}) for place in places)
+
+    def _index(self, node: Node, at: Bindings) -> Index:
+        return tuple([self._whole(coordinate, at) for coordinate in node.operands])
+
+    def _whole(self, element: Element, at: Bindings) -> int:
+        value = self._integers.value(element, at)
+        if not isinstance(value, int):
+            raise TypeError(f"an index is {value!r}, which is not an integer")
+        return value
+
+
+def undefined(node: Node, dtype: DType) -> str:
+    if isinstance(node, Each | Part):
+        return "each() and along() give many operands, and need a Sum or the like around them"
+    name = node.name if isinstance(node, Function) else type(node).__name__
+    return f"{name} is not defined for {dtype}"

@@ -1,0 +1,119 @@
+"""A tensor given by a function of the index, and the tracing that makes one tree of it."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from opconform.spec.dtypes import DType
+from opconform.spec.formulas.nodes import TRACING, Element, Node, Untraceable, Variable
+from opconform.spec.indexing import (
+    Index,
+    Ints,
+    Shape,
+    entries_at,
+    index_at,
+    position_of,
+    with_entries,
+)
+from opconform.spec.tensor import Lod
+
+
+class Tree(NamedTuple):
+    """The element at every index at once. An axis of length 1 has 0 in the place of a variable."""
+
+    index: tuple[Variable | int, ...]  # type: ignore[assignment]
+    root: Element
+
+
+class Formula:
+    """A tensor: its shape, and the element at any index. Other formulas may read it.
+
+    As an output it has the dtype of the kernel's data, unless it names another.
+    """
+
+    __slots__ = ("_is_local", "_tree", "by_element", "dtype", "element", "lod", "shape")
+
+    def __init__(
+        self,
+        shape: Shape,
+        element: Callable[[Index], Element],
+        *,
+        dtype: DType | None = None,
+        lod: Lod = (),
+    ) -> None:
+        self.shape = shape
+        self.element = element
+        self.dtype = dtype
+        self.lod = lod
+        self.by_element = False  # set if it has no tree, so that each index needs a call
+        self._tree: Tree | None = None
+        self._is_local = TRACING.get()  # made within another's element, whose index it may use
+
+    def __getitem__(self, where: Index | int) -> Element:
+        index = where if isinstance(where, tuple) else (where,)
+        if self.dtype is not None:
+            raise Untraceable("only an output can name a dtype, and this formula is read")
+        if len(index) != len(self.shape):
+            raise IndexError(f"an index of rank {len(index)} does not fit {list(self.shape)}")
+        return self.element(index) if self._is_local else Reference(self, index)
+
+    def tree(self) -> Tree:
+        """Raises whatever the element function does when it is given a symbolic index."""
+        if self._tree is None:
+            index = tuple([variable_for(length) for length in self.shape])
+            self._tree = Tree(index, 0 if 0 in self.shape else traced(self.element, index))
+        return self._tree
+
+    def reshaped(self, shape: Shape) -> "Formula":
+        """The same elements, in the same order, under another shape."""
+        if shape == self.shape:
+            return self
+
+        def element(index: Index) -> Element:
+            return self.element(index_at(position_of(index, shape), self.shape))
+
+        return Formula(shape, element, dtype=self.dtype)
+
+    def squeezed(self, axes: Ints) -> "Formula":
+        """The same elements without some axes, each of which has length 1."""
+        if not axes:
+            return self
+        kept = [axis for axis in range(len(self.shape)) if axis not in axes]
+
+        def element(index: Index) -> Element:
+            return self.element(with_entries((0,) * len(self.shape), kept, index))
+
+        return Formula(entries_at(self.shape, kept), element, dtype=self.dtype)
+
+
+class Output(Formula):
+    """A formula that a kernel returns."""
+
+    __slots__ = ()
+    dtype: DType
+
+    def __init__(self, formula: Formula, dtype: DType) -> None:
+        super().__init__(formula.shape, formula.element, dtype=dtype, lod=formula.lod)
+        self._tree, self.by_element = formula._tree, formula.by_element
+
+
+class Reference(Node):
+    """The element of another formula at the index that the operands make up."""
+
+    __slots__ = ("shape", "tree")
+
+    def __init__(self, formula: Formula, index: tuple[Element, ...]) -> None:
+        self.shape = formula.shape
+        self.tree = formula.tree()
+        self.operands = index
+
+
+def variable_for(length: int) -> Variable | int:
+    return Variable(length) if length > 1 else 0
+
+
+def traced(function: Callable[[Any], Element], argument: object) -> Element:
+    token = TRACING.set(True)
+    try:
+        return function(argument)
+    finally:
+        TRACING.reset(token)

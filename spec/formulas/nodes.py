@@ -1,0 +1,286 @@
+"""The tree of an element: a number, or one of these nodes.
+
+A node names its operands and leaves the arithmetic undone, so that both its exact value and the
+error that a correct implementation may make can be derived from it. Python's operators build nodes.
+Whatever would need a node's value raises, so a formula that branches never traces wrongly.
+"""
+
+import operator
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
+
+if TYPE_CHECKING:
+    from opconform.spec.tensor import Tensor
+
+Element: TypeAlias = "Node | complex"  # complex stands for any Python number
+
+# While this is set, reading a tensor gives a Load in the place of a value.
+TRACING = ContextVar("tracing", default=False)
+
+
+class Untraceable(TypeError):
+    """Python needs a value that a node does not have."""
+
+
+class Node:
+    __slots__ = ("operands",)
+    __array_ufunc__ = None  # so that a NumPy scalar leaves the arithmetic to us
+    __hash__ = None  # type: ignore[assignment]  # or `in` on a set would answer False in silence
+
+    def __init__(self, *operands: Element) -> None:
+        self.operands = operands
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether its value involves no rounding, as that of an index or an input does not."""
+        return False
+
+    def over(self, operands: Sequence[Element]) -> "Node":
+        """The same operation on other operands."""
+        return type(self)(*operands)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({', '.join(map(repr, self.operands))})"
+
+    def __bool__(self) -> NoReturn:
+        raise Untraceable("Python cannot branch on a traced index or value. Use where()")
+
+    def __index__(self) -> NoReturn:
+        raise Untraceable("a traced value is no Python number. Use opconform's own functions")
+
+    __int__ = __float__ = __complex__ = __index__
+
+    def __add__(self, other: Element) -> "Node":
+        return Sum(self, other)
+
+    def __radd__(self, other: Element) -> "Node":
+        return Sum(other, self)
+
+    def __sub__(self, other: Element) -> "Node":
+        return Sum(self, -other)
+
+    def __rsub__(self, other: Element) -> "Node":
+        return Sum(other, -self)
+
+    def __mul__(self, other: Element) -> "Node":
+        return Product(self, other)
+
+    def __rmul__(self, other: Element) -> "Node":
+        return Product(other, self)
+
+    def __truediv__(self, other: Element) -> "Node":
+        return Quotient(self, other)
+
+    def __rtruediv__(self, other: Element) -> "Node":
+        return Quotient(other, self)
+
+    def __pow__(self, exponent: int) -> "Node":
+        if exponent != 2:
+            raise Untraceable("the only power of a traced value is its square")
+        return Product(self, self)
+
+    def __neg__(self) -> "Node":
+        return Negative(self)
+
+    def conjugate(self) -> "Node":
+        return Conjugate(self)
+
+    def __mod__(self, other: Element) -> Element:
+        return _calculated(operator.mod, self, other)
+
+    def __floordiv__(self, other: Element) -> Element:
+        return _calculated(operator.floordiv, self, other)
+
+    def __divmod__(self, other: Element) -> tuple[Element, Element]:
+        return self // other, self % other
+
+    def __eq__(self, other: Any) -> "Condition":  # type: ignore[override]
+        return _compared(operator.eq, self, other)
+
+    def __ne__(self, other: Any) -> "Condition":  # type: ignore[override]
+        return _compared(operator.ne, self, other)
+
+    def __lt__(self, other: Element) -> "Condition":
+        return _compared(operator.lt, self, other)
+
+    def __le__(self, other: Element) -> "Condition":
+        return _compared(operator.le, self, other)
+
+    def __gt__(self, other: Element) -> "Condition":
+        return _compared(operator.gt, self, other)
+
+    def __ge__(self, other: Element) -> "Condition":
+        return _compared(operator.ge, self, other)
+
+
+class Sum(Node):
+    """Operands added in any order. The empty sum is +0."""
+
+    __slots__ = ()
+
+
+class Product(Node):
+    """Operands multiplied in any order. The empty product is 1."""
+
+    __slots__ = ()
+
+
+class Quotient(Node):
+    """One operand divided by another. Integers truncate toward zero."""
+
+    __slots__ = ()
+
+
+class Negative(Node):
+    __slots__ = ()
+
+    @property
+    def is_plain(self) -> bool:
+        return is_plain(self.operands[0])
+
+
+class Conjugate(Node):
+    __slots__ = ()
+
+    @property
+    def is_plain(self) -> bool:
+        return is_plain(self.operands[0])
+
+
+class Load(Node):
+    """The element of a tensor at the index that the operands make up."""
+
+    __slots__ = ("tensor",)
+    is_plain = True
+
+    def __init__(self, tensor: "Tensor", index: tuple[Element, ...]) -> None:
+        self.tensor = tensor
+        self.operands = index
+
+    def conjugate(self) -> Node:
+        return Conjugate(self) if self.tensor.dtype.kind == "complex" else self
+
+
+class Calculation(Node):
+    """An exact operation, which means the same on Python's numbers and on arrays of them."""
+
+    __slots__ = ("operation",)
+    is_plain = True
+
+    def __init__(self, operation: Callable[[Any, Any], Any], left: Element, right: Element) -> None:
+        self.operation = operation
+        self.operands = left, right
+
+
+class Condition(Calculation):
+    """A truth value. Combine them with &, | and ~."""
+
+    __slots__ = ()
+
+    def __and__(self, other: "Condition | bool") -> "Condition":
+        return self if other is True else Condition(operator.and_, self, other)
+
+    def __or__(self, other: "Condition | bool") -> "Condition":
+        return Condition(operator.or_, self, other)
+
+    def __invert__(self) -> "Condition":
+        return Condition(operator.xor, self, True)
+
+    __rand__, __ror__ = __and__, __or__
+
+
+class Coordinate(Node):
+    """An integer that depends on the index. Arithmetic among these and Python's ints is exact."""
+
+    __slots__ = ()
+    is_plain = True
+
+    def __add__(self, other: Element) -> Node:
+        if type(other) is int:
+            return Derived(operator.add, self, other) if other else self
+        return Derived(operator.add, self, other) if _is_index(other) else Sum(self, other)
+
+    def __mul__(self, other: Element) -> Node:
+        if type(other) is int:
+            return self if other == 1 else Derived(operator.mul, self, other)
+        return Derived(operator.mul, self, other) if _is_index(other) else Product(self, other)
+
+    def __neg__(self) -> Node:
+        return self * -1
+
+    def __sub__(self, other: Element) -> Node:
+        return self + -other
+
+    def __rsub__(self, other: Element) -> Node:
+        return -self + other
+
+    def __floordiv__(self, other: Element) -> Element:
+        return self if type(other) is int and other == 1 else super().__floordiv__(other)
+
+    def __mod__(self, other: Element) -> Element:
+        return 0 if type(other) is int and other == 1 else super().__mod__(other)
+
+    __radd__, __rmul__ = __add__, __mul__
+
+
+class Derived(Coordinate, Calculation):
+    __slots__ = ()
+
+
+class Variable(Coordinate):
+    """Each integer from 0 up to a length."""
+
+    __slots__ = ("length",)
+
+    def __init__(self, length: int) -> None:
+        self.length = length
+        self.operands = ()
+
+    def __floordiv__(self, other: Element) -> Element:
+        return 0 if type(other) is int and other >= self.length else super().__floordiv__(other)
+
+    def __mod__(self, other: Element) -> Element:
+        return self if type(other) is int and other >= self.length else super().__mod__(other)
+
+
+class Where(Node):
+    """Conditions, each followed by the element that it selects, and then the one for all else."""
+
+    __slots__ = ()
+
+    @property
+    def is_plain(self) -> bool:
+        return all(map(is_plain, self.operands))
+
+
+def where(condition: "Condition | bool", then: Element, otherwise: Element) -> Element:
+    """The element that is not chosen is not read, so its index may lie outside its tensor."""
+    if not isinstance(condition, Node):
+        return then if condition else otherwise
+    if not condition.is_plain:
+        raise Untraceable("a condition cannot depend on arithmetic that rounds")
+    others = otherwise.operands if type(otherwise) is Where else (otherwise,)
+    return Where(condition, then, *others)
+
+
+def is_plain(element: Element) -> bool:
+    return not isinstance(element, Node) or element.is_plain
+
+
+def _is_index(element: Element) -> bool:
+    if type(element) is Load:
+        return not element.tensor.dtype.is_inexact
+    return isinstance(element, int | Coordinate)
+
+
+def _calculated(operation: Callable[[Any, Any], Any], left: Node, right: Element) -> Node:
+    if not _is_index(left) or type(right) is not int or not right:
+        raise Untraceable("// and % take an index or an integer input, and a number other than 0")
+    return Derived(operation, left, right)
+
+
+def _compared(operation: Callable[[Any, Any], Any], left: Node, right: Element) -> Condition:
+    if not (left.is_plain and is_plain(right)):
+        raise Untraceable("only indices, inputs and constants can be compared")
+    return Condition(operation, left, right)

@@ -1,0 +1,161 @@
+"""Annotations that say what a parameter takes. Each brings its rule, and tells how to make one.
+
+    def embed(
+        table: Annotated[Tensor, Floats("words cols")],
+        tokens: Annotated[Tensor, Indices("... length", below="words")],
+    ) -> Formula:
+
+Axes with one name have one length, and "..." stands for any number of leading axes.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from enum import Enum
+from types import NoneType
+from typing import Annotated, Any, NamedTuple, TypeAlias, get_args, get_origin
+
+from opconform.spec.dtypes import BOOL, INT32, INT64
+from opconform.spec.errors import UsageError
+from opconform.spec.indexing import Shape
+from opconform.spec.rules import InvalidInput, Rule, Unspecified
+from opconform.spec.tensor import Tensor
+
+LEADING = "..."
+
+AXIS_RANGE = Rule("axis_range", "Each axis lies in -rank..rank-1.")
+AXIS_DISTINCT = Rule("axis_distinct", "No axis is named twice, under either of its numbers.")
+INDEX_RANGE = Rule("index_range", "Each index lies within the axis that it points into.")
+
+
+class AxisKind(Enum):
+    ONE = "one"
+    SEVERAL = "several"
+
+
+# Axes of the first input. Negative ones count from the end, and the definition gets them resolved.
+Axis: TypeAlias = Annotated[int, AxisKind.ONE]
+Axes: TypeAlias = Annotated[Sequence[int], AxisKind.SEVERAL]
+
+
+@dataclass(frozen=True)
+class Role:
+    """What a tensor is for. Without `axes` it may have any shape."""
+
+    axes: str | None = None
+
+    def __post_init__(self) -> None:
+        if not all(name.isidentifier() for name in self.names):
+            raise UsageError(f'{self.axes!r} is not a list of axes such as "... rows cols"')
+
+    @property
+    def has_leading(self) -> bool:
+        return self.axes is None or self.axes.split()[:1] == [LEADING]
+
+    @property
+    def names(self) -> list[str]:
+        """Of the axes after the leading ones."""
+        return (self.axes or "").split()[self.has_leading :]
+
+
+@dataclass(frozen=True)
+class Floats(Role):
+    """Data, in the dtype of the case. A value outside low..high is unspecified."""
+
+    _: KW_ONLY
+    low: float = -math.inf
+    high: float = math.inf
+
+    @property
+    def is_bounded(self) -> bool:
+        return self.low > -math.inf or self.high < math.inf
+
+
+@dataclass(frozen=True)
+class Indices(Role):
+    """int32 or int64 values below the length of a named axis, or of the one that an Axis names."""
+
+    _: KW_ONLY
+    below: str
+    negative: bool = False  # whether they may also count from the end
+
+
+@dataclass(frozen=True)
+class Mask(Role):
+    """Values of dtype bool."""
+
+
+class Input(NamedTuple):
+    """A tensor parameter, as its annotation describes it."""
+
+    role: Role
+    is_list: bool
+    is_optional: bool
+
+    @property
+    def is_data(self) -> bool:
+        return not isinstance(self.role, Indices | Mask)
+
+
+def input_from(annotation: Any) -> Input:
+    role, is_optional = Role(), False
+    while get_origin(annotation) is Annotated or NoneType in get_args(annotation):
+        inner, *more = sorted(get_args(annotation), key=lambda part: part is NoneType)
+        role = next((part for part in more if isinstance(part, Role)), role)
+        annotation, is_optional = inner, is_optional or NoneType in more
+    return Input(role, annotation == list[Tensor], is_optional)
+
+
+def shapes_rule(roles: Mapping[str, Role]) -> Rule | None:
+    """Inputs that share a named axis must agree. Any other shape is only unspecified."""
+    names = [name for role in roles.values() for name in role.names]
+    said = [
+        f"{name} has the shape [{', '.join(role.axes.split())}]"
+        for name, role in roles.items()
+        if role.axes is not None
+    ]
+    return Rule("shapes", f"{'; '.join(said)}.") if len(set(names)) < len(names) else None
+
+
+def named_lengths(shapes: Sequence[tuple[Role, Shape]], rule: Rule | None) -> dict[str, int]:
+    """The length of each named axis. The shapes must agree with their names."""
+
+    def require(holds: bool) -> None:
+        if not holds:
+            raise InvalidInput(rule) if rule else Unspecified("a shape does not fit its axes")
+
+    lengths: dict[str, int] = {}
+    leading = set()
+    for role, shape in shapes:
+        split = len(shape) - len(role.names)
+        require(split >= 0 if role.has_leading else split == 0)
+        if role.has_leading:
+            leading.add(shape[:split])
+        for name, length in zip(role.names, shape[split:], strict=True):
+            require(lengths.setdefault(name, length) == length)
+    require(len(leading) <= 1)
+    return lengths
+
+
+def resolved_axes(axes: Sequence[int], rank: int) -> list[int]:
+    if rank == 0 and axes and set(axes) <= {0, -1}:
+        raise Unspecified("some libraries give rank 0 an axis, and others do not")
+    AXIS_RANGE.require(all(-rank <= axis < rank for axis in axes))
+    resolved = [axis % rank for axis in axes]
+    AXIS_DISTINCT.require(len(set(resolved)) == len(resolved))
+    return resolved
+
+
+def require_values(name: str, tensor: Tensor, role: Role, lengths: Mapping[str, int]) -> None:
+    """The dtype and the domain that go with a role."""
+    if isinstance(role, Mask) and tensor.dtype is not BOOL:
+        raise Unspecified(f"{name} is not bool")
+    if isinstance(role, Indices):
+        if tensor.dtype not in (INT32, INT64):
+            raise Unspecified(f"{name} is neither int32 nor int64")
+        length = lengths[role.below]
+        lowest = -length if role.negative else 0
+        INDEX_RANGE.require(all(lowest <= index < length for index in tensor.data))
+    is_bounded = isinstance(role, Floats) and role.is_bounded
+    if is_bounded and any(value < role.low or value > role.high for value in tensor.data):  # type: ignore[attr-defined]
+        raise Unspecified(f"{name} has a value outside its domain")
