@@ -25,7 +25,8 @@ class Backend:
     native: Collection[str] = ()  # kernels that are the library's own operation, not composed
     layouts: Collection[str] = (CONTIGUOUS,)  # any other needs `view`
     flushes_subnormals: Collection[str] = ()  # names of dtypes
-    precision: str = "standard"  # or fast_math, stepwise or narrow_sums. --precision overrides it.
+    precision: str = "standard"  # or fast_math, stepwise or narrow_sums
+    precisions: Mapping[str, str] = {}  # by kernel, where it is looser. --precision overrides both.
     max_cases: int | None = None  # a slow backend runs only this many of each cell's cases
 
     def from_numpy(self, array: HostArray, device: str) -> Array:

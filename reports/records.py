@@ -64,6 +64,7 @@ class Column:
     # Of the command line, to load it again. None if no command can call it.
     options: list[str] | None = field(default_factory=list)
     precision: str = "standard"
+    precisions: dict[str, str] = field(default_factory=dict)  # by kernel, where it is looser
 
 
 @dataclass

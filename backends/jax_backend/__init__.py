@@ -1,5 +1,7 @@
 """JAX, eager and under jax.jit."""
 
+from collections.abc import Mapping
+
 from opconform.backends.jax_backend.arrays import JaxArrays
 from opconform.backends.jax_backend.jit import jitted, jitted_strictly
 from opconform.backends.jax_backend.kernels import table
@@ -26,6 +28,7 @@ class JaxBackend(JaxArrays):
     name = "jax"
     kernels = _JITTED | _NATIVE_FORWARD
     native = frozenset(table.native_names)
+    precisions: Mapping[str, str] = {"softmax": "stepwise"}  # it computes in the dtype of x
     max_cases: int | None = 1  # an eager call compiles several programs
 
     def unsupported(self, kernel: str, dtype: str) -> str | None:

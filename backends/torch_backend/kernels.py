@@ -208,7 +208,5 @@ def matmul(x: Array, y: Array) -> Array:
 
 @table.native()
 def take(x: Array, indices: Array, *, axis: int) -> Array:
-    # index_select refuses negative indices. The axis is not wrapped, so that torch checks it.
-    if axis < 0:
-        return x[(..., indices) + (slice(None),) * (-1 - axis)]
-    return x[(slice(None),) * axis + (indices,)]
+    # index_select refuses negative indices, and indexing takes them.
+    return x.movedim(axis, 0)[indices].movedim(0, axis)

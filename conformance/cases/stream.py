@@ -17,7 +17,9 @@ from opconform.conformance.cases.suite import scenarios_of
 _OPENING = 4  # seeded cases before those of Hypothesis, whose first is always the simplest
 _HYPOTHESIS_EXAMPLES = 2
 _CASES_PER_POOL = 5000
-_CASES_PER_LARGER = 100
+_CASES_PER_LARGER = 96
+_VALUE_SETS = 8  # for one structure
+_SMALL = 1000  # elements
 _MEDIUM_LENGTHS = (9, 16, 17, 19, 23, 32, 35, 47, 64, 69)
 _LONG_LENGTHS = (19, 33, 64, 130, 257, 300, 515, 1027)
 _MAX_LONG_MISSES = 6
@@ -64,9 +66,19 @@ class CaseStream:
         for round_number in count(1):
             pool_seed = self._seed + (round_number << 32)
             for _ in range(_CASES_PER_POOL // _CASES_PER_LARGER):
-                if not (trials := list(islice(self._bulk(pool_seed), _CASES_PER_LARGER))):
+                dealt = chain.from_iterable(map(self._with_other_values, self._bulk(pool_seed)))
+                if not (trials := list(islice(dealt, _CASES_PER_LARGER))):
                     return
                 yield from chain(trials, self._larger(pool_seed))
+
+    def _with_other_values(self, trial: Trial) -> Iterator[Trial]:
+        """The case, and more of its structure, which are judged in one batch."""
+        yield trial
+        assert trial.choices
+        for _ in range(_VALUE_SETS - 1 if 0 < trial.case.size <= _SMALL else 0):
+            choices = Pinned(self._chance, trial.choices.steps, lowest=False)
+            if (other := self._recipe.trial(choices, trial.seed)) and self._is_telling(other):
+                yield other
 
     def _larger(self, pool_seed: int) -> Iterator[Trial]:
         recipe, scenario = self._recipe, self._recipe.scenario

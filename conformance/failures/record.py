@@ -64,7 +64,7 @@ def failure_record(found: Found, judge: Judge | None) -> Failure:
 
 def _accepting_precision(found: Found, judge: Judge) -> Precision | None:
     """A shrunk case may be only just wrong, so the cases that it stands for must pass too."""
-    for precision in (one for one in Precision if one > judge.precision):
+    for precision in (one for one in Precision if one > judge.precision_for(found.trial.case)):
         looser = replace(judge, precision=precision)
         if all(
             looser(trial.case, trial.expected, Reply(judgement.returned)).is_acquittal

@@ -3,9 +3,11 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import starmap
 
 from opconform.conformance.cases.packed import pack_inputs
 from opconform.conformance.cases.scenario import Trial
+from opconform.conformance.judge.batch import structure_of
 from opconform.conformance.judge.judge import Judge
 from opconform.conformance.judge.judgement import Judgement
 from opconform.conformance.worker.call import Caller
@@ -15,6 +17,7 @@ from opconform.spec.members import flattened
 from opconform.spec.rules import Rule
 
 LOSSES = ("crash", "hang", "memory")  # the kinds of failure that cost a worker
+_BATCHED = 1000  # elements. A larger case gains nothing from a batch.
 
 
 @dataclass(frozen=True)
@@ -26,7 +29,30 @@ class Checker:
 
     def check(self, trials: Sequence[Trial]) -> Iterator[Judgement]:
         replies = self.worker.map(self.device, Caller.call, list(map(request, trials)), self.limits)
-        return map(self.judged, trials, replies)
+        batch: list[tuple[Trial, Reply | Loss]] = []
+        structure = None
+        for trial, reply in zip(trials, replies, strict=True):
+            # The next reply may cost a worker, so one that did is given before that is awaited.
+            is_alone = isinstance(reply, Loss) or reply.symptoms or trial.case.size > _BATCHED
+            earlier, structure = structure, None if is_alone else structure_of(trial.case)
+            if is_alone or structure != earlier:
+                yield from self._together(batch) or starmap(self.judged, batch)
+                batch = []
+            if is_alone:
+                yield self.judged(trial, reply)
+            else:
+                batch.append((trial, reply))
+        yield from self._together(batch) or starmap(self.judged, batch)
+
+    def _together(self, pairs: list[tuple[Trial, Reply | Loss]]) -> list[Judgement] | None:
+        cases = [
+            (trial.case, trial.expected, reply.returned)
+            for trial, reply in pairs
+            if isinstance(reply, Reply)
+            and reply.returned is not None
+            and not isinstance(trial.expected, Rule)
+        ]
+        return self.judge.together(cases) if len(cases) == len(pairs) > 1 else None
 
     def check_one(self, trial: Trial) -> Judgement:
         return next(self.check([trial]))

@@ -1,13 +1,14 @@
 """The judgement of one call: count, shape, dtype and LoD, then every value."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from opconform.backends.host import HostArray
 from opconform.conformance.cases.arrays import array_from_bytes
+from opconform.conformance.judge.batch import stacked_outputs
 from opconform.conformance.judge.bounds.rounding import Rounding
 from opconform.conformance.judge.flushing import flushed_formulas
 from opconform.conformance.judge.form import form_symptom, match_outputs
@@ -26,11 +27,17 @@ from opconform.spec.rules import Rule
 class Judge:
     flushes_subnormals: Sequence[str] = ()
     precision: Precision = Precision.STANDARD
+    # The kernels that a backend computes at a looser precision than its others.
+    precisions: Mapping[str, Precision] = field(default_factory=dict)
     details: int = 1  # wrong elements to describe. All are counted.
 
     @classmethod
     def of(cls, column: Column) -> "Judge":
-        return cls(column.flushes_subnormals, precision_named(column.precision))
+        looser = {kernel: precision_named(name) for kernel, name in column.precisions.items()}
+        return cls(column.flushes_subnormals, precision_named(column.precision), looser)
+
+    def precision_for(self, case: Case) -> Precision:
+        return max(self.precision, self.precisions.get(case.kernel.name, self.precision))
 
     def detailed(self) -> "Judge":
         """For the few cases that a person will look at."""
@@ -53,6 +60,30 @@ class Judge:
                 symptoms.insert(0, symptom)
         return judgement
 
+    def together(self, cases: Sequence[tuple[Case, Formulas, Returned]]) -> list[Judgement] | None:
+        """Of cases of one structure, if every element of all is right. Else judge each alone."""
+        contents = []
+        for _, expected, returned in cases:
+            matched = match_outputs(expected, returned)
+            if isinstance(matched, Symptom) or any(form_symptom(*one) for one in matched):
+                return None
+            contents.append([packed.content for _, _, packed in matched])
+        if (outputs := stacked_outputs([case for case, _, _ in cases])) is None:
+            return None
+        counts, first = Counts(), cases[0][0]
+        for output, parts in zip(outputs, zip(*contents, strict=True), strict=True):
+            if content := b"".join(parts):
+                reading = Reading(
+                    output, self._rounding(first, output.dtype), self.precision_for(first)
+                )
+                with np.errstate(all="ignore"):
+                    values = array_from_bytes(content, output.dtype)
+                    judge_values("", [reading], values, None, counts, details=0)
+        if counts.wrong or counts.inconclusive:
+            return None
+        each = counts.judged // len(cases)
+        return [Judgement([], Counts(each, each), returned=returned) for _, _, returned in cases]
+
     def _outputs(
         self,
         case: Case,
@@ -73,7 +104,7 @@ class Judge:
             if size := math.prod(packed.shape):
                 counts.returned += size
                 rounding = self._rounding(case, output.dtype)
-                readings = [Reading(one, rounding, self.precision) for one in options]
+                readings = [Reading(one, rounding, self.precision_for(case)) for one in options]
                 values = array_from_bytes(packed.content, output.dtype)
                 judge_values(name, readings, values, sample, counts, self.details)
         if not counts.first_wrong:
@@ -83,12 +114,13 @@ class Judge:
         return Symptom("value", f"{place} is {wrong.actual!r}; expected {wrong.allowed}")
 
     def _rounding(self, case: Case, dtype: DType) -> Rounding:
+        precision = self.precision_for(case)
         return Rounding(
             dtype,
             not case.kernel.gradient,
-            case.accumulate if self.precision < Precision.NARROW_SUMS else None,
+            case.accumulate if precision < Precision.NARROW_SUMS else None,
             dtype.name in self.flushes_subnormals,
-            self.precision >= Precision.FAST_MATH,
+            precision >= Precision.FAST_MATH,
         )
 
 

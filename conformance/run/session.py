@@ -125,6 +125,9 @@ class Session:
             max_cases=declared.max_cases,
             options=[*loading, "--device", device, *ops, *timeout, *asked] if loading else None,
             precision=precision,
+            precisions={}
+            if asked
+            else {k: str(precision_named(p)) for k, p in declared.precisions.items()},
         )
         subject = Subject(target, declared, column)
         if not column.absent:

@@ -1,6 +1,7 @@
 """A first try of a user's own kernels and scenarios, so that a mistake stops the run at once."""
 
 import json
+import re
 from itertools import islice
 
 import numpy as np
@@ -35,7 +36,7 @@ def try_user_ops(options: Options) -> None:
         try:
             _try(recipe, options.seed)
         except Exception as error:
-            cause = error if isinstance(error, UsageError) else _described(recipe, error)
+            cause = _described(recipe, error)
             where = f"scenario {recipe.scenario.name} of {recipe.kernel.name}"
             raise UsageError(f"{where}: {cause}") from None
 
@@ -75,6 +76,8 @@ def _single_inputs(trial: Trial) -> list[str]:
 def _described(recipe: Recipe, error: Exception) -> str:
     # The builder of a sized scenario is ours, around one that is likely beside the kernel.
     users = recipe.kernel.definition if _has_our_builder(recipe) else recipe.scenario.build
-    place = place_of(getattr(users, "__wrapped__", users), error)
+    place = place_of(users, error)
+    if isinstance(error, UsageError):  # one about a formula names its own line
+        return str(error) if re.match(r"\S+:\d+: ", str(error)) else f"{place}: {error}"
     parameters = [*recipe.kernel.inputs, *(f"{name}=..." for name in recipe.kernel.attributes)]
     return f"{place}: {error!r}. A scenario returns make.case({', '.join(parameters)})."

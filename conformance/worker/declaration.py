@@ -32,6 +32,7 @@ class Declaration:
     layouts: list[str]
     flushes_subnormals: list[str]
     precision: str
+    precisions: dict[str, str]
     max_cases: int | None
     unsupported: dict[tuple[str, str], str]  # from kernel and dtype to the reason
 
@@ -52,6 +53,7 @@ def declaration(caller: Caller, signatures: dict[str, Signature | None]) -> Decl
         [layout for layout in LAYOUTS if has_layout(backend, layout)],
         sorted(backend.flushes_subnormals),
         backend.precision,
+        dict(backend.precisions),
         backend.max_cases,
         {
             (name, dtype): reason

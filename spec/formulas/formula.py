@@ -91,9 +91,9 @@ class Output(Formula):
     __slots__ = ()
     dtype: DType
 
-    def __init__(self, formula: Formula, dtype: DType) -> None:
+    def __init__(self, formula: Formula, dtype: DType, tree: Tree | None = None) -> None:
         super().__init__(formula.shape, formula.element, dtype=dtype, lod=formula.lod)
-        self._tree, self.by_element = formula._tree, formula.by_element
+        self._tree, self.by_element = tree or formula._tree, formula.by_element
 
 
 class Reference(Node):

@@ -27,7 +27,7 @@ def unevaluable(output: Output, error: Exception) -> UsageError:
 
 
 # What an interpreter raises for a tree that means nothing.
-MISTAKES = (ArithmeticError, IndexError, RecursionError, TypeError, ValueError)
+MISTAKES = (ArithmeticError, AttributeError, IndexError, RecursionError, TypeError, ValueError)
 
 
 @contextmanager

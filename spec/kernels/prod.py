@@ -40,9 +40,9 @@ class Groups:
         dropped = tuple(length for axis, length in enumerate(shape) if axis not in self.axes)
         self.out_shape = self.kept_shape if keep_dim else dropped
 
-    def members(self, x: Tensor, index: Index) -> Each:
-        """The elements of x in the group of an index."""
-        return each_index(self.member_shape, lambda m: x[with_entries(index, self.axes, m)])
+    def members(self, index: Index, term: Callable[[Index], Element]) -> Each:
+        """A term for each index in the group of this one."""
+        return each_index(self.member_shape, lambda m: term(with_entries(index, self.axes, m)))
 
     def place(self, index: Index) -> int:
         """That of an index among the members of its group."""
@@ -69,7 +69,9 @@ def prod(x: Tensor, *, dims: Ints, keep_dim: bool, reduce_all: bool) -> Formula:
     [[2.0], [12.0]]
     """
     groups = Groups(x.shape, dims, keep_dim, reduce_all)
-    products = Formula(groups.kept_shape, lambda index: Product(groups.members(x, index)))
+    products = Formula(
+        groups.kept_shape, lambda index: Product(groups.members(index, lambda i: x[i]))
+    )
     return products if keep_dim else products.squeezed(groups.axes)
 
 
@@ -90,11 +92,11 @@ def prod_grad(
     >>> prod_grad(x, out, out_grad, dims=[0], keep_dim=False, reduce_all=False).tolist()
     [6.0, 0.0, 0.0]
     """
-    conjugates, groups = x.conjugate(), Groups(x.shape, dims, keep_dim, reduce_all)
+    groups = Groups(x.shape, dims, keep_dim, reduce_all)
     groups.require_gradient_shapes(out, out_grad)
 
     def element(index: Index) -> Element:
-        others = groups.members(conjugates, index).without(groups.place(index))
+        others = groups.members(index, lambda i: x[i].conjugate()).without(groups.place(index))
         return ProductOfOthers(groups.share(out_grad, index), others)
 
     return Formula(x.shape, element)
@@ -154,7 +156,7 @@ def prod_grad_compatible(
         )
 
     def by_running_products(index: Index) -> Element:
-        members, place = groups.members(x, index), groups.place(index)
+        members, place = groups.members(index, lambda i: x[i]), groups.place(index)
         earlier, later = RunningProduct(members.before(place)), RunningProduct(members.after(place))
         return StepwiseProduct(groups.share(out_grad, index), StepwiseProduct(earlier, later))
 

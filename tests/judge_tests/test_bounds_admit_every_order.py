@@ -1,5 +1,6 @@
 """No false alarm: whatever any order of correctly rounded operations gives is allowed."""
 
+import cmath
 import random
 from itertools import combinations
 
@@ -47,16 +48,28 @@ def flusher(dtype, flushes):
     return lambda value: value * 0 if flushes and abs(value) < dtype.smallest_normal else value
 
 
-def assert_admits(element, rounding, results):
-    allowed = bound_of(element, rounding)
-    for result in results if allowed else ():
-        assert allowed.admits(result), f"{element} gave {result}; allowed: {allowed}"
+@pytest.fixture
+def assert_admits():
+    """A bound that gave up would admit everything, so most must also reject a result far off."""
+    rejects = []
+
+    def check(element, rounding, results):
+        allowed = bound_of(element, rounding)
+        for result in results if allowed else ():
+            assert allowed.admits(result), f"{element} gave {result}; allowed: {allowed}"
+        value = evaluate(element, rounding.dtype)
+        is_ordinary = cmath.isfinite(value) and abs(value.real) > 2**20 * rounding.smallest
+        far_off = value * 0.75 if is_ordinary else -1000.0 if value.real > 0 else 1000.0
+        rejects.append(allowed is not None and not allowed.admits(far_off))
+
+    yield check
+    assert sum(rejects) >= 0.85 * len(rejects) > 0
 
 
 @pytest.mark.parametrize("flushes", [False, True])
 @pytest.mark.parametrize("count", [2, 3, 4])
 @pytest.mark.parametrize("dtype", FLOATS, ids=str)
-def test_products(dtype, count, flushes):
+def test_products(assert_admits, dtype, count, flushes):
     flush = flusher(dtype, flushes)
     for factors in samples(dtype, count):
         factors = list(map(flush, factors))
@@ -66,7 +79,7 @@ def test_products(dtype, count, flushes):
 
 @pytest.mark.parametrize("flushes", [False, True])
 @pytest.mark.parametrize("dtype", FLOATS, ids=str)
-def test_sums_of_products_fused_or_not(dtype, flushes):
+def test_sums_of_products_fused_or_not(assert_admits, dtype, flushes):
     flush = flusher(dtype, flushes)
     for operands in samples(dtype, 6):
         element = dot(*(list(map(flush, half)) for half in (operands[:3], operands[3:])))
@@ -79,14 +92,14 @@ def test_sums_of_products_fused_or_not(dtype, flushes):
 
 
 @pytest.mark.parametrize("dtype", [FLOAT16, BFLOAT16], ids=str)
-def test_sums_accumulated_in_float32(dtype):
+def test_sums_accumulated_in_float32(assert_admits, dtype):
     for terms in samples(dtype, 4):
         results = every_order(terms, lambda a, b: evaluate(Sum(a, b), FLOAT32))
         assert_admits(Sum(*terms), Rounding(dtype, accumulate=FLOAT32), map(dtype.round, results))
 
 
 @pytest.mark.parametrize("count", [2, 3, 4])
-def test_complex_products_by_the_schoolbook(count):
+def test_complex_products_by_the_schoolbook(assert_admits, count):
     def multiply(p, q):
         ac, bd, ad, bc = (
             evaluate(Product(*pair), FLOAT32)
@@ -99,7 +112,7 @@ def test_complex_products_by_the_schoolbook(count):
 
 
 @pytest.mark.parametrize("dtype", FLOATS, ids=str)
-def test_steps_as_they_are_written(dtype):
+def test_steps_as_they_are_written(assert_admits, dtype):
     for grad, out, x in samples(dtype, 3):
         legacy = StepwiseProduct(Product(grad, out), Quotient(1.0, x))
         for element in (legacy, StepwiseProduct(grad, Quotient(out, x)), Quotient(out, x)):
@@ -107,7 +120,7 @@ def test_steps_as_they_are_written(dtype):
 
 
 @pytest.mark.parametrize("dtype", FLOATS, ids=str)
-def test_a_factor_divided_out(dtype):
+def test_a_factor_divided_out(assert_admits, dtype):
     chance = random.Random(0)
     for _ in range(300):
         grad, *group = chance.choices(values.pool(values.ORDINARY, dtype, 4, 1, 0), k=4)

@@ -1,0 +1,84 @@
+"""Cases that differ only in their values, as one case with one more axis.
+
+A small case costs little more to judge than the calls of NumPy, so a batch costs as much as one.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+from opconform.conformance.judge.flat import flat_leaves
+from opconform.spec.case import Case
+from opconform.spec.dtypes import Scalar
+from opconform.spec.errors import UsageError
+from opconform.spec.formulas.formula import Formula, Output, Tree
+from opconform.spec.formulas.nodes import TRACING, Load, Untraceable, Variable
+from opconform.spec.indexing import Index, Shape
+from opconform.spec.members import flattened
+from opconform.spec.tensor import Tensor
+
+
+class _Unread(Sequence[Scalar]):
+    """In the place of data. A definition that reads it holds for one case alone."""
+
+    def __init__(self, size: int) -> None:
+        self._size = size
+
+    def __len__(self) -> int:
+        return self._size
+
+    def __getitem__(self, position: Any) -> NoReturn:
+        raise Untraceable("the definition depends on the values")
+
+
+class _Member(Tensor):
+    """The tensor of whichever case a variable stands for."""
+
+    def __init__(self, stack: Tensor, which: Variable) -> None:
+        super().__init__(stack.dtype, stack.shape[1:], _Unread(stack.size // which.length))
+        self._stack, self._which = stack, which
+
+    def __getitem__(self, where: Index | int) -> Scalar:
+        if not TRACING.get():
+            return self.data[0]
+        return Load(self._stack, (self._which, *(where if isinstance(where, tuple) else [where])))
+
+    def reshaped(self, shape: Shape) -> Tensor:
+        return _Member(self._stack.reshaped((self._which.length, *shape)), self._which)
+
+
+def structure_of(case: Case) -> object:
+    """Equal for cases of one kernel that can be in one batch."""
+    tensors = [(tensor.shape, tensor.dtype) for tensor in flattened(case.inputs)]
+    counts = [(name, type(one) is list and len(one)) for name, one in case.inputs.items()]
+    return tensors, counts, repr(case.attrs), case.accumulate  # repr tells -0.0 from 0.0
+
+
+def stacked_outputs(cases: Sequence[Case]) -> list[Output] | None:
+    """Each output of all the cases, along a new first axis.
+
+    None if the definition reads values, or if a formula nests: the bounds of those look at all
+    the values around an element, and must not look at another case's.
+    """
+    first, which = cases[0], Variable(len(cases))
+    columns = zip(*(flattened(case.inputs) for case in cases), strict=True)
+
+    def member(like: Tensor) -> Tensor:
+        data = [value for tensor in next(columns) for value in tensor.data]
+        return _Member(Tensor(like.dtype, (len(cases), *like.shape), data), which)
+
+    inputs = {
+        name: list(map(member, value)) if isinstance(value, list) else member(value)
+        for name, value in first.inputs.items()
+    }
+    try:
+        outputs = flattened(first.kernel.formulas(inputs, first.attrs))
+    except (Untraceable, UsageError):
+        return None
+    if any(output.by_element or flat_leaves(output.tree().root) is None for output in outputs):
+        return None
+    stacked = []
+    for output in outputs:
+        index, root = output.tree()
+        formula = Formula((len(cases), *output.shape), output.element)
+        stacked.append(Output(formula, output.dtype, Tree((which, *index), root)))
+    return stacked
