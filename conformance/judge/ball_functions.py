@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from opconform.backends.host import HostArray
-from opconform.conformance.judge.balls import Arithmetic, Ball, Sign
+from opconform.conformance.judge.balls import Arithmetic, Ball, Radius, Sign, summed
 from opconform.conformance.judge.comparison import either
 from opconform.conformance.judge.precision import ACCURACY
 
@@ -44,16 +44,18 @@ def apply(arithmetic: Arithmetic, name: str, x: Ball) -> Ball:
     ball = Ball(np.asarray(rule.value(x.centre)), sign=x.sign if rule.sign is None else rule.sign)
     ulps = _COMPLEX_RECIPROCAL if arithmetic.is_complex else accuracy.ulps
     rounding = 2 * unit * ulps + arithmetic.storing
-    own = ball.magnitude * rounding
-    argument = x.centre if name == "exp" else x.magnitude
     radius = x.radius
     if accuracy.per_unit:  # which comes from rounding the argument on its way to exp2
         radius = radius + np.minimum(x.magnitude, _EXP_RANGE) * (2 * unit * accuracy.per_unit)
-    if accuracy.absolute:
-        own += 2 * unit * accuracy.absolute
-    is_exact = x.is_exact and not accuracy.per_unit
-    carried = 0.0 if is_exact else rule.change(argument, np.asarray(radius))
-    arithmetic.settled(ball, own, carried, rounding, x)
+    parts: list[Radius] = [
+        arithmetic.tiny + 2 * unit * accuracy.absolute,
+        ball.magnitude * rounding,
+    ]
+    if accuracy.per_unit or not x.is_exact:
+        change = rule.change(x.centre if name == "exp" else x.magnitude, np.asarray(radius))
+        parts.append(change * (1 + rounding))
+    ball.top = float(ball.magnitude.max(initial=0))
+    arithmetic.settled(ball, summed(parts), x)
     if name != "exp":
         ball.wild = _at_zero(arithmetic, name, x, ball)
     return ball

@@ -58,7 +58,8 @@ class _Totals:
         """`own` is the error of adding up."""
         sign = max(self.signs, default=Sign.ANY) if Sign.ANY not in self.signs else Sign.ANY
         ball = Ball(np.asarray(self.centre / divisor if divisor != 1 else self.centre), sign=sign)
-        top = self.magnitude.max()
+        top = float(self.magnitude.max())
+        ball.top = top / divisor
         if self.is_whole and divisor == 1 and arithmetic.is_small_integer(top):
             ball.is_whole = True
             return ball
@@ -114,6 +115,7 @@ def greatest(pieces: Iterable[Terms]) -> Ball:
     result, is_finite = Ball(np.asarray(centre)), np.isfinite(centre)
     if not is_exact:
         result.radius = np.where(is_finite, highest - centre + abs(centre) * 2**-52, 0)
+    result.top = float(np.max(result.magnitude, initial=0, where=is_finite))
     result.wild, result.is_finite = wild, bool(is_finite.all())
     result.is_whole = is_whole and result.is_finite
     return result

@@ -14,7 +14,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from opconform.backends.host import HostArray
-from opconform.conformance.judge.comparison import either, working_dtype
+from opconform.conformance.judge.comparison import either, or_none, working_dtype
 from opconform.conformance.judge.precision import Precision
 from opconform.spec.dtypes import FLOAT32, FLOAT64, DType
 
@@ -34,7 +34,17 @@ class Sign(IntEnum):
 class Ball:
     """Where the centre is not finite, that value is demanded and the radius is 0."""
 
-    __slots__ = ("_magnitude", "centre", "is_finite", "is_whole", "radius", "sign", "terms", "wild")
+    __slots__ = (
+        "_magnitude",
+        "centre",
+        "is_finite",
+        "is_whole",
+        "radius",
+        "sign",
+        "terms",
+        "top",
+        "wild",
+    )
 
     def __init__(self, centre: HostArray, radius: Radius = 0.0, sign: Sign = Sign.ANY) -> None:
         self.centre = centre
@@ -44,6 +54,7 @@ class Ball:
         self.is_finite = True  # whether every centre is
         self.is_whole = False  # whether all are integers so small that no order can round them
         self.terms = 0  # of the contraction that made it
+        self.top = math.inf  # no finite centre is larger in magnitude. It may be NaN.
         self._magnitude: HostArray | None = None
 
     @property
@@ -76,13 +87,26 @@ class Ball:
     def like(self, centre: HostArray, radius: Radius, sign: Sign) -> "Ball":
         ball = Ball(centre, radius, sign)
         ball.wild, ball.is_finite = self.wild, self.is_finite
-        ball.is_whole, ball.terms = self.is_whole, self.terms
+        ball.is_whole, ball.terms, ball.top = self.is_whole, self.terms, self.top
         return ball
 
     def negated(self) -> "Ball":
         negated = self.like(-self.centre, self.radius, Sign.ANY)
         negated._magnitude = self.magnitude
         return negated
+
+
+def summed(parts: Sequence[Radius]) -> HostArray:
+    """The smallest are added first. The arrays are new ones, and the largest takes the sum."""
+    total: Any = 0.0
+    for part in sorted(parts, key=lambda part: 0 if isinstance(part, float) else part.size):
+        if isinstance(total, float) and not total:
+            total = part
+        elif isinstance(part, np.ndarray) and np.broadcast(part, total).shape == part.shape:
+            total = np.add(part, total, out=part)
+        else:
+            total = total + part
+    return np.asarray(total)
 
 
 class Arithmetic:
@@ -107,8 +131,8 @@ class Arithmetic:
     def given(self, values: HostArray, is_held: bool) -> Ball:
         """An input or a constant. One that the kernel does not hold may be rounded first."""
         ball = Ball(values.astype(np.complex128 if self.is_complex else np.float64))
-        top = ball.magnitude.max(initial=0)
-        ball.is_finite = bool(top < math.inf)
+        ball.top = top = float(ball.magnitude.max(initial=0))
+        ball.is_finite = top < math.inf
         if top <= _LARGEST_WHOLE and _is_whole(ball.centre.flat[:4]):
             ball.is_whole = _is_whole(ball.centre)
         if not is_held and not ball.is_whole:
@@ -122,61 +146,56 @@ class Arithmetic:
         ball = Ball(
             a.centre + b.centre, sign=max(a.sign, b.sign) if min(a.sign, b.sign) else Sign.ANY
         )
+        ball.top = a.top + b.top
         if self._stays_whole(ball, a, b):
             return ball
         # (x - m) * c may be computed as x * c - m * c, so each operand pays a rounding too.
-        radius = ball.magnitude * (self.unit + self.storing)
+        # A bias may be the first value of an accumulator, and then pays for every term.
+        rounding = self.unit + self.storing
+        parts: list[Radius] = [self.tiny, ball.magnitude * rounding]
         for operand, other in ((a, b), (b, a)):
-            # A bias may be the first value of an accumulator, and then pays for every term.
-            radius += operand.magnitude * (self.unit + other.terms * self.dotting)
+            parts.append(operand.magnitude * (self.unit + other.terms * self.dotting))
+            parts += [] if operand.is_exact else [operand.radius * (1 + self.unit + rounding)]
         ball.terms = a.terms + b.terms
-        return self.settled(ball, radius, a.radius + b.radius, 2 * self.unit + self.storing, a, b)
+        return self.settled(ball, summed(parts), a, b)
 
     def multiply(self, a: Ball, b: Ball) -> Ball:
-        sign = (
-            max(a.sign, Sign.NOT_NEGATIVE)
-            if a is b and not self.is_complex
-            else min(a.sign, b.sign)
-        )
+        is_square = a is b and not self.is_complex
+        sign = max(a.sign, Sign.NOT_NEGATIVE) if is_square else min(a.sign, b.sign)
         ball = Ball(a.centre * b.centre, sign=sign)
+        ball.top = a.top * b.top
         if self._stays_whole(ball, a, b):
             return ball
-        carried: Radius = 0.0 if a.is_exact else a.radius * b.reach
-        if not b.is_exact:
-            carried = carried + b.radius * a.magnitude
+        if a.centre.size < b.centre.size:  # so that most of the work is done on the smaller one
+            a, b = b, a
         rounding = self.unit * (3 if self.is_complex else 1) + self.storing
-        self.settled(ball, ball.magnitude * rounding, carried, rounding, a, b)
+        parts: list[Radius] = [
+            self.tiny,
+            a.magnitude * summed([b.magnitude * rounding, b.radius * (1 + rounding)]),
+        ]
+        parts += [] if a.is_exact else [a.radius * (b.reach * (1 + rounding))]
+        self.settled(ball, summed(parts), a, b)
         for infinite, other in ((a, b), (b, a)):
             if not infinite.is_finite:
                 ball.wild = either(ball.wild, np.isinf(infinite.centre) & other.may_be_zero())
         return ball
 
-    def settled(
-        self, ball: Ball, own: HostArray, carried: Radius, rounding: float, *operands: Ball
-    ) -> Ball:
-        """Give a new ball its radius: its own error, and what its operands carried into it.
-
-        `own` has the ball's shape, and is used up.
-        """
-        ball.wild = either(*[operand.wild for operand in operands])
-        is_finite = all(operand.is_finite for operand in operands)
-        if not is_finite:
-            given = reduce(np.logical_or, [~np.isfinite(operand.centre) for operand in operands])
-            carried = np.where(given, 0, carried)
-        if type(carried) is not float or carried:
-            own += carried * (1 + rounding)
-        own += self.tiny
-        ball.radius = own
-        if not ball.magnitude.max(initial=0) < math.inf:
-            lost = ~np.isfinite(ball.centre)
-            ball.radius, ball.is_finite = np.where(lost, 0, own), False
-            ball.wild = either(ball.wild, lost if is_finite else lost & ~given)
+    def settled(self, ball: Ball, radius: HostArray, *operands: Ball) -> Ball:
+        """Give a new ball its radius, which means nothing where a value is not finite."""
+        ball.radius, ball.wild = radius, either(*[operand.wild for operand in operands])
+        if ball.top < FLOAT64.largest / 2 and all(operand.is_finite for operand in operands):
+            return ball
+        given = reduce(np.logical_or, [~np.isfinite(operand.centre) for operand in operands])
+        lost = ~np.isfinite(ball.centre)
+        ball.radius, ball.is_finite = np.where(given | lost, 0, radius), not lost.any()
+        ball.top = float(np.max(ball.magnitude, initial=0, where=~lost))
+        ball.wild = either(ball.wild, or_none(lost & ~given))
         return ball
 
     def held(self, ball: Ball, dtype: DType | None = None) -> Ball:
         """A result as an operand, for which it must fit the dtype that it is kept in."""
         largest = (dtype or self.stored).largest
-        if ball.is_whole or ball.magnitude.max(initial=0) <= largest / 2:
+        if ball.is_whole or ball.top <= largest / 2:
             return ball
         reach = ball.magnitude + np.fmin(ball.radius, ball.magnitude)
         held = ball.like(ball.centre, ball.radius, ball.sign)
@@ -197,7 +216,10 @@ class Arithmetic:
             ball.wild = select([False if one.wild is None else one.wild for one in balls])
         ball.is_finite = all(one.is_finite for one in balls)
         ball.is_whole = all(one.is_whole for one in balls)
-        ball.terms = max(one.terms for one in balls)
+        ball.terms, ball.top = (
+            max(one.terms for one in balls),
+            float(np.max([one.top for one in balls])),
+        )
         return ball
 
     def is_small_integer(self, largest: float) -> bool:

@@ -13,6 +13,7 @@ from opconform.spec.dtypes import COMPLEX128, FLOAT32, FLOAT64, DType, Scalar
 from opconform.spec.indexing import Index
 
 _CHECKED_BITS = 3  # an element with fewer is inconclusive
+_MEDIAN_OF = 128  # evenly spaced values
 
 
 class Expected(NamedTuple):
@@ -86,12 +87,13 @@ def too_loose(
     Where terms cancel or underflow, a value has no bits of its own to check. The bound is then
     measured against the median of the values around it, or against the bottom of the range.
     """
-    reach = radius * 2**_CHECKED_BITS
-    if (tight := reach <= magnitude).all():
-        return None
     working = working_dtype(dtype)
     scale = max(working.smallest_normal * 2**working.precision, dtype.smallest_normal)
-    if may_cancel and (finite := magnitude[np.isfinite(magnitude)]).size:
-        some = finite[:: len(finite) // 1024 | 1]
-        scale = max(scale, np.partition(some, (len(some) - 1) // 2)[(len(some) - 1) // 2])
-    return or_none(~(tight | (reach <= scale) | ~np.isfinite(magnitude)))
+    if may_cancel:
+        some = magnitude.ravel("K")[:: magnitude.size // _MEDIAN_OF | 1]
+        if len(some := np.sort(some[some < np.inf])):
+            scale = max(scale, some[(len(some) - 1) // 2])
+    if radius.max() * 2**_CHECKED_BITS <= scale:
+        return None
+    is_tight = radius * 2**_CHECKED_BITS <= np.maximum(magnitude, scale)
+    return or_none(~is_tight & (magnitude < np.inf))

@@ -181,7 +181,9 @@ def compare_nested(ball: Ball, actual: HostArray, dtype: DType, flushes: bool) -
     if loose is not None:
         radius = np.where(np.isnan(radius), math.inf, radius)
     spread = radius * (1 + 1j) if dtype.kind == "complex" else radius
-    right = within(actual, centre, spread, dtype)
+    right = np.asarray(abs(centre - actual) <= radius)
+    if not right.all():
+        right = within(actual, centre, spread, dtype)
     may_flush = flushes and dtype.kind == "float"
     if not right.all():
         if dtype.kind == "complex":

@@ -33,7 +33,7 @@ class Accuracy(NamedTuple):
     absolute: float = 0  # and so many ulps of 1, whatever the result
 
 
-# Each is the larger of what OpenCL C and WGSL require of float32. docs/judging.md has the sources.
+# What the WebGPU Shading Language requires of f32, in its section "Floating Point Accuracy".
 ACCURACY = {
     "exp": Accuracy(3, per_unit=2),
     "log": Accuracy(3, absolute=4),

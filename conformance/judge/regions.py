@@ -15,7 +15,7 @@ from opconform.spec.formulas.nodes import Element, Node
 from opconform.spec.formulas.reductions import Contraction, Each, Part
 from opconform.spec.indexing import Index, Shape
 
-BLOCK = 2**14  # elements, so that a dozen arrays of doubles stay in the second-level cache
+BLOCK = 2**16  # elements. Larger blocks leave the cache, and smaller ones cost more calls.
 _CACHE_LINE = 16  # elements
 
 
