@@ -5,7 +5,6 @@ import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain, count, islice
-from typing import Any
 
 import hypothesis
 from hypothesis import strategies
@@ -25,20 +24,15 @@ _LONG_LENGTHS = (19, 33, 64, 130, 257, 300, 515, 1027)
 _MAX_LONG_MISSES = 6
 _MAX_MISSES = 500  # in a row, before a scenario is taken to have no cases
 
-SETTINGS: dict[str, Any] = {
-    "database": None,
-    "deadline": None,
-    "derandomize": False,
-    "verbosity": hypothesis.Verbosity.quiet,
-    "suppress_health_check": list(hypothesis.HealthCheck),
-    "report_multiple_bugs": False,
-    "print_blob": False,
-}
 _GENERATING = hypothesis.settings(
     max_examples=_HYPOTHESIS_EXAMPLES,
     phases=[hypothesis.Phase.generate],
     backend="hypothesis",
-    **SETTINGS,
+    database=None,
+    deadline=None,
+    derandomize=False,
+    verbosity=hypothesis.Verbosity.quiet,
+    suppress_health_check=list(hypothesis.HealthCheck),
 )
 
 

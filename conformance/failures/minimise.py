@@ -107,12 +107,10 @@ class Minimiser:
             if not is_loss:
                 shrinker.limit(effort, at_least=effort)
                 shrinker.reduce()
-            shrinker.polish()
             self.memory.smallest[key] = shrinker.best.case.size
         if shrinker.trace not in similar:
             similar.insert(0, shrinker.trace)
-        smallest = shrinker.smallest()
-        return None if smallest is found.trial else smallest
+        return None if shrinker.best is found.trial else shrinker.best
 
     def _same_symptom(self, found: Found, judgement: Judgement) -> Symptom | None:
         for symptom in judgement.symptoms:

@@ -1,33 +1,25 @@
 """From a failing case to a small one.
 
-Hypothesis shrinks decisions, not elements, and values move when a shape changes under them. So a
-quick pass first looks for fewer elements, dealing the same values out anew at each step.
+Every attempt changes the scenario's decisions and builds the case again, so none leaves what the
+scenario can produce. Values move when a shape changes under them, so each new shape is tried with the
+same values in several orders.
 """
 
 import math
 import random
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import replace
-from itertools import islice, product
+from itertools import islice
 
-from opconform.conformance.cases.choices import Choices, Replayed, Seeded, Trace
+from opconform.conformance.cases.choices import LARGE, Replayed, Seeded, Trace
 from opconform.conformance.cases.scenario import Trial
-from opconform.conformance.failures.hypothesis_shrink import shrink_with_hypothesis
-from opconform.spec.case import expectation_of
-from opconform.spec.indexing import Shape
 from opconform.spec.members import flattened
-from opconform.spec.rules import Rule, Unspecified
-from opconform.spec.tensor import Tensor
 
 _SMALL = 200  # elements. A larger case costs more than one attempt, and gets fewer variations.
-_HYPOTHESIS_ATTEMPTS = 120
-_EMPTYING_ATTEMPTS = 12
-_MAX_COMBINATIONS = 400
 
 
-class OutOfEffort(BaseException):
-    """It is no Exception, so that it passes through Hypothesis."""
+class OutOfEffort(Exception):
+    pass
 
 
 class Shrinker:
@@ -70,33 +62,6 @@ class Shrinker:
             if self.best.case.size <= 10 * _SMALL:
                 self._simplify_values()
 
-    def polish(self) -> None:
-        """Let Hypothesis finish."""
-        if self.best.case.size > _SMALL or self._effort <= 0:
-            return
-        self.limit(_HYPOTHESIS_ATTEMPTS)
-        size, start = self.best.case.size, self.trace
-
-        def fails(choices: Choices) -> bool:
-            trial = self._recipe.trial(choices, self.best.seed)
-            if choices.trace() == start:
-                return True
-            self._pay(1)
-            return trial is not None and trial.case.size <= size and self._test(trial)
-
-        with suppress(OutOfEffort):
-            shrink_with_hypothesis(start, fails)
-
-    def smallest(self) -> Trial:
-        """The best case, or one like it without elements."""
-        self.limit(_EMPTYING_ATTEMPTS, at_least=_EMPTYING_ATTEMPTS)
-        with suppress(OutOfEffort):
-            for trial in emptied(self.best) if self.best.case.size <= _SMALL else ():
-                self._pay(1)
-                if self._fails(trial):
-                    return trial
-        return self.best
-
     def _pay(self, effort: float) -> None:
         if self._effort <= 0:
             raise OutOfEffort
@@ -112,6 +77,8 @@ class Shrinker:
         is_new = choices.trace() not in self._tried
         self._tried |= {trace, choices.trace()}
         if trial is None or not is_new or _cost(trial) >= _cost(self.best):
+            return False
+        if _is_empty(trial) and not _is_empty(self.best):  # it would hide that real data is wrong
             return False
         self._pay(0.7)
         return self._test(trial)
@@ -206,43 +173,16 @@ class _Modest(Seeded):
         return super().integer(low, limit)
 
 
+def _is_empty(trial: Trial) -> bool:
+    return any(0 in tensor.shape for tensor in flattened(trial.case.inputs))
+
+
 def _cost(trial: Trial) -> tuple[int, int, int, int]:
     assert trial.choices
     tensors = len(flattened(trial.case.inputs))
-    return trial.case.size, tensors, sum(trial.choices.steps), sum(map(sum, trial.choices.codes))
-
-
-def emptied(trial: Trial) -> list[Trial]:
-    """Smaller cases, the smallest first, that are valid or break the same rule as this one."""
-    case, broken = trial.case, trial.expected if isinstance(trial.expected, Rule) else None
-    if case.previous is not None:
-        return []
-    trials = []
-    for tensors in islice(product(*map(_variants, case.inputs.values())), _MAX_COMBINATIONS):
-        smaller = replace(case, inputs=dict(zip(case.inputs, tensors, strict=True)))
-        try:
-            expected = expectation_of(smaller)
-        except Unspecified:
-            continue
-        if smaller.size < case.size and broken == (
-            expected if isinstance(expected, Rule) else None
-        ):
-            trials.append(Trial(smaller, expected))
-    return sorted(trials, key=lambda one: one.case.size)
-
-
-def _variants(value: Tensor | list[Tensor]) -> Iterator[Tensor | list[Tensor]]:
-    """One axis cut to length 0, or a new one of that length. A list may also lose its members."""
-    tensors = value if isinstance(value, list) else [value]
-    for axis in range(max((tensor.rank for tensor in tensors), default=0) + 1):
-        cut = [Tensor(tensor.dtype, _cut(tensor.shape, axis), []) for tensor in tensors]
-        yield cut if isinstance(value, list) else cut[0]
-        if isinstance(value, list) and len(value) > 1 and axis == 0:
-            yield from ([*cut[:-1], value[-1]], [value[0], *cut[1:]])
-    if isinstance(value, list):
-        yield []
-    yield value
-
-
-def _cut(shape: Shape, axis: int) -> Shape:
-    return (*shape[:axis], 0, *shape[axis + 1 :])
+    return (
+        trial.case.size,
+        tensors,
+        sum(trial.choices.steps),
+        sum(sum(codes[:LARGE]) for codes in trial.choices.codes),
+    )

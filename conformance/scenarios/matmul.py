@@ -3,7 +3,7 @@
 from opconform.conformance.cases.maker import Maker
 from opconform.conformance.cases.suite import Suite
 from opconform.spec.case import Case
-from opconform.spec.dtypes import FLOAT16, FLOAT32, INT32
+from opconform.spec.dtypes import NUMERIC
 from opconform.spec.indexing import Shape
 from opconform.spec.registry import shipped
 
@@ -20,7 +20,7 @@ def broadcasting_to(make: Maker, batch: Shape) -> Shape:
     return tuple(1 if make.integer(0, 2) == 2 else n for n in batch[make.integer(0, len(batch)) :])
 
 
-@suite.scenario(dtypes=[FLOAT32, FLOAT16, INT32])
+@suite.scenario(dtypes=NUMERIC)
 def vectors(make: Maker) -> Case:
     """One operand is a vector, or both are. The other may have a batch."""
     k, other = make.integer(1, 5), make.shape((1, 3), (1, 3))
@@ -28,7 +28,7 @@ def vectors(make: Maker) -> Case:
     return call(make, *make.choice(options))
 
 
-@suite.scenario(dtypes=[FLOAT32, FLOAT16, INT32], cases=40)
+@suite.scenario(dtypes=NUMERIC)
 def batches(make: Maker) -> Case:
     """The operands have batches, which broadcast and may be empty."""
     batch = make.shape((1, 3), (1, 3), 12)

@@ -18,35 +18,34 @@ from opconform.spec.registry import all_kernels
 def selftest(patterns: Sequence[str], options: Options) -> int:
     kernels = matching("kernel", patterns, all_kernels())
     faulty = [one for one in all_faulty() if one.kernel in kernels]
-    left_out = [] if options.budget else [one for one in faulty if one.escapes]
-    faulty = [one for one in faulty if one not in left_out]
     correct = [(name, k) for name, variant in VARIANTS.items() for k in variant if k in kernels]
     with closing(executor_for(options)) as executor:
-        all_caught, first = _try_faulty(executor, faulty)
+        as_expected, first = _try_faulty(executor, faulty)
         none_accused, second = _try_correct(executor, correct)
-    if left_out:
-        print("\nNot tried without --budget, since the default plan is known to miss them:")
-        print(*(f"        {one.name}" for one in left_out), sep="\n")
     print(f"\n{second}\n{first}")
-    return int(not (all_caught and none_accused))
+    return int(not (as_expected and none_accused))
 
 
 def _try_faulty(executor: Executor, faulty: list[Faulty]) -> tuple[bool, str]:
-    caught = minimal = 0
+    """A known miss is counted as a miss, and does not fail the selftest."""
+    caught = minimal = known = 0
     slowest = 0.0
     catches = _in_order(executor, smallest_catch, [(one,) for one in faulty])
     for one, catch in zip(faulty, catches, strict=True):
         if catch is None:
-            print(f"MISSED  {one.name}: {one.mistake}", flush=True)
+            known += one.escapes
+            print(f"{'missed' if one.escapes else 'MISSED'}  {one.name}: {one.mistake}", flush=True)
             continue
         caught += 1
         minimal += catch.elements <= one.smallest
         slowest = max(slowest, catch.seconds)
         size = counted(catch.elements, "element")
         size += f" (the least is {one.smallest:,})" * (catch.elements > one.smallest)
+        size += ", though it is marked as a known miss" * one.escapes
         print(f"caught  {one.name}: {catch.kind} in {catch.cell}, {size}", flush=True)
-    return caught == len(faulty), (
-        f"Caught {caught} of {len(faulty)} faulty kernels, missed {len(faulty) - caught}. "
+    missed = f"{len(faulty) - caught}" + f" ({known} known)" * bool(known)
+    return caught + known == len(faulty), (
+        f"Caught {caught} of {len(faulty)} faulty kernels, missed {missed}. "
         f"{minimal} ended at the smallest input; the slowest took {slowest:.1f} s."
     )
 

@@ -49,9 +49,14 @@ def test_ci_calls_the_readmes_test_command():
     assert (ROOT / ".ci/run").read_text().endswith(f"\n{test_command}")
 
 
-def test_the_kernel_of_the_page_on_adding_one(tmp_path):
-    blocks = blocks_of((ROOT / "docs/adding-a-kernel.md").read_text())
-    source = "\n".join(block for language, block in blocks if language == "python")
+def test_the_kernels_of_the_page_on_adding_one(tmp_path):
+    (_, with_family), (_, command), (_, source) = blocks_of(
+        (ROOT / "docs/adding-a-kernel.md").read_text()
+    )
+    (tmp_path / "rms.py").write_text(with_family)
+    done = shell(f"{command.strip()} --dtype bfloat16 --scenario '[!l]*'", tmp_path)
+    assert done.returncode == 0 and "not run" not in done.stdout, done.stdout + done.stderr
+
     mine = "def mine(x, y, *, times):\n    assert x.shape == y.shape\n    return x * times + y\n"
     (tmp_path / "op.py").write_text(f"{source}\n{mine}")
     options = "--op op.py --impl op.py:mine --invalid --dtype float32"

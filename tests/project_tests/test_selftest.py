@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 from opconform.conformance.run.options import Options
 from opconform.conformance.selftest import command
 from opconform.conformance.selftest.catalog import Faulty, all_faulty
@@ -13,16 +15,21 @@ def test_every_kernel_has_a_faulty_port():
 
 
 def test_faults_are_caught_and_other_roundings_pass(capsys):
-    assert command.selftest(["partial_sum*", "strided_slice", "multiply"], Options()) == 0
+    assert command.selftest(["partial_sum*", "slice", "multiply", "take"], Options()) == 0
     printed = capsys.readouterr().out
     caught, tried, smallest = re.search(r"Caught (\d+) of (\d+).*? (\d+) ended", printed).groups()
-    assert int(caught) == int(tried) >= 30
+    assert int(caught) == int(tried) >= 25
     assert int(smallest) >= 0.9 * int(caught)
     assert "\n0 false alarms" in printed
 
 
-def test_a_miss_fails_it(monkeypatch, capsys):
-    right = Faulty("multiply", "numpy:multiply", "No mistake.", 0, False, False)
+@pytest.mark.parametrize("is_known", [False, True])
+def test_a_miss_is_counted_and_fails_it_unless_known(monkeypatch, capsys, is_known):
+    right = Faulty("multiply", "numpy:multiply", "No mistake.", 0, False, is_known)
     monkeypatch.setattr(command, "all_faulty", lambda: [right])
-    assert command.selftest(["multiply"], Options()) == 1
-    assert "MISSED  multiply:multiply" in capsys.readouterr().out
+    assert command.selftest(["multiply"], Options()) == (not is_known)
+    printed = capsys.readouterr().out
+    assert (
+        "missed  multiply:multiply" in printed.lower()
+        and "0 of 1 faulty kernels, missed 1" in printed
+    )

@@ -191,3 +191,21 @@ def test_an_op_takes_the_place_of_a_shipped_kernel_of_its_name(user):
     ran = user.process("run", "--op", "op.py", "--kernel", "softmax,flip", *user.ONE_CELL)
     assert ran.status == 0, ran
     assert [cell.verdict for cell in user.cells()] == ["unsupported", "pass"]
+
+
+def test_shrinking_stays_within_the_scenarios_and_keeps_real_data(user):
+    source = """
+@kernel(dtypes=["float32"])
+def swap_axes(x: Tensor):
+    m, n = x.shape
+    return Formula((n, m), lambda i: x[i[::-1]])
+
+@Suite(swap_axes).scenario()
+def matrices(make):
+    return make.case(make.tensor((make.integer(1, 4), make.integer(1, 4))))
+
+def f(x):
+    return x.reshape(x.shape[::-1]) + 1
+"""
+    assert checked(user, source, "f").status == 1
+    assert user.cells()[0].failures[0].case["inputs"]["x"]["shape"] == [1, 1]
