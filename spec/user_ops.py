@@ -1,26 +1,20 @@
 """A user's definition of a kernel, wrapped so that a mistake in it gives one clear message.
 
-A formula that cannot be traced is not a mistake: it is evaluated element by element.
+A formula of copies, sums, products and quotients need not trace: it is then called for each index.
 """
 
-import dis
 import functools
 from collections.abc import Callable, Sequence
-from contextlib import suppress
-from types import CodeType, FunctionType
 from typing import Any
 
 from opconform.spec.dtypes import dtype_named
 from opconform.spec.errors import UsageError
 from opconform.spec.formulas.formula import Formula
 from opconform.spec.formulas.mistakes import place_of
-from opconform.spec.formulas.nodes import TRACING, Element, Node
+from opconform.spec.formulas.nodes import TRACING, Element, Node, Untraceable
+from opconform.spec.formulas.traceability import reason_to_distrust
 from opconform.spec.indexing import Index
 from opconform.spec.rules import InvalidInput, Unspecified
-
-# Code with these can tell a node from a number without an error, and would trace wrongly.
-_INSPECTING_NAMES = {"getattr", "hasattr", "isinstance", "repr", "str", "type"}
-_INSPECTING_OPCODES = {dis.opmap["PUSH_EXC_INFO"], dis.opmap["MATCH_CLASS"]}
 
 
 def guarded(definition: Callable[..., Any], outputs: Sequence[str]) -> Callable[..., Any]:
@@ -60,6 +54,8 @@ def _formula(definition: Callable[..., Any], formula: Any) -> Formula:
         try:
             value = formula.element(index)
         except Exception as error:
+            if isinstance(error, Untraceable) and checked.untraced:
+                raise UsageError(checked.untraced) from None  # that is why it is called this way
             place = "" if TRACING.get() else f" at {list(index)}"
             raise _mistake(definition, f"raised {error!r}{place}", error) from None
         if not isinstance(value, int | float | complex | Node):
@@ -69,45 +65,19 @@ def _formula(definition: Callable[..., Any], formula: Any) -> Formula:
 
     dtype = None if formula.dtype is None else dtype_named(formula.dtype)
     checked = Formula(tuple(shape), element, dtype=dtype, lod=formula.lod)
-    checked.by_element = formula.by_element or _inspects(formula.element, set())
-    if not checked.by_element:
-        try:
-            checked.tree()
-        except UsageError:
-            checked.by_element = True
+    try:
+        distrust = reason_to_distrust(checked)
+    except UsageError as error:
+        checked.untraced = str(error)
+    except TypeError as error:
+        raise _mistake(formula.element, f"is wrong: {error}", name=definition.__name__) from None
+    else:
+        checked.untraced = distrust and f"{place_of(formula.element)}: {distrust}"
     return checked
 
 
-def _inspects(function: object, seen: set[int]) -> bool:
-    """Whether a function, or a user's that it can reach, asks for types or catches errors."""
-    if isinstance(function, functools.partial):
-        return any(_inspects(one, seen) for one in (function.func, *function.args))
-    if isinstance(function, Formula):
-        return _inspects(function.element, seen)
-    function = getattr(function, "__func__", function)
-    if not isinstance(function, FunctionType) or id(function) in seen:
-        return False
-    seen.add(id(function))
-    names, reached = _names_in(function.__code__), []
-    if not (function.__module__ or "").startswith("opconform."):
-        if names & _INSPECTING_NAMES:
-            return True
-        reached = [function.__globals__.get(name) for name in names]
-    for cell in function.__closure__ or ():
-        with suppress(ValueError):  # it is not yet assigned
-            reached.append(cell.cell_contents)
-    return any(_inspects(one, seen) for one in reached)
-
-
-def _names_in(code: CodeType) -> set[str]:
-    """Those that some code and the functions in it use. A handler or a class pattern is `type`."""
-    inner = [_names_in(constant) for constant in code.co_consts if isinstance(constant, CodeType)]
-    names = set(code.co_names).union(*inner)
-    return names if _INSPECTING_OPCODES.isdisjoint(code.co_code[::2]) else names | {"type"}
-
-
 def _mistake(
-    definition: Callable[..., Any], what: str, error: Exception | None = None
+    function: Callable[..., Any], what: str, error: Exception | None = None, name: str = ""
 ) -> UsageError:
-    place = place_of(definition, error)
-    return UsageError(f"{place}: the definition of {definition.__name__} {what}")
+    place = place_of(function, error)
+    return UsageError(f"{place}: the definition of {name or function.__name__} {what}")

@@ -131,6 +131,7 @@ class Maker:
     def indices(self, shape: Shape, below: int, negative: bool = False) -> Tensor:
         """A tensor of int64 or int32 indices into an axis of some length."""
         dtype, size = self.choice([INT64, INT32]), math.prod(shape)
+        below = max(below, 1)  # nothing points into an empty axis, so that case is invalid
         lowest = -below if negative else 0
         if size <= _FEW:
             data = [self.integer(0, below - 1 - lowest) for _ in range(size)]

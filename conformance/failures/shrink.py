@@ -1,8 +1,8 @@
 """From a failing case to a small one.
 
 Every attempt changes the scenario's decisions and builds the case again, so none leaves what the
-scenario can produce. Values move when a shape changes under them, so each new shape is tried with the
-same values in several orders.
+scenario can produce. Values move when a shape changes under them, so each new shape is tried with
+the same values in several orders.
 """
 
 import math

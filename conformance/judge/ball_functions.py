@@ -67,6 +67,8 @@ def _at_zero(arithmetic: Arithmetic, name: str, x: Ball, ball: Ball) -> HostArra
     if not ball.is_finite:  # IEEE 754 gives the result at zero and below, but overflow is open
         is_defined = x.centre == 0 if name == "reciprocal" else x.centre <= 0
         wild = ~np.isfinite(ball.centre) & np.isfinite(x.centre) & ~is_defined
+        if name != "log" and not x.is_given:  # the sign of a computed zero is open
+            wild |= np.isinf(ball.centre) & (x.centre == 0)
     if not x.is_exact and (near := x.may_be_zero()).any():
         if x.sign is Sign.POSITIVE:
             near &= x.magnitude < 4 * arithmetic.tiny

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from opconform.backends.host import HostArray
-from opconform.conformance.judge.balls import Arithmetic, Ball, Radius, Sign
+from opconform.conformance.judge.balls import LARGEST_WHOLE, Arithmetic, Ball, Radius, Sign
 from opconform.conformance.judge.comparison import either
 from opconform.conformance.judge.precision import Precision
 from opconform.conformance.judge.scope import with_rank
@@ -158,7 +158,7 @@ def _as_operand(arithmetic: Arithmetic, ball: Ball) -> Ball:
     dtype = arithmetic.dtype
     if arithmetic.precision < Precision.FAST_MATH or arithmetic.working is not FLOAT32:
         return ball
-    if (ball.is_whole and ball.magnitude.max() <= 256) or (ball.is_exact and arithmetic.is_narrow):
+    if (ball.is_whole and ball.top <= LARGEST_WHOLE) or (ball.is_exact and arithmetic.is_narrow):
         return ball
     relative, least = _TF32, FLOAT32.smallest_normal
     if arithmetic.is_narrow:

@@ -20,7 +20,7 @@ from opconform.spec.dtypes import FLOAT32, FLOAT64, DType
 
 Radius: TypeAlias = "HostArray | float"
 
-_LARGEST_WHOLE = 256  # the operands that even bfloat16 holds exactly, when they are integers
+LARGEST_WHOLE = 256  # the operands that even bfloat16 holds exactly, when they are integers
 
 
 class Sign(IntEnum):
@@ -38,6 +38,7 @@ class Ball:
         "_magnitude",
         "centre",
         "is_finite",
+        "is_given",
         "is_whole",
         "radius",
         "sign",
@@ -52,6 +53,7 @@ class Ball:
         self.sign = sign
         self.wild: HostArray | None = None  # where any result is allowed
         self.is_finite = True  # whether every centre is
+        self.is_given = False  # whether it is an input, so that even its zeros have known signs
         self.is_whole = False  # whether all are integers so small that no order can round them
         self.terms = 0  # of the contraction that made it
         self.top = math.inf  # no finite centre is larger in magnitude. It may be NaN.
@@ -86,7 +88,7 @@ class Ball:
 
     def like(self, centre: HostArray, radius: Radius, sign: Sign) -> "Ball":
         ball = Ball(centre, radius, sign)
-        ball.wild, ball.is_finite = self.wild, self.is_finite
+        ball.wild, ball.is_finite, ball.is_given = self.wild, self.is_finite, self.is_given
         ball.is_whole, ball.terms, ball.top = self.is_whole, self.terms, self.top
         return ball
 
@@ -132,13 +134,13 @@ class Arithmetic:
         """An input or a constant. One that the kernel does not hold may be rounded first."""
         ball = Ball(values.astype(np.complex128 if self.is_complex else np.float64))
         ball.top = top = float(ball.magnitude.max(initial=0))
-        ball.is_finite = top < math.inf
-        if top <= _LARGEST_WHOLE and _is_whole(ball.centre.flat[:4]):
+        ball.is_finite, ball.is_given = top < math.inf, True
+        if top <= LARGEST_WHOLE and _is_whole(ball.centre.flat[:4]):
             ball.is_whole = _is_whole(ball.centre)
         if not is_held and not ball.is_whole:
             rounding = ball.magnitude * (self.unit + self.storing) + self.tiny
             ball.radius = np.where(np.isfinite(rounding), rounding, 0)
-        if not values.ndim and not self.is_complex and values >= 0:
+        if not values.ndim and not self.is_complex and values >= 0 and not np.signbit(values):
             ball.sign = Sign.POSITIVE if values > 4 * self.tiny else Sign.NOT_NEGATIVE
         return ball
 

@@ -14,7 +14,7 @@ from opconform.spec.formulas.formula import Formula, Output, Tree
 from opconform.spec.formulas.nodes import TRACING, Load, Untraceable, Variable
 from opconform.spec.indexing import Index, Shape
 from opconform.spec.members import flattened
-from opconform.spec.tensor import Tensor
+from opconform.spec.tensor import Lod, Tensor
 
 
 class _Unread(Sequence[Scalar]):
@@ -33,8 +33,8 @@ class _Unread(Sequence[Scalar]):
 class _Member(Tensor):
     """The tensor of whichever case a variable stands for."""
 
-    def __init__(self, stack: Tensor, which: Variable) -> None:
-        super().__init__(stack.dtype, stack.shape[1:], _Unread(stack.size // which.length))
+    def __init__(self, stack: Tensor, which: Variable, lod: Lod = ()) -> None:
+        super().__init__(stack.dtype, stack.shape[1:], _Unread(stack.size // which.length), lod=lod)
         self._stack, self._which = stack, which
 
     def __getitem__(self, where: Index | int) -> Scalar:
@@ -48,7 +48,7 @@ class _Member(Tensor):
 
 def structure_of(case: Case) -> object:
     """Equal for cases of one kernel that can be in one batch."""
-    tensors = [(tensor.shape, tensor.dtype) for tensor in flattened(case.inputs)]
+    tensors = [(tensor.shape, tensor.dtype, tensor.lod) for tensor in flattened(case.inputs)]
     counts = [(name, type(one) is list and len(one)) for name, one in case.inputs.items()]
     return tensors, counts, repr(case.attrs), case.accumulate  # repr tells -0.0 from 0.0
 
@@ -56,15 +56,15 @@ def structure_of(case: Case) -> object:
 def stacked_outputs(cases: Sequence[Case]) -> list[Output] | None:
     """Each output of all the cases, along a new first axis.
 
-    None if the definition reads values, or if a formula nests: the bounds of those look at all
-    the values around an element, and must not look at another case's.
+    None if the definition reads values, or if a formula nests: those demand equality only where all
+    the values are small integers, and another case's must not weaken that.
     """
     first, which = cases[0], Variable(len(cases))
     columns = zip(*(flattened(case.inputs) for case in cases), strict=True)
 
     def member(like: Tensor) -> Tensor:
         data = [value for tensor in next(columns) for value in tensor.data]
-        return _Member(Tensor(like.dtype, (len(cases), *like.shape), data), which)
+        return _Member(Tensor(like.dtype, (len(cases), *like.shape), data), which, like.lod)
 
     inputs = {
         name: list(map(member, value)) if isinstance(value, list) else member(value)

@@ -1,7 +1,7 @@
 """Puts cases to a backend on a device, and judges the replies."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import starmap
 
@@ -36,15 +36,15 @@ class Checker:
             is_alone = isinstance(reply, Loss) or reply.symptoms or trial.case.size > _BATCHED
             earlier, structure = structure, None if is_alone else structure_of(trial.case)
             if is_alone or structure != earlier:
-                yield from self._together(batch) or starmap(self.judged, batch)
+                yield from self._together(batch)
                 batch = []
             if is_alone:
                 yield self.judged(trial, reply)
             else:
                 batch.append((trial, reply))
-        yield from self._together(batch) or starmap(self.judged, batch)
+        yield from self._together(batch)
 
-    def _together(self, pairs: list[tuple[Trial, Reply | Loss]]) -> list[Judgement] | None:
+    def _together(self, pairs: list[tuple[Trial, Reply | Loss]]) -> Iterable[Judgement]:
         cases = [
             (trial.case, trial.expected, reply.returned)
             for trial, reply in pairs
@@ -52,7 +52,8 @@ class Checker:
             and reply.returned is not None
             and not isinstance(trial.expected, Rule)
         ]
-        return self.judge.together(cases) if len(cases) == len(pairs) > 1 else None
+        together = self.judge.together(cases) if len(cases) == len(pairs) > 1 else None
+        return together or starmap(self.judged, pairs)
 
     def check_one(self, trial: Trial) -> Judgement:
         return next(self.check([trial]))

@@ -13,7 +13,6 @@ from opconform.spec.dtypes import COMPLEX128, FLOAT32, FLOAT64, DType, Scalar
 from opconform.spec.indexing import Index
 
 _CHECKED_BITS = 3  # an element with fewer is inconclusive
-_MEDIAN_OF = 128  # evenly spaced values
 
 
 class Expected(NamedTuple):
@@ -79,21 +78,14 @@ def within(actual: HostArray, centre: HostArray, radius: HostArray, dtype: DType
     return real & (low.imag <= actual.imag) & (actual.imag <= high.imag)
 
 
-def too_loose(
-    magnitude: HostArray, radius: HostArray, dtype: DType, *, may_cancel: bool
-) -> HostArray | None:
-    """Where a bound checks fewer than three bits.
+def too_loose(magnitude: HostArray, radius: HostArray, dtype: DType) -> HostArray | None:
+    """Where a bound checks fewer than three bits of the value.
 
-    Where terms cancel or underflow, a value has no bits of its own to check. The bound is then
-    measured against the median of the values around it, or against the bottom of the range.
+    A value that underflows has none, and its bound must hold it to the bottom of the range.
     """
     working = working_dtype(dtype)
-    scale = max(working.smallest_normal * 2**working.precision, dtype.smallest_normal)
-    if may_cancel:
-        some = magnitude.ravel("K")[:: magnitude.size // _MEDIAN_OF | 1]
-        if len(some := np.sort(some[some < np.inf])):
-            scale = max(scale, some[(len(some) - 1) // 2])
-    if radius.max() * 2**_CHECKED_BITS <= scale:
+    bottom = max(working.smallest_normal * 2**working.precision, dtype.smallest_normal)
+    reach = radius * 2**_CHECKED_BITS
+    if (is_tight := reach <= magnitude).all():
         return None
-    is_tight = radius * 2**_CHECKED_BITS <= np.maximum(magnitude, scale)
-    return or_none(~is_tight & (magnitude < np.inf))
+    return or_none(~(is_tight | (reach <= bottom)) & (magnitude < np.inf))

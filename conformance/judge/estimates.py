@@ -34,7 +34,7 @@ class Estimate(NamedTuple):
     inner: HostArray  # all within it is allowed. It is negative or NaN where nothing is certain.
     outer: HostArray  # nothing beyond it is allowed, in an element that is tame
     is_tame: HostArray  # whether no order of operations leaves the range of the dtype
-    overflows: HostArray | None = None  # where some order surely does, in a complex product
+    overflows: HostArray | None = None  # where some order of a product surely does
     is_bounded: HostArray | None = None  # where not, even the nearest value may be inconclusive
 
     def widest(self) -> HostArray:
@@ -67,63 +67,57 @@ class Estimator:
             centre = self.value(root, scope, np.clongdouble if self._is_complex else np.longdouble)
         if isinstance(root, Sum):
             return self._of_sum(root, scope, centre)
-        return self._of_product(root, scope, centre)
+        if isinstance(root, Product):
+            return self._of_product(root, scope, centre)
+        return self._of_steps(root, scope, centre)
 
-    def _of_product(self, root: Node, scope: Scope, centre: HostArray) -> Estimate:
-        """Of a product, a quotient, or given steps of those."""
-        dtype, rounding, is_complex = self._dtype, self._rounding, self._is_complex
-        factors, is_steps = self._factors(root, scope), not isinstance(root, Product)
-        count = factors.count
-        scale: HostArray = abs(centre)
+    def _of_product(self, root: Product, scope: Scope, centre: HostArray) -> Estimate:
+        dtype, is_complex, factors = self._dtype, self._is_complex, self._factors(root, scope)
+        count, scale = factors.count, self._magnitudes(centre)
         inexact, exact = self._is_inexact(factors), self._is_exact(factors)
-        is_tame = self._is_tame(factors)
-        if is_steps:
-            roundings = np.maximum(count - 1, 1)
-            if is_complex:
-                roundings = COMPLEX_MULTIPLICATION * count + COMPLEX_DIVISION
-        elif isinstance(root, ProductOfOthers):
+        roundings = np.maximum(count - 1, 0) * (2 if is_complex else 1)
+        if isinstance(root, ProductOfOthers):
             inexact, exact = factors.width > _SLACK, np.asarray(False)
-            roundings = np.maximum(count - 1, 0) + DIVIDING_OUT
-            if is_complex:
-                roundings = COMPLEX_MULTIPLICATION * (count + 1) + COMPLEX_DIVISION
-        else:
-            roundings = np.maximum(count - 1, 0) * (2 if is_complex else 1)
-        if is_complex:
-            by_parts = not is_steps and not isinstance(root, ProductOfOthers)
-            scale = self._absolute(root, scope) if by_parts else _modulus(centre) * (1 + 1j)
+            in_complex = COMPLEX_MULTIPLICATION * (count + 1) + COMPLEX_DIVISION
+            roundings = in_complex if is_complex else roundings + DIVIDING_OUT
+        elif is_complex:
+            scale = self._absolute(root, scope)
 
+        later = np.where(count > 2, np.exp2(factors.peak) * (1 + _growth(roundings, dtype)), 1)
+        lost = roundings * float(self._rounding.smallest) * later
+        lost = (
+            2 * lost
+            if is_complex
+            else np.fmin(lost, np.exp2(factors.peak + factors.trough + count))
+        )
         growth = _growth(roundings - 1, dtype)
-        smallest = float(rounding.smallest)
-        if is_steps and is_complex:
-            magnified = scale.real * np.exp2(
-                math.log2(smallest) - np.minimum(factors.trough, factors.divisor_trough)
-            )
-            lost = 4 * np.fmax(magnified, smallest)
-        elif is_steps:
-            lost = np.asarray(0.0)
-        else:
-            later = np.where(count > 2, np.exp2(factors.peak) * (1 + _growth(roundings, dtype)), 1)
-            lost = roundings * smallest * later * (2 if is_complex else 1)
-            if not is_complex:
-                lost = np.fmin(lost, np.exp2(factors.peak + factors.trough + count))
-        lost = np.where(factors.zeros, 0, lost)
         inner, outer = np.minimum(growth, 0.5) * inexact, growth * ~exact
-        if is_steps and rounding.divides_fast and not is_complex:
+        lost = np.where(exact | (factors.zeros > 0), 0, lost)
+        is_sure = (factors.peak < _DOUBLE_RANGE) & (factors.trough > -_DOUBLE_RANGE)
+        estimate = self._widened(
+            centre, scale, count, inner, outer, lost, is_sure, self._is_tame(factors)
+        )
+        return estimate._replace(overflows=(factors.peak > dtype.max_exponent + 1) & (count > 1))
+
+    def _of_steps(self, root: Node, scope: Scope, centre: HostArray) -> Estimate:
+        """Of a quotient, or of given steps of products and quotients."""
+        dtype, factors, scale = self._dtype, self._factors(root, scope), self._magnitudes(centre)
+        count, is_tame, exact = factors.count, self._is_tame(factors), self._is_exact(factors)
+        roundings, lost = np.maximum(count - 1, 1), np.asarray(0.0)
+        if self._is_complex:
+            roundings = COMPLEX_MULTIPLICATION * count + COMPLEX_DIVISION
+            smallest = float(self._rounding.smallest)
+            depth = np.minimum(factors.trough, factors.divisor_trough)
+            lost = 4 * np.fmax(scale.real * np.exp2(math.log2(smallest) - depth), smallest) * ~exact
+            is_tame = is_tame & np.isfinite(centre) & (centre != 0)
+        growth = _growth(roundings - 1, dtype)
+        inner, outer = np.minimum(growth, 0.5) * self._is_inexact(factors), growth * ~exact
+        if self._rounding.divides_fast and not self._is_complex:
             outer = _growth(roundings + FAST_DIVISION, dtype)
             if isinstance(root, Quotient):
                 inner = FAST_DIVISION / 2 * dtype.unit_roundoff / abs(np.frexp(centre)[0])
-        is_sure = is_tame if is_steps else self._is_in_double_range(factors)
-        estimate = self._widened(
-            centre, scale, count, inner, outer, lost * ~exact, is_sure, is_tame
-        )
-        if is_steps and is_complex:
-            is_tame = is_tame & np.isfinite(centre) & (centre != 0)
-            return estimate._replace(is_tame=is_tame, is_bounded=is_tame)
-        if is_complex:
-            return estimate._replace(
-                overflows=(factors.peak > dtype.max_exponent + 1) & (count > 1)
-            )
-        return estimate
+        estimate = self._widened(centre, scale, count, inner, outer, lost, is_tame, is_tame)
+        return estimate._replace(is_bounded=is_tame if self._is_complex else None)
 
     def _of_sum(self, root: Sum, scope: Scope, centre: HostArray) -> Estimate:
         dtype, rounding, is_complex = self._dtype, self._rounding, self._is_complex
@@ -246,16 +240,14 @@ class Estimator:
             factors.trough + factors.divisor_trough > 4.1 - limit
         )
 
-    def _is_in_double_range(self, factors: Factors) -> HostArray:
-        return (factors.peak < _DOUBLE_RANGE) & (factors.trough > -_DOUBLE_RANGE)
+    def _magnitudes(self, values: HostArray) -> HostArray:
+        """For each part of a complex value, its modulus as the bounds take it."""
+        if not self._is_complex:
+            return abs(values)
+        real, imag = abs(values.real), abs(values.imag)
+        return (np.maximum(real, imag) + np.minimum(real, imag) / 2) * (1 + 1j)
 
 
 def _growth(roundings: HostArray, dtype: DType) -> HostArray:
     exponent = np.maximum(roundings, 0) * np.log1p(dtype.unit_roundoff)
     return np.asarray(np.expm1(np.minimum(exponent, 700)))
-
-
-def _modulus(values: HostArray) -> HostArray:
-    """As the bounds take it."""
-    real, imag = abs(values.real), abs(values.imag)
-    return np.asarray(np.maximum(real, imag) + np.minimum(real, imag) / 2)

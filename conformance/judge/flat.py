@@ -103,8 +103,7 @@ def compare_flat(
         right |= ~np.isfinite(actual) & either(~np.isfinite(plainly), estimate.overflows)
     if estimate.is_bounded is not None:
         right &= estimate.is_bounded
-    may_cancel = type(root) is Sum
-    loose = too_loose(abs(plainly), estimate.widest(), dtype, may_cancel=may_cancel)
+    loose = too_loose(abs(plainly), estimate.widest(), dtype)
     if right.all():
         return Comparison(None, loose, expected_at)
 

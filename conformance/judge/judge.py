@@ -10,16 +10,19 @@ from opconform.backends.host import HostArray
 from opconform.conformance.cases.arrays import array_from_bytes
 from opconform.conformance.judge.batch import stacked_outputs
 from opconform.conformance.judge.bounds.rounding import Rounding
-from opconform.conformance.judge.flushing import flushed_formulas
+from opconform.conformance.judge.flat import fits
 from opconform.conformance.judge.form import form_symptom, match_outputs
 from opconform.conformance.judge.judgement import Judgement
 from opconform.conformance.judge.precision import Precision, precision_named
-from opconform.conformance.judge.values import Counts, Reading, judge_values
+from opconform.conformance.judge.readings import other_readings
+from opconform.conformance.judge.values import Counts, Reading, Wrong, judge_values
 from opconform.conformance.worker.messages import Reply, Returned, Symptom
 from opconform.reports.records import Column
 from opconform.spec.case import Case, Expectation
 from opconform.spec.dtypes import DType
+from opconform.spec.formulas.nodes import Node
 from opconform.spec.kernel import Formulas
+from opconform.spec.members import members
 from opconform.spec.rules import Rule
 
 
@@ -95,9 +98,9 @@ class Judge:
         outputs = match_outputs(expected, returned)
         if isinstance(outputs, Symptom):
             return outputs
-        flushed = flushed_formulas(case, self.flushes_subnormals) if self.flushes_subnormals else {}
+        others = list(other_readings(case, expected, self.flushes_subnormals))
         for name, output, packed in outputs:
-            options = [output, flushed[name]] if name in flushed else [output]
+            options = [output, *(reading[name] for reading in others if name in reading)]
             options = [one for one in options if one.shape == packed.shape] or [output]
             if symptom := form_symptom(name, options[0], packed):
                 return symptom
@@ -107,11 +110,7 @@ class Judge:
                 readings = [Reading(one, rounding, self.precision_for(case)) for one in options]
                 values = array_from_bytes(packed.content, output.dtype)
                 judge_values(name, readings, values, sample, counts, self.details)
-        if not counts.first_wrong:
-            return None
-        wrong = counts.first_wrong[0]
-        place = f"{wrong.output}{list(wrong.at) or ''}"
-        return Symptom("value", f"{place} is {wrong.actual!r}; expected {wrong.allowed}")
+        return _value_symptom(counts.first_wrong[0], expected) if counts.first_wrong else None
 
     def _rounding(self, case: Case, dtype: DType) -> Rounding:
         precision = self.precision_for(case)
@@ -122,6 +121,19 @@ class Judge:
             dtype.name in self.flushes_subnormals,
             precision >= Precision.FAST_MATH,
         )
+
+
+def _value_symptom(wrong: Wrong, expected: Formulas) -> Symptom:
+    message = f"{wrong.output}{list(wrong.at) or ''} is {wrong.actual!r}; expected {wrong.allowed}"
+    output = dict(members(expected))[wrong.output]
+    if output.untraced and output.dtype.is_inexact:
+        element = output.element(wrong.at)
+        if not isinstance(element, Node) and not fits(element, output.dtype):
+            message += (
+                ". Python worked that value out, so it has no error bound: "
+                f"the formula cannot be traced ({output.untraced})"
+            )
+    return Symptom("value", message)
 
 
 def _of_rejection(rule: Rule, symptoms: Sequence[Symptom]) -> list[Symptom]:

@@ -10,7 +10,7 @@ from opconform.conformance.cases.arrays import rounded_to
 from opconform.conformance.judge import ball_reductions as reductions
 from opconform.conformance.judge.ball_functions import apply
 from opconform.conformance.judge.ball_reductions import Terms
-from opconform.conformance.judge.balls import Arithmetic, Ball
+from opconform.conformance.judge.balls import Arithmetic, Ball, Sign
 from opconform.conformance.judge.bounds.allowed import Allowed, Box, Interval, NonFinite, only
 from opconform.conformance.judge.comparison import (
     Comparison,
@@ -25,17 +25,19 @@ from opconform.conformance.judge.comparison import (
 from opconform.conformance.judge.flat import fits
 from opconform.conformance.judge.scope import Coordinates, Run, Scope, with_rank
 from opconform.conformance.judge.walk import Piece, Walk
-from opconform.spec.dtypes import DType
+from opconform.spec.dtypes import FLOAT64, DType
 from opconform.spec.formulas.evaluation import undefined
 from opconform.spec.formulas.formula import Reference
 from opconform.spec.formulas.functions import Function
 from opconform.spec.formulas.nodes import (
+    Absolute,
     Conjugate,
     Element,
     Negative,
     Node,
     Product,
     Quotient,
+    SignChange,
     Sum,
     Where,
 )
@@ -55,7 +57,7 @@ class BallInterpreter:
     def _operand(self, element: Element, scope: Scope) -> Ball:
         if (ball := scope.operands.get(id(element))) is None:
             ball = self.ball(element, scope)
-            if not (ball.is_exact or isinstance(element, Reference | Negative | Where)):
+            if not (ball.is_exact or isinstance(element, Reference | SignChange | Where)):
                 ball = self._arithmetic.held(ball)
             scope.operands[id(element)] = ball
         return ball
@@ -81,6 +83,9 @@ class BallInterpreter:
         if isinstance(node, Product | StepwiseProduct):
             factors = list(self._factors(node, scope)) or [self.ball(1, scope)]
             return reductions.product(arithmetic, factors)
+        if isinstance(node, Function) and node.name == "exp" and not arithmetic.is_complex:
+            # Its argument may overflow, as it does under a mask, and the result is the same.
+            return apply(arithmetic, "exp", self.ball(node.operands[0], scope))
         if isinstance(node, Each | Part):
             raise TypeError(undefined(node, arithmetic.dtype))
         first, *others = (self._operand(operand, scope) for operand in node.operands)
@@ -92,6 +97,8 @@ class BallInterpreter:
                 return arithmetic.multiply(first, reciprocal)
             case Negative():
                 return first.negated()
+            case Absolute() if not arithmetic.is_complex:
+                return first.like(first.magnitude, first.radius, max(first.sign, Sign.NOT_NEGATIVE))
             case Conjugate():
                 return first.like(first.centre.conj(), first.radius, first.sign)
             case Function() if not arithmetic.is_complex:
@@ -177,41 +184,49 @@ class BallInterpreter:
 
 def compare_nested(ball: Ball, actual: HostArray, dtype: DType, flushes: bool) -> Comparison:
     centre, radius = ball.centre, np.asarray(ball.radius)
-    loose = too_loose(ball.magnitude, radius, dtype, may_cancel=True)
-    if loose is not None:
-        radius = np.where(np.isnan(radius), math.inf, radius)
-    spread = radius * (1 + 1j) if dtype.kind == "complex" else radius
-    right = np.asarray(abs(centre - actual) <= radius)
-    if not right.all():
-        right = within(actual, centre, spread, dtype)
     may_flush = flushes and dtype.kind == "float"
+    right = np.asarray(abs(centre - actual) < radius)  # which settles most float32 results
     if not right.all():
-        if dtype.kind == "complex":
-            right |= ~np.isfinite(centre) & ~np.isfinite(actual)
-        else:
-            right |= same_values(centre, actual, signed_zero=False)
+        right = _is_rounded_from(ball, actual, dtype)
         if may_flush:
             right |= (actual == 0) & (ball.magnitude - radius < dtype.smallest_normal)
-    if loose is not None:
-        overflows = ~np.isfinite(rounded_to(dtype, centre * 2))
-        right &= np.isfinite(actual) | overflows
+    if ball.sign:
+        right &= ~(actual < 0) | (centre < 0)
     if ball.wild is not None:
         right |= ball.wild
 
     def expected_at(place: Index) -> Expected:
         value, error = element_at(centre, place), element_at(radius, place)
-        return Expected(dtype.cast(value), _allowed(value, error, dtype, may_flush))
+        return Expected(dtype.cast(value), _allowed(value, error, ball.sign, dtype, may_flush))
 
+    loose = too_loose(ball.magnitude, radius, dtype)
     return Comparison(or_none(~right), either(loose, ball.wild), expected_at)
 
 
-def _allowed(value: complex, radius: float, dtype: DType, may_flush: bool) -> Allowed:
+def _is_rounded_from(ball: Ball, actual: HostArray, dtype: DType) -> HostArray:
+    centre, radius = ball.centre, np.where(np.isnan(ball.radius), FLOAT64.largest, ball.radius)
+    if dtype.kind == "complex":
+        radius = np.minimum(radius, FLOAT64.largest) * (1 + 1j)
+    right = within(actual, centre, radius, dtype)
+    if np.isfinite(actual).all():
+        return right
+    # A radius that is only large excuses no infinity.
+    right &= np.isfinite(actual) | ~np.isfinite(rounded_to(dtype, centre * 2))
+    if dtype.kind == "complex":
+        return right | (~np.isfinite(centre) & ~np.isfinite(actual))
+    return right | same_values(centre, actual, signed_zero=False)
+
+
+def _allowed(value: complex, radius: float, sign: Sign, dtype: DType, may_flush: bool) -> Allowed:
+    radius = math.inf if math.isnan(radius) else radius
+
     def interval(part: float) -> Interval:
         if not math.isfinite(part):
             return only(part)
         low, high = dtype.round(part - radius), dtype.round(part + radius)
         if math.isfinite(dtype.round(2 * abs(value))):
             low, high = max(low, dtype.lowest), min(high, dtype.largest)
+        low = max(low, 0.0) if sign else low
         flushed = may_flush and abs(part) - radius < dtype.smallest_normal and not low <= 0 <= high
         return Interval(low, high, (0.0,) if flushed else ())
 

@@ -10,13 +10,17 @@ from opconform.conformance.cases.arrays import ArrayData, rounded_to
 from opconform.conformance.judge.comparison import same_values
 from opconform.spec.dtypes import COMPLEX128, FLOAT64, INT64, DType, Scalar
 from opconform.spec.formulas.formula import Formula, Tree
-from opconform.spec.formulas.functions import Function
-from opconform.spec.formulas.nodes import Conjugate, Element, Negative, Node, Product, Quotient, Sum
-from opconform.spec.formulas.reductions import Each, Greatest, Mean, each
+from opconform.spec.formulas.nodes import (
+    Element,
+    Negative,
+    Node,
+    Product,
+    Quotient,
+    Sum,
+    Untraceable,
+)
+from opconform.spec.formulas.reductions import each
 from opconform.spec.tensor import Tensor
-
-_ANY_ORDER = (Sum, Product, Greatest, Mean)
-_OPENED = {*_ANY_ORDER, Quotient, Negative, Conjugate, Function}  # other nodes are kept whole
 
 
 class Stack(NamedTuple):
@@ -41,10 +45,9 @@ def _shape_of(element: Element, leaves: list[Scalar]) -> object:
     if not isinstance(element, Node):
         leaves.append(element)
         return None
-    if type(element) not in _OPENED:
-        return id(element)
-    kind = element.name if isinstance(element, Function) else type(element)
-    return kind, tuple([_shape_of(operand, leaves) for operand in element.operands])
+    if type(element) not in (Sum, Product, Quotient, Negative):
+        raise Untraceable(f"{type(element).__name__} belongs in a formula that can be traced")
+    return type(element), tuple([_shape_of(operand, leaves) for operand in element.operands])
 
 
 def _table(numbers: list[Scalar], rows: int, dtype: DType) -> Tensor:
@@ -68,13 +71,11 @@ def _stacked(sample: Element, table: Tensor) -> Tree:
         """The element with its leaves read from the table, and how many they are."""
         if not isinstance(element, Node):
             return table[row, start], 1
-        if type(element) not in _OPENED:
-            return element, 0
         first, *others = element.operands or [0]
         leaves: list[Scalar] = []
-        if isinstance(element, _ANY_ORDER) and len(others) > 1:
+        if isinstance(element, Sum | Product) and len(others) > 1:
             shape = _shape_of(first, leaves)
-            if not isinstance(first, Each) and all(_shape_of(one, []) == shape for one in others):
+            if all(_shape_of(one, []) == shape for one in others):
                 run = each(len(others) + 1, lambda k: built(first, row, start + k * len(leaves))[0])
                 return element.over([run]), len(leaves) * run.length
         operands, used = [], 0

@@ -87,7 +87,7 @@ class Reading:
         wrong, inconclusive = np.zeros((2, len(flat)), bool)
         sources: dict[int, tuple[Comparison, int]] = {}
         for places, tree in stacks_of(elements, self._rounding.dtype):
-            # Nodes are remembered by their ids, and these trees do not last.
+            # Nodes and tensors are remembered by their ids, and these do not last.
             self.walk, self._interpreters = Walk(), {}
             scope = Block([range(len(places))], (len(places),)).scope(tree)
             found = self._compare(tree.root, scope, flat[places])

@@ -11,9 +11,10 @@ from opconform.conformance.cases.arrays import array_of, rounded_to
 from opconform.conformance.judge.scope import Coordinates, Run, Scope, spelt_out, with_rank
 from opconform.spec.cyclic import Cyclic
 from opconform.spec.dtypes import INT64, DType
-from opconform.spec.formulas.evaluation import undefined
+from opconform.spec.formulas.evaluation import FRACTION_IN_INTEGERS, undefined
 from opconform.spec.formulas.formula import Reference
 from opconform.spec.formulas.nodes import (
+    Absolute,
     Condition,
     Conjugate,
     Coordinate,
@@ -36,6 +37,8 @@ from opconform.spec.tensor import Tensor
 
 CHUNK = 2**19  # elements. A reduction that would make a larger array is taken in pieces.
 _WIDE = {"b": np.bool_, "i": np.int64, "u": np.int64, "f": np.float64, "c": np.complex128}
+
+_SIGN_CHANGES: dict[type, np.ufunc] = {Negative: np.negative, Absolute: np.abs, Conjugate: np.conj}
 
 Evaluate = Callable[[Element, Scope], HostArray]
 
@@ -115,7 +118,10 @@ class Walk:
         operands = [widened(self.plain(operand, scope)) for operand in element.operands]
         if isinstance(element, Condition):
             return np.asarray(element.operation(*operands))
-        return np.asarray(operands[0].conj() if type(element) is Conjugate else operands[0] * -1)
+        (values,) = operands
+        return np.asarray(
+            _SIGN_CHANGES[type(element)](values + 0 if values.dtype == bool else values)
+        )
 
     def coordinates(self, element: Element, scope: Scope) -> Coordinates:
         if type(element) is int:
@@ -133,7 +139,10 @@ class Walk:
     def integers(self, element: Element, scope: Scope, dtype: DType) -> HostArray:
         """In int64. Each step wraps to the dtype, as in the exact interpreter."""
         if not isinstance(element, Node) or element.is_plain:
-            return whole(self.plain(element, scope))
+            values = self.plain(element, scope)
+            if values.dtype.kind == "f" and _anywhere(values != np.trunc(values), scope):
+                raise TypeError(FRACTION_IN_INTEGERS)
+            return whole(values)
 
         def operand(one: Element, inner: Scope) -> HostArray:
             return self.integers(one, inner, dtype)
@@ -204,7 +213,10 @@ class Walk:
         (_, first, inner), *others = self.branches(node, scope)
         values = evaluate(first, inner)
         for taken, element, inner in others:
-            values = np.where(taken, evaluate(element, inner), values)
+            options = [evaluate(element, inner), values]
+            if any(one.dtype == np.int64 and one.ndim for one in options):  # too wide for doubles
+                options = [whole(one) if not one.ndim and one % 1 == 0 else one for one in options]
+            values = np.where(taken, *options)
         return values
 
     def entered(self, node: Reference, scope: Scope) -> Scope:

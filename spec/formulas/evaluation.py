@@ -1,9 +1,9 @@
 """The exact interpreter, which is the reference: exact arithmetic, rounded once at the end."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from opconform.spec.dtypes import INT64, DType, Scalar
 from opconform.spec.formulas import exact
@@ -11,6 +11,7 @@ from opconform.spec.formulas.formula import Output, Reference, Tree
 from opconform.spec.formulas.functions import Function, function_value
 from opconform.spec.formulas.mistakes import explained
 from opconform.spec.formulas.nodes import (
+    Absolute,
     Calculation,
     Conjugate,
     Element,
@@ -29,6 +30,8 @@ from opconform.spec.indexing import Index, indices, require_inside
 from opconform.spec.tensor import Tensor
 
 Bindings: TypeAlias = dict[int, int]  # from the id of a variable to its value
+
+FRACTION_IN_INTEGERS = "an output of integers is computed in integers, and an operand is a fraction"
 
 
 def materialise(output: Output) -> Tensor:
@@ -77,13 +80,13 @@ class Interpreter:
             case Reference():
                 index = self._index(element, at)
                 require_inside(index, element.shape)
-                return self._once(element.tree.root, bound(element.tree, index))
+                return self._once(self.value, element.tree.root, bound(element.tree, index))
             case Where():
                 *branches, otherwise = element.operands
                 pairs = zip(branches[::2], branches[1::2], strict=True)
                 return self.value(next((e for c, e in pairs if self.value(c, at)), otherwise), at)
         if any(isinstance(operand, Each) for operand in element.operands):
-            return self._once(element, at)
+            return self._once(self._computed, element, at)
         return self._computed(element, at)
 
     def written_out(self, element: Element, at: Bindings) -> Element:
@@ -97,12 +100,13 @@ class Interpreter:
             node.left_out = self.rounded(part.line.term, at | place)
         return node
 
-    def _once(self, element: Element, at: Bindings) -> exact.Number:
+    def _once(
+        self, work_out: Callable[[Any, Bindings], exact.Number], element: Element, at: Bindings
+    ) -> exact.Number:
         used = sorted(variables_in(element, self._variables))
         key = (id(element), *[at[variable] for variable in used])
         if key not in self._shared:
-            is_reduction = isinstance(element, Sum | Product | Greatest | Mean)
-            self._shared[key] = (self._computed if is_reduction else self.value)(element, at)  # type: ignore[arg-type]
+            self._shared[key] = work_out(element, at)
         return self._shared[key]
 
     def _computed(self, node: Node, at: Bindings) -> exact.Number:
@@ -130,6 +134,8 @@ class Interpreter:
                 return exact.divide(dividend, divisor, is_complex)
             case Negative():
                 return exact.negative(*operands)
+            case Absolute() if not is_complex:
+                return exact.absolute(*operands)
             case Conjugate():
                 return exact.conjugate(*operands)
             case Greatest() if not is_complex:
@@ -138,9 +144,21 @@ class Interpreter:
                 return exact.of_real(function_value(node.name, exact.as_real(*operands)))
         raise TypeError(undefined(node, dtype))
 
-    def _integer(self, node: Node, at: Bindings) -> int:
+    def _integer(self, node: Node, at: Bindings) -> Scalar:
         """Each step wraps, as a machine's does."""
-        operands = [int(operand) for operand in self._operands(node, at)]
+        operands = self._operands(node, at)
+        if node.is_plain:
+            (value,) = operands
+            return (
+                -value
+                if type(node) is Negative
+                else abs(value)
+                if type(node) is Absolute
+                else value
+            )
+        if any(operand != int(operand) for operand in operands):
+            raise TypeError(FRACTION_IN_INTEGERS)
+        operands = list(map(int, operands))
         match node:
             case Sum():
                 value = sum(operands)

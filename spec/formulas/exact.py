@@ -96,6 +96,10 @@ def negative(value: Number) -> Number:
     return Exact(-value.real, -value.imag, value.scale) if isinstance(value, Exact) else -value
 
 
+def absolute(value: Number) -> Number:
+    return value._replace(real=abs(value.real)) if isinstance(value, Exact) else abs(value)
+
+
 def conjugate(value: Number) -> Number:
     return value._replace(imag=-value.imag) if isinstance(value, Exact) else value.conjugate()
 

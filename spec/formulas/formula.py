@@ -30,7 +30,7 @@ class Formula:
     As an output it has the dtype of the kernel's data, unless it names another.
     """
 
-    __slots__ = ("_is_local", "_tree", "by_element", "dtype", "element", "lod", "shape")
+    __slots__ = ("_is_local", "_tree", "dtype", "element", "lod", "shape", "untraced")
 
     def __init__(
         self,
@@ -44,7 +44,7 @@ class Formula:
         self.element = element
         self.dtype = dtype
         self.lod = lod
-        self.by_element = False  # set if it has no tree, so that each index needs a call
+        self.untraced: str | None = None  # why it has no tree, so that each index needs a call
         self._tree: Tree | None = None
         self._is_local = TRACING.get()  # made within another's element, whose index it may use
 
@@ -93,7 +93,11 @@ class Output(Formula):
 
     def __init__(self, formula: Formula, dtype: DType, tree: Tree | None = None) -> None:
         super().__init__(formula.shape, formula.element, dtype=dtype, lod=formula.lod)
-        self._tree, self.by_element = tree or formula._tree, formula.by_element
+        self._tree, self.untraced = tree or formula._tree, formula.untraced
+
+    @property
+    def by_element(self) -> bool:
+        return self.untraced is not None
 
 
 class Reference(Node):

@@ -6,7 +6,7 @@ from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal
 from fractions import Fraction
 from typing import Literal, TypeAlias
 
-from opconform.spec.formulas.nodes import Element, Node
+from opconform.spec.formulas.nodes import Element, Node, single
 
 Name: TypeAlias = Literal["exp", "log", "sqrt", "rsqrt"]
 
@@ -20,7 +20,7 @@ class Function(Node):
 
     def __init__(self, name: Name, argument: Element) -> None:
         self.name = name
-        self.operands = (argument,)
+        self.operands = (single(argument),)
 
     def over(self, operands: Sequence[Element]) -> Node:
         return Function(self.name, *operands)

@@ -9,6 +9,7 @@ from typing import Any
 
 from opconform.spec.errors import UsageError
 from opconform.spec.formulas.formula import Output
+from opconform.spec.formulas.nodes import Untraceable
 
 
 def place_of(function: Callable[..., Any], error: BaseException | None = None) -> str:
@@ -22,12 +23,14 @@ def place_of(function: Callable[..., Any], error: BaseException | None = None) -
 
 
 def unevaluable(output: Output, error: Exception) -> UsageError:
+    if isinstance(error, Untraceable) and output.untraced:
+        return UsageError(output.untraced)
     cause = "it nests too deeply" if isinstance(error, RecursionError) else error
     return UsageError(f"{place_of(output.element)}: the formula cannot be evaluated: {cause}")
 
 
 # What an interpreter raises for a tree that means nothing.
-MISTAKES = (ArithmeticError, AttributeError, IndexError, RecursionError, TypeError, ValueError)
+MISTAKES = (ArithmeticError, IndexError, RecursionError, TypeError, ValueError)
 
 
 @contextmanager

@@ -17,6 +17,7 @@ Element: TypeAlias = "Node | complex"  # complex stands for any Python number
 
 # While this is set, reading a tensor gives a Load in the place of a value.
 TRACING = ContextVar("tracing", default=False)
+_LONGEST_CHAIN = 256  # operands, since each further one copies them all
 
 
 class Untraceable(TypeError):
@@ -52,36 +53,41 @@ class Node:
     __int__ = __float__ = __complex__ = __index__
 
     def __add__(self, other: Element) -> "Node":
-        return Sum(self, other)
+        return Sum(single(self), single(other))
 
     def __radd__(self, other: Element) -> "Node":
-        return Sum(other, self)
+        return Sum(other, single(self))
 
     def __sub__(self, other: Element) -> "Node":
-        return Sum(self, -other)
+        return self + -other
 
     def __rsub__(self, other: Element) -> "Node":
         return Sum(other, -self)
 
     def __mul__(self, other: Element) -> "Node":
-        return Product(self, other)
+        return Product(single(self), single(other))
 
     def __rmul__(self, other: Element) -> "Node":
-        return Product(other, self)
+        return Product(other, single(self))
 
     def __truediv__(self, other: Element) -> "Node":
-        return Quotient(self, other)
+        return Quotient(single(self), single(other))
 
     def __rtruediv__(self, other: Element) -> "Node":
-        return Quotient(other, self)
+        return Quotient(other, single(self))
 
     def __pow__(self, exponent: int) -> "Node":
-        if exponent != 2:
-            raise Untraceable("the only power of a traced value is its square")
-        return Product(self, self)
+        if type(exponent) is not int or not 1 <= exponent <= _LONGEST_CHAIN:
+            raise Untraceable("a power of a traced value takes a small positive integer")
+        return Product(*[single(self)] * exponent)
 
     def __neg__(self) -> "Node":
-        return Negative(self)
+        return Negative(single(self))
+
+    def __abs__(self) -> "Node":
+        if not _loads_only(single(self), "float" if not self.is_plain else None):
+            raise Untraceable("abs takes a real input, or arithmetic on floats")
+        return Absolute(self)
 
     def conjugate(self) -> "Node":
         return Conjugate(self)
@@ -119,11 +125,27 @@ class Sum(Node):
 
     __slots__ = ()
 
+    def __add__(self, other: Element) -> Node:
+        """a + b + c is one sum, so that its spelling does not decide its bound."""
+        if _extends(self, Sum) and all(map(_is_flat_term, (*self.operands[-2:], other))):
+            return Sum(*self.operands, other)
+        return super().__add__(other)
+
 
 class Product(Node):
     """Operands multiplied in any order. The empty product is 1."""
 
     __slots__ = ()
+
+    def __mul__(self, other: Element) -> Node:
+        if _extends(self, Product) and _is_flat_term(self) and is_plain(other):
+            return Product(*self.operands, other)
+        return super().__mul__(other)
+
+    def __neg__(self) -> Node:
+        if _extends(self, Product) and _is_flat_term(self):
+            return Product(-self.operands[0], *self.operands[1:])
+        return super().__neg__()
 
 
 class Quotient(Node):
@@ -132,7 +154,9 @@ class Quotient(Node):
     __slots__ = ()
 
 
-class Negative(Node):
+class SignChange(Node):
+    """An operation on one operand that never rounds."""
+
     __slots__ = ()
 
     @property
@@ -140,12 +164,22 @@ class Negative(Node):
         return is_plain(self.operands[0])
 
 
-class Conjugate(Node):
+class Negative(SignChange):
     __slots__ = ()
 
-    @property
-    def is_plain(self) -> bool:
-        return is_plain(self.operands[0])
+
+class Absolute(SignChange):
+    __slots__ = ()
+
+
+class Conjugate(SignChange):
+    __slots__ = ()
+
+
+class Several(Node):
+    """As an operand, it stands for many."""
+
+    __slots__ = ()
 
 
 class Load(Node):
@@ -199,18 +233,15 @@ class Coordinate(Node):
     def __add__(self, other: Element) -> Node:
         if type(other) is int:
             return Derived(operator.add, self, other) if other else self
-        return Derived(operator.add, self, other) if _is_index(other) else Sum(self, other)
+        return Derived(operator.add, self, other) if _is_index(other) else super().__add__(other)
 
     def __mul__(self, other: Element) -> Node:
         if type(other) is int:
             return self if other == 1 else Derived(operator.mul, self, other)
-        return Derived(operator.mul, self, other) if _is_index(other) else Product(self, other)
+        return Derived(operator.mul, self, other) if _is_index(other) else super().__mul__(other)
 
     def __neg__(self) -> Node:
         return self * -1
-
-    def __sub__(self, other: Element) -> Node:
-        return self + -other
 
     def __rsub__(self, other: Element) -> Node:
         return -self + other
@@ -256,6 +287,8 @@ class Where(Node):
 
 def where(condition: "Condition | bool", then: Element, otherwise: Element) -> Element:
     """The element that is not chosen is not read, so its index may lie outside its tensor."""
+    if not TRACING.get():
+        raise Untraceable("where() belongs in the element of a formula that can be traced")
     if not isinstance(condition, Node):
         return then if condition else otherwise
     if not condition.is_plain:
@@ -266,6 +299,31 @@ def where(condition: "Condition | bool", then: Element, otherwise: Element) -> E
 
 def is_plain(element: Element) -> bool:
     return not isinstance(element, Node) or element.is_plain
+
+
+def single(element: Element) -> Element:
+    if isinstance(element, Several):
+        raise Untraceable("each() and along() give many operands. Put the arithmetic inside each()")
+    return element
+
+
+def _extends(node: Node, kind: type[Node]) -> bool:
+    return type(node) is kind and 0 < len(node.operands) < _LONGEST_CHAIN
+
+
+def _is_flat_term(element: Element) -> bool:
+    return all(map(is_plain, element.operands if type(element) is Product else [element]))
+
+
+def _loads_only(element: Element, kind: str | None) -> bool:
+    """Whether it is real, and all inputs in it are of a kind. Python's integers do not wrap."""
+    if isinstance(element, Load):
+        return element.tensor.dtype.kind == kind or (
+            not kind and element.tensor.dtype.kind != "complex"
+        )
+    if isinstance(element, Node):
+        return all(_loads_only(operand, kind) for operand in element.operands)
+    return not isinstance(element, complex)
 
 
 def _is_index(element: Element) -> bool:

@@ -5,15 +5,15 @@ from collections.abc import Callable, Sequence
 from typing import Literal, TypeAlias
 
 from opconform.spec.formulas.formula import Formula, traced, variable_for
-from opconform.spec.formulas.nodes import Element, Node, Product, Sum, Variable
+from opconform.spec.formulas.nodes import Element, Node, Product, Several, Sum, Variable
 from opconform.spec.indexing import Index, Shape, index_at, with_entry
 from opconform.spec.tensor import Tensor
 
 Side: TypeAlias = Literal["before", "after", "without"]
 
 
-class Each(Node):
-    """As an operand, it stands for many: its term at each value of its variable."""
+class Each(Several):
+    """Its term at each value of its variable."""
 
     __slots__ = ("length", "term", "variable")
 
@@ -34,7 +34,7 @@ class Each(Node):
         return Part("without", self, place)
 
 
-class Part(Node):
+class Part(Several):
     """Some of the terms of an Each, by their place in it."""
 
     __slots__ = ("line", "place", "side")

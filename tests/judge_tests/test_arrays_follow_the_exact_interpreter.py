@@ -128,6 +128,7 @@ OPERATIONS = [
     (lambda a, b, i, x: a[i] - b[i], lambda a, b, x: a - b),
     (lambda a, b, i, x: a[i] * b[i], lambda a, b, x: a * b),
     (lambda a, b, i, x: a[i] / b[i], lambda a, b, x: a * (1 / b)),
+    (lambda a, b, i, x: abs(a[i]) - b[i] ** 3, lambda a, b, x: abs(a) - b * b * b),
     (lambda a, b, i, x: exp(a[i]), lambda a, b, x: np.exp(a)),
     (lambda a, b, i, x: log(a[i] ** 2 + 0.5), lambda a, b, x: np.log(a * a + 0.5)),
     (lambda a, b, i, x: log(a[i]), lambda a, b, x: np.log(a)),

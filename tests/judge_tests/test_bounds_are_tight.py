@@ -47,8 +47,8 @@ BOUNDS = {
         0.9,
         5,
     ),
-    "nested addition": (call(unary(lambda x: (x + 0.5) + x), [0.7]), 2, 7),
-    "nested product": (call(unary(lambda x: x * x * x * x), [1.1]), 1, 5),
+    "nested addition": (call(unary(lambda x: abs(x + 0.5) + x), [0.7]), 2, 7),
+    "nested product": (call(unary(lambda x: (x * x) * (x * x)), [1.1]), 1, 5),
     "nested quotient": (call(unary(lambda x: (x + x) / x), [1.1]), 6, 11),
     "exp": (call(unary(exp), [5.0]), 24, 28),
     "log": (call(unary(log), [math.e]), 11, 18),
@@ -164,6 +164,18 @@ def test_an_overflow_on_the_way_is_inconclusive_and_one_at_the_end_is_demanded()
 def test_values_that_the_inputs_force_are_demanded(case, forced):
     assert passes(case, forced)
     assert judged(case, np.full(np.shape(forced), 0.5)).counts.wrong == np.size(forced)
+
+
+def test_a_finite_mask_leaves_its_line_judged():
+    case = call("softmax", [1, 1, FLOAT32.lowest], axis=0)
+    assert passes(case, [0.5, 0.5, 0]) and not passes(case, [0.5, 0.5, -1e-38])
+    assert judged(case, [math.nan] * 3).counts.wrong == 3
+
+
+def test_an_element_is_no_more_conclusive_for_its_neighbours():
+    terms = [[1000, 1000], [1000, -1000], [1, 0.1]]
+    case = call("legacy_expand_grad", [0, 0], np.ravel(terms), dtype="float16", expand_times=[3])
+    assert judged(case, [2001, -0.1]).counts.inconclusive == 1
 
 
 def test_a_flushed_part_of_a_complex_step_is_magnified():

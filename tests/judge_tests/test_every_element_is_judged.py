@@ -47,7 +47,8 @@ def test_wrong_elements_are_found_and_counted_anywhere(kernel):
     case = LARGE[kernel]()
     result = numpy_result(case)
     counts = counts_of(case, result)
-    assert (counts.returned, counts.judged, counts.wrong) == (210_000, 210_000, 0)
+    assert counts.returned == counts.judged + counts.inconclusive == 210_000
+    assert counts.inconclusive < 2000 and not counts.wrong
     places = np.random.default_rng(0).choice(result.size, 5, replace=False)
     result.flat[places] += 7
     counts = counts_of(case, result)

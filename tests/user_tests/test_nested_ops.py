@@ -124,7 +124,10 @@ def test_a_failure_names_the_precision_that_accepts_it(user):
         ("float32", "along(x, 0, i)", "need a Sum or the like"),
         ("float32", "Sum(each(2, lambda k: 1 if k else 0))", "cannot branch"),
         ("float32", "where(log(x[i]) > 0, 1, 0)", "can be compared"),
-        ("float32", "Sum('1', x[i])", ""),
+        ("float32", "Sum([x[i]])", "an operand is a list"),
+        ("float32", "Sum(along(x, 0, i) ** 2)", "Put the arithmetic inside each()"),
+        ("float32", "log(x[i]) if x[i] > 0 else 0", "cannot branch"),
+        ("int32", "x[i] * 0.5", "an operand is a fraction"),
     ],
 )
 def test_a_formula_that_cannot_be_evaluated_names_its_line(user, dtype, element, said):

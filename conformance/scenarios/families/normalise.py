@@ -93,9 +93,10 @@ def _scenario_of(hazard: Hazard) -> Callable[[Maker], Case]:
         def data(number: int, shape: Shape) -> Tensor | None:
             if number:
                 return None
-            moved = np.moveaxis(np.reshape(make.values(math.prod(shape)), shape), plan.axis, -1)
+            axis = max(plan.axis, -len(shape))
+            moved = np.moveaxis(np.reshape(make.values(math.prod(shape)), shape), axis, -1)
             lines = hazard(make, moved.reshape(-1, moved.shape[-1]).copy()).reshape(moved.shape)
-            return holding_array(make, np.moveaxis(lines, -1, plan.axis))
+            return holding_array(make, np.moveaxis(lines, -1, axis))
 
         plan.data = data
         return call(make, plan)

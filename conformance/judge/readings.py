@@ -1,0 +1,75 @@
+"""Other ways in which a correct backend may read a case. An element is right under any of them."""
+
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from opconform.conformance.cases.arrays import ArrayData, array_of
+from opconform.spec.case import Case
+from opconform.spec.formulas.formula import Output
+from opconform.spec.formulas.nodes import Condition
+from opconform.spec.formulas.traceability import levels_of
+from opconform.spec.kernel import Formulas, Inputs
+from opconform.spec.members import flattened, members
+from opconform.spec.rules import InvalidInput, Unspecified
+from opconform.spec.tensor import Tensor
+
+
+def other_readings(
+    case: Case, expected: Formulas, flushing: Collection[str]
+) -> Iterator[dict[str, Output]]:
+    """With subnormal inputs as zeros, in the dtypes that it flushes, or with thresholds rounded."""
+    for inputs, attrs in (
+        (_flushed_inputs(case.inputs, flushing), case.attrs),
+        (case.inputs, _rounded_thresholds(case, expected)),
+    ):
+        if inputs is not None and attrs is not None:
+            with suppress(InvalidInput, Unspecified):
+                yield dict(members(case.kernel.formulas(inputs, attrs)))
+
+
+def _flushed_inputs(inputs: Inputs, dtypes: Collection[str]) -> Inputs | None:
+    flushed = {
+        id(tensor): changed
+        for tensor in (flattened(inputs) if dtypes else ())
+        if tensor.dtype.name in dtypes and tensor.dtype.is_inexact and (changed := _flushed(tensor))
+    }
+    if not flushed:
+        return None
+    return {
+        name: [flushed.get(id(one), one) for one in value]
+        if isinstance(value, list)
+        else flushed.get(id(value), value)
+        for name, value in inputs.items()
+    }
+
+
+def _flushed(tensor: Tensor) -> Tensor | None:
+    values = array_of(tensor.data, tensor.dtype)
+    parts = values.view(values.real.dtype)
+    is_subnormal = (abs(parts) < tensor.dtype.smallest_normal) & (parts != 0)
+    if not is_subnormal.any():
+        return None
+    data = ArrayData(np.where(is_subnormal, parts * 0, parts).view(values.dtype))
+    return Tensor(tensor.dtype, tensor.shape, data, lod=tensor.lod)
+
+
+def _rounded_thresholds(case: Case, expected: Formulas) -> Mapping[str, Any] | None:
+    """A radius allows for rounding an attribute in arithmetic, but not in a comparison."""
+    floats = {name: value for name, value in case.attrs.items() if type(value) is float}
+    if not floats or not (dtype := case.dtype) or not dtype.is_inexact:
+        return None
+    compared = [
+        abs(operand)
+        for output in flattened(expected)
+        if not output.by_element
+        for level in levels_of(output.tree().root)
+        for node in level
+        if isinstance(node, Condition)
+        for operand in node.operands
+        if type(operand) is float
+    ]
+    rounded = {name: dtype.round(value) for name, value in floats.items() if abs(value) in compared}
+    return case.attrs | rounded if rounded else None
