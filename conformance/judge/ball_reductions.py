@@ -66,8 +66,7 @@ class _Totals:
         radius = (own + self.carried) / divisor + arithmetic.tiny * (self.count / divisor + 1)
         ball.radius = radius * (1 + arithmetic.storing) + ball.magnitude * arithmetic.storing
         ball.wild = self.wild
-        is_narrow = arithmetic.precision >= Precision.NARROW_SUMS
-        largest = (arithmetic.stored if is_narrow else arithmetic.working).largest
+        largest = arithmetic.stored.largest
         if not top <= largest / 2:  # a partial sum may overflow where the total does not
             ball.wild = either(ball.wild, ~(self.magnitude <= largest / 2))
         if not (self.is_finite and top < math.inf):

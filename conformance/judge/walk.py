@@ -95,6 +95,14 @@ class Piece(NamedTuple):
         return np.take_along_axis(scanned, with_rank(places, scanned.ndim), axis).squeeze(axis)
 
 
+class _Stacked(Node):
+    """Many plain operands, whose values lie along one axis as those of an Each would."""
+
+    __slots__ = ("values",)
+    is_plain = True
+    values: HostArray
+
+
 class Walk:
     """One evaluation of a tree, in one scope after another."""
 
@@ -113,6 +121,8 @@ class Walk:
             return np.asarray(element)
         if isinstance(element, Coordinate):
             return np.asarray(spelt_out(self.coordinates(element, scope)))
+        if isinstance(element, _Stacked):
+            return element.values
         if isinstance(element, Where):
             return self.chosen(element, scope, self.plain)
         operands = [widened(self.plain(operand, scope)) for operand in element.operands]
@@ -183,6 +193,14 @@ class Walk:
 
     def pieces(self, node: Node, scope: Scope, *, by_factor: bool = False) -> Iterator[Piece]:
         """With `by_factor`, no array is made of a whole term, only of each of its operands."""
+        count = len(node.operands)
+        if 2 < count <= CHUNK // scope.size and all(type(one) is Load for one in node.operands):
+            stacked = _Stacked(*node.operands)
+            values = [with_rank(self.plain(one, scope), scope.rank) for one in node.operands]
+            if len({(one.dtype, one.shape) for one in values}) == 1:
+                stacked.values = np.array(values)
+                yield Piece(stacked, scope.inside(stacked, 0, count), count)
+                return
         for operand in node.operands:
             if type(operand) is Each:
                 step = self._terms_at_a_time(operand, scope, by_factor)

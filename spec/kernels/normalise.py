@@ -1,6 +1,6 @@
 """Kernels that scale each line of a tensor by a measure of the whole line."""
 
-from math import isfinite
+from math import inf, isfinite
 from typing import Annotated
 
 from opconform.spec.dtypes import FLOATS
@@ -22,14 +22,16 @@ PerColumn = Annotated[Tensor | None, Floats("cols")]
 def softmax(x: Tensor, *, axis: Axis) -> Formula:
     """exp(x), scaled so that each line along the axis sums to 1.
 
-    -inf is a mask, and gives 0. NaN or +inf makes its whole line NaN, as in torch. A line with no
-    finite entry is unspecified, and so is rank 0.
+    -inf is a mask, and gives 0. NaN makes its whole line NaN.
+
+    Unspecified: rank 0, a line with no finite entry, and +inf, beside which the libraries give NaN
+    and online forms give 0.
 
     >>> softmax(tensor([1000, 1000, float("-inf")]), axis=-1).tolist()
     [0.5, 0.5, 0.0]
     """
-    if not all(any(map(isfinite, line)) for line in x.lines(axis)):
-        raise Unspecified("a line has no finite entry")
+    if inf in x.data or not all(any(map(isfinite, line)) for line in x.lines(axis)):
+        raise Unspecified("a line holds +inf, or has no finite entry")
     weight = Formula(x.shape, lambda i: exp(x[i] - Greatest(along(x, axis, i))))
     return Formula(x.shape, lambda i: weight[i] / Sum(along(weight, axis, i)))
 

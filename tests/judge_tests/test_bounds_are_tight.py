@@ -150,7 +150,7 @@ def test_an_overflow_on_the_way_is_inconclusive_and_one_at_the_end_is_demanded()
     ("case", "forced"),
     [
         (call("softmax", [0, -math.inf], axis=0), [1, 0]),
-        (call("softmax", [0, math.inf], axis=0), [math.nan] * 2),
+        (call("softmax", [0, math.nan], axis=0), [math.nan] * 2),
         (
             call("matmul", [[math.inf, 1], [math.inf, 1]], [[1, 0], [1, 1]]),
             [[math.inf, math.nan]] * 2,

@@ -87,6 +87,7 @@ def test_take_is_numpys(axis):
         ("softmax", [X], {"axis": 1}, InvalidInput),
         ("softmax", [tensor(1)], {"axis": 0}, Unspecified),
         ("softmax", [tensor([[0, -math.inf]] * 2)], {"axis": 0}, Unspecified),
+        ("softmax", [tensor([0, math.inf])], {"axis": 0}, Unspecified),
         ("layer_norm", [X, tensor([1, 2]), None], {"epsilon": 0.1}, InvalidInput),
         ("layer_norm", [X, tensor([1, 2, 3], "float16"), None], {"epsilon": 0.1}, Unspecified),
         ("take", [X, tensor([3], "int64")], {"axis": 0}, InvalidInput),

@@ -98,13 +98,18 @@ def same_sign(make: Maker) -> Case:
 
 def one_hot(make: Maker) -> Case:
     """Each row of one factor picks a single element of the other, however long the sum is."""
-    length, picking = ladder_length(make), make.integer(0, 1)
+    return long_one_hot(make, ladder_length(make))
+
+
+def long_one_hot(make: Maker, length: int) -> Case:
+    """Rows pick single elements of a long 16-bit sum, in which one lost term would not show."""
+    picking = make.integer(0, 1)
 
     def values(number: int, ordinary: HostArray) -> HostArray:
         if number != picking:
             return ordinary
-        rows = range(ordinary.size // length)
-        places = [make.choice([length - 1, make.integer(0, length - 1)]) for _ in rows]
+        others = range(1, ordinary.size // length)
+        places = [length - 1, *(make.integer(0, length - 1) for _ in others)]
         return np.asarray(np.c_[places] == np.arange(length), float).reshape(ordinary.shape)
 
     return of_lengths(make, length, few(make), values)
@@ -129,6 +134,7 @@ def contract(kernel: Kernel) -> None:
     suite.general(any_lengths)
     suite.scenario(dtypes=[FLOAT32, INT32], cases=12)(empty_axis)
     suite.sized(longest=_LONGEST_SUM)(long_sums)
+    suite.long_sums(longest=_LONGEST_SUM)(long_one_hot)
     suite.sized()(long_output)
     suite.scenario(dtypes=[FLOAT32, *narrow, INT8], possible=NUMERIC, cases=8)(tiles)
     suite.scenario(dtypes=INEXACT, possible=INEXACT, cases=16)(same_sign)
