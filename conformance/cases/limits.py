@@ -21,7 +21,7 @@ MAX_EVALUATED = 2**22  # output elements, when the exact interpreter is to give 
 MAX_OPERANDS = 10**8  # over those elements. Past these the reference would run for hours.
 
 # A tensor is held as values, as bytes and in a pipe, and again amid padding in the worker.
-_COPIES = 8
+COPIES = 8
 _ALWAYS_FITS = 2**26  # bytes
 
 
@@ -32,7 +32,7 @@ def require_room(what: str, shape: Shape, dtype: DType, beside: int = 0) -> int:
         raise UsageError(
             f"{what} of shape {list(shape)} has {size:,} elements; the limit is {MAX_ELEMENTS:,}"
         )
-    needed = beside + size * dtype.size * _COPIES
+    needed = beside + size * dtype.size * COPIES
     if needed > _ALWAYS_FITS and needed > (free := free_host_memory()):
         raise UsageError(
             f"with {what} of shape {list(shape)}, the case needs {needed / 2**30:.1f} GiB of "

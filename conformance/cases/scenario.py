@@ -1,5 +1,6 @@
 """A named family of inputs, and how one case of it is built."""
 
+import math
 import random
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from opconform.conformance.cases.values import ORDINARY, ValueFamily
 from opconform.spec.case import Case, Expectation, expectation_of
 from opconform.spec.dtypes import ALL, FLOAT32, DType
 from opconform.spec.kernel import Kernel
+from opconform.spec.members import flattened
 from opconform.spec.rules import Rule, Unspecified
 
 Builder: TypeAlias = Callable[[Maker], Case]
@@ -50,6 +52,12 @@ class Trial(NamedTuple):
     choices: Choices | None = None
     seed: int = 0
     recipe: "Recipe | None" = None
+
+    @property
+    def elements(self) -> int:
+        """Of the inputs and the outputs."""
+        outputs = [] if isinstance(self.expected, Rule) else flattened(self.expected)
+        return self.case.size + sum([math.prod(output.shape) for output in outputs])
 
 
 @dataclass(frozen=True)

@@ -73,7 +73,7 @@ class Shrinker:
             return False
         choices = Replayed(trace, self._chance)
         trial = self._recipe.trial(choices, self.best.seed)
-        self._pay(0.3 + (trial.case.size / (10 * _SMALL) if trial else 0))
+        self._pay(_cost_of_building(trial))
         is_new = choices.trace() not in self._tried
         self._tried |= {trace, choices.trace()}
         if trial is None or not is_new or _cost(trial) >= _cost(self.best):
@@ -111,7 +111,7 @@ class Shrinker:
                 return
             choices = _Modest(self._chance)
             trial = self._recipe.trial(choices, self.best.seed)
-            self._pay(0.3)
+            self._pay(_cost_of_building(trial))
             if trial and trial.case.size < self.best.case.size:
                 yield choices.trace()
 
@@ -171,6 +171,10 @@ class _Modest(Seeded):
     def integer(self, low: int, high: int) -> int:
         limit = high if high - low < 64 and self._uniform() < 0.3 else min(high, low + 1)
         return super().integer(low, limit)
+
+
+def _cost_of_building(trial: Trial | None) -> float:
+    return 0.3 + (trial.case.size / (10 * _SMALL) if trial else 0)
 
 
 def _is_empty(trial: Trial) -> bool:

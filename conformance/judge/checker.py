@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import starmap
 
+from opconform.conformance.cases.limits import COPIES
 from opconform.conformance.cases.packed import pack_inputs
 from opconform.conformance.cases.scenario import Trial
 from opconform.conformance.judge.batch import structure_of
@@ -18,6 +19,7 @@ from opconform.spec.rules import Rule
 
 LOSSES = ("crash", "hang", "memory")  # the kinds of failure that cost a worker
 _BATCHED = 1000  # elements. A larger case gains nothing from a batch.
+_NOTICEABLE = 2**27  # bytes
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,11 @@ class Checker:
     judge: Judge
 
     def check(self, trials: Sequence[Trial]) -> Iterator[Judgement]:
-        replies = self.worker.map(self.device, Caller.call, list(map(request, trials)), self.limits)
+        requests = list(map(request, trials))
+        # The worker's copies of the tensors are ours, and not the kernel's to answer for.
+        held = COPIES * max(map(_bytes_in, requests), default=0)
+        limits = Limits(self.limits.seconds, self.limits.memory + held * (held > _NOTICEABLE))
+        replies = self.worker.map(self.device, Caller.call, requests, limits)
         batch: list[tuple[Trial, Reply | Loss]] = []
         structure = None
         for trial, reply in zip(trials, replies, strict=True):
@@ -70,6 +76,11 @@ class Checker:
     def impatient(self, seconds: float, memory: float = math.inf) -> "Checker":
         limits = Limits(min(seconds, self.limits.seconds), min(memory, self.limits.memory))
         return replace(self, limits=limits)
+
+
+def _bytes_in(request: Request) -> int:
+    inputs = sum([len(packed.content) for packed in flattened(request.inputs)])
+    return inputs + sum(request.output_bytes)
 
 
 def request(trial: Trial) -> Request:

@@ -12,7 +12,7 @@ from opconform.conformance.judge.bounds.allowed import Allowed
 from opconform.spec.dtypes import COMPLEX128, FLOAT32, FLOAT64, DType, Scalar
 from opconform.spec.indexing import Index
 
-_CHECKED_BITS = 3  # an element with fewer is inconclusive
+VAGUE = 2**-3  # of a value: a bound that is wider checks fewer than three bits
 
 
 class Expected(NamedTuple):
@@ -85,7 +85,7 @@ def too_loose(magnitude: HostArray, radius: HostArray, dtype: DType) -> HostArra
     """
     working = working_dtype(dtype)
     bottom = max(working.smallest_normal * 2**working.precision, dtype.smallest_normal)
-    reach = radius * 2**_CHECKED_BITS
+    reach = radius * (1 / VAGUE)
     if (is_tight := reach <= magnitude).all():
         return None
     return or_none(~(is_tight | (reach <= bottom)) & (magnitude < np.inf))

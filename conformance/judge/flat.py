@@ -8,10 +8,10 @@ import numpy as np
 
 from opconform.backends.host import HostArray
 from opconform.conformance.cases.arrays import rounded_to
-from opconform.conformance.judge.bounds.allowed import Allowed
 from opconform.conformance.judge.bounds.elements import bound_of
 from opconform.conformance.judge.bounds.rounding import Rounding
 from opconform.conformance.judge.comparison import (
+    VAGUE,
     Comparison,
     Expected,
     either,
@@ -101,31 +101,35 @@ def compare_flat(
     right = same_values(nearest, actual, signed_zero)
     if dtype.kind == "complex":
         right |= ~np.isfinite(actual) & either(~np.isfinite(plainly), estimate.overflows)
-    if estimate.is_bounded is not None:
-        right &= estimate.is_bounded
     loose = too_loose(abs(plainly), estimate.widest(), dtype)
-    if right.all():
+    is_open = np.asarray(False)  # where only exact arithmetic can tell whether there is a bound
+    if estimate.is_bounded is not None:
+        is_open = ~estimate.is_bounded | (False if loose is None else loose)
+    if (right & ~is_open).all():
         return Comparison(None, loose, expected_at)
 
     could_be = np.isfinite(actual)
     if signed_zero:
         could_be &= np.signbit(actual) == np.signbit(plainly)
     right |= could_be & within(actual, estimate.centre, estimate.inner, dtype)
-    if right.all():
+    if (right & ~is_open).all():
         return Comparison(None, loose, expected_at)
 
     could_be &= within(actual, estimate.centre, estimate.outer, dtype)
     wrong = ~right & ~could_be & estimate.is_tame
-    if loose is not None:  # Exact arithmetic would only confirm that these are inconclusive.
-        right |= loose & could_be
-    unbounded = np.zeros(actual.shape, bool)
+    loose = np.zeros(actual.shape, bool) | (False if loose is None else loose)
+    right |= loose & could_be  # exact arithmetic would only confirm that these are inconclusive
     interpreter = Interpreter(dtype)
-    for place in map(tuple, np.argwhere(~right & ~wrong).tolist()):
-        allowed: Allowed | None = bound_of(interpreter.written_out(root, scope.at(place)), rounding)
-        unbounded[place] = allowed is None
-        wrong[place] = allowed is not None and not allowed.admits(actual[place].item())
-    loose = or_none(unbounded if loose is None else unbounded | loose)
-    return Comparison(or_none(wrong), loose, expected_at)
+    for place in map(tuple, np.argwhere((is_open | ~right) & ~wrong).tolist()):
+        element = interpreter.written_out(root, scope.at(place))
+        if (allowed := bound_of(element, rounding)) is None:
+            loose[place] = True
+            continue
+        wrong[place] = not allowed.admits(actual[place].item())
+        if loose[place]:
+            value = evaluate(element, dtype)
+            loose[place] = any(allowed.admits(value * (1 + off)) for off in (-VAGUE, VAGUE))
+    return Comparison(or_none(wrong), or_none(loose), expected_at)
 
 
 def _is_one_rounding(root: Node, dtype: DType) -> bool:

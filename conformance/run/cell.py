@@ -21,7 +21,7 @@ from opconform.reports.records import Cell, CellId
 from opconform.spec.errors import UsageError
 
 _BATCH = 256
-_LARGE_BATCH = 4  # where cases may be large
+_BATCH_ELEMENTS = 2**18  # a batch ends with the case that passes this many, in and out
 _REPEATED = 2  # the first cases are run twice, to see whether the results vary
 
 
@@ -92,16 +92,24 @@ def _batches(
     recipe: Recipe, seed: int, subject: Subject, deadline: float, tally: Tally
 ) -> Iterator[list[Trial]]:
     started, stream = time.monotonic(), CaseStream(recipe, seed)
-    size = _LARGE_BATCH if recipe.scenario.order == "sized" else _BATCH
     planned = islice(stream.planned(), subject.declared.max_cases)
-    while batch := list(islice(planned, size)):
+    while batch := _batch_of(planned, _BATCH):
         yield batch
     further = stream.further()
-    size = min(size, subject.declared.max_cases or size)
+    size = min(_BATCH, subject.declared.max_cases or _BATCH)
     while (now := time.monotonic()) < deadline and not tally.has_unexpected():
         # A whole batch of slow calls would overrun the deadline.
         elapsed = max(now - started, 1e-6)
         affordable = (deadline - now) * (tally.cell.cases + tally.cell.excluded) / elapsed
-        if not (batch := list(islice(further, min(size, int(affordable) + 1)))):
+        if not (batch := _batch_of(further, min(size, int(affordable) + 1))):
             break
         yield batch
+
+
+def _batch_of(trials: Iterator[Trial], most: int) -> list[Trial]:
+    batch, elements = [], 0
+    for trial in islice(trials, most):
+        batch.append(trial)
+        if (elements := elements + trial.elements) > _BATCH_ELEMENTS:
+            break
+    return batch

@@ -182,5 +182,7 @@ def test_a_flushed_part_of_a_complex_step_is_magnified():
     x = [7.684330477833825e-29 - 5.421010862427522e-20j]
     out_grad = 1.9907644132931022e-18 - 6.617444900424222e-24j
     case = call("prod_grad.legacy", x, x[0], out_grad, dtype="complex64", **ALL_AXES)
-    assert not judged(case, [out_grad.real], flushes_subnormals=["complex64"]).symptoms
+    flushing = {"flushes_subnormals": ["complex64"]}
+    assert judged(case, [out_grad.real], **flushing).is_acquittal
+    assert judged(case, [out_grad.real * 1.001], **flushing).symptoms
     assert judged(case, [out_grad.real]).symptoms

@@ -5,6 +5,7 @@ from cmath import isfinite, isinf
 from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
+from itertools import combinations
 
 from opconform.conformance.judge.bounds.allowed import (
     Allowed,
@@ -25,7 +26,7 @@ from opconform.conformance.judge.bounds.rounding import (
 from opconform.conformance.judge.bounds.terms import Pair, Term, growth, modulus, term_of
 from opconform.spec.dtypes import DType, Scalar
 from opconform.spec.formulas.evaluation import evaluate
-from opconform.spec.formulas.exact import exact_product, exact_quotient
+from opconform.spec.formulas.exact import exact, exact_product, exact_quotient
 from opconform.spec.formulas.nodes import Element, Node, Product, Quotient
 from opconform.spec.formulas.steps import StepwiseProduct
 
@@ -66,7 +67,12 @@ def steps_bound(element: Quotient | StepwiseProduct, rounding: Rounding) -> Allo
             lost = 4 * rounding.smallest if any(value) else lost
         if rounding.is_complex and isinstance(element, StepwiseProduct):
             # One part of a step may underflow where the other does not, and later steps magnify it.
-            lost *= max(modulus(value) * below.peak / above.trough, Fraction(1))
+            magnified = lost * modulus(value) * below.peak / above.trough
+            if above.factors + below.factors <= 3:
+                magnified = min(
+                    magnified, modulus(value) * _underflowing(factors, divisors, rounding)
+                )
+            lost = max(lost, magnified)
         errors = [growth(roundings - 1, rounding.dtype) * modulus(value) + lost] * 2
     allowed = rounding.around(value, errors)
     if in_range or isinstance(element, Quotient):
@@ -86,6 +92,33 @@ def _complex_near_the_ends(
     allowed = rounding.around(value, [relative * modulus(value) + 4 * rounding.smallest] * 2)
     vanishes = 2 * below.peak > rounding.dtype.largest
     return AnyOf(allowed, NonFinite(), *([Box(only(0.0), only(0.0))] if vanishes else []))
+
+
+def _underflowing(
+    factors: Sequence[Scalar], divisors: Sequence[Scalar], rounding: Rounding
+) -> Fraction:
+    """The share of the result that small parts can take with them, whichever two go first."""
+    normal, one = Fraction(rounding.dtype.smallest_normal), exact(1)
+
+    def share(parts: Sequence[Fraction], whole: Pair) -> Fraction:
+        small = [min(abs(part), rounding.smallest) for part in parts if abs(part) < 2 * normal]
+        return sum(small, Fraction(0)) / max(map(abs, whole))
+
+    operands = [exact(factor) for factor in factors if factor != 1]
+    if not all(operands):
+        return Fraction(0)
+    lost = Fraction(0)
+    for divisor in divisors:
+        smaller, larger = sorted(map(abs, exact(divisor).components()))
+        for scaled in [*(operand.components() for operand in operands), (smaller, larger)]:
+            lost += share([part * smaller / larger for part in scaled], scaled)  # Smith's division
+        operands.append(reciprocal := exact_quotient(one, exact(divisor)))
+        lost += share(reciprocal.components(), reciprocal.components())
+    for first, second in combinations(operands, 2):
+        product = exact_product([first, second]).components()
+        terms = [a * b for a in first.components() for b in second.components()]
+        lost += share([*terms, *product], product)
+    return 2 * lost
 
 
 def _ulp(value: Fraction, dtype: DType) -> Fraction:
