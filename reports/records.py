@@ -1,11 +1,16 @@
 """The records of a results file: a header, one record for each cell, and a footer."""
 
-from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple, TypeAlias, get_args
+import sys
+from dataclasses import dataclass, field, replace
+from typing import Annotated, Any, Literal, NamedTuple, TypeAlias, get_args
+
+from msgspec import Meta
 
 FORMAT = 1
 
 Json: TypeAlias = dict[str, Any]
+Digests: TypeAlias = dict[str, str]  # by path or name
+Seconds: TypeAlias = Annotated[float, Meta(ge=-sys.float_info.max, le=sys.float_info.max)]
 Verdict: TypeAlias = Literal["pass", "fail", "known", "unsupported", "not_run", "error"]
 
 Kind: TypeAlias = Literal[
@@ -65,6 +70,7 @@ class Column:
     options: list[str] | None = field(default_factory=list)
     precision: str = "standard"
     precisions: dict[str, str] = field(default_factory=dict)  # by kernel, where it is looser
+    code: str = ""  # a digest of the Python source that loading it read, wherever that lay
 
 
 @dataclass
@@ -87,6 +93,10 @@ class Header:
     kernels: dict[str, Definition] = field(default_factory=dict)
     planned: int = 0  # cells
     format: int = FORMAT
+    build: str = ""  # a digest of opconform's source. Another build may have other cases.
+    plan: str = ""  # a digest of the cells of all shards
+    conditions: Digests = field(default_factory=dict)  # what else must be the same to resume
+    code_files: Digests = field(default_factory=dict)  # read while the code under test was loaded
 
 
 @dataclass
@@ -115,6 +125,7 @@ class Failure:
     reproducer: str = ""  # a standalone Python script
     wrong_count: int = 0  # elements of this case
     precision: str | None = None  # the first looser one that would accept the result
+    wordings: list[str] = field(default_factory=list)  # of all the exceptions that it stands for
 
 
 @dataclass
@@ -128,8 +139,10 @@ class Cell:
     excluded: int = 0  # cases that the backend declined before the call
     nondeterministic: int = 0  # cases that gave other results when repeated
     reason: str = ""  # for unsupported, not_run and error
-    seconds: float = 0.0
+    seconds: Seconds = 0.0
     returned: int = 0  # elements that came back. Only a huge cell leaves some unjudged.
+    given_up: bool = False  # not run because of hangs or crashes in other cells
+    code_files: Digests = field(default_factory=dict)  # first read during its calls
 
 
 @dataclass
@@ -144,7 +157,7 @@ class StaleEntry:
 
 @dataclass
 class Footer:
-    seconds: float = 0.0
+    seconds: Seconds = 0.0
     stale: list[StaleEntry] = field(default_factory=list)
 
 
@@ -156,3 +169,21 @@ class Results:
     cells: list[Cell] = field(default_factory=list)
     footer: Footer | None = None
     source: str = ""  # its path, as the user gave it
+
+    def columns(self) -> dict[tuple[str, str], Column]:
+        """By backend and device, with any that only the cells name."""
+        declared = {
+            (about.backend, about.device): replace(
+                about, version=about.version or about.versions.get(about.library, "")
+            )
+            for about in self.header.columns
+        }
+        for cell in self.cells:
+            if (place := (cell.id.backend, cell.id.device)) not in declared:
+                declared[place] = Column(*place)
+        return declared
+
+    def code_files(self) -> set[tuple[str, str]]:
+        """Each path and digest. A file that was edited during the run has two."""
+        tables = [self.header.code_files, *(cell.code_files for cell in self.cells)]
+        return {pair for table in tables for pair in table.items()}

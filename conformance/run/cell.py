@@ -33,7 +33,7 @@ def run_cell(session: Session, subject: Subject, cell_id: CellId, seconds: float
         return cell
     try:
         if reason := reason_to_skip(session, subject, cell_id):
-            return Cell(cell_id, "not_run", reason=reason)
+            return Cell(cell_id, "not_run", reason=reason, given_up=True)
         cell = _run(session, subject, cell_id, recipe, started + seconds)
     except UsageError as error:
         cell = Cell(cell_id, "error", reason=str(error))
