@@ -5,6 +5,7 @@ Arguments after `--` go to opconform, or to pytest: `nox -s torch -- --kernel kr
 
 import os
 import runpy
+import tomllib
 from pathlib import Path
 
 import nox
@@ -13,6 +14,14 @@ ROOT = Path(__file__).resolve().parent
 OUT = ROOT / "opconform-out"
 JOBS = str(min(os.cpu_count() or 1, 8))
 PADDLE_RELEASES = ["2.6.2", "3.0.0", "3.3.1"]
+LOWEST_TESTS = [
+    "tests/user_tests/test_commands.py",
+    "tests/user_tests/test_known_and_settings.py",
+    "tests/user_tests/test_python_api.py",
+    "tests/user_tests/test_pytest_plugin.py",
+    "tests/report_tests/test_results_file.py",
+    "tests/released",
+]
 
 EXAMPLES = [
     name for name in runpy.run_path(str(ROOT / "examples/sessions.py")) if "example_" in name
@@ -23,8 +32,12 @@ nox.options.sessions = [
     "tests",
 ]
 
+# Where a backend's session ran, the arguments after `--` were for it, and not for `report`.
+checked: list[str] = []
+
 
 def conform(session: nox.Session, backend: str, name: str = "") -> None:
+    checked.append(backend)
     stem = OUT / "runs" / (name or backend)
     outputs = ["--out", f"{stem}.jsonl", "--html", f"{stem}.html"]
     jobs = [] if {"--in-process", "--scheduler"} & set(session.posargs) else ["--jobs", JOBS]
@@ -58,6 +71,7 @@ def cupy(session: nox.Session) -> None:
     if not absent:
         conform(session, "cupy")
         return
+    checked.append("cupy")
     # The column stays visible in the report, as not run.
     outputs = ["--out", OUT / "runs/cupy.jsonl", "--html", OUT / "runs/cupy.html"]
     command = ["python", "-m", "opconform", "run", "--backend", "cupy", *outputs]
@@ -85,7 +99,8 @@ def paddle(session: nox.Session, release: str) -> None:
 def report(session: nox.Session) -> None:
     """Merge the results of the backends' sessions into opconform-out/report.html."""
     session.install("-e", ".")
-    results = session.posargs or sorted(map(str, OUT.glob("runs/*.jsonl")))
+    arguments = [] if checked else session.posargs
+    results = arguments or sorted(map(str, OUT.glob("runs/*.jsonl")))
     if not results:
         session.error(
             "there are no results yet. Run a backend's session first: nox -s numpy report"
@@ -105,6 +120,16 @@ def tests(session: nox.Session) -> None:
     """Run the project's own tests."""
     session.install("-e", ".[dev]")
     session.run("python", "-m", "pytest", "-q", "-n", JOBS, "--dist", "worksteal", *session.posargs)
+
+
+@nox.session
+def lowest(session: nox.Session) -> None:
+    """Test the commands and files with the lowest declared version of each dependency."""
+    if session.venv_backend == "none":
+        session.error("this session installs old versions, so it needs an environment of its own")
+    declared = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    session.install("-e", ".", *(one.replace(">=", "==") for one in declared))
+    session.run("python", "-m", "pytest", "-q", *(session.posargs or LOWEST_TESTS))
 
 
 @nox.session

@@ -20,6 +20,8 @@ def from_numpy(array: HostArray, device: str) -> HostArray:
 def to_numpy(array: Array) -> HostArray:
     if not isinstance(array, (np.ndarray, np.generic)):
         raise TypeError(f"expected a NumPy array, not {type(array).__name__}")
+    if isinstance(array, np.ndarray) and type(array) is not np.ndarray and np.ma.is_masked(array):
+        raise TypeError("some of its elements are masked, and so have no value")
     return np.asarray(array)
 
 

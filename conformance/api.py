@@ -19,7 +19,7 @@ from opconform.conformance.judge.judge import Judge
 from opconform.conformance.judge.precision import precision_named
 from opconform.conformance.run.executors import Executor
 from opconform.conformance.run.options import Options
-from opconform.conformance.run.outcome import dtype_advice, problem_of
+from opconform.conformance.run.outcome import dtype_advice, has_failed, problem_of
 from opconform.conformance.run.plan import plan
 from opconform.conformance.run.run import run
 from opconform.conformance.run.selection import selected_recipes
@@ -51,8 +51,8 @@ class Result:
 
     @property
     def ok(self) -> bool:
-        """Whether every failure is a known one."""
-        return all(cell.verdict != "fail" for cell in self._results.cells)
+        """Whether every failure is a known one, and no cell was given up on."""
+        return not has_failed(self._results)
 
     @property
     def verdicts(self) -> dict[str, str]:
@@ -82,7 +82,8 @@ class Result:
         described = [describe_failure(one.id, one.failure) for one in examples]
         if hidden := len(summary.unexpected) - len(described):
             described.append(f"and {counted(hidden, 'more finding')}")
-        return "\n\n".join([summary.headline, *described, *dtype_advice(self._results)])
+        advice = [*summary.cautions(), *dtype_advice(self._results)]
+        return "\n\n".join([summary.headline, *summary.merged.gaps, *described, *advice])
 
 
 def check(

@@ -25,7 +25,7 @@ FIXTURE = "opconform_cell"
 _IN_USE = pytest.StashKey[Session]()
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(eq=False, repr=False)
 class PytestCell:
     """What the fixture `opconform_cell` gives."""
 
@@ -34,6 +34,7 @@ class PytestCell:
     _session: Session
     _seconds: float
     _config: pytest.Config
+    was_checked: bool = False
 
     def __repr__(self) -> str:
         return f"<cell {self.id}>"
@@ -41,6 +42,7 @@ class PytestCell:
     def check(self) -> None:
         """A known failure is an expected one, and a cell that compared nothing is skipped."""
         __tracebackhide__ = True
+        self.was_checked = True
         # Only the test in hand keeps its workers, however many tests carry the mark.
         if (earlier := self._config.stash.get(_IN_USE, self._session)) is not self._session:
             earlier.close()
@@ -52,6 +54,8 @@ class PytestCell:
             pytest.fail("\n\n".join(described), pytrace=False)
         if cell.verdict == "error":
             pytest.fail(f"{cell.id} could not be judged: {cell.reason}", pytrace=False)
+        if cell.given_up:
+            pytest.fail(f"{cell.id} was not checked: {cell.reason}", pytrace=False)
         if cell.verdict == "known":
             pytest.xfail(cell.failures[0].known or "")
         if cell.verdict != "pass":

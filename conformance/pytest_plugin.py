@@ -1,5 +1,6 @@
 """The pytest plug-in. It imports the harness only for a test that carries its mark."""
 
+from collections.abc import Generator
 from typing import Any
 
 import pytest
@@ -18,9 +19,18 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
         parametrize(metafunc, lambda: marked_options(*mark.args, **mark.kwargs))
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
+    yield
+    cell = getattr(item, "funcargs", {}).get("opconform_cell")
+    if not getattr(cell, "was_checked", True):
+        pytest.fail("the test never called opconform_cell.check()", pytrace=False)
+
+
 @pytest.fixture
 def opconform_cell(request: pytest.FixtureRequest) -> Any:
     """One cell of the test's `opconform` mark. The test calls its `check()`."""
     if not hasattr(request, "param"):
         pytest.fail("opconform_cell needs @pytest.mark.opconform(kernel, function)", pytrace=False)
+    request.param.was_checked = False  # another parameter of the test may have used it
     return request.param

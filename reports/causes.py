@@ -46,7 +46,7 @@ def cause_of(failure: Failure, *, input_is_invalid: bool) -> Cause:
         return Cause(f"behaves as {failure.dialect}")
     if failure.kind == "value":
         return _value_cause(failure)
-    words = _general_words(failure.message)
+    words = wording_of(failure.message)
     if failure.kind == "raised":
         return Cause("raises on valid input", words, spans_kernels=True)
     if failure.kind == "accepted_invalid":  # the message names the rule
@@ -59,7 +59,8 @@ def cause_of(failure: Failure, *, input_is_invalid: bool) -> Cause:
     return Cause(failure.kind + circumstance, words)
 
 
-def _general_words(message: str) -> str:
+def wording_of(message: str) -> str:
+    """The start of a message in lower case, with # for numbers, shapes and dtypes."""
     start = message.strip().partition("\n")[0][:1000].lower()
     return _NUMBERS.sub("#", _NUMBER.sub("#", _DTYPE_WORD.sub("#", start)))[:120]
 
@@ -85,6 +86,21 @@ def _value_cause(failure: Failure) -> Cause:
         return Cause("wrong values involving NaN or infinity")
     if _has_subnormal(inputs, wrong):
         return Cause("wrong values involving subnormals")
+    return _integer_cause(inputs, wrong)
+
+
+def _integer_cause(inputs: list[StoredTensor], wrong: WrongElement) -> Cause:
+    dtype = DTYPES.get(inputs[0].dtype) if inputs else None
+    if dtype is None or type(wrong.expected) is not int or type(wrong.actual) is not int:
+        return WRONG_VALUES
+    operands = [abs(v) for each in inputs for v in (each.data or [])[:64] if type(v) is int]
+    largest = max([abs(wrong.expected), *operands])
+    # What a detour through a float can lose: float32 holds 24 bits, and float64 more.
+    if abs(wrong.expected - wrong.actual) << 22 <= largest:
+        return Cause("loses the low digits of large integers")
+    # Zero is too common a wrong answer to be a sign of anything.
+    if wrong.actual and dtype.kind != "bool" and wrong.actual in (dtype.lowest, dtype.largest):
+        return Cause("saturates where integers wrap")
     return WRONG_VALUES
 
 

@@ -1,13 +1,18 @@
 """What changed between two runs, cell by cell."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from opconform.reports.merge import MergedColumn, interruption, merge, require_one_spec
+from opconform.reports.gaps import missing_shards, shard_of
+from opconform.reports.merge import MergedColumn, merge, require_one_spec
 from opconform.reports.records import Cell, CellId, Failure, Results
 from opconform.reports.text import counted, listed, one_line
 from opconform.reports.verdicts import COMPARED, WORDS
+
+# A result that reads unwritten memory is wrong in a few more or fewer cases each time.
+_CLEARLY_MORE = 1.25
+_AT_LEAST = 2  # cases
 
 
 @dataclass
@@ -15,11 +20,33 @@ class Change:
     id: CellId
     old: Cell | None  # None where the run has no such cell
     new: Cell | None
+    same_stream: bool = False  # whether both runs drew the cell's cases alike
 
     @property
     def transition(self) -> str:
         old, new = (WORDS[cell.verdict] if cell else "absent" for cell in (self.old, self.new))
-        return "fails in a new way" if old == new else f"{old} -> {new}"
+        if old != new:
+            return f"{old} -> {new}"
+        if self.new_failures:
+            return "fails in a new way"
+        return "fails on more cases" if self.fails_more else "excludes more cases"
+
+    @property
+    def has_same_cases(self) -> bool:
+        """A crash or a budget may have let the new run meet many that the old one did not."""
+        return self.same_stream and _offered(self.old) >= 0.9 * _offered(self.new)
+
+    @property
+    def fails_more(self) -> bool:
+        old, new = _failing(self.old), _failing(self.new)
+        return self.has_same_cases and new >= max(old * _CLEARLY_MORE, old + _AT_LEAST)
+
+    @property
+    def excludes_more(self) -> bool:
+        if not self.old or not self.new or not self.old.cases:
+            return False
+        is_comparable = self.has_same_cases or not self.old.excluded
+        return is_comparable and self.new.excluded > self.old.excluded
 
     @property
     def new_failures(self) -> list[Failure]:
@@ -35,7 +62,22 @@ class Change:
     def why(self) -> str:
         if failures := sorted(self.new_failures, key=lambda failure: bool(failure.known)):
             return one_line(f"{failures[0].kind}: {failures[0].message}")
-        return one_line(self.new.reason) if self.new else ""
+        if not self.old or not self.new or self.new.reason:
+            return one_line(self.new.reason) if self.new else ""
+        cases = counted(_offered(self.new), "case")
+        if self.fails_more:
+            return f"{_failing(self.new):,} of {cases} fail, up from {_failing(self.old):,}"
+        if self.excludes_more:
+            return f"{self.new.excluded:,} of {cases} are excluded, up from {self.old.excluded:,}"
+        return ""
+
+
+def _offered(cell: Cell | None) -> int:
+    return cell.cases + cell.excluded if cell else 0
+
+
+def _failing(cell: Cell | None) -> int:
+    return sum(failure.count for failure in cell.failures) if cell else 0
 
 
 @dataclass
@@ -67,6 +109,7 @@ class Diff:
     shared: int = 0  # cells in both runs
     gaps: list[str] = field(default_factory=list)  # why either run is incomplete
     notes: list[str] = field(default_factory=list)
+    is_new_incomplete: bool = False
 
     @property
     def headline(self) -> str:
@@ -75,7 +118,8 @@ class Diff:
             counted(len(self.fixes), "fix", "fixes"),
             f"{counted(len(self.disappeared), 'cell')} disappeared",
         ]
-        return f"{', '.join(parts)} ({self.shared:,} in both runs, {self.added:,} more added)."
+        text = f"{', '.join(parts)} ({self.shared:,} in both runs, {self.added:,} more added)."
+        return f"Incomplete: {text[0].lower()}{text[1:]}" if self.is_new_incomplete else text
 
     def sections(self) -> dict[str, list[Group]]:
         """The lists that are not empty, by title."""
@@ -88,16 +132,23 @@ class Diff:
         return {title: _grouped(changes) for title, changes in lists.items() if changes}
 
 
-def compare(old: Results, new: Results) -> Diff:
-    """Cells are matched on the plain id, so two versions of one library can be compared."""
-    require_one_spec([old, new])
-    old_columns, new_columns = merge([old]).columns, merge([new]).columns
+def compare(old: Sequence[Results], new: Sequence[Results]) -> Diff:
+    """Each side is one run, or its shards.
+
+    Cells are matched on the plain id, so two versions of one library can be compared.
+    """
+    require_one_spec([*old, *new])
+    before, after = merge(old), merge(new)
+    old_columns, new_columns = before.columns, after.columns
+    seeds = {run.header.seed for run in (*old, *new)}
+    builds = {(run.header.opconform, run.header.build) for run in (*old, *new)}
+    same_stream = len(seeds) == len(builds) == 1
     old_cells, new_cells = _cells(old_columns), _cells(new_columns)
     absent = {(c.about.backend, c.about.device) for c in new_columns if c.about.absent}
 
     diff = Diff(shared=len(old_cells.keys() & new_cells.keys()))
     for cell_id in sorted(old_cells | new_cells):
-        change = Change(cell_id, old_cells.get(cell_id), new_cells.get(cell_id))
+        change = Change(cell_id, old_cells.get(cell_id), new_cells.get(cell_id), same_stream)
         if _is_regression(change, device_absent=cell_id[:2] in absent):
             diff.regressions.append(change)
         elif change.old is None:
@@ -105,19 +156,31 @@ def compare(old: Results, new: Results) -> Diff:
         elif change.new is None or (_was_tried(change.old) and not _was_tried(change.new)):
             diff.disappeared.append(change)
         elif change.old.verdict == change.new.verdict and not change.new_failures:
-            continue
+            diff.others += [change] if change.excludes_more else []
         elif change.new.verdict == "pass" and change.old.verdict in ("fail", "known", "error"):
             diff.fixes.append(change)
         else:
             diff.others.append(change)
 
-    if gap := interruption(old):
-        diff.gaps.append(f"The old run is incomplete, so a regression may be older: {gap}")
-    if gap := interruption(new):
-        diff.gaps.append(f"The new run is incomplete, so regressions may be missing: {gap}")
+    # A shard is whole beside the same shard of the old run, if it has all the cells of that one.
+    is_like_for_like = set(map(shard_of, old)) == set(map(shard_of, new))
+    excused = set(missing_shards(new)) if is_like_for_like else set()
+    old_gaps = [gap for gap in before.gaps if gap not in excused]
+    if len(new) > 1 or old_cells.keys() - new_cells.keys():
+        excused = set()
+    new_gaps = [gap for gap in after.gaps if gap not in excused]
+    if not any(map(_was_tried, new_cells.values())):
+        new_gaps.append("It compared nothing.")
+    diff.is_new_incomplete = bool(new_gaps)
+    diff.gaps = [
+        *(f"The old run is incomplete, so a regression may be older: {gap}" for gap in old_gaps),
+        *(f"The new run is incomplete, so regressions may be missing: {gap}" for gap in new_gaps),
+    ]
     diff.notes = _version_changes(old_columns, new_columns)
-    if old.header.seed != new.header.seed:
+    if len(seeds) > 1:
         diff.notes.append("The seeds differ, so the two runs met different cases.")
+    elif len(builds) > 1:
+        diff.notes.append("The releases of opconform differ, so counts of cases are not compared.")
     if not diff.shared:
         diff.notes.append("The runs have no cell in common.")
     return diff
@@ -125,6 +188,8 @@ def compare(old: Results, new: Results) -> Diff:
 
 def _is_regression(change: Change, *, device_absent: bool) -> bool:
     old, new = (cell.verdict if cell else None for cell in (change.old, change.new))
+    if change.fails_more or (change.excludes_more and change.has_same_cases):
+        return True
     if new == "fail":
         return old != "fail" or any(not failure.known for failure in change.new_failures)
     if new == "error":

@@ -2,13 +2,13 @@
 
 import re
 import shlex
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from opconform.reports.gaps import given_up, interruption, missing_shards
 from opconform.reports.records import Cell, CellId, Column, Definition, Failure, Results, StaleEntry
-from opconform.reports.text import counted, listed
 from opconform.reports.verdicts import GRAVEST_FIRST, Score, score
 from opconform.spec.errors import UsageError
 
@@ -87,7 +87,7 @@ def merge(runs: Sequence[Results]) -> Merged:
     disputed: set[tuple[MergedColumn, CellId]] = set()
     for run in runs:
         own = {}
-        for place, about in _declared_columns(run).items():
+        for place, about in run.columns().items():
             column = columns.setdefault((*place, about.version), MergedColumn(about))
             _join(column, about, run.header.date)
             own[place] = column, about.options
@@ -101,10 +101,11 @@ def merge(runs: Sequence[Results]) -> Merged:
             ]
             _add_cell(column, cell, found)
     stale = [entry for run in runs if run.footer for entry in run.footer.stale]
+    skipped = given_up(cell for column in columns.values() for cell in column.cells.values())
     return Merged(
         columns=_arranged(list(columns.values())),
         definitions={name: each for run in runs for name, each in run.header.kernels.items()},
-        gaps=[gap for run in runs if (gap := interruption(run))] + _missing_shards(runs),
+        gaps=list(filter(None, [*map(interruption, runs), *missing_shards(runs), skipped])),
         stale=list({tuple(vars(entry).values()): entry for entry in stale}.values()),
         disputed=len(disputed),
     )
@@ -121,28 +122,6 @@ def require_one_spec(runs: Sequence[Results]) -> None:
             f"results of different spec versions do not mean the same: {which}. "
             "Run them again with one release of opconform."
         )
-
-
-def interruption(run: Results) -> str | None:
-    """A sentence about a run that did not finish, or None if it did."""
-    if run.footer:
-        return None
-    done, planned = len(run.cells), run.header.planned
-    progress = f"{done:,} of {counted(planned, 'cell')}" if planned else counted(done, "cell")
-    return f"{run.source or 'The run'} stops after {progress}, with no footer."
-
-
-def _declared_columns(run: Results) -> dict[tuple[str, str], Column]:
-    declared = {
-        (about.backend, about.device): replace(
-            about, version=about.version or about.versions.get(about.library, "")
-        )
-        for about in run.header.columns
-    }
-    for cell in run.cells:
-        if (place := (cell.id.backend, cell.id.device)) not in declared:
-            declared[place] = Column(*place)
-    return declared
 
 
 def _join(column: MergedColumn, about: Column, date: str) -> None:
@@ -175,6 +154,7 @@ def _add_cell(column: MergedColumn, cell: Cell, found: list[Occurrence]) -> None
             graver,
             failures=[each.failure for each in column.occurrences.get(cell.id, [])],
             nondeterministic=max(earlier.nondeterministic, cell.nondeterministic),
+            given_up=graver.verdict == "not_run" and (earlier.given_up or cell.given_up),
         )
     column.cells[cell.id] = cell
 
@@ -193,19 +173,3 @@ def _arranged(columns: list[MergedColumn]) -> list[MergedColumn]:
         return backends.index(about.backend), about.device, version
 
     return sorted(columns, key=order)
-
-
-def _missing_shards(runs: Sequence[Results]) -> list[str]:
-    present: dict[tuple[str, int, int], set[int]] = defaultdict(set)
-    for run in runs:
-        shard = re.fullmatch(r"(\d{1,5})/(\d{1,5})", str(run.header.selection.get("shard")))
-        if shard:
-            for about in _declared_columns(run).values():
-                name = f"{about.backend}/{about.device} {about.version}".strip()
-                present[name, run.header.seed, int(shard[2])].add(int(shard[1]))
-    lacking: dict[str, list[str]] = defaultdict(list)
-    for (name, _, total), numbers in present.items():
-        if missing := [str(n) for n in range(1, total + 1) if n not in numbers]:
-            subject, verb = ("Shard", "is") if len(missing) == 1 else ("Shards", "are")
-            lacking[f"{subject} {listed(missing, 8)} of {total} {verb} missing"].append(name)
-    return [f"{what} for {listed(names)}." for what, names in lacking.items()]

@@ -1,17 +1,20 @@
 """Results as JSON Lines."""
 
-import codecs
 import json
+import os
+import re
 from pathlib import Path
 from typing import Any, TextIO
 
-from opconform.reports.decoding import decode
-from opconform.reports.records import FORMAT, Cell, Failure, Footer, Header, Results
+from opconform.reports.reading import read_text, validated
+from opconform.reports.records import FORMAT, Cell, CellId, Failure, Footer, Header, Results
 from opconform.reports.stored import StoredCase, stored_tensors
 from opconform.spec.errors import UsageError, at
 
 _ENCODER = json.JSONEncoder(allow_nan=False, default=vars)
 _HEADER_START = '{"type":"header"'
+_FOOTER = re.compile(rb'(?<=[\r\n])[ \t]*\{\s*"type"\s*:\s*"footer"')
+_MAX_FOOTER_BYTES = 2**24
 _UNSTATED = {"seed": 0, "spec_version": "", "date": ""}
 _NOT_RESULTS = "this is not a results file, which starts with a header. `run --out` writes one."
 
@@ -25,9 +28,18 @@ def write_record(file: TextIO, record: Header | Cell | Footer) -> None:
     file.flush()
 
 
+def remove_footer(path: Path) -> None:
+    """Make a file say that its run is incomplete. Its cells stay, for a run that resumes it."""
+    with path.open("r+b") as file:
+        start = file.seek(max(file.seek(0, os.SEEK_END) - _MAX_FOOTER_BYTES, 0))
+        if footer := _FOOTER.search(file.read()):
+            file.truncate(start + footer.start())
+
+
 def read_results(path: Path) -> Results:
     """The records of a file. One that was cut short has no footer; any other fault is an error."""
-    lines = [(n, line) for n, line in enumerate(_text_of(path).split("\n"), 1) if line.strip()]
+    text = read_text(path, may_be_cut=True)
+    lines = [(n, line) for n, line in enumerate(text.split("\n"), 1) if line.strip()]
     if not lines:
         raise UsageError(f"{path}: the file is empty")
     (first_number, first), rest = lines[0], lines[1:]
@@ -43,18 +55,6 @@ def read_results(path: Path) -> Results:
                 raise
             _add(results, record)
     return results
-
-
-def _text_of(path: Path) -> str:
-    try:
-        content = path.read_bytes()
-        # Unlike bytes.decode, this holds back a last character that was cut in two.
-        return codecs.getincrementaldecoder(json.detect_encoding(content))().decode(content)
-    except OSError as error:
-        raise UsageError(f"{path}: {error.strerror}") from None
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise UsageError(f"{path}:{line}: this is not UTF-8 text, as results are") from None
 
 
 def _parse(line: str) -> Any:
@@ -77,7 +77,7 @@ def _header(line: str, *, is_last: bool) -> Header:
             raise UsageError(_NOT_RESULTS) from None
         if not is_last:
             raise UsageError(f"{error}. A results file has one record a line.") from None
-        return decode(Header, _UNSTATED)
+        return validated(Header, _UNSTATED)
     if not isinstance(record, dict) or record.get("type") != "header":
         raise UsageError(_NOT_RESULTS)
     version = record.get("format")
@@ -87,7 +87,7 @@ def _header(line: str, *, is_last: bool) -> Header:
         raise UsageError(
             f"the file has format {version}, and this release reads {FORMAT}. Upgrade opconform."
         )
-    return decode(Header, _UNSTATED | record)
+    return validated(Header, _UNSTATED | record)
 
 
 def _add(results: Results, record: Any) -> None:
@@ -97,21 +97,28 @@ def _add(results: Results, record: Any) -> None:
     if results.footer:
         raise UsageError("a record follows the footer")
     if kind == "cell":
-        cell = decode(Cell, record)
+        cell = validated(Cell, record | {"id": _id_parts(record.get("id"))})
         for failure in cell.failures:
             with at("failures"):
                 _check_tensors(failure)
         results.cells.append(cell)
     elif kind == "footer":
-        results.footer = decode(Footer, record)
+        results.footer = validated(Footer, record)
     else:
         raise UsageError('expected an object whose "type" is "cell" or "footer"')
+
+
+def _id_parts(written: Any) -> list[str]:
+    parts = written.split("/") if isinstance(written, str) else []
+    if len(parts) != len(CellId._fields) or not all(parts):
+        raise UsageError(f"id: expected {'/'.join(CellId._fields)}, not {written!r:.60}")
+    return parts
 
 
 def _check_tensors(failure: Failure) -> None:
     """Find a fault now, while its line is known, rather than while drawing it."""
     with at("case"):
-        case = decode(StoredCase, failure.case)
+        case = validated(StoredCase, failure.case)
     for place, named in (
         ("case: inputs", case.inputs),
         ("case: previous", case.previous),

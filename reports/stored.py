@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, field
 from typing import Any
 
-from opconform.reports.decoding import decode
+from opconform.reports.reading import validated
 from opconform.reports.records import Json
 from opconform.spec.errors import UsageError, at
 from opconform.spec.members import members
@@ -44,7 +44,7 @@ def stored_tensors(named: Json | None) -> dict[str, StoredTensor]:
     tensors = {}
     for name, value in members(named or {}):
         with at(name):
-            tensors[name] = decode(StoredTensor, value)
+            tensors[name] = validated(StoredTensor, value)
     return tensors
 
 

@@ -78,6 +78,14 @@ class Summary:
                     f"{counted(len(unsteady), 'cell')} gave other results when repeated "
                     f"({listed(cell.id.kernel for cell in unsteady)})."
                 )
+            if declining := [cell for cell in column.cells.values() if cell.excluded]:
+                excluded = sum(cell.excluded for cell in declining)
+                offered = excluded + sum(cell.cases for cell in declining)
+                said.append(
+                    f"Excluded by {column.name}: {excluded:,} of {counted(offered, 'case')} in "
+                    f"{counted(len(declining), 'cell')} "
+                    f"({listed(cell.id.kernel for cell in declining)})."
+                )
         if self.merged.disputed:
             said.append(
                 f"{counted(self.merged.disputed, 'cell')} had different verdicts in different "

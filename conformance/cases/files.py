@@ -9,22 +9,11 @@ from typing import Any
 
 from opconform.conformance.cases.from_json import case_from_json
 from opconform.conformance.cases.limits import MAX_NESTING
+from opconform.reports.reading import read_text
 from opconform.spec.case import Case
 from opconform.spec.errors import UsageError, at
 
-_SPACE = re.compile(r"[\s\ufeff]*")  # files that were joined keep their byte-order marks
-
-
-def read_text(path: Path) -> str:
-    """The text of a file, whatever its byte-order mark and line ends."""
-    try:
-        content = path.read_bytes()
-        return re.sub(r"\r\n?", "\n", content.decode(json.detect_encoding(content)))
-    except OSError as error:
-        raise UsageError(f"{path}: {error.strerror}") from None
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise UsageError(f"{path}:{line}: this is not UTF-8 text. Save it as UTF-8.") from None
+_SPACE = re.compile(r"\s*")
 
 
 def read_cases(path: Path, *, evaluated_whole: bool = False) -> list[Case]:

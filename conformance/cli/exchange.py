@@ -39,6 +39,13 @@ def export_cases(name: str, root: Path, max_cases: int | None, settings: Setting
 
 
 def verify_outputs(root: Path, name: str, flushing: list[str], settings: Settings) -> int:
+    with Outputs(settings, inputs=[root / MANIFEST_FILE]) as outputs:
+        return _verify(root, name, flushing, settings, outputs)
+
+
+def _verify(
+    root: Path, name: str, flushing: list[str], settings: Settings, outputs: Outputs
+) -> int:
     if not re.fullmatch(r"[^/\s]+", name):
         raise UsageError(f"--name takes a name without slashes or spaces, not {name!r}")
     manifest = read_manifest(root)
@@ -65,7 +72,6 @@ def verify_outputs(root: Path, name: str, flushing: list[str], settings: Setting
     verification = Verification(root, manifest, column, entries_for(Target(name), column, options))
     header = header_of(options, [], list(verification.folders))
     header.columns = [column]
-    outputs = Outputs(settings, inputs=[root / MANIFEST_FILE])
     return outputs.conclude(outputs.record(header, verification.records()), verification.advice())
 
 

@@ -11,6 +11,7 @@ import typer
 from typer import Argument, Exit, Option
 
 import opconform
+from opconform.conformance.cli.recording import RecordingCommand
 from opconform.conformance.cli.shared_options import CALLING, GENERATING, OUTPUTS, takes
 from opconform.conformance.cli.streams import protect_stdout
 from opconform.spec.errors import UsageError
@@ -36,7 +37,7 @@ def about(version: Annotated[bool, Option("--version", help="Print it and exit."
         raise Exit
 
 
-@app.command()
+@app.command(cls=RecordingCommand)
 @takes("backend", "kernel", *GENERATING)
 def run(settings: Settings) -> None:
     """Check backends against the spec. With no options: NumPy, every kernel."""
@@ -45,7 +46,7 @@ def run(settings: Settings) -> None:
     raise Exit(run_backends(settings))
 
 
-@app.command()
+@app.command(cls=RecordingCommand)
 @takes("array", *GENERATING)
 def check(
     kernel: Kernel, impl: Annotated[str, Option(help=_IMPL, metavar="FUNC")], settings: Settings
@@ -98,7 +99,10 @@ def report(
 
 @app.command()
 def diff(old: Path, new: Path, markdown: File = None) -> None:
-    """List regressions and fixes. Exits 1 on a regression."""
+    """List regressions and fixes. Exits 1 on a regression, and 2 if NEW is incomplete.
+
+    Each of OLD and NEW is a results file, or a folder with those of a run's shards.
+    """
     from opconform.conformance.cli import report as reading
 
     raise Exit(reading.diff(old, new, markdown))
@@ -120,7 +124,7 @@ def export(
     raise Exit(export_cases(kernel, folder, cases, settings))
 
 
-@app.command()
+@app.command(cls=RecordingCommand)
 @takes("op", "precision", "known", "write_known", "strict", *OUTPUTS)
 def verify(
     folder: Annotated[Path, Argument(help="What `export` wrote.", metavar="DIR")],
@@ -182,12 +186,12 @@ def _reference(settings: Settings) -> Any:
 
 def main(arguments: list[str] | None = None) -> None:
     protect_stdout()
-    # Hypothesis would otherwise leave a cache in the user's folder.
-    cache = Path(tempfile.gettempdir(), f"opconform-hypothesis-{getattr(os, 'getuid', int)()}")
-    os.environ.setdefault("HYPOTHESIS_STORAGE_DIRECTORY", str(cache))
     try:
+        # Hypothesis would otherwise leave a cache in the user's folder.
+        cache = Path(tempfile.gettempdir(), f"opconform-hypothesis-{getattr(os, 'getuid', int)()}")
+        os.environ.setdefault("HYPOTHESIS_STORAGE_DIRECTORY", str(cache))
         app(arguments, prog_name="opconform")
-    except UsageError as error:
+    except (UsageError, OSError) as error:  # such as a full disk, or no temporary folder
         from opconform.reports.text import printable
 
         print(f"error: {printable(str(error))}", file=sys.stderr)

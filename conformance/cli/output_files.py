@@ -1,16 +1,21 @@
 """Writing files without harming those that are there."""
 
+import errno
 import os
-import re
 import shutil
+import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+from opconform.conformance.cases.files import json_values
+from opconform.reports.junit import render_junit
+from opconform.reports.reading import read_text
+from opconform.reports.records import Header, Results
 from opconform.spec.errors import UsageError
 
 FOLDER = Path("opconform-out")
-_HEAD_BYTES = 4096
+_UNFINISHED_PAGE = "<!doctype html><title>opconform</title><p>The latest run has not finished.\n"
 
 
 def prepare(paths: Sequence[Path], inputs: Sequence[Path] = ()) -> None:
@@ -38,18 +43,62 @@ def refuse_to_overwrite(paths: Sequence[Path], *, but_for: str = "") -> None:
 
 def content_of(path: Path) -> str | None:
     """What a file holds, if it is of a kind that opconform reads."""
-    head = b""
-    with suppress(OSError):
-        if path.is_file():
-            with path.open("rb") as file:
-                head = file.read(_HEAD_BYTES).replace(b"\0", b"")
-    if not head:
+    if not has_content(path):
         return None
     if path.suffix in (".py", ".toml"):
         return "source or settings"
-    if re.match(rb'\W*\{[^\n]*"type"\s*:\s*"header"', head):
-        return "results"
-    return "cases" if re.match(rb'(?s)\W*\{.*"(kernel|inputs)"\s*:', head) else None
+    with suppress(UsageError):
+        _, first = next(json_values(read_text(path, may_be_cut=True), str(path)), ("", None))
+        if isinstance(first, dict) and first.get("type") == "header":
+            return "results"
+        if isinstance(first, dict) and first.keys() & {"kernel", "inputs"}:
+            return "cases"
+    return None
+
+
+def has_content(path: Path) -> bool:
+    return os.path.isfile(path) and os.path.getsize(path) > 0
+
+
+def retire_reports(html: Path | None, junit: Path | None, inputs: Sequence[Path] = ()) -> None:
+    """Replace earlier reports, which would pass for those of a command that never finishes."""
+    unfinished = render_junit([Results(Header(0, "", ""))])
+    spared = set(map(os.path.realpath, inputs))
+    for path, text in ((html, _UNFINISHED_PAGE), (junit, unfinished)):
+        is_ours = path and os.path.realpath(path) not in spared and not content_of(path)
+        if path and is_ours and has_content(path):
+            write_file(path, text)
+
+
+def remove_if_empty(path: Path) -> None:
+    """Take back a file or folder that was made for a run which wrote nothing."""
+    with suppress(OSError):
+        if path == FOLDER and os.listdir(path) == [".gitignore"]:
+            (path / ".gitignore").unlink()
+        if path.is_dir():
+            path.rmdir()
+        elif not has_content(path):
+            path.unlink()
+
+
+def lock(path: Path, held: ExitStack) -> None:
+    """Keep other runs from a file until `held` closes. The lock ends with the process, too."""
+    if sys.platform == "win32" or not os.path.isfile(path):
+        return
+    import fcntl
+
+    with writing(path):
+        file = held.enter_context(path.open("ab"))
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise UsageError(
+                f"another run is writing {path}. Wait for it, or name other files with --out and "
+                "--html."
+            ) from None
+        except OSError as error:
+            if error.errno not in (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP):
+                raise  # those three mean a file system without locks
 
 
 def write_file(path: Path, text: str) -> None:

@@ -1,7 +1,9 @@
 """Writing a run's records as they come, then its reports, summary and exit status."""
 
 import io
+import os
 from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
 from rich.console import Console
@@ -9,26 +11,31 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 
 from opconform.conformance.cli.output_files import (
     FOLDER,
+    content_of,
+    lock,
     prepare,
     refuse_to_overwrite,
+    remove_if_empty,
+    retire_reports,
     write_file,
     writing,
 )
+from opconform.conformance.cli.streams import protect_stdout
 from opconform.conformance.run.known.entries import read_entries
 from opconform.conformance.run.known.write import adopted
-from opconform.conformance.run.outcome import problem_of
+from opconform.conformance.run.outcome import has_failed, problem_of
 from opconform.conformance.run.settings import Settings
 from opconform.reports.html.render import render_html
 from opconform.reports.junit import render_junit
 from opconform.reports.records import Cell, Footer, Header, Results
-from opconform.reports.results_file import write_record
+from opconform.reports.results_file import remove_footer, write_record
 from opconform.reports.terminal import print_summary
 from opconform.reports.text import counted
 from opconform.spec.errors import UsageError
 
 
 class Outputs:
-    """The paths are tried before the run, so that a mistake in one does not waste it."""
+    """A run's files. Entering takes them over, so that nothing earlier passes for this run's."""
 
     def __init__(self, settings: Settings, name: str = "", inputs: Sequence[Path] = ()) -> None:
         self.results: Path = settings.get("out", FOLDER / f"{name or 'results'}.jsonl")
@@ -36,10 +43,46 @@ class Outputs:
         self._junit: Path | None = settings.get("junit")
         self._known: Path | None = settings.get("write_known")
         self._strict = settings.get("strict", False)
+        self._inputs = [*inputs, *settings.get("known", []), *filter(None, [self._known])]
+        self._held = ExitStack()
+        self._locked: set[int] = set()  # inodes
+
+    def __enter__(self) -> "Outputs":
+        retire_reports(self._html, self._junit, self._inputs)
+        is_input = os.path.realpath(self.results) in map(os.path.realpath, self._inputs)
+        with self._held:
+            if not is_input and content_of(self.results) == "results":
+                self._lock()
+                with writing(self.results):
+                    remove_footer(self.results)
+            self._try_paths()
+            if not self.results.exists():
+                with writing(self.results):
+                    self.results.touch()  # to have something to lock while the backend loads
+                self._lock()
+                self._held.callback(remove_if_empty, self.results)
+            self._lock()
+            self._held = self._held.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._held.close()
+
+    def _lock(self) -> None:
+        """It is needed again whenever the file is replaced."""
+        if (inode := self.results.stat().st_ino) not in self._locked:
+            lock(self.results, self._held)
+            self._locked.add(inode)
+
+    def _try_paths(self) -> None:
+        """Before the run, so that a mistake in one does not waste it."""
         written = [self.results, self._html, *filter(None, [self._junit])]
         refuse_to_overwrite([self.results], but_for="results")
         refuse_to_overwrite(written[1:])
-        prepare(written, [*inputs, *settings.get("known", []), *filter(None, [self._known])])
+        folders = {one for path in filter(None, [*written, self._known]) for one in path.parents}
+        for folder in sorted(one for one in folders if not os.path.exists(one)):
+            self._held.callback(remove_if_empty, folder)
+        prepare(written, self._inputs)
         if self._known:
             prepare([self._known])
             if self._known.exists():
@@ -53,6 +96,7 @@ class Outputs:
         for earlier in [header, *finished]:
             write_record(start, earlier)  # type: ignore[arg-type]
         write_file(self.results, start.getvalue())
+        self._lock()
         with (
             writing(self.results),
             self.results.open("a", encoding="utf-8") as file,
@@ -73,6 +117,7 @@ class Outputs:
         write_file(self._html, render_html([results]))
         if self._junit:
             write_file(self._junit, render_junit([results]))
+        protect_stdout()  # a function that ran in this process may have closed it
         print_summary(Console(highlight=False), [results])
         for line in advice:
             print(line)
@@ -85,7 +130,7 @@ class Outputs:
         if problem := problem_of(results):
             raise UsageError(problem)
         is_stale = self._strict and results.footer is not None and bool(results.footer.stale)
-        return int(is_stale or any(cell.verdict == "fail" for cell in results.cells))
+        return int(is_stale or has_failed(results))
 
 
 def _bar() -> Progress:

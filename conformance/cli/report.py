@@ -6,7 +6,13 @@ from pathlib import Path
 
 from rich.console import Console
 
-from opconform.conformance.cli.output_files import FOLDER, prepare, refuse_to_overwrite, write_file
+from opconform.conformance.cli.output_files import (
+    FOLDER,
+    prepare,
+    refuse_to_overwrite,
+    retire_reports,
+    write_file,
+)
 from opconform.reports.diff import compare
 from opconform.reports.html.render import render_html
 from opconform.reports.junit import render_junit
@@ -18,9 +24,10 @@ from opconform.spec.errors import UsageError, unknown
 
 
 def report(paths: list[Path], html: Path | None, junit: Path | None, markdown: Path | None) -> int:
-    runs = list(map(read_results, paths))
     if not (html or junit or markdown):
         html = FOLDER / "report.html"
+    retire_reports(html, junit, paths)
+    runs = list(map(read_results, paths))
     renderers = [(html, render_html), (junit, render_junit), (markdown, render_markdown)]
     texts = [(path, render(runs)) for path, render in renderers if path]
     refuse_to_overwrite([path for path, _ in texts])
@@ -33,13 +40,23 @@ def report(paths: list[Path], html: Path | None, junit: Path | None, markdown: P
 
 
 def diff(old: Path, new: Path, markdown: Path | None) -> int:
-    changes = compare(read_results(old), read_results(new))
+    sides = _files_of(old), _files_of(new)
+    changes = compare(*(list(map(read_results, paths)) for paths in sides))
     if markdown:
         refuse_to_overwrite([markdown])
-        prepare([markdown], [old, new])
+        prepare([markdown], [*sides[0], *sides[1]])
         write_file(markdown, render_diff_markdown(changes))
     print_diff(Console(highlight=False), changes)
+    if changes.is_new_incomplete and not changes.regressions:
+        raise UsageError(f"{new} is incomplete, so it cannot show that nothing got worse")
     return int(bool(changes.regressions))
+
+
+def _files_of(run: Path) -> list[Path]:
+    """A folder holds the shards of one run."""
+    if not (paths := sorted(run.glob("*.jsonl")) if run.is_dir() else [run]):
+        raise UsageError(f"{run} is a folder with no .jsonl file in it")
+    return paths
 
 
 def unknown_failing_cell(name: str, results: Results) -> UsageError:

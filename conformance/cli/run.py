@@ -12,7 +12,7 @@ from opconform.backends.loading import Target, shipped
 from opconform.conformance.cases.files import read_cases
 from opconform.conformance.cases.from_json import case_from_json
 from opconform.conformance.cases.suite import scenarios_of
-from opconform.conformance.cli.output_files import content_of
+from opconform.conformance.cli.output_files import content_of, has_content
 from opconform.conformance.cli.outputs import Outputs
 from opconform.conformance.cli.report import unknown_failing_cell
 from opconform.conformance.run import replay as replaying
@@ -21,6 +21,7 @@ from opconform.conformance.run.options import Options
 from opconform.conformance.run.outcome import dtype_advice
 from opconform.conformance.run.plan import header_of, plan, subjects_of
 from opconform.conformance.run.replay import Stored, numbered, stored_cells
+from opconform.conformance.run.resume import change_since, kept_cells, require_same_request
 from opconform.conformance.run.run import executor_for, run
 from opconform.conformance.run.selection import load_ops
 from opconform.conformance.run.settings import Settings, options_from
@@ -35,13 +36,16 @@ _DEFAULT_JOBS = 2
 
 
 def run_backends(settings: Settings) -> int:
-    return _run(options_from(settings), settings)
+    with Outputs(settings) as outputs:
+        return _run(options_from(settings), settings, outputs)
 
 
 def check_function(kernel: str, impl: str, settings: Settings) -> int:
-    load_ops(settings.get("op", []))
-    target = Target(settings.get("array", "numpy"), kernel_named(kernel).name, impl)
-    return _run(options_from({"invalid": False} | settings, [target], kernels=(kernel,)), settings)
+    with Outputs(settings) as outputs:
+        load_ops(settings.get("op", []))
+        target = Target(settings.get("array", "numpy"), kernel_named(kernel).name, impl)
+        options = options_from({"invalid": False} | settings, [target], kernels=(kernel,))
+        return _run(options, settings, outputs)
 
 
 def _with_default_jobs(options: Options, settings: Settings) -> Options:
@@ -55,12 +59,12 @@ def _with_default_jobs(options: Options, settings: Settings) -> Options:
     return replace(options, jobs=min(os.cpu_count() or 1, _DEFAULT_JOBS))
 
 
-def _run(options: Options, settings: Settings) -> int:
+def _run(options: Options, settings: Settings, outputs: Outputs) -> int:
+    options = replace(options, is_resumable=True)
     try_user_ops(options)
     with closing(executor_for(_with_default_jobs(options, settings))) as executor:
         planned = plan(options, executor)
-        outputs = Outputs(settings)
-        is_resumed = settings.get("resume") and outputs.results.exists()
+        is_resumed = settings.get("resume") and has_content(outputs.results)
         finished = _finished(outputs.results, planned.header) if is_resumed else []
         try:
             results = outputs.record(planned.header, run(planned, executor, finished), finished)
@@ -76,19 +80,24 @@ def _finished(path: Path, header: Header) -> list[Cell]:
     earlier = read_results(path)
     if not earlier.cells:
         return []
-
-    def terms(of: Header) -> dict[str, object]:
-        backends = [(c.backend, c.device, c.version, bool(c.absent)) for c in of.columns]
-        mine = {"seed": of.seed, "release of opconform": of.opconform, "backends": backends}
-        return mine | of.selection | {"shard": of.selection.get("shard"), "plan": of.planned}
-
-    for what, now in terms(header).items():
-        if (then := terms(earlier.header).get(what)) != now:
-            raise UsageError(f"cannot resume {path}: its {what} was {then}, and is now {now}")
-    return [cell for cell in earlier.cells if cell.verdict != "error"]
+    require_same_request(earlier, header)
+    if change := change_since(earlier, header):
+        print(f"Starting afresh: there has been a change in {change} since {path} was written.")
+        return []
+    # A cell that is run again may have been the first to read a file on which the others depend.
+    header.code_files |= dict(earlier.code_files())
+    return kept_cells(earlier)
 
 
 def replay_file(path: Path, impl: str | None, cells: list[str], settings: Settings) -> int:
+    name = "replay-again" if path.stem == "replay" else "replay"
+    with Outputs(settings, name, inputs=[path]) as outputs:
+        return _replay(path, impl, cells, settings, outputs)
+
+
+def _replay(
+    path: Path, impl: str | None, cells: list[str], settings: Settings, outputs: Outputs
+) -> int:
     load_ops(settings.get("op", []))
     if impl and "backend" in settings:
         raise UsageError("choose one of --backend and --impl")
@@ -110,10 +119,8 @@ def replay_file(path: Path, impl: str | None, cells: list[str], settings: Settin
         targets = [Target(settings.get("array", "numpy"), kernels[0], impl)]
     dtypes = tuple({one.dtype for one in stored})
     options = options_from(settings, targets, jobs=1, dtypes=dtypes)
-    name = "replay-again" if path.stem == "replay" else "replay"
     with closing(Executor(options)) as executor:
         subjects = subjects_of(options, executor)
-        outputs = Outputs(settings, name, inputs=[path])
         planned = stored_cells(subjects, stored)
         header = header_of(options, subjects, list(planned))
         results = outputs.record(header, replaying.replay(executor.session, planned))

@@ -48,7 +48,9 @@ _OPTIONS = {
     "jobs": Shared(int, "Cells at a time. The default is 2 for shipped backends, else 1.", "N"),
     "shard": Shared(str, "Run part I of N, counting from 1.", "I/N"),
     "scheduler": Shared(str, "Run on this Dask cluster.", "ADDRESS"),
-    "resume": Shared(bool, "Keep the cells that the results file has, and run the rest."),
+    "resume": Shared(
+        bool, "Keep the results file's cells if nothing has changed, and run the rest."
+    ),
     "out": Shared(Path, "The results. The default is opconform-out/results.jsonl.", "FILE"),
     "html": Shared(Path, "The report. The default is opconform-out/report.html.", "FILE"),
     "junit": Shared(Path, "Also write JUnit XML.", "FILE"),

@@ -1,6 +1,7 @@
 """Standard output that cannot change a command's result."""
 
 import io
+import os
 import sys
 from typing import Any
 
@@ -21,8 +22,12 @@ class _Output(io.FileIO):
 
 
 def protect_stdout() -> None:
-    """From a closed pipe, and from text that its encoding lacks."""
+    """From being closed, from a closed pipe, and from text that its encoding lacks."""
     stream = sys.stdout
+    if stream is None or stream.closed:
+        print("warning: standard output is closed, so nothing is shown there", file=sys.stderr)
+        sys.stdout = open(os.devnull, "w", errors="backslashreplace")  # noqa: SIM115
+        return
     if stream is not sys.__stdout__ or not isinstance(stream, io.TextIOWrapper):
         return
     if stream.isatty():

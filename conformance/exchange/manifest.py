@@ -6,9 +6,9 @@ import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
-from opconform.conformance.cases.files import json_values, read_text
+from opconform.conformance.cases.files import json_values
 from opconform.conformance.cases.to_json import case_to_json
-from opconform.reports.decoding import decode
+from opconform.reports.reading import read_text, validated
 from opconform.spec.case import Case
 from opconform.spec.dtypes import DTYPES
 from opconform.spec.errors import UsageError, at
@@ -68,7 +68,7 @@ def read_manifest(root: Path) -> Manifest:
             raise UsageError("`opconform export` did not write this file")
         if (found := values[0]["format"]) != FORMAT:
             raise UsageError(f"the file has format {found!r}, and this release reads {FORMAT}")
-        manifest = decode(Manifest, values[0])
+        manifest = validated(Manifest, values[0])
         for name in manifest.checksums:
             scenario_and_dtype(name)
     return manifest

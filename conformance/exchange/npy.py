@@ -24,7 +24,9 @@ def write_tensor(path: Path, tensor: Tensor) -> None:
     name, shape, content, _, _ = pack(tensor)
     dtype = _stored_dtype(name)
     array = np.frombuffer(content, dtype).astype(dtype.newbyteorder("<"))
-    np.save(path, array.reshape(shape), allow_pickle=False)
+    stored = io.BytesIO()  # on a real file, NumPy does not say why a write failed
+    np.save(stored, array.reshape(shape), allow_pickle=False)
+    path.write_bytes(stored.getbuffer())
 
 
 def read_output(path: Path, formula: Output) -> Packed | Symptom:

@@ -87,7 +87,7 @@ class Verification:
         for entry in self._known:
             matching = [cell for cell in cells if cell.cases and entry.matches(cell.id)]
             failures = [failure for cell in matching for failure in cell.failures]
-            if matching and not any(entry.describes(f.kind, f.message) for f in failures):
+            if matching and not any(map(entry.occurs_in, failures)):
                 kinds = " or ".join(entry.kinds)
                 yield StaleEntry(self._column_name, entry.place, kinds, entry.reason)
 

@@ -64,4 +64,8 @@ def _is_huge(cell_id: CellId) -> bool:
 
 
 def _run_cells(session: Session, subject: Subject, ids: list[CellId], seconds: float) -> list[Cell]:
-    return [run_cell(session, subject, cell_id, seconds) for cell_id in ids]
+    cells = []
+    for cell_id in ids:
+        cells.append(run_cell(session, subject, cell_id, seconds))
+        cells[-1].code_files = session.worker(subject.target).newly_read(subject.code_files)
+    return cells

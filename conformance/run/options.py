@@ -31,6 +31,7 @@ class Options:
     in_process: bool = False
     jobs: int = 1
     scheduler: str | None = None
+    is_resumable: bool = False  # whether to note all that a later --resume must compare
 
     def __post_init__(self) -> None:
         for name in ("budget", "timeout", "memory", "jobs"):

@@ -5,6 +5,11 @@ from collections.abc import Iterator
 from opconform.reports.records import Results
 
 
+def has_failed(results: Results) -> bool:
+    """A cell that was given up on may hide anything, whatever is known of the others."""
+    return any(cell.verdict == "fail" or cell.given_up for cell in results.cells)
+
+
 def problem_of(results: Results) -> str | None:
     """Why the run could not do what was asked, if so."""
     for cell in results.cells:

@@ -7,12 +7,14 @@ from datetime import UTC, datetime
 
 import opconform
 from opconform.conformance.run.executors import Executor
+from opconform.conformance.run.fingerprints import build_digest, conditions_of, op_files
 from opconform.conformance.run.known.entries import entries_for
 from opconform.conformance.run.options import Options
 from opconform.conformance.run.selection import selected_recipes
 from opconform.conformance.run.session import Session
 from opconform.conformance.run.skip_broken import probe_cells_of
 from opconform.conformance.run.subject import Subject
+from opconform.conformance.worker.code_files import digest_of
 from opconform.reports.records import CellId, Definition, Header
 from opconform.spec.errors import UsageError, unknown
 from opconform.spec.kernel import SPEC_VERSION
@@ -34,7 +36,13 @@ def plan(options: Options, executor: Executor) -> Plan:
     for subject in subjects:
         subject.probe_cells = probe_cells_of(subject, unsharded)
     cells = [(subject, subject.cell_id(recipe)) for subject in subjects for recipe in recipes]
-    return Plan(header_of(options, subjects, [cell_id for _, cell_id in cells]), subjects, cells)
+    header = header_of(options, subjects, [cell_id for _, cell_id in cells])
+    header.plan = digest_of(*map(str, unsharded))
+    if options.is_resumable:
+        header.conditions, header.code_files = conditions_of(options), op_files(options)
+        for subject in subjects:
+            header.code_files |= subject.code_files
+    return Plan(header, subjects, cells)
 
 
 def header_of(options: Options, subjects: Sequence[Subject], cells: Sequence[CellId]) -> Header:
@@ -51,6 +59,7 @@ def header_of(options: Options, subjects: Sequence[Subject], cells: Sequence[Cel
             for k in kernels
         },
         len(cells),
+        build=build_digest(),
     )
 
 

@@ -65,7 +65,7 @@ def _trials(cases: Iterable[Case]) -> Iterator[Trial]:
 
 def _replayed(session: Session, subject: Subject, cell_id: CellId, trials: list[Trial]) -> Cell:
     checker = session.checker(subject).detailed()
-    tally = Tally(cell_id, session.history(subject).known)
+    tally = Tally(cell_id, session.history(subject).known, is_stored=True)
     try:
         tally.add_all(Judged(trial, checker.check_one(trial)) for trial in trials)
     except AdapterError as error:

@@ -93,5 +93,5 @@ def _stale(
         # Without a stored case, one shard cannot know what the others found.
         if not matching or still_fails.get(entry.place, options.shard is not None):
             continue
-        if not any(entry.describes(f.kind, f.message) for cell in matching for f in cell.failures):
+        if not any(entry.occurs_in(f) for cell in matching for f in cell.failures):
             yield StaleEntry(subject.name, entry.place, " or ".join(entry.kinds), entry.reason)

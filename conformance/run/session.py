@@ -16,6 +16,7 @@ from opconform.conformance.run.options import Options
 from opconform.conformance.run.selection import load_ops, selected_dtypes
 from opconform.conformance.run.subject import Subject
 from opconform.conformance.run.tally import Tally
+from opconform.conformance.worker.code_files import digest_of
 from opconform.conformance.worker.declaration import (
     Declaration,
     Signature,
@@ -131,6 +132,9 @@ class Session:
         )
         subject = Subject(target, declared, column)
         if not column.absent:
+            subject.code_files = files = worker.loaded_files
+            sources = sorted(digest for path, digest in files.items() if path.endswith(".py"))
+            column.code = digest_of(sources, str(target.reference).rpartition(":")[2])
             column.hardware = worker.ask(device, hardware, device)
             for dtype in selected_dtypes(self.options):
                 is_used = any((k, dtype) not in declared.unsupported for k in declared.kernels)
@@ -150,7 +154,7 @@ class Session:
 
     def _new_worker(self, target: Target) -> Worker:
         if self.options.in_process or not hasattr(os, "fork"):
-            return Worker(target)
+            return Worker(target, is_watched=self.options.is_resumable)
         modules = ["ml_dtypes"] if "bfloat16" in selected_dtypes(self.options) else []
         if not callable(target.function):
             return IsolatedWorker(target, modules)

@@ -4,20 +4,45 @@ import os
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
+
+from msgspec import UNSET, Meta, Struct, UnsetType, to_builtins
 
 from opconform.backends.loading import Target
-from opconform.conformance.cases.files import read_text
-from opconform.conformance.cases.from_json import require_keys
 from opconform.conformance.judge.precision import precision_named
 from opconform.conformance.run.options import Options
 from opconform.conformance.run.selection import dtype_pattern
-from opconform.conformance.run.toml_files import read_toml, text_of, texts_of
+from opconform.conformance.run.toml_files import OneOrMore, as_list, read_toml
+from opconform.reports.reading import validated
 from opconform.spec.errors import UsageError, at
 
 Settings = dict[str, Any]  # by the name of the command-line option, with underscores
 _PASSED_ON = ("seed", "budget", "timeout", "memory", "jobs", "scheduler", "precision")
 _PASSED_ON_FLAGS = ("invalid", "huge", "in_process", "shipped_known")
+_Positive = Annotated[float, Meta(gt=0)]
+
+
+class _Table(Struct, forbid_unknown_fields=True):
+    backend: OneOrMore | UnsetType = UNSET
+    op: OneOrMore | UnsetType = UNSET
+    device: OneOrMore | UnsetType = UNSET
+    kernel: OneOrMore | UnsetType = UNSET
+    scenario: OneOrMore | UnsetType = UNSET
+    dtype: OneOrMore | UnsetType = UNSET
+    known: OneOrMore | UnsetType = UNSET
+    array: str | UnsetType = UNSET
+    precision: str | UnsetType = UNSET
+    seed: int | UnsetType = UNSET
+    budget: _Positive | UnsetType = UNSET
+    timeout: _Positive | UnsetType = UNSET
+    memory: _Positive | UnsetType = UNSET
+    jobs: Annotated[int, Meta(gt=0)] | UnsetType = UNSET
+    strict: bool | UnsetType = UNSET
+    invalid: bool | UnsetType = UNSET
+    shipped_known: bool | UnsetType = UNSET
+    out: str | UnsetType = UNSET
+    html: str | UnsetType = UNSET
+    junit: str | UnsetType = UNSET
 
 
 def settings_under(given: Mapping[str, Any], ignored: Collection[str] = ()) -> Settings:
@@ -58,74 +83,55 @@ def _shard(text: str) -> tuple[int, int]:
     return int(found[1]), int(found[2])
 
 
-def _from_pyproject() -> Settings:
-    """From the nearest pyproject.toml. Paths in it start from its folder."""
-    folders = [Path.cwd(), *Path.cwd().parents]
-    nearest = next(
-        (f / "pyproject.toml" for f in folders if (f / "pyproject.toml").is_file()), None
-    )
-    if nearest is None or "opconform" not in read_text(path := Path(os.path.relpath(nearest))):
-        return {}
+def output_paths_set() -> Settings:
+    """The settings that name outputs, even where another setting is a mistake."""
+    path, table = _nearest_table()
+    names = ("out", "html", "junit")
+    return {name: path.parent / table[name] for name in names if type(table.get(name)) is str}
+
+
+def _nearest_table() -> tuple[Path, dict[str, Any]]:
+    """The nearest pyproject.toml, and our table in it, with each key in its one spelling."""
+    files = [folder / "pyproject.toml" for folder in (Path.cwd(), *Path.cwd().parents)]
+    if (nearest := next(filter(Path.is_file, files), None)) is None:
+        return files[0], {}
+    path = Path(os.path.relpath(nearest))
     tools = read_toml(path).get("tool")
-    table = tools.get("opconform", {}) if isinstance(tools, dict) else {}
-    settings: Settings = {}
+    written = tools.get("opconform", {}) if isinstance(tools, dict) else {}
+    table = {}
     with at(f"{path}: [tool.opconform]"):
-        require_keys(table, (), table if isinstance(table, dict) else ())
-        for key, value in table.items():
+        for key, value in validated(dict[str, Any], written).items():
             name = key.replace("-", "_")
-            name = name.removesuffix("s") if name.removesuffix("s") in _READERS else name
-            require_keys({name: value}, (), _READERS)
-            if name in settings:
+            singular = name.removesuffix("s")
+            name = singular if singular in _Table.__struct_fields__ else name
+            if name in table:
                 raise UsageError(f"{name} is set twice")
-            with at(key):
-                settings[name] = _READERS[name](value, path.parent)
+            table[name] = value
+    return path, table
+
+
+def _from_pyproject() -> Settings:
+    path, table = _nearest_table()
+    with at(f"{path}: [tool.opconform]"):
+        settings: Settings = to_builtins(validated(_Table, table))
+        for name in sorted(settings.keys() & _MEANINGS):
+            with at(name):
+                settings[name] = _MEANINGS[name](settings[name], path.parent)
     return settings
 
 
-def _typed(kind: Any, what: str, above_zero: bool = False) -> Callable[[Any, Path], Any]:
-    def read(value: Any, _: Path) -> Any:
-        is_kind = isinstance(value, kind) and isinstance(value, bool) == (kind is bool)
-        if not is_kind or (above_zero and not value > 0):
-            raise UsageError(f"expected {what}, not {value!r}")
-        return value
-
-    return read
-
-
-def _names(value: Any, _: Path) -> list[str]:
-    return texts_of(value)
-
-
-def _references(value: Any, folder: Path) -> list[str]:
+def _references(texts: Iterable[str], folder: Path) -> list[str]:
     """Names, modules, or files with or without :NAME after them."""
-    return [str(folder / t) if re.search(r"\.py(:|$)", t) else t for t in texts_of(value)]
+    return [str(folder / text) if re.search(r"\.py(:|$)", text) else text for text in texts]
 
 
-def _path(value: Any, folder: Path) -> Path:
-    return folder / text_of(value)
-
-
-_POSITIVE = _typed(int | float, "a number above 0", above_zero=True)
-_FLAG = _typed(bool, "true or false")
-_READERS: dict[str, Callable[[Any, Path], Any]] = {
-    "backend": lambda value, folder: _references(list(split_commas(texts_of(value))), folder),
-    "op": _references,
-    "device": _names,
-    "kernel": _names,
-    "scenario": _names,
-    "dtype": lambda value, _: list(map(dtype_pattern, split_commas(texts_of(value)))),
-    "array": lambda value, _: text_of(value),
-    "precision": lambda value, _: str(precision_named(text_of(value))),
-    "seed": _typed(int, "a whole number"),
-    "budget": _POSITIVE,
-    "timeout": _POSITIVE,
-    "memory": _POSITIVE,
-    "jobs": _typed(int, "a whole number above 0", above_zero=True),
-    "known": lambda value, folder: [_path(text, folder) for text in texts_of(value)],
-    "strict": _FLAG,
-    "invalid": _FLAG,
-    "shipped_known": _FLAG,
-    "out": _path,
-    "html": _path,
-    "junit": _path,
+# From a value and the folder of its file, where paths start, to what the option would give.
+_MEANINGS: dict[str, Callable[[Any, Path], Any]] = {
+    "backend": lambda value, folder: _references(split_commas(as_list(value)), folder),
+    "op": lambda value, folder: _references(as_list(value), folder),
+    "dtype": lambda value, _: list(map(dtype_pattern, split_commas(as_list(value)))),
+    "precision": lambda value, _: str(precision_named(value)),
+    "known": lambda value, folder: [folder / text for text in as_list(value)],
+    **dict.fromkeys(("device", "kernel", "scenario"), lambda value, _: as_list(value)),
+    **dict.fromkeys(("out", "html", "junit"), lambda value, folder: folder / value),
 }

@@ -36,7 +36,11 @@ def remember(history: History, subject: Subject, tally: Tally) -> None:
         history.returned.add(cell_id.kernel)
     if (has_returned or stalls) and cell_id in subject.probe_cells.get(cell_id.kernel, ()):
         history.always_crashes.setdefault(cell_id.kernel, False)
-    history.stalled_cells[cell_id.kernel] += bool(stalls)
+    # A kernel that works apart from its known hangs is worth their cost: skipping fails a run.
+    is_tolerated = cell_id.kernel in history.returned and all(
+        found.known for found in tally.found.values() if found.symptom.kind in ("hang", "memory")
+    )
+    history.stalled_cells[cell_id.kernel] += bool(stalls) and not is_tolerated
 
 
 def reason_to_skip(session: Session, subject: Subject, cell_id: CellId) -> str | None:

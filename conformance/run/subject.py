@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from opconform.backends.loading import Target
 from opconform.conformance.cases.scenario import Recipe
 from opconform.conformance.worker.declaration import Declaration
-from opconform.reports.records import Cell, CellId, Column
+from opconform.reports.records import Cell, CellId, Column, Digests
 from opconform.spec.tensor import CONTIGUOUS
 
 
@@ -16,6 +16,7 @@ class Subject:
     column: Column
     unconvertible: dict[str, str] = field(default_factory=dict)  # from a dtype to what went wrong
     probe_cells: dict[str, list[CellId]] = field(default_factory=dict)  # by kernel; see skip_broken
+    code_files: Digests = field(default_factory=dict)  # read while it was loaded
 
     @property
     def name(self) -> str:

@@ -8,10 +8,12 @@ from opconform.conformance.failures.record import Found
 from opconform.conformance.judge.judgement import Judgement
 from opconform.conformance.run.known.entries import Entry, entry_covering
 from opconform.conformance.worker.messages import Symptom
+from opconform.reports.causes import wording_of
 from opconform.reports.records import Cell, CellId, Failure
 
 MAX_CRASHES = 3  # in one cell
 _KEPT = 8  # failing cases of one kind, which a looser precision must accept to be named
+_MAX_WORDINGS = 12  # past it, messages hold data, and only the exceptions' types are kept
 
 
 class Judged(NamedTuple):
@@ -21,11 +23,15 @@ class Judged(NamedTuple):
 
 
 class Tally:
-    def __init__(self, cell_id: CellId, known: Sequence[Entry]) -> None:
+    def __init__(self, cell_id: CellId, known: Sequence[Entry], *, is_stored: bool = False) -> None:
+        """Cases that are stored were picked for failing, so their share says nothing."""
         self.cell = Cell(cell_id, "not_run")
         # A known failure is kept apart from an unexpected one of its kind, which it would hide.
         self.found: dict[tuple[str, Entry | None], Found] = {}
-        self._known = [entry for entry in known if entry.matches(cell_id)]
+        matching = [entry for entry in known if entry.matches(cell_id)]
+        self._known = sorted(matching, key=lambda entry: -entry.max_share)
+        self._is_stored = is_stored
+        self._wordings: dict[Entry | None, set[str]] = {}  # of exceptions
         self._exclusion = ""
 
     def add_all(self, cases: Iterable[Judged]) -> None:
@@ -70,7 +76,9 @@ class Tally:
 
     def record(self, failure_of: Callable[[Found], Failure]) -> Cell:
         cell = self.cell
-        cell.failures = failures = list(map(failure_of, self.found.values()))
+        cell.failures = failures = [
+            self._qualified(failure_of(found), entry) for (_, entry), found in self.found.items()
+        ]
         if failures:
             cell.verdict = "known" if all(failure.known for failure in failures) else "fail"
         elif cell.cases and (cell.elements > cell.inconclusive or not cell.inconclusive):
@@ -83,6 +91,20 @@ class Tally:
             cell.reason = "the scenario has no case in this dtype"
         return cell
 
+    def _qualified(self, failure: Failure, entry: Entry | None) -> Failure:
+        if failure.kind == "raised":
+            wordings = self._wordings[entry]
+            if len(wordings) > _MAX_WORDINGS:
+                wordings = {f"{one.partition(':')[0]}*" for one in wordings}
+            failure.wordings = sorted(wordings)
+        if entry and not self._is_stored and not entry.allows(failure.count, self.cell.cases):
+            failure.known = None
+            failure.message += (
+                f"\n{failure.count:,} of {self.cell.cases:,} cases fail in this way, "
+                f"and {entry.place} accepts {entry.max_share:.0%}."
+            )
+        return failure
+
     def _entry_for(self, symptom: Symptom) -> Entry | None:
         return entry_covering(self._known, self.cell.id, symptom.kind, symptom.message)
 
@@ -92,6 +114,8 @@ class Tally:
             first = Found(trial, judgement, symptom, 0, entry.reason if entry else None)
             found = self.found.setdefault((symptom.kind, entry), first)
             found.count += 1
+            if symptom.kind == "raised":
+                self._wordings.setdefault(entry, set()).add(wording_of(symptom.message))
             if len(found.others) < _KEPT:
                 found.others.append((trial, judgement))
             if trial.case.size < found.trial.case.size:

@@ -15,6 +15,8 @@ from opconform.spec.errors import UsageError, describe_error
 from opconform.spec.members import flattened, members
 from opconform.spec.tensor import CONTIGUOUS
 
+UNREADABLE = "cannot be read as arrays: "
+
 
 class Placed(NamedTuple):
     """An input on the device."""
@@ -111,6 +113,7 @@ class Caller:
         if attrs:
             attrs = {name: v[:] if isinstance(v, list) else v for name, v in attrs.items()}
         function = backend.kernels[kernel]
+        forms = [_form_of(one.array) for one in placed]
         backend.dirty_memory(output_sizes, self.device)
         try:
             result = function(*arguments, **attrs)
@@ -121,13 +124,12 @@ class Caller:
         try:
             returned = self._fetch(result, symptoms)
         except Exception as error:
-            what = f"the result ({type(result).__name__}) cannot be read as arrays: "
-            kind: Kind = "dtype" if type(error) is TypeError else "shape"
-            symptoms.append(self.symptom_of(error, "count" if result is None else kind, what))
+            what = f"the result ({type(result).__name__}) {UNREADABLE}"
+            symptoms.append(self.symptom_of(error, _unreadable_kind(result, error, placed), what))
             return None, None
-        for number, (array, storage, content) in enumerate(placed):
-            if backend.to_numpy(storage).tobytes() != content:
-                symptoms.append(Symptom("mutated_input", self._mutation(inputs, number, array)))
+        for (name, sent), one, form in zip(members(inputs), placed, forms, strict=True):
+            if change := self._mutation(name, sent, one, form):
+                symptoms.append(Symptom("mutated_input", change))
                 break
         return result, returned
 
@@ -151,11 +153,40 @@ class Caller:
             return []
         return [Symptom("device", f"the result is on {where}, not on {self.device}")]
 
-    def _mutation(self, inputs: PackedInputs, number: int, array: Array) -> str:
-        name, packed = list(members(inputs))[number]
-        if self.backend.to_numpy(array).tobytes() == packed.content:
-            return f"the call wrote to the memory around {name}"
-        return f"the call changed its input {name}"
+    def _mutation(self, name: str, sent: Packed, placed: Placed, form: object) -> str | None:
+        array, storage, content = placed
+        stored = self.backend.to_numpy(storage)
+        is_kept = stored.tobytes() == content
+        # A view can be reshaped or transposed in place with no write to its storage.
+        if is_kept and array is not storage and _form_of(array) == form:
+            return None
+        now = pack_array(stored if array is storage else self.backend.to_numpy(array))
+        if now.shape != sent.shape:
+            shapes = f"from {list(sent.shape)} to {list(now.shape)}"
+            return f"the call changed its input {name}: its shape went {shapes}"
+        if (now.dtype, now.content) != (sent.dtype, sent.content):
+            return f"the call changed its input {name}"
+        return None if is_kept else f"the call wrote to the memory around {name}"
+
+
+def _form_of(array: Array) -> object:
+    """How an array reads its storage, as far as its library tells without a transfer."""
+    steps = getattr(array, "strides", None) or getattr(array, "stride", None)
+    shape, dtype = tuple(getattr(array, "shape", ())), getattr(array, "dtype", None)
+    return shape, dtype, steps() if callable(steps) else steps
+
+
+def _unreadable_kind(result: Any, error: Exception, placed: list[Placed]) -> Kind:
+    """A lazy library computes on conversion, so an error then is the kernel's own."""
+    if result is None:
+        return "count"
+    types = set(map(type, result if isinstance(result, list | tuple) else [result]))
+    if types <= {type(one.array) for one in placed}:
+        return "raised"
+    if type(error) is TypeError:
+        return "dtype"
+    is_junk = isinstance(error, AttributeError) or any(t.__module__ == "builtins" for t in types)
+    return "shape" if is_junk else "raised"
 
 
 def has_layout(backend: Backend, layout: str) -> bool:

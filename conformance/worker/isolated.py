@@ -13,6 +13,7 @@ import psutil
 from opconform.backends.loading import Target
 from opconform.conformance.worker.call import Caller
 from opconform.conformance.worker.fork_server import ForkServer
+from opconform.conformance.worker.messages import Batch
 from opconform.conformance.worker.worker import (
     PREPARING,
     Item,
@@ -25,7 +26,6 @@ from opconform.conformance.worker.worker import (
 from opconform.spec.errors import UsageError
 
 _POLL_SECONDS = 0.02
-_WEIGHING_SECONDS = 0.1
 
 
 class IsolatedWorker(Worker):
@@ -37,7 +37,6 @@ class IsolatedWorker(Worker):
         self._preload: Preload | None = None
         self._connection: Connection | None = None
         self._device = ""
-        self._next_weighing = 0.0
 
     def map(
         self,
@@ -47,9 +46,9 @@ class IsolatedWorker(Worker):
         limits: Limits,
     ) -> Iterator[Result | Loss]:
         while items:
-            if self._connection is None or device != self._device or self._is_bloated(limits):
+            if self._connection is None or device != self._device:
                 self._start(device)
-            answer = self._exchange((function, items), limits)
+            answer = self._exchange(Batch(function, items, limits.memory / 2), limits)
             if isinstance(answer, Loss):
                 # The answers before it went with the worker.
                 culprit = self._server.progress[0]
@@ -57,8 +56,9 @@ class IsolatedWorker(Worker):
                 yield answer
                 items = items[culprit + 1 :]
             else:
-                results, is_spoilt = answer
-                if is_spoilt:
+                results, is_spent, code_files = answer
+                self._note(code_files)
+                if is_spent:
                     self.refresh()
                 yield from results
                 items = items[len(results) :]
@@ -86,12 +86,13 @@ class IsolatedWorker(Worker):
             self._server.stop()
             raise self._not_loaded(loss)
         self._process, self._connection = forked
-        self._device, self._memory_at_start = device, 0
+        self._device = device
         answer = self._exchange((self.target, device), PREPARING)
         if isinstance(answer, Loss):
             raise self._not_loaded(answer)
-        self._preload = self._preload or answer
-        self._memory_at_start = self._growth()
+        preload, code_files = answer
+        self._preload = self._preload or preload
+        self._note_loading(code_files)
 
     def _not_loaded(self, loss: Loss) -> UsageError:
         message = f"cannot load {self.target.reference or 'the function'}: {loss.message}"
@@ -104,13 +105,14 @@ class IsolatedWorker(Worker):
         progress[0] = position = 0
         stderr.clear()
         try:
+            weight = self._weight()
             self._connection.send(message)
             since = time.monotonic()
             while not self._connection.poll(_POLL_SECONDS):
                 if progress[0] != position:
-                    position, since = progress[0], time.monotonic()
+                    position, since, weight = progress[0], time.monotonic(), self._weight()
                 stderr.trim()
-                if loss := self._breach(time.monotonic() - since, limits):
+                if loss := self._breach(time.monotonic() - since, self._weight() - weight, limits):
                     self._ask_for_stack()
                     self._end_worker()
                     progress[0] = position  # it may have moved on since
@@ -127,24 +129,15 @@ class IsolatedWorker(Worker):
             raise answer
         return answer
 
-    def _breach(self, seconds: float, limits: Limits) -> Loss | None:
+    def _breach(self, seconds: float, growth: int, limits: Limits) -> Loss | None:
         if self._process.status() == psutil.STATUS_ZOMBIE:
             raise EOFError  # a child of the worker holds the pipe open
-        if self._growth() > limits.memory:
+        if growth > limits.memory:
             return Loss("memory", f"took more than {limits.memory / 2**30:.3g} GiB of memory")
         return _hang(limits) if seconds > limits.seconds else None
 
-    def _growth(self) -> int:
-        with suppress(psutil.NoSuchProcess):
-            return self._process.memory_info().rss - self._memory_at_start
-        return 0
-
-    def _is_bloated(self, limits: Limits) -> bool:
-        """Caches and slow leaks add up over a long run, and no one call is to blame for them."""
-        if (now := time.monotonic()) < self._next_weighing:
-            return False
-        self._next_weighing = now + _WEIGHING_SECONDS
-        return self._growth() > limits.memory / 2
+    def _weight(self) -> int:
+        return self._process.memory_info().rss
 
     def _ask_for_stack(self) -> None:
         self._process.send_signal(signal.SIGUSR2)

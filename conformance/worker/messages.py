@@ -1,10 +1,10 @@
 """What goes to a worker for one call, and what comes back."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 from opconform.conformance.cases.packed import Packed, PackedInputs
-from opconform.reports.records import Kind
+from opconform.reports.records import Digests, Kind
 
 # Arrays, nested as the kernel returned them.
 Returned: TypeAlias = "Packed | list[Returned]"
@@ -23,6 +23,20 @@ class Request(NamedTuple):
     attrs: dict[str, Any]
     output_bytes: Sequence[int]  # of each expected output, so that blocks of its size are dirtied
     previous: PackedInputs | None  # the inputs of a call to make just before
+
+
+class Batch(NamedTuple):
+    """A function, and the items to apply it to."""
+
+    function: Callable[..., Any]
+    items: Sequence[Any]
+    max_growth: float  # bytes, after which the worker asks to be replaced
+
+
+class Answers(NamedTuple):
+    results: list[Any]  # for the first items of a batch, or all
+    is_spent: bool  # whether the worker must be replaced
+    code_files: Digests  # that the backend read for the first time
 
 
 class Reply(NamedTuple):

@@ -6,21 +6,26 @@ import os
 import resource
 import signal
 import sys
+import time
 import traceback
 import warnings
 from contextlib import suppress
 from multiprocessing.connection import Connection
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import numpy as np
+import psutil
 
 from opconform.backends.loading import load
 from opconform.conformance.worker.call import Caller
+from opconform.conformance.worker.code_files import CodeWatch
+from opconform.conformance.worker.messages import Answers, Batch
 from opconform.conformance.worker.worker import Preload, activated, exit_status
 from opconform.spec.errors import UsageError
 
 # The last two come with a function that is defined in a test module.
 _WORTH_PRELOADING = ("cupy", "jax", "paddle", "torch", "hypothesis", "pytest")
+_WEIGHING_SECONDS = 0.002
 
 
 def work(connection: Connection, progress: memoryview) -> NoReturn:
@@ -51,8 +56,11 @@ def work(connection: Connection, progress: memoryview) -> NoReturn:
 def _serve(connection: Connection, progress: memoryview) -> None:
     """Answer each request with results, or with an error for the parent to raise."""
     target, device = connection.recv()
+    watch, scales = CodeWatch(), _Scales()
     try:
-        backend = load(target)
+        with watch.watching():
+            backend = load(target)
+        watch.add_packages_of(backend)
         # Taken before activation, whose settings are for this device alone.
         libraries = [name for name in _WORTH_PRELOADING if name in sys.modules]
         preload = Preload(sys.path[:], dict(os.environ), libraries)
@@ -62,25 +70,44 @@ def _serve(connection: Connection, progress: memoryview) -> None:
         return
     # A fork that returns from the kernel must not go on to the rest of the batch.
     os.register_at_fork(after_in_child=lambda: setattr(caller, "is_spoilt", True))
-    connection.send(preload)
+    connection.send((preload, watch.news()))
     while True:
-        function, items = connection.recv()
-        answers = _answers(caller, function, items, progress)
+        answers = _answers(caller, connection.recv(), progress, watch, scales)
         try:
             connection.send(answers)
         except OSError:
             sys.exit("the backend closed the pipe that its results go through")
 
 
-def _answers(caller: Caller, function: Any, items: list[Any], progress: memoryview) -> Any:
-    results = []
+class _Scales:
+    """Caches and slow leaks add up over many calls, and no one call is to blame for them."""
+
+    def __init__(self) -> None:
+        self._process = psutil.Process()
+        self._start = 0  # taken after the first call, which may set up a device
+        self._next = 0.0
+
+    def has_grown_by(self, size: float) -> bool:
+        if (now := time.monotonic()) < self._next:
+            return False
+        self._next = now + _WEIGHING_SECONDS
+        weight = self._process.memory_info().rss
+        self._start = self._start or weight
+        return weight - self._start > size
+
+
+def _answers(
+    caller: Caller, batch: Batch, progress: memoryview, watch: CodeWatch, scales: _Scales
+) -> Answers | Exception:
+    results, is_spent = [], False
     try:
-        for progress[0], item in enumerate(items):
-            results.append(function(caller, item))
-            if caller.is_spoilt:
-                break
+        with watch.watching():
+            for progress[0], item in enumerate(batch.items):
+                results.append(batch.function(caller, item))
+                if is_spent := caller.is_spoilt or scales.has_grown_by(batch.max_growth):
+                    break
     except UsageError as error:
         return error
     except Exception as error:
         return RuntimeError("".join(traceback.format_exception(error, limit=-3)))
-    return results, caller.is_spoilt
+    return Answers(results, is_spent, watch.news())

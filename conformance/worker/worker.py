@@ -1,7 +1,9 @@
 """What the engine asks of a worker, and the worker that is no process at all."""
 
+import os
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import chdir, nullcontext
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
@@ -11,7 +13,8 @@ import psutil
 from opconform.backends.loading import Target, load
 from opconform.backends.protocol import Backend
 from opconform.conformance.worker.call import Caller
-from opconform.reports.records import Kind
+from opconform.conformance.worker.code_files import CodeWatch
+from opconform.reports.records import Digests, Kind
 from opconform.spec.errors import UsageError, describe_error
 
 Item = TypeVar("Item")
@@ -33,7 +36,7 @@ class Loss:
 @dataclass(frozen=True)
 class Limits:
     seconds: float  # for one call
-    memory: float  # bytes, beyond what the worker started with
+    memory: float  # bytes, beyond what the worker had before the call
 
 
 # For loading a backend, and for questions about it.
@@ -64,8 +67,13 @@ def exit_status(request: SystemExit) -> int:
 class Worker:
     """Runs a backend in this process, where a debugger can follow it."""
 
-    def __init__(self, target: Target) -> None:
+    def __init__(self, target: Target, *, is_watched: bool = False) -> None:
+        """A watch on the files that the backend reads cannot be taken off this process again."""
         self.target = target
+        self.loaded_files: Digests = {}  # what the first loading of the backend read
+        self._read: dict[tuple[str, str], bool] = {}  # each path and digest, and whether it is news
+        self._watch = CodeWatch() if is_watched else None
+        self._folder = "."  # where the backend works, if it changes folder
         self._caller: Caller | None = None
 
     def map(
@@ -76,10 +84,37 @@ class Worker:
         limits: Limits,
     ) -> Iterator[Result | Loss]:
         """Apply a module-level function to each item, where the backend is."""
-        if self._caller is None or self._caller.device != device:
-            self._caller = activated(load(self.target), device)
-        with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
-            return iter([_survived(function, self._caller, item) for item in items])
+        watching = self._watch.watching if self._watch else nullcontext
+        with chdir("."):  # our own relative paths must keep their meaning
+            home = os.getcwd()
+            if self._caller is None or self._caller.device != device:
+                with watching():
+                    backend = load(self.target)
+                if self._watch:
+                    self._watch.add_packages_of(backend)
+                    self._note_loading(self._watch.news())
+                self._caller = activated(backend, device)
+            if os.getcwd() == home:
+                os.chdir(self._folder)
+            with watching(), warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+                results = [_survived(function, self._caller, item) for item in items]
+            self._folder = "." if os.getcwd() == home else os.getcwd()
+        self._note(self._watch.news() if self._watch else {})
+        return iter(results)
+
+    def newly_read(self, on_record: Digests) -> Digests:
+        """The files that the backend has read since this was last asked, but for some."""
+        news = [pair for pair, is_news in self._read.items() if is_news]
+        self._read |= dict.fromkeys(news, False)
+        return {path: digest for path, digest in news if on_record.get(path) != digest}
+
+    def _note(self, files: Digests) -> None:
+        for pair in files.items():
+            self._read.setdefault(pair, True)
+
+    def _note_loading(self, files: Digests) -> None:
+        self.loaded_files = self.loaded_files or files
+        self._note(files)
 
     def ask(self, device: str, function: Callable[[Caller, Any], Result], item: Any) -> Result:
         """One answer that a run cannot do without."""

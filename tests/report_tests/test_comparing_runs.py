@@ -1,13 +1,17 @@
 import pytest
 from synthetic_results import cell, other_failure, run, value_failure
 
-from opconform.reports.diff import compare
+from opconform.reports import diff as diffing
 from opconform.reports.records import Column
 from opconform.spec.errors import UsageError
 
 VERDICTS = ["pass", "fail", "known", "error", "unsupported", "not_run", None]
 # A row for each old verdict and a letter for each new one: the initial of the list that it is in.
 EXPECTED = [".rrrrrd", "f.ooddd", "fr.rddd", "fro.ddd", "oror.od", "ororo.d", ".r.r..."]
+
+
+def compare(old, new):
+    return diffing.compare([old], [new])
 
 
 def lists_of(diff):

@@ -132,7 +132,7 @@ def test_bare_records_render(render):
 def test_a_diff_lists_each_group_once(render):
     old = run(*map(cell, DTYPES), cell("prod/random/int8", "fail"), cell("flip/random/int8"))
     new = run(*(cell(dtype, "fail") for dtype in DTYPES), cell("prod/random/int8"), complete=False)
-    text = render(compare(old, new))
+    text = render(compare([old], [new]))
     assert "11 regressions, 1 fix, 1 cell disappeared" in text
     assert "The new run is incomplete" in text
     for pattern in ("kron/random/*", "prod/random/int8", "flip/random/int8"):
@@ -143,7 +143,7 @@ def test_a_diff_lists_each_group_once(render):
 def test_foreign_text_stays_text_in_the_terminal(encoding):
     for function, subject in (
         (print_summary, [hostile_run()]),
-        (print_diff, compare(run(), hostile_run())),
+        (print_diff, compare([run()], [hostile_run()])),
     ):
         text = printed(function, subject, encoding)
         assert r"[red]x[/bold] \x1b[2J\x00\ud800 \u202e" in text
@@ -154,7 +154,7 @@ def test_foreign_text_stays_text_in_markdown():
     parser = MarkdownIt("commonmark").enable("table")
     for text in (
         render_markdown([hostile_run()]),
-        render_diff_markdown(compare(run(), hostile_run())),
+        render_diff_markdown(compare([run()], [hostile_run()])),
     ):
         html = parser.render(text)
         assert "&lt;script&gt;" in html

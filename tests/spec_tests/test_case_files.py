@@ -37,7 +37,7 @@ def read(tmp_path):
     return read
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 @pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
 def test_encodings_line_ends_and_blank_lines(read, encoding, line_end):
     text = line_end.join(["", LINE, " \t", "", LINE, ""])
@@ -138,6 +138,8 @@ def test_files_that_hold_no_cases(read, tmp_path):
             read(text)
     with pytest.raises(UsageError, match=r"cases\.jsonl:2: this is not UTF-8"):
         read(f'{LINE}\n{{"note": "café"}}', "latin-1")
+    with pytest.raises(UsageError, match=r"cases\.jsonl:1: this is not UTF-8 text. Save it as"):
+        read(LINE, "utf-16")
     for path in (tmp_path / "absent.jsonl", tmp_path):
         with pytest.raises(UsageError, match=path.name):
             read_cases(path)

@@ -1,28 +1,49 @@
 """The entries of known-failure files."""
 
+import math
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from fnmatch import translate
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
+from msgspec import Meta, Struct
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import InvalidVersion, Version
 
 from opconform.backends.loading import Target
 from opconform.conformance.cases.files import json_values
-from opconform.conformance.cases.from_json import case_from_json, require_keys
+from opconform.conformance.cases.from_json import case_from_json
 from opconform.conformance.run.known.patterns import expanded, require_real_names
 from opconform.conformance.run.options import Options
-from opconform.conformance.run.toml_files import read_toml, text_of, texts_of
-from opconform.reports.records import FAILURE_KINDS, CellId, Column
+from opconform.conformance.run.toml_files import OneOrMore, as_list, read_toml
+from opconform.conformance.worker.call import UNREADABLE
+from opconform.reports.causes import wording_of
+from opconform.reports.reading import validated
+from opconform.reports.records import FAILURE_KINDS, CellId, Column, Failure
 from opconform.spec.case import Case
 from opconform.spec.errors import UsageError, at, unknown
 from opconform.spec.registry import replaced_names
 from opconform.spec.rules import InvalidInput, Unspecified
 
 FORMAT = 1
+
+
+class _File(Struct, forbid_unknown_fields=True):
+    format: float = FORMAT
+    known: list[dict[str, Any]] = []
+
+
+class _Table(Struct, forbid_unknown_fields=True):
+    cell: OneOrMore
+    kind: OneOrMore
+    reason: str
+    versions: str = ""
+    message: str = ""
+    wording: OneOrMore = []
+    max_share: Annotated[float, Meta(gt=0, le=1)] = 1.0
+    case: str | dict[str, Any] | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,13 +54,34 @@ class Entry:
     reason: str
     versions: SpecifierSet
     message: str  # part of it
+    wordings: tuple[str, ...]  # whole, or a start and a star. Empty means any.
+    max_share: float  # of a cell's cases
     case: Case | None
 
     def matches(self, cell_id: CellId) -> bool:
         return self.cells.match(str(cell_id)) is not None
 
     def describes(self, kind: str, message: str) -> bool:
-        return kind in self.kinds and self.message in message
+        return self._has(kind, message) and self.has_wording(wording_of(message))
+
+    def occurs_in(self, failure: Failure) -> bool:
+        wordings = failure.wordings or [wording_of(failure.message)]
+        return self._has(failure.kind, failure.message) and any(map(self.has_wording, wordings))
+
+    def has_wording(self, wording: str) -> bool:
+        return not self.wordings or any(
+            wording.startswith(own[:-1]) if own.endswith("*") else wording == own
+            for own in self.wordings
+        )
+
+    def allows(self, failing: int, cases: int) -> bool:
+        return self.max_share == 1 or failing <= math.ceil(self.max_share * cases)
+
+    def _has(self, kind: str, message: str) -> bool:
+        # Entries of the first release call an error on reading the result `shape` or `dtype`.
+        is_late = kind == "raised" and UNREADABLE in message
+        kinds = {kind, "dtype" if f"{UNREADABLE}TypeError" in message else "shape"}
+        return not (kinds if is_late else {kind}).isdisjoint(self.kinds) and self.message in message
 
     def holds_for(self, version: str) -> bool:
         try:
@@ -66,51 +108,50 @@ def entries_for(target: Target, column: Column, options: Options) -> list[Entry]
 def read_entries(path: Path, name: str, *, check_names: bool = True) -> list[Entry]:
     document = read_toml(path)
     with at(name):
-        require_keys(document, (), ("format", "known"))
-        if document.get("format", FORMAT) != FORMAT:
-            found = document["format"]
+        if (found := document.get("format", FORMAT)) != FORMAT:
             raise UsageError(
                 f"the file has format {found!r}, and this release reads format = {FORMAT}"
             )
-        if not isinstance(document.get("known", []), list):
+        if isinstance(document.get("known"), dict):
             raise UsageError("each entry starts with [[known]], in double brackets")
+        tables = validated(_File, document).known
     entries = []
     replaced = [] if check_names else [f"/{name}/" for name in replaced_names()]
-    for number, table in enumerate(document.get("known", []), 1):
+    for number, table in enumerate(tables, 1):
         if any(part in str(table.get("cell")) for part in replaced):
             continue  # it is about a shipped kernel whose place a user's has taken
         with at(place := f"{name}, entry {number}"):
-            entries.append(_entry(table, place, check_names))
+            entries.append(_entry(validated(_Table, table), place, check_names))
     return entries
 
 
-def _entry(table: Any, place: str, check_names: bool) -> Entry:
-    require_keys(table, ("cell", "kind", "reason"), ("versions", "message", "case"))
+def _entry(table: _Table, place: str, check_names: bool) -> Entry:
     with at("cell"):
-        patterns = [one for text in texts_of(table["cell"]) for one in expanded(text)]
+        patterns = [one for text in as_list(table.cell) for one in expanded(text)]
         if check_names:
             require_real_names(patterns)
     with at("kind"):
-        kinds = tuple(kind.strip().lower() for kind in texts_of(table["kind"]))
+        kinds = tuple(kind.strip().lower() for kind in as_list(table.kind))
         for kind in kinds:
             if kind not in FAILURE_KINDS:
                 raise unknown("kind", kind, FAILURE_KINDS)
     if not patterns or not kinds:
         raise UsageError("it needs at least one cell and one kind")
     with at("reason"):
-        if not (reason := " ".join(text_of(table["reason"]).split())):
+        if not (reason := " ".join(table.reason.split())):
             raise UsageError("say why the failure is accepted")
     with at("versions"):
         try:
-            versions = SpecifierSet(text_of(table.get("versions", "")))
+            versions = SpecifierSet(table.versions)
         except InvalidSpecifier:
-            raise UsageError(f'{table["versions"]!r} is not a range such as ">=2.4,<3"') from None
-    with at("message"):
-        message = text_of(table.get("message", ""))
+            raise UsageError(f'{table.versions!r} is not a range such as ">=2.4,<3"') from None
     with at("case"):
-        case = _case(table["case"]) if "case" in table else None
+        case = None if table.case is None else _case(table.case)
     cells = re.compile("|".join(translate(str(pattern)) for pattern in patterns))
-    return Entry(place, cells, kinds, reason, versions, message, case)
+    # A message may be pasted as it was raised.
+    wordings = tuple({form for one in as_list(table.wording) for form in (one, wording_of(one))})
+    limits = table.message, wordings, table.max_share
+    return Entry(place, cells, kinds, reason, versions, *limits, case)
 
 
 def _case(written: Any) -> Case:

@@ -1,18 +1,30 @@
 """A run's unexpected failures, written as known-failure entries."""
 
 import json
+import math
 import re
 import tomllib
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from opconform.backends.loading import shipped
-from opconform.conformance.cases.files import read_text
 from opconform.conformance.cases.from_json import case_from_json
-from opconform.conformance.run.known.entries import FORMAT, Entry, entry_covering, read_entries
-from opconform.reports.records import CellId, Failure, Results
+from opconform.conformance.judge.checker import LOSSES
+from opconform.conformance.run.known.entries import FORMAT, Entry, read_entries
+from opconform.reports.causes import wording_of
+from opconform.reports.reading import read_text
+from opconform.reports.records import Cell, Failure, Results
 from opconform.reports.text import one_line
 from opconform.spec.errors import UsageError
+
+_SIMILAR_SHARE = 0.2  # dtypes whose limits are this close share an entry
+
+
+class _Seen(NamedTuple):
+    max_share: float
+    dtype: str
+    failure: Failure
 
 
 def adopted(results: Results, path: Path) -> tuple[str, int]:
@@ -24,7 +36,7 @@ def adopted(results: Results, path: Path) -> tuple[str, int]:
     entries = list(_entries(results, existing))
     text = "\n".join([text.rstrip("\n") + "\n", *entries])
     try:
-        tomllib.loads(text.replace("\n\ufeff", "\n"))
+        tomllib.loads(text)
     except ValueError:
         raise UsageError(
             f"cannot add to {path}: start each of its entries with [[known]]"
@@ -33,32 +45,61 @@ def adopted(results: Results, path: Path) -> tuple[str, int]:
 
 
 def _entries(results: Results, existing: list[Entry]) -> Iterator[str]:
-    """One for each kind of failure in each scenario, with its dtypes together."""
+    """One for each kind of failure in each scenario, with the dtypes that fail alike together."""
     versions = {(one.backend, one.device): one.version for one in results.header.columns}
-    groups: dict[tuple[str, ...], list[tuple[CellId, Failure]]] = {}
+    groups: dict[tuple[str, ...], list[_Seen]] = {}
     for cell in results.cells:
-        held = [entry for entry in existing if entry.holds_for(versions[cell.id[:2]])]
+        held = [e for e in existing if e.holds_for(versions[cell.id[:2]]) and e.matches(cell.id)]
         for failure in cell.failures:
-            message = failure.message
-            if not failure.known and not entry_covering(held, cell.id, failure.kind, message):
-                groups.setdefault((*cell.id[:-1], failure.kind), []).append((cell.id, failure))
-    for (backend, device, kernel, scenario, kind), failures in groups.items():
-        dtypes = list(dict.fromkeys(cell_id.dtype for cell_id, _ in failures))
-        last = dtypes[0] if len(dtypes) == 1 else f"{{{','.join(dtypes)}}}"
+            if not failure.known and not _is_covered(failure, cell, held):
+                key = *cell.id[:-1], failure.kind, *failure.wordings
+                seen = _Seen(_max_share(failure, cell), cell.id.dtype, failure)
+                groups.setdefault(key, []).append(seen)
+    for (backend, device, kernel, scenario, *_), group in groups.items():
         prefix = re.sub(r"[*?\[]", r"[\g<0>]", f"{backend}/{device}/{kernel}/{scenario}")
-        prefix = re.sub("[,{}]", "?", prefix)
-        cases = [(json.dumps(failure.case), failure) for _, failure in failures]
-        case, failure = min(cases, key=lambda pair: len(pair[0]))
-        lines = ["[[known]]", f"cell = {_string(f'{prefix}/{last}')}", f"kind = {_string(kind)}"]
         # A user's own code fails whatever the version of the library that holds its arrays.
-        if backend in shipped() and versions[backend, device]:
-            lines.append(
-                f"versions = {_string('==' + versions[backend, device].partition('+')[0])}"
-            )
-        lines.append(f"reason = {_string(one_line(failure.message, 200))}")
-        if failure.repeats and _is_readable(failure):
-            lines.append(f"case = '{case}'" if "'" not in case else f"case = {_string(case)}")
-        yield "\n".join(lines) + "\n"
+        version = versions[backend, device].partition("+")[0] if backend in shipped() else ""
+        while group:
+            least = min(seen.max_share for seen in group)
+            reach = min(least + _SIMILAR_SHARE, (least + 1) / 2)
+            alike = [seen for seen in group if seen.max_share <= reach]
+            group = [seen for seen in group if seen.max_share > reach]
+            yield "\n".join(_lines(re.sub("[,{}]", "?", prefix), version, alike)) + "\n"
+
+
+def _is_covered(failure: Failure, cell: Cell, entries: list[Entry]) -> bool:
+    fitting = [e for e in entries if e.occurs_in(failure) and e.allows(failure.count, cell.cases)]
+    wordings = failure.wordings or [wording_of(failure.message)]
+    return all(any(e.has_wording(one) for e in fitting) for one in wordings)
+
+
+def _max_share(failure: Failure, cell: Cell) -> float:
+    """Three standard deviations above what was seen, since another seed has other cases."""
+    if any(one.kind in LOSSES for one in cell.failures):  # the cell stopped early
+        return 1
+    cases = max(cell.cases, failure.count)
+    share = failure.count / cases
+    margin = 3 * math.sqrt(2 * share * (1 - share) / cases) + 1 / cases
+    # It stops short of all cases, which would accept a function that is never right.
+    return math.ceil(100 * (share + min(margin, 0.7 * (1 - share)))) / 100
+
+
+def _lines(prefix: str, version: str, alike: list[_Seen]) -> Iterator[str]:
+    dtypes = list(dict.fromkeys(seen.dtype for seen in alike))
+    last = dtypes[0] if len(dtypes) == 1 else f"{{{','.join(dtypes)}}}"
+    cases = [(json.dumps(seen.failure.case), seen.failure) for seen in alike]
+    case, failure = min(cases, key=lambda pair: len(pair[0]))
+    yield from ["[[known]]", f"cell = {_string(f'{prefix}/{last}')}"]
+    yield f"kind = {_string(failure.kind)}"
+    if failure.wordings:
+        yield f"wording = [{', '.join(map(_string, failure.wordings))}]"
+    if (share := max(seen.max_share for seen in alike)) < 1:
+        yield f"max_share = {share}"
+    if version:
+        yield f"versions = {_string(f'=={version}')}"
+    yield f"reason = {_string(one_line(failure.message, 200))}"
+    if failure.repeats and _is_readable(failure):
+        yield f"case = '{case}'" if "'" not in case else f"case = {_string(case)}"
 
 
 def _is_readable(failure: Failure) -> bool:

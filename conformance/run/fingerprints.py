@@ -1,0 +1,50 @@
+"""Digests by which two runs can tell whether they checked the same thing in the same way."""
+
+import sys
+from functools import cache
+from pathlib import Path
+
+from opconform.conformance.run.options import Options
+from opconform.conformance.worker.code_files import (
+    digest_of,
+    file_digests,
+    harness_folders,
+    is_users_file,
+)
+from opconform.reports.records import Digests
+
+
+@cache
+def build_digest() -> str:
+    """Of opconform's source, since one version number may cover many commits."""
+    files = [
+        file
+        for folder in harness_folders()
+        for file in sorted(Path(folder).rglob("*.*"))
+        if file.suffix in (".py", ".toml")
+    ]
+    return digest_of(*(file.read_text("utf-8") for file in files))
+
+
+def conditions_of(options: Options) -> Digests:
+    """What decides a verdict, besides the cases and the code under test."""
+    # An installer lists the hash of each file of a package in its RECORD.
+    records = {str(file) for folder in sys.path for file in Path(folder).glob("*.dist-info/RECORD")}
+    return {
+        "the known failures": digest_of(
+            *file_digests(options.known).values(), options.shipped_known
+        ),
+        "the options": digest_of(float(options.timeout), float(options.memory), options.in_process),
+        "the installed packages": digest_of(sys.version, sorted(file_digests(records).values())),
+    }
+
+
+def op_files(options: Options) -> Digests:
+    """Those of --op, and what they import. They are loaded in this process, not in a worker."""
+    modules = list(sys.modules.values()) if options.ops else []
+    paths = [Path(file) for module in modules if (file := getattr(module, "__file__", None))]
+    return file_digests(
+        str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+        for path in paths
+        if path.suffix == ".py" and is_users_file(str(path.resolve()))
+    )
