@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 from synthetic_results import cell, other_failure, run, value_failure
 
@@ -48,6 +50,54 @@ def test_an_incomplete_run_is_called_so_and_fixes_nothing():
     diff = compare(run(cell("int8", "fail")), run(complete=False))
     assert lists_of(diff) == "d"
     assert "The new run is incomplete" in diff.gaps[0]
+
+
+def failing(count, verdict="fail", cases=120, **header):
+    failure = value_failure(count=count, known="on record" if verdict == "known" else None)
+    return run(replace(cell("int8", verdict, failure), cases=cases), **header)
+
+
+@pytest.mark.parametrize("verdict", ["fail", "known"])
+def test_far_more_wrong_cases_are_a_regression(verdict):
+    (change,) = compare(failing(6, verdict), failing(40, verdict)).regressions
+    assert change.transition == "fails on more cases"
+    assert change.why == "40 of 120 cases fail, up from 6"
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (failing(40), failing(43)),
+        (failing(40), failing(6)),
+        (failing(6), failing(40, seed=1)),
+        (failing(6), failing(40, build="another")),
+        (failing(6, cases=20), failing(40)),
+    ],
+    ids=["noise", "fewer", "another seed", "another release", "more cases"],
+)
+def test_counts_raise_no_false_regression(old, new):
+    assert lists_of(compare(old, new)) == "."
+
+
+def test_excluding_more_cases_is_shown_and_gates_only_on_the_same_cases():
+    fewer = replace(cell("int8"), cases=20, excluded=100)
+    (change,) = compare(run(cell("int8")), run(fewer)).regressions
+    assert change.why == "100 of 120 cases are excluded, up from 0"
+    assert lists_of(compare(run(cell("int8")), run(fewer, build="another"))) == "o"
+
+
+def test_what_makes_a_new_run_incomplete():
+    def shard(number, dtype):
+        return run(cell(dtype), selection={"shard": f"{number}/2"})
+
+    whole, first, second = run(cell("int8"), cell("int16")), shard(1, "int8"), shard(2, "int16")
+    assert compare(whole, first).is_new_incomplete
+    assert compare(first, shard(1, "int16")).is_new_incomplete
+    assert compare(whole, run(cell("int8"), planned=2)).is_new_incomplete
+    assert compare(whole, run(cell("int8", "unsupported"))).is_new_incomplete
+    assert not compare(first, first).gaps
+    assert not diffing.compare([whole], [first, second]).gaps
+    assert not compare(run(complete=False), whole).is_new_incomplete
 
 
 def test_different_spec_versions_are_refused():

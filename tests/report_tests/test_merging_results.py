@@ -28,6 +28,25 @@ def test_a_missing_shard_is_not_made_up_for_by_another_version():
     assert summary.verdict != "pass"
 
 
+@pytest.mark.parametrize(
+    "other",
+    [
+        {"plan": "another"},
+        {"build": "another"},
+        {"seed": 1},
+        {"selection": {"shard": "3/3", "scenarios": ["nan"]}},
+        {"columns": [Column("numpy", "cpu", "numpy", "1.0", precision="stepwise")]},
+        {"columns": [Column("numpy", "cpu", "numpy", "1.0", code="edited")]},
+    ],
+    ids=str,
+)
+def test_shards_of_another_plan_complete_nothing(other):
+    third = run(cell("int32"), **{"selection": {"shard": "3/3"}} | other)
+    gaps = merge([shard(1, "int8"), shard(2, "int16"), third]).gaps
+    assert gaps[0] == "Shard 3 of 3 is missing for numpy/cpu 1.0."
+    assert "add up only with the same selection" in gaps[-1]
+
+
 def test_versions_stay_apart_and_in_order():
     merged = merge([run(cell("int8"), version=version) for version in ("2.10", "2.9")])
     assert [column.name for column in merged.columns] == ["numpy/cpu@2.9", "numpy/cpu@2.10"]

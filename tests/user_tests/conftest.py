@@ -56,6 +56,19 @@ class User:
     def check(self, impl, *more):
         return self.cli("check", "kron", "--impl", impl, *self.ONE_CELL, *more)
 
+    def define(self, body, name="mine.py"):
+        """A file whose `f(x, y)` has this body. `quick` loads it afresh."""
+        lines = textwrap.indent(textwrap.dedent(body), "    ")
+        self.write(name, f"import os, time\nimport numpy as np\n\ndef f(x, y):\n{lines}\n")
+
+    def quick(self, *more, selection=ONE_CELL):
+        """Check mine.py:f in this process, which forgets the user's modules afterwards."""
+        try:
+            return self.cli("check", "kron", "--impl=mine.py:f", "--in-process", *selection, *more)
+        finally:
+            for name in ("mine", "helper"):
+                sys.modules.pop(name, None)
+
     def python(self, *arguments, stdin=None, **environment):
         ran = subprocess.run(
             [sys.executable, *map(str, arguments)],

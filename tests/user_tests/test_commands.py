@@ -62,7 +62,7 @@ def test_list_and_explain(user):
         ("run --known absent.toml", "absent.toml"),
         ("run --kernel kron --scenario nan --dtype int8", "no cell"),
         ("check kron --impl my.py:kron --array troch", "Did you mean 'torch'?"),
-        ("explain softmax", "--op"),
+        ("explain my_own_op", "--op"),
         ("eval absent.jsonl", "absent.jsonl"),
         ("report my.py", "not a results file"),
         ("replay my.py --impl my.py:kron --backend numpy", "one of"),

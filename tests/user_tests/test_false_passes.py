@@ -1,0 +1,221 @@
+"""Ways in which a wrong function could end green, or the wrong thing could be blamed."""
+
+from pathlib import Path
+
+import pytest
+
+import opconform
+from opconform.reports.results_file import read_results
+from opconform.reports.summary import summarise
+
+KNOWN = "--known", "known.toml"
+RIGHT = "return np.kron(x, y)"
+WRONG_IN_RANK_ONE = f"if x.ndim == y.ndim == 1: return np.outer(y, x).ravel()\n{RIGHT}"
+RAISES_ON_SOME = f"if x.ndim != y.ndim: raise NotImplementedError(f'ranks {{x.ndim}}')\n{RIGHT}"
+ZEROS = "return np.zeros_like(np.kron(x, y))"
+
+
+def know(user, kind, cell="*/*/*/*/*"):
+    user.write("known.toml", f'[[known]]\ncell = "{cell}"\nkind = "{kind}"\nreason = "r"')
+
+
+def kinds(user):
+    return {failure.kind for cell in user.cells() for failure in cell.failures}
+
+
+def test_cells_that_are_given_up_fail_the_run_though_the_cause_is_known(user):
+    user.define("raise MemoryError")
+    know(user, "memory")
+    ran = user.quick(*KNOWN, "--dtype=int8,int16", "--junit=j.xml")
+    assert [cell.verdict for cell in user.cells()] == ["known", "known", "not_run"]
+    assert ran.status == 1 and "left 1 cell of kron unchecked" in ran.out
+    assert "<error" in Path("j.xml").read_text()
+    user.quick(*KNOWN, "--dtype=int8,int16", "--resume")
+    assert [cell.verdict for cell in user.cells()] == ["known"] * 3
+
+    def exhausted(x, y):
+        raise MemoryError
+
+    result = opconform.check(
+        "kron", exhausted, scenarios="random", known="known.toml", in_process=True
+    )
+    assert not result.ok and "unchecked" in str(result)
+
+
+def test_known_stalls_of_a_working_kernel_skip_nothing(user):
+    user.define(f"if x.dtype.kind == 'i': raise MemoryError\n{RIGHT} + (x.dtype == 'float64')")
+    know(user, "memory")
+    assert user.quick(*KNOWN, "--dtype=int*").status == 0
+    assert user.quick(*KNOWN, "--dtype=int*,float64").status == 1
+    assert user.cells()[-1].verdict == "fail"
+
+
+@pytest.mark.parametrize(
+    ("adopted", "worse"),
+    [
+        (RAISES_ON_SOME, RAISES_ON_SOME.replace("NotImplementedError", "KeyError")),
+        (RAISES_ON_SOME, "raise NotImplementedError('ranks 1')"),
+        ("raise ValueError('one')", "raise ValueError('another')"),
+        (WRONG_IN_RANK_ONE, ZEROS),
+        ("return np.kron(y, x)", f"{RIGHT} * 2 + 1"),
+    ],
+)
+def test_written_entries_cover_what_was_seen_and_no_more(user, adopted, worse):
+    user.define(adopted)
+    user.quick("--write-known", "known.toml")
+    assert user.quick(*KNOWN, "--strict").status == 0
+    assert user.quick(*KNOWN, "--strict", "--seed=1").status == 0
+    user.define(worse)
+    assert user.quick(*KNOWN, "--write-known", "known.toml").status == 1
+    assert user.quick(*KNOWN).status == 0
+
+
+@pytest.mark.parametrize(
+    "message", ["'odd' if x.size % 2 else 'even'", "'a' * x.size + 'b' * y.size"]
+)
+def test_several_exceptions_in_one_cell_are_all_adopted(user, message):
+    user.define(f"raise ValueError({message})")
+    user.quick("--write-known", "known.toml")
+    assert user.quick(*KNOWN, "--strict").status == 0
+    user.define(f"raise KeyError({message})")
+    assert user.quick(*KNOWN).status == 1
+
+
+def test_diff_gates_on_worse_cells_and_on_runs_that_lack_some(user):
+    for name, body in {"old": WRONG_IN_RANK_ONE, "new": ZEROS, "good": RIGHT}.items():
+        user.define(body)
+        user.quick("--dtype=int8", f"--out={name}.jsonl")
+    assert user.cli("diff", "old.jsonl", "new.jsonl").status == 1
+    assert user.cli("diff", "new.jsonl", "old.jsonl").status == 0
+    user.quick("--dtype=int8", "--shard=1/2", "--out=shards/1.jsonl")
+    assert "is incomplete" in user.cli("diff", "good.jsonl", "shards").refusal()
+    user.quick("--dtype=int8", "--shard=2/2", "--out=shards/2.jsonl")
+    assert user.cli("diff", "good.jsonl", "shards").status == 0
+
+
+def test_excluded_cases_show_in_the_summary(user):
+    user.write(
+        "few.py",
+        """
+        import numpy as np, opconform
+
+        class Few(opconform.NumpyArrays):
+            name, kernels = "few", {"kron": np.kron}
+
+            def excludes(self, kernel, shapes, attrs):
+                return "rank" if len(shapes[0]) > 1 else None
+        """,
+    )
+    ran = user.cli("run", "--backend=few.py:Few", "--kernel=kron", "--in-process", *user.ONE_CELL)
+    (cell,) = user.cells()
+    assert f"Excluded by few/cpu: {cell.excluded} of {cell.excluded + cell.cases} cases" in ran.out
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "x.shape = (1, *x.shape)",
+        "y.dtype = np.int32",
+        "if x.size > 1: x.strides = (0,) * x.ndim",
+    ],
+)
+def test_an_input_that_reads_differently_afterwards_was_changed(user, change):
+    user.define(f"out = np.kron(x, y)\n{change}\nreturn out")
+    assert user.quick().status == 1
+    assert kinds(user) == {"mutated_input"}
+
+
+@pytest.mark.parametrize(("mask", "status"), [(True, 1), (False, 0)])
+def test_a_masked_element_is_no_answer(user, mask, status):
+    user.define(f"return np.ma.masked_array(np.kron(x, y), mask={mask})")
+    assert user.quick().status == status
+
+
+def test_a_marked_test_must_check_its_cell(user):
+    user.write(
+        "test_marked.py",
+        """
+        import numpy as np, pytest
+
+        @pytest.mark.parametrize("checks", [True, False])
+        @pytest.mark.opconform("kron", np.kron, dtypes="int8", scenarios="random", in_process=True)
+        def test_kron(opconform_cell, checks):
+            if checks:
+                opconform_cell.check()
+
+        def exhausted(x, y):
+            raise MemoryError
+
+        @pytest.mark.opconform(
+            "kron", exhausted, dtypes="int[138]*", scenarios="random", known="known.toml",
+            in_process=True,
+        )
+        def test_given_up(opconform_cell):
+            opconform_cell.check()
+        """,
+    )
+    know(user, "memory")
+    plugin = "-p", "opconform.conformance.pytest_plugin"
+    ran = user.python("-m", "pytest", "-q", *plugin, PYTEST_DISABLE_PLUGIN_AUTOLOAD="1")
+    assert "2 failed, 1 passed, 2 xfailed" in ran.out, ran
+    assert "never called opconform_cell.check()" in ran.out and "was not checked" in ran.out
+
+
+LAZY = """
+import numpy as np, opconform
+
+class Later:
+    def __init__(self, compute):
+        self.compute = compute
+
+def fail(error):
+    raise error
+
+class Lazy(opconform.Backend):
+    name = "lazy"
+    kernels = {"kron": lambda x, y: RESULT}
+
+    def from_numpy(self, array, device):
+        return Later(lambda: array)
+
+    def to_numpy(self, array):
+        return array.compute()
+"""
+
+
+@pytest.mark.parametrize(
+    ("result", "kind", "released_kind"),
+    [
+        ("Later(lambda: fail(ValueError('no')))", "raised", "shape"),
+        ("Later(lambda: fail(TypeError('no')))", "raised", "dtype"),
+        ("3.0", "shape", "shape"),
+        ("None", "count", "count"),
+    ],
+)
+def test_an_error_that_a_lazy_library_raises_on_conversion(user, result, kind, released_kind):
+    user.write("lazy.py", LAZY.replace("RESULT", result))
+    know(user, released_kind)
+    ran = user.cli("run", "--backend=lazy.py:Lazy", "--kernel=kron", *user.ONE_CELL, *KNOWN)
+    assert (ran.status, kinds(user)) == (0, {kind})
+
+
+def test_a_leak_within_one_batch_is_blamed_on_no_call(user):
+    user.define(f"f.__dict__.setdefault('kept', []).append(np.ones(2**22, 'u1'))\n{RIGHT}")
+    assert user.check("mine.py:f", "--memory=0.05").status == 0
+
+
+def test_saturation_and_lost_digits_are_two_findings(user):
+    user.define(
+        """
+        out = np.kron(x, y)
+        if x.dtype == np.int32:
+            return np.clip(np.kron(x.astype("i8"), y), -2**31, 2**31 - 1).astype("i4")
+        return out.astype(float).astype("i8") if x.dtype == np.int64 else out
+        """
+    )
+    user.quick(selection=["--dtype=int32,int64"])
+    findings = summarise([read_results(Path("opconform-out/results.jsonl"))]).findings
+    assert {(one.title, *one.names("dtype")) for one in findings} == {
+        ("saturates where integers wrap", "int32"),
+        ("loses the low digits of large integers", "int64"),
+    }
