@@ -61,7 +61,7 @@ def _plan_of(run: Results, about: Column) -> str:
         header.selection.get(n) for n in ("kernels", "scenarios", "dtypes", "invalid", "huge")
     ]
     plan = header.plan or [sorted(map(str, one)) if type(one) is list else one for one in chosen]
-    return repr((plan, header.seed, header.build, about.precision, about.code))
+    return repr((plan, header.seed, header.build, about.precision, about.precisions, about.code))
 
 
 def _edited(runs: Iterable[Results]) -> list[str]:

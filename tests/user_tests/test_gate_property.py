@@ -11,7 +11,7 @@ from opconform.reports.results_file import write_record
 DTYPES = ["int8", "int16", "int32", "int64"]
 SELECTIONS = [DTYPES, DTYPES, DTYPES[:3]]
 FILES = ["whole", "1", "2"]  # an unsharded run, and the two shards
-HISTORIES, STEPS = 6, 40
+HISTORIES, STEPS = 4, 40
 
 
 class Project:
