@@ -3,7 +3,7 @@
 import io
 import os
 from collections.abc import Iterable, Sequence
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from pathlib import Path
 
 from rich.console import Console
@@ -133,15 +133,15 @@ class Outputs:
         return int(is_stale or has_failed(results))
 
 
-def _bar() -> Progress:
+def _bar() -> AbstractContextManager[Progress]:
     console = Console(stderr=True)
     label = TextColumn("{task.description}", markup=False)
     columns = BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), label
-    return Progress(
+    bar = Progress(
         *columns,
         console=console,
         transient=True,
-        disable=not console.is_terminal,
         redirect_stdout=False,
         redirect_stderr=False,
     )
+    return bar if console.is_terminal else nullcontext(bar)  # it draws only once it is started
