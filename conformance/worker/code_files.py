@@ -75,9 +75,9 @@ class CodeWatch:
 
     def add_packages_of(self, backend: Backend) -> None:
         """They count even if they are installed, or were imported before the watch began."""
-        owners = [backend, *backend.kernels.values()]
+        owners = [backend, *(getattr(one, "func", one) for one in backend.kernels.values())]
         packages = {str(getattr(one, "__module__", "")).partition(".")[0] for one in owners}
-        packages -= {"opconform", backend.library}
+        packages -= {"opconform", backend.library, *sys.stdlib_module_names}
         for name, module in list(sys.modules.items()):
             if name.partition(".")[0] in packages and (file := getattr(module, "__file__", None)):
                 self._new.append(os.path.abspath(file))
