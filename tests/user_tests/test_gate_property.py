@@ -9,9 +9,20 @@ from opconform.conformance.cli import outputs
 from opconform.reports.results_file import write_record
 
 DTYPES = ["int8", "int16", "int32", "int64"]
-SELECTIONS = [DTYPES, DTYPES, DTYPES[:3]]
-FILES = ["whole", "1", "2"]  # an unsharded run, and the two shards
-HISTORIES, STEPS = 4, 40
+# A history is a random series of these, as a team's day is. Single steps would seldom meet.
+HABITS = [
+    "mend run diff",
+    "mend run edit resume diff",
+    "mend run edit mistype diff",
+    "interrupt edit resume",
+    "edit interrupt diff resume",
+    "mend shard shard merge",
+    "mend shard edit shard merge",
+    "edit shard reselect shard merge",
+    "edit run diff",
+    "reselect",
+]
+HISTORIES, LENGTH = 4, 12
 
 
 class Project:
@@ -22,7 +33,7 @@ class Project:
         self.folder = Path(f"history{seed}")
         self.history = []
         self.is_faulty = {}  # by file: whether its latest attempt selected the fault
-        self.latest_shard = None
+        self.file, self.latest_shard, self.dtypes = "whole", "2", DTYPES
         self.write_code(None, "mine")
         assert self.command("base", DTYPES).status == 0
 
@@ -34,6 +45,7 @@ class Project:
         self.user.define(f"import helper\nreturn np.kron(x, y) + ({wrong})")
 
     def command(self, name, dtypes, *more):
+        """A number for a name makes it that shard."""
         stem = self.folder / name
         files = f"--out={stem}.jsonl", f"--junit={stem}.xml"
         shard = [f"--shard={name}/2"] if name.isdigit() else []
@@ -41,11 +53,18 @@ class Project:
         return self.user.quick(*files, *shard, *more, selection=selection)
 
     def edit(self):
-        fault = self.random.choice([None, None, None, *DTYPES])
-        self.write_code(fault, self.random.choice(["mine", "helper"]))
+        self.write_code(self.random.choice(DTYPES), self.random.choice(["mine", "helper"]))
+
+    def mend(self):
+        self.write_code(None, "mine")
+
+    def reselect(self):
+        self.dtypes = self.random.sample(DTYPES, self.random.randint(2, 4))
+        self.dtypes.sort(key=DTYPES.index)
 
     def run(self, *more, name=None):
-        name, dtypes = name or self.random.choice(FILES), self.random.choice(SELECTIONS)
+        self.file = name = name or self.random.choice(["whole", "whole", self.file])
+        dtypes = self.dtypes
         status = self.command(name, dtypes, *more).status
         self.history.append((name, dtypes, self.fault, more, status))
         self.is_faulty[name] = self.fault in dtypes
@@ -55,13 +74,13 @@ class Project:
         return status == 0 or is_green(junit), self.fault in dtypes
 
     def resume(self):
-        return self.run("--resume")
+        return self.run("--resume", name=self.file)
 
     def shard(self):
-        return self.run(name=self.random.choice(FILES[1:]))
+        return self.run(name="1" if self.latest_shard == "2" else "2")
 
     def mistype(self):
-        return self.run("--known=absent.toml")
+        return self.run("--known=absent.toml", name=self.file)
 
     def interrupt(self):
         left = self.random.randint(1, 4)
@@ -83,7 +102,7 @@ class Project:
         return is_green(junit), self.is_faulty.get(self.latest_shard, False)
 
     def diff(self):
-        name = self.random.choice(["whole", *FILES])
+        name = self.file
         ran = self.user.cli("diff", self.folder / "base.jsonl", self.folder / f"{name}.jsonl")
         return ran.status == 0, self.is_faulty.get(name, False)
 
@@ -94,12 +113,10 @@ def is_green(junit):
 
 def test_a_fault_in_a_selected_cell_never_ends_green(user, monkeypatch):
     monkeypatch.setattr(sys, "dont_write_bytecode", True)  # edits come within one second
-    steps = ["edit", "edit", "run", "resume", "resume", "shard", "shard", "interrupt", "mistype"]
-    steps += ["merge", "merge", "diff", "diff"]
     seen = Counter()
     for seed in range(HISTORIES):
         project = Project(user, monkeypatch, seed)
-        for step in project.random.choices(steps, k=STEPS):
+        for step in " ".join(project.random.choices(HABITS, k=LENGTH)).split():
             project.history.append(step)
             if outcome := getattr(project, step)():
                 green, faulty = outcome
