@@ -27,6 +27,7 @@ class Backend:
     flushes_subnormals: Collection[str] = ()  # names of dtypes
     precision: str = "standard"  # or fast_math, stepwise or narrow_sums
     precisions: Mapping[str, str] = {}  # by kernel, where it is looser. --precision overrides both.
+    is_eager: bool = False  # if so, an error in `to_numpy` is a malformed result, not the kernel's
     max_cases: int | None = None  # a slow backend runs only this many of each cell's cases
 
     def from_numpy(self, array: HostArray, device: str) -> Array:

@@ -62,6 +62,7 @@ class PaddleArrays(Backend):
 
     name = "paddle"
     library = "paddle"
+    is_eager = True
     kernels: Mapping[str, Callable[..., Any]] = {}
     layouts: Collection[str] = LAYOUTS
 

@@ -125,7 +125,8 @@ class Caller:
             returned = self._fetch(result, symptoms)
         except Exception as error:
             what = f"the result ({type(result).__name__}) {UNREADABLE}"
-            symptoms.append(self.symptom_of(error, _unreadable_kind(result, error, placed), what))
+            kind = _unreadable_kind(result, error, placed, backend.is_eager)
+            symptoms.append(self.symptom_of(error, kind, what))
             return None, None
         for (name, sent), one, form in zip(members(inputs), placed, forms, strict=True):
             if change := self._mutation(name, sent, one, form):
@@ -176,17 +177,17 @@ def _form_of(array: Array) -> object:
     return shape, dtype, steps() if callable(steps) else steps
 
 
-def _unreadable_kind(result: Any, error: Exception, placed: list[Placed]) -> Kind:
+def _unreadable_kind(result: Any, error: Exception, placed: list[Placed], is_eager: bool) -> Kind:
     """A lazy library computes on conversion, so an error then is the kernel's own."""
     if result is None:
         return "count"
     types = set(map(type, result if isinstance(result, list | tuple) else [result]))
-    if types <= {type(one.array) for one in placed}:
+    if not is_eager and types <= {type(one.array) for one in placed}:
         return "raised"
     if type(error) is TypeError:
         return "dtype"
     is_junk = isinstance(error, AttributeError) or any(t.__module__ == "builtins" for t in types)
-    return "shape" if is_junk else "raised"
+    return "shape" if is_eager or is_junk else "raised"
 
 
 def has_layout(backend: Backend, layout: str) -> bool:

@@ -199,6 +199,15 @@ def test_an_error_that_a_lazy_library_raises_on_conversion(user, result, kind, r
     assert (ran.status, kinds(user)) == (0, {kind})
 
 
+@pytest.mark.parametrize(("is_eager", "status"), [(False, 0), (True, 1)])
+def test_an_unreadable_result_is_a_rejection_only_in_a_lazy_library(user, is_eager, status):
+    source = LAZY.replace('"kron": lambda x, y', '"flip": lambda x, axis')
+    source = source.replace("RESULT", "Later(lambda: fail(ValueError('no')))")
+    user.write("lazy.py", f"{source}    is_eager = {is_eager}")
+    selection = "--kernel=flip", "--scenario=invalid_*", "--dtype=float32"
+    assert user.cli("run", "--backend=lazy.py:Lazy", *selection).status == status
+
+
 def test_a_leak_within_one_batch_is_blamed_on_no_call(user):
     user.define(f"f.__dict__.setdefault('kept', []).append(np.ones(2**22, 'u1'))\n{RIGHT}")
     assert user.check("mine.py:f", "--memory=0.05").status == 0
