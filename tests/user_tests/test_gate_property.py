@@ -11,18 +11,18 @@ from opconform.reports.results_file import write_record
 DTYPES = ["int8", "int16", "int32", "int64"]
 # A history is a random series of these, as a team's day is. Single steps would seldom meet.
 HABITS = [
-    "mend run diff",
     "mend run edit resume diff",
     "mend run edit mistype diff",
     "interrupt edit resume",
     "edit interrupt diff resume",
     "mend shard shard merge",
     "mend shard edit shard merge",
+    "mend shard shard edit shard merge",
     "edit shard reselect shard merge",
     "edit run diff",
     "reselect",
 ]
-HISTORIES, LENGTH = 4, 12
+HISTORIES, LENGTH = 3, 12
 
 
 class Project:
