@@ -42,6 +42,8 @@ def main() -> int:
     paths = [str(ROOT / "src"), *filter(None, [os.environ.get("PYTHONPATH")])]
     os.environ["PYTHONPATH"] = os.pathsep.join(paths)
     signal.signal(signal.SIGINT, signal.default_int_handler)  # or the parts may inherit "ignore"
+    if subprocess.run([sys.executable, "-c", "import opconform.conformance.api"]).returncode:
+        return 2  # the traceback names the missing dependency
     given.out.mkdir(parents=True, exist_ok=True)
 
     names = given.only

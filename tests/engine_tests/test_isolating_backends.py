@@ -41,7 +41,7 @@ def test_a_crash_is_confirmed_and_shrunk(name, message, signal, stderr):
     failure = only_failure(name)
     assert (failure.kind, failure.message, failure.signal) == ("crash", message, signal)
     assert failure.repeats
-    assert case_from_json(failure.case).size == 2
+    assert case_from_json(failure.case).size == 3  # the two that it needs, and a y with data
     assert stderr in failure.stderr
     for noise in ("\0", "Extension modules", "calling.py", "serving.py", "runpy"):
         assert noise not in failure.stderr
