@@ -17,8 +17,8 @@ RMS_NORM = """
 @kernel(dtypes=FLOATS, family="normalise")
 def rms(x: Rows, w: Row, *, eps: float):
     square = Formula(x.shape, lambda i: x[i] ** 2)
-    scale = lambda i: rsqrt(Mean(along(square, -1, i)) + eps) * (1 if w is None else w[i[-1]])
-    return Formula(x.shape, lambda i: x[i] * scale(i))
+    scale = lambda i: rsqrt(Mean(along(square, -1, i)) + eps)
+    return Formula(x.shape, lambda i: x[i] * scale(i) * (1 if w is None else w[i[-1]]))
 
 def right(x, w, *, eps, wide="float32"):
     y = x.astype(wide)
@@ -102,6 +102,14 @@ def test_an_op_needs_no_scenario_of_its_own(user, source):
     assert "should be" in user.python("-", stdin=script).err
     loading = "--op", "op.py", "--impl", "op.py:right"
     assert user.process("replay", "opconform-out/results.jsonl", *loading).status == 0
+
+
+def test_infinity_times_a_computed_zero_is_counted_as_inconclusive(user):
+    factors = "scale(i) * (1 if w is None else w[i[-1]])"
+    source = RMS_NORM.replace(factors, f"({factors})")
+    assert checked(user, source, "right", "--dtype", "float16", "--scenario", "masked").status != 1
+    (cell,) = user.cells()
+    assert cell.inconclusive and cell.elements + cell.inconclusive == cell.returned
 
 
 def test_a_failure_names_the_precision_that_accepts_it(user):
