@@ -10,16 +10,14 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from opconform.backends.portable.arrays import widened
+
 Array: TypeAlias = Any
 
 _LOG2_E = math.log2(math.e)
 _WARP = 32
 _MOST_STEPS = 256  # Blocks grow with the axis, to bound the loops in Python.
 _SPLITS = 8
-
-
-def _widened(x: Array) -> Array:
-    return x.astype(np.float32) if x.dtype.name in ("float16", "bfloat16") else x
 
 
 def _blocks(length: int, size: int) -> list[slice]:
@@ -51,8 +49,9 @@ def _shift(peak: Array) -> Array:
     return np.where(np.isneginf(peak), 0, peak)
 
 
-def _softmax(formula: Callable[[Array], Array], x: Array, *, axis: int) -> Array:
-    lines = _widened(np.moveaxis(x, axis, -1))
+def by_lines(formula: Callable[[Array], Array], x: Array, axis: int) -> Array:
+    """Apply a formula over the last axis to the widened lines, and store its result."""
+    lines = widened(np.moveaxis(x, axis, -1))
     if not x.size:
         return np.zeros_like(x)
     with np.errstate(all="ignore"):
@@ -118,11 +117,11 @@ def _layer_norm(
     if not x.size:
         return np.zeros_like(x)
     with np.errstate(all="ignore"):
-        out = standardise(_widened(x), epsilon)
+        out = standardise(widened(x), epsilon)
         if weight is not None:
-            out = out * _widened(weight)
+            out = out * widened(weight)
         if bias is not None:
-            out = out + _widened(bias)
+            out = out + widened(bias)
         return out.astype(x.dtype)
 
 
@@ -165,8 +164,8 @@ def _scale_and_shift(rows: Array, epsilon: float) -> Array:
 
 def _matmul(contract: Callable[[Array, Array], Array], x: Array, y: Array) -> Array:
     """`contract` gets widened stacks of matrices, whose inner axis is not empty."""
-    left = _widened(x[None] if x.ndim == 1 else x)
-    right = _widened(y[:, None] if y.ndim == 1 else y)
+    left = widened(x[None] if x.ndim == 1 else x)
+    right = widened(y[:, None] if y.ndim == 1 else y)
     added_axes = tuple(axis for axis, operand in ((-2, x), (-1, y)) if operand.ndim == 1)
     with np.errstate(all="ignore"):
         out = contract(left, right) if x.size and y.size else left @ right
@@ -193,17 +192,17 @@ def _serial_reversed(x: Array, y: Array) -> Array:
 
 
 PORTS: dict[str, dict[str, Callable[..., Any]]] = {
-    "online": {"softmax": partial(_softmax, _online)},
-    "split": {"softmax": partial(_softmax, _split), "matmul": partial(_matmul, _split_k)},
-    "exp2": {"softmax": partial(_softmax, _exp2)},
-    "logsumexp": {"softmax": partial(_softmax, _logsumexp)},
-    "reciprocal": {"softmax": partial(_softmax, _reciprocal)},
+    "online": {"softmax": partial(by_lines, _online)},
+    "split": {"softmax": partial(by_lines, _split), "matmul": partial(_matmul, _split_k)},
+    "exp2": {"softmax": partial(by_lines, _exp2)},
+    "logsumexp": {"softmax": partial(by_lines, _logsumexp)},
+    "reciprocal": {"softmax": partial(by_lines, _reciprocal)},
     "welford": {"layer_norm": partial(_layer_norm, _welford)},
     "two_serial_passes": {"layer_norm": partial(_layer_norm, _two_serial_passes)},
     "scale_and_shift": {"layer_norm": partial(_layer_norm, _scale_and_shift)},
     "tiled": {"matmul": partial(_matmul, _tiled)},
     "serial_reversed": {"matmul": partial(_matmul, _serial_reversed)},
     # These round at the size of the logits, not of their differences, and the bound allows for it.
-    "exp2_of_scaled_logits": {"softmax": partial(_softmax, _exp2_of_scaled_logits)},
-    "saved_logsumexp": {"softmax": partial(_softmax, _saved_logsumexp)},
+    "exp2_of_scaled_logits": {"softmax": partial(by_lines, _exp2_of_scaled_logits)},
+    "saved_logsumexp": {"softmax": partial(by_lines, _saved_logsumexp)},
 }

@@ -1,20 +1,10 @@
 """Faulty ports of softmax."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from opconform.backends.portable.arrays import widened
 from opconform.conformance.selftest.catalog import Array, fault, right
-
-
-def _by_lines(formula: Callable[[Array], Array], x: Array, axis: int) -> Array:
-    """Apply a formula over the last axis to the widened lines, and store its result."""
-    lines = widened(np.moveaxis(x, axis, -1))
-    if not x.size:
-        return np.zeros_like(x)
-    with np.errstate(all="ignore"):
-        return np.moveaxis(formula(lines), -1, axis).astype(x.dtype)
+from opconform.conformance.selftest.ports import by_lines
 
 
 def _peak(lines: Array) -> Array:
@@ -28,13 +18,13 @@ def _shares(powers: Array) -> Array:
 @fault("softmax", smallest=2)
 def always_takes_last_axis(x: Array, *, axis: int) -> Array:
     """Views its input as rows of the last axis, whichever axis was asked for."""
-    return _by_lines(lambda lines: _shares(np.exp(lines - _peak(lines))), x, -1)
+    return by_lines(lambda lines: _shares(np.exp(lines - _peak(lines))), x, -1)
 
 
 @fault("softmax", smallest=2)
 def calls_exp2_without_scale(x: Array, *, axis: int) -> Array:
     """Replaces exp by exp2, but does not multiply the argument by log2(e)."""
-    return _by_lines(lambda lines: _shares(np.exp2(lines - _peak(lines))), x, axis)
+    return by_lines(lambda lines: _shares(np.exp2(lines - _peak(lines))), x, axis)
 
 
 @fault("softmax", smallest=129)
@@ -48,7 +38,7 @@ def never_rescales_running_sum(x: Array, *, axis: int) -> Array:
         terms = np.exp(lines - np.where(np.isneginf(peaks_so_far), 0, peaks_so_far))
         return np.exp(lines - _peak(lines)) / terms.sum(-1, keepdims=True)
 
-    return _by_lines(formula, x, axis)
+    return by_lines(formula, x, axis)
 
 
 @fault("softmax", smallest=1)
@@ -59,13 +49,13 @@ def does_not_subtract_maximum(x: Array, *, axis: int) -> Array:
         # An infinite logit spoils its whole line, as in a correct port.
         return np.where(np.isposinf(_peak(lines)), np.nan, _shares(np.exp(lines)))
 
-    return _by_lines(formula, x, axis)
+    return by_lines(formula, x, axis)
 
 
 @fault("softmax", smallest=1)
 def starts_maximum_at_zero(x: Array, *, axis: int) -> Array:
     """Starts the running maximum at 0, so that a line of very negative logits underflows."""
-    return _by_lines(lambda lines: _shares(np.exp(lines - np.maximum(_peak(lines), 0))), x, axis)
+    return by_lines(lambda lines: _shares(np.exp(lines - np.maximum(_peak(lines), 0))), x, axis)
 
 
 @fault("softmax", smallest=2)
@@ -78,7 +68,7 @@ def sums_in_16_bits(x: Array, *, axis: int) -> Array:
         powers = np.exp(lines - _peak(lines))
         return powers / widened(powers.astype(x.dtype).cumsum(-1, dtype=x.dtype)[..., -1:])
 
-    return _by_lines(formula, x, axis)
+    return by_lines(formula, x, axis)
 
 
 @fault("softmax", smallest=3)
@@ -91,7 +81,7 @@ def pads_block_with_zeros(x: Array, *, axis: int) -> Array:
         block[..., :length] = lines
         return right("softmax")(block, axis=-1)[..., :length]
 
-    return _by_lines(formula, x, axis)
+    return by_lines(formula, x, axis)
 
 
 @fault("softmax", smallest=65)
@@ -102,7 +92,7 @@ def masked_first_block_gives_nan(x: Array, *, axis: int) -> Array:
         starts_masked = np.isneginf(_peak(lines[..., :64]))
         return np.where(starts_masked, np.nan, right("softmax")(lines, axis=-1))
 
-    return _by_lines(formula, x, axis)
+    return by_lines(formula, x, axis)
 
 
 @fault("softmax", smallest=4)
@@ -110,4 +100,4 @@ def takes_dense_for_row_major(x: Array, *, axis: int) -> Array:
     """Copies its input only when it has gaps, and so reads a column-major one as row-major."""
     if x.flags.f_contiguous:
         x = x.ravel("F").reshape(x.shape)
-    return _by_lines(lambda lines: right("softmax")(lines, axis=-1), x, axis)
+    return by_lines(lambda lines: right("softmax")(lines, axis=-1), x, axis)
