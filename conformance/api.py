@@ -101,6 +101,7 @@ def check(
     known: Paths = (),
     in_process: bool = False,
     precision: str | None = None,
+    quick: bool = False,
 ) -> Result:
     """Check a function against a kernel, as `opconform check` does.
 
@@ -120,6 +121,7 @@ def check(
         timeout=timeout,
         in_process=in_process,
         precision=precision,
+        quick=quick,
     )
     try_user_ops(options)
     with closing(Executor(options)) as executor:

@@ -20,6 +20,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     for name in _SEVERAL:
         group.addoption(f"--{name}", action="append", help="as for `opconform run`")
     group.addoption("--seed", type=int, help="as for `opconform run`")
+    group.addoption("--quick", action="store_true", default=None, help="small cases only")
     group.addoption("--in-process", action="store_true", help="use no worker, for a debugger")
 
 
@@ -27,5 +28,6 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     from opconform.conformance.pytest_cells import parametrize
     from opconform.conformance.run.settings import options_from, settings_under
 
-    given = {name: metafunc.config.getoption(name) for name in (*_SEVERAL, "seed", "in_process")}
+    names = *_SEVERAL, "seed", "quick", "in_process"
+    given = {name: metafunc.config.getoption(name) for name in names}
     parametrize(metafunc, lambda: options_from(settings_under(given), jobs=1))

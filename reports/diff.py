@@ -142,7 +142,8 @@ def compare(old: Sequence[Results], new: Sequence[Results]) -> Diff:
     old_columns, new_columns = before.columns, after.columns
     seeds = {run.header.seed for run in (*old, *new)}
     builds = {(run.header.opconform, run.header.build) for run in (*old, *new)}
-    same_stream = len(seeds) == len(builds) == 1
+    quick = {bool(run.header.selection.get("quick")) for run in (*old, *new)}
+    same_stream = len(seeds) == len(builds) == len(quick) == 1
     old_cells, new_cells = _cells(old_columns), _cells(new_columns)
     absent = {(c.about.backend, c.about.device) for c in new_columns if c.about.absent}
 
@@ -181,6 +182,8 @@ def compare(old: Sequence[Results], new: Sequence[Results]) -> Diff:
         diff.notes.append("The seeds differ, so the two runs met different cases.")
     elif len(builds) > 1:
         diff.notes.append("The releases of opconform differ, so counts of cases are not compared.")
+    if len(quick) > 1:
+        diff.notes.append("Not all runs had --quick, so they met different cases.")
     if not diff.shared:
         diff.notes.append("The runs have no cell in common.")
     return diff

@@ -18,6 +18,7 @@ class Summary:
     findings: list[Finding]
     counts: dict[Verdict, int]
     provenance: list[tuple[str, str]]  # each results file, and how it was made
+    is_quick: bool  # whether any run had small cases only
 
     @property
     def unexpected(self) -> list[Finding]:
@@ -69,7 +70,7 @@ class Summary:
 
     def cautions(self) -> list[str]:
         """Sentences on what changes no verdict, yet calls for a look."""
-        said = []
+        said = [_QUICK] * self.is_quick
         for column in self.merged.columns:
             if unsteady := [cell for cell in column.cells.values() if cell.nondeterministic]:
                 cases = counted(sum(cell.nondeterministic for cell in unsteady), "case")
@@ -98,6 +99,7 @@ class Summary:
         ]
 
 
+_QUICK = "Small cases only: --quick leaves out tiles, long axes, large tensors and races."
 _PREDICATES: dict[Verdict, tuple[str, str]] = {
     "error": ("hit a harness error", "hit a harness error"),
     "known": ("other is a known failure", "others are known failures"),
@@ -109,7 +111,8 @@ _PREDICATES: dict[Verdict, tuple[str, str]] = {
 def summarise(runs: Sequence[Results]) -> Summary:
     merged = merge(runs)
     provenance = [(run.source, _origin(run.header)) for run in runs]
-    return Summary(merged, findings_of(merged), tally(merged.cells()), provenance)
+    is_quick = any(run.header.selection.get("quick") for run in runs)
+    return Summary(merged, findings_of(merged), tally(merged.cells()), provenance, is_quick)
 
 
 def _origin(header: Header) -> str:

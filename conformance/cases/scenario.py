@@ -43,6 +43,10 @@ class Scenario:
     long_cases: int = 0
     is_lent: bool = False  # whether this is such a sized scenario
 
+    @property
+    def is_small(self) -> bool:
+        return self.order in ("drawn", "enumerated") and not self.is_medium
+
 
 class Trial(NamedTuple):
     """A case, what the spec says of it, and what is needed to build it again."""

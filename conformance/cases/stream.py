@@ -39,7 +39,8 @@ _GENERATING = hypothesis.settings(
 class CaseStream:
     """It depends on the recipe and the seed alone."""
 
-    def __init__(self, recipe: Recipe, seed: int) -> None:
+    def __init__(self, recipe: Recipe, seed: int, *, quick: bool = False) -> None:
+        self._quick = quick
         self._recipe = recipe
         self._seed = seed
         self._chance = random.Random(f"{seed}/{recipe}")
@@ -76,6 +77,8 @@ class CaseStream:
 
     def _larger(self, pool_seed: int) -> Iterator[Trial]:
         recipe, scenario = self._recipe, self._recipe.scenario
+        if self._quick:
+            return
         sparse = scenario.values.sparse or scenario.values
         if scenario.medium_cases:
             medium = replace(recipe, scenario=replace(scenario, is_medium=True))

@@ -30,6 +30,7 @@ _OPTIONS = {
         bool, "Whether to test the rejection of invalid input.", flag="--invalid/--no-invalid"
     ),
     "huge": Shared(bool, "Add the scenarios with more than 2^31 elements."),
+    "quick": Shared(bool, "Small cases only.", flag="--quick/--no-quick"),
     "precision": Shared(str, "standard, fast_math, stepwise or narrow_sums.", "NAME"),
     "op": Shared(_NAMES, "A file or module that defines kernels of your own.", "FILE.py"),
     "seed": Shared(int, "Another seed gives other cases. The default is 0.", "N"),

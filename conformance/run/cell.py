@@ -61,10 +61,10 @@ def _run(
 ) -> Cell:
     checker, history = session.checker(subject), session.history(subject)
     tally = Tally(cell_id, history.known)
-    seed = session.options.seed
+    stream = CaseStream(recipe, session.options.seed, quick=session.options.quick)
     if recipe.scenario.order == "huge":
-        return _run_huge(HugeChecker(**vars(checker)), CaseStream(recipe, seed), tally)
-    tally.add_all(_judged(checker, _batches(recipe, seed, subject, deadline, tally)))
+        return _run_huge(HugeChecker(**vars(checker)), stream, tally)
+    tally.add_all(_judged(checker, _batches(stream, subject, deadline, tally)))
     remember(history, subject, tally)
     return tally.record(session.minimiser(subject, tally).shrunk)
 
@@ -89,9 +89,9 @@ def _judged(checker: Checker, batches: Iterator[list[Trial]]) -> Iterator[Judged
 
 
 def _batches(
-    recipe: Recipe, seed: int, subject: Subject, deadline: float, tally: Tally
+    stream: CaseStream, subject: Subject, deadline: float, tally: Tally
 ) -> Iterator[list[Trial]]:
-    started, stream = time.monotonic(), CaseStream(recipe, seed)
+    started = time.monotonic()
     planned = islice(stream.planned(), subject.declared.max_cases)
     while batch := _batch_of(planned, _BATCH):
         yield batch

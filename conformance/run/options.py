@@ -19,6 +19,7 @@ class Options:
     dtypes: tuple[str, ...] = ()
     invalid: bool = True  # whether rejection is tested
     huge: bool = False
+    quick: bool = False  # small cases only
     shard: tuple[int, int] | None = None
     ops: tuple[str, ...] = ()  # files or modules that define more kernels
     seed: int = 0
@@ -40,6 +41,8 @@ class Options:
                 raise UsageError(f"{name} must be a number above 0, not {value}")
         if self.precision is not None:
             precision_named(self.precision)
+        if self.quick and self.huge:
+            raise UsageError("choose one of --quick and --huge")
         if sum([self.in_process, self.jobs > 1, self.scheduler is not None]) > 1:
             raise UsageError("choose one of --in-process, --jobs and --scheduler")
 
@@ -54,4 +57,5 @@ class Options:
             for name in ("devices", "kernels", "scenarios", "dtypes")
         }
         chosen |= {"invalid": self.invalid, "huge": self.huge, "budget": self.budget}
+        chosen |= {"quick": True} if self.quick else {}
         return chosen | ({"shard": "{}/{}".format(*self.shard)} if self.shard else {})

@@ -13,7 +13,7 @@ def require_same_request(earlier: Results, header: Header) -> None:
     def terms(of: Header) -> dict[str, object]:
         backends = [(c.backend, c.device, c.version, bool(c.absent)) for c in of.columns]
         mine = {"seed": of.seed, "release of opconform": of.opconform, "backends": backends}
-        return mine | of.selection | {"shard": of.selection.get("shard")}
+        return mine | of.selection | {name: of.selection.get(name) for name in ("shard", "quick")}
 
     for what, now in terms(header).items():
         if (then := terms(earlier.header).get(what)) != now:

@@ -90,8 +90,8 @@ def _stale(
     ran = [cell for cell in cells if cell.cases and "/".join(cell.id[:2]) == subject.name]
     for entry in entries_for(subject.target, subject.column, options):
         matching = [cell for cell in ran if entry.matches(cell.id)]
-        # Without a stored case, one shard cannot know what the others found.
-        if not matching or still_fails.get(entry.place, options.shard is not None):
+        # Without a stored case, one shard or a quick run cannot know what the rest would find.
+        if not matching or still_fails.get(entry.place, options.shard is not None or options.quick):
             continue
         if not any(entry.occurs_in(f) for cell in matching for f in cell.failures):
             yield StaleEntry(subject.name, entry.place, " or ".join(entry.kinds), entry.reason)

@@ -37,6 +37,8 @@ def selected_recipes(options: Options) -> list[Recipe]:
                 continue
             if scenario.order == "huge" and not (options.huge or is_named):
                 continue
+            if options.quick and not scenario.is_small:
+                continue
             possible = [dtype for dtype in kernel.dtypes if dtype in scenario.possible]
             possible.sort(key=lambda dtype: dtype is not FLOAT32)
             if not scenario.usual and not is_named:
@@ -47,8 +49,9 @@ def selected_recipes(options: Options) -> list[Recipe]:
                 chosen = [dtype for dtype in possible if dtype in scenario.usual] or possible[:1]
             recipes += [Recipe(kernel, scenario, dtype) for dtype in chosen]
     if not recipes:
+        cell = "cell of --quick" if options.quick else "cell"
         raise UsageError(
-            "no cell has those kernels, scenarios and dtypes. See `opconform explain`."
+            f"no {cell} has those kernels, scenarios and dtypes. See `opconform explain`."
         )
     if options.shard:
         number, total = options.shard

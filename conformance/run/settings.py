@@ -18,7 +18,7 @@ from opconform.spec.errors import UsageError, at
 
 Settings = dict[str, Any]  # by the name of the command-line option, with underscores
 _PASSED_ON = ("seed", "budget", "timeout", "memory", "jobs", "scheduler", "precision")
-_PASSED_ON_FLAGS = ("invalid", "huge", "in_process", "shipped_known")
+_PASSED_ON_FLAGS = ("invalid", "huge", "quick", "in_process", "shipped_known")
 _Positive = Annotated[float, Meta(gt=0)]
 
 
@@ -39,6 +39,7 @@ class _Table(Struct, forbid_unknown_fields=True):
     jobs: Annotated[int, Meta(gt=0)] | UnsetType = UNSET
     strict: bool | UnsetType = UNSET
     invalid: bool | UnsetType = UNSET
+    quick: bool | UnsetType = UNSET
     shipped_known: bool | UnsetType = UNSET
     out: str | UnsetType = UNSET
     html: str | UnsetType = UNSET
