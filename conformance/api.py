@@ -12,6 +12,7 @@ from hypothesis import strategies
 
 from opconform.backends.loading import Target
 from opconform.conformance.cases.choices import Drawn
+from opconform.conformance.cases.drawing import DECISIONS
 from opconform.conformance.cases.scenario import Trial
 from opconform.conformance.failures.record import Found, failure_record
 from opconform.conformance.judge.checker import Checker
@@ -204,14 +205,16 @@ def cases(
     try_user_ops(options)
     recipes = selected_recipes(options)
     recipes = [recipe for recipe in recipes if recipe.scenario.order != "huge"]
-    recipes = [recipe for recipe in recipes if recipe.scenario.order != "sized"] or recipes
+    recipes = [
+        recipe for recipe in recipes if recipe.scenario.order not in ("sized", "covering")
+    ] or recipes
     if not recipes:
         raise UsageError("huge scenarios are too large to draw from. Use opconform.check.")
 
     @strategies.composite
     def drawn(draw: strategies.DrawFn) -> DrawnCase:
-        recipe = recipes[draw(strategies.integers(0, len(recipes) - 1))]
-        trial = recipe.trial(Drawn(draw), 0)
+        decisions = draw(DECISIONS)
+        trial = decisions.choice(recipes).trial(Drawn(decisions), 0)
         if trial is None:
             hypothesis.reject()
         return DrawnCase(*(getattr(trial.case, field.name) for field in fields(Case)))

@@ -1,10 +1,12 @@
 """Cells as pytest items."""
 
 import inspect
+import zlib
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+import hypothesis
 import pytest
 
 from opconform.backends.loading import Target
@@ -22,6 +24,7 @@ from opconform.spec.errors import UsageError, unknown
 from opconform.spec.kernel import Kernel
 
 FIXTURE = "opconform_cell"
+_USUAL_EXAMPLES = 100  # Hypothesis's default, under which each scenario keeps its own count
 _IN_USE = pytest.StashKey[Session]()
 
 
@@ -84,9 +87,18 @@ def marked_options(
     return Options((Target(backend),), **named_options(more))
 
 
+def _following_hypothesis(options: Options, config: pytest.Config) -> Options:
+    """A seed of opconform's own, other than the default, goes before --hypothesis-seed."""
+    given = str(config.getoption("hypothesis_seed", None) or 0)
+    seed = int(given) if given.lstrip("-").isdecimal() else zlib.crc32(given.encode())
+    examples = hypothesis.settings().max_examples
+    is_usual = examples == _USUAL_EXAMPLES
+    return replace(options, seed=options.seed or seed, examples=None if is_usual else examples)
+
+
 def parametrize(metafunc: pytest.Metafunc, get_options: Callable[[], Options]) -> None:
     try:
-        options = get_options()
+        options = _following_hypothesis(get_options(), metafunc.config)
         try_user_ops(options)
         executor = Executor(options)
         metafunc.config.add_cleanup(executor.close)

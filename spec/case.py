@@ -1,5 +1,6 @@
 """One call of a kernel."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -22,6 +23,15 @@ class Case:
     accumulate: DType | None = None
     # The inputs of a call made just before, with the same attributes. It exposes kept state.
     previous: Inputs | None = None
+    # Calls of the same kernel to make before that, in order.
+    earlier: Sequence["Case"] = ()
+    # How often the call is made. Each result must be right, which exposes races.
+    calls: int = 1
+
+    def calls_before(self) -> Sequence["Case"]:
+        if self.previous is None:
+            return self.earlier
+        return [*self.earlier, Case(self.kernel, self.previous, self.attrs)]
 
     def formulas(self) -> Formulas:
         return self.kernel.formulas(self.inputs, self.attrs)

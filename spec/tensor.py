@@ -22,6 +22,11 @@ LAYOUTS = (
     "reversed",
     "reversed_last",
     "broadcast",
+    "channels_last",
+    "axis_order",
+    "unit_strides",
+    "windows",
+    "shared",
 )
 
 

@@ -1,13 +1,17 @@
 """A tensor's values as a NumPy array. bfloat16 is held in float32, since NumPy's loads slowly."""
 
 import hashlib
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from opconform.backends.host import HostArray
+from opconform.conformance.cases.nans import narrowed
 from opconform.spec.dtypes import ALL, BFLOAT16, DType, Scalar
+from opconform.spec.indexing import Shape
+from opconform.spec.tensor import Tensor
 
 HELD_IN = {dtype: np.dtype("float32" if dtype is BFLOAT16 else dtype.name) for dtype in ALL}
 _AT_A_TIME = 2**16
@@ -27,14 +31,22 @@ def codes_from(seed: bytes, count: int) -> bytes:
 class ArrayData(Sequence[Scalar]):
     """The data of a tensor too large for a list of Python's numbers."""
 
-    def __init__(self, array: HostArray, deal: Deal | None = None) -> None:
+    def __init__(self, array: HostArray, origin: Deal | Tensor | None = None) -> None:
+        """Its origin says how to build it: a deal, or a tile that repeats along each axis."""
         self.array = array
-        self.deal = deal
+        self.origin = origin
 
     @classmethod
     def dealt(cls, deal: Deal, dtype: DType, size: int) -> "ArrayData":
         codes = np.frombuffer(codes_from(deal.seed, size), np.uint8)
-        return cls(np.array(deal.pool, HELD_IN[dtype])[codes], deal)
+        return cls(array_of(deal.pool, dtype).take(codes), deal)
+
+    @classmethod
+    def tiled(cls, tile: Tensor, shape: Shape) -> "ArrayData":
+        values = values_of(tile)
+        for axis, (length, period) in enumerate(zip(shape, tile.shape, strict=True)):
+            values = values if length == period else values.take(np.arange(length) % period, axis)
+        return cls(values.ravel(), tile)
 
     def __len__(self) -> int:
         return len(self.array)
@@ -45,7 +57,7 @@ class ArrayData(Sequence[Scalar]):
         return self.array.item(position)
 
     def __setitem__(self, position: Any, value: Scalar) -> None:
-        self.array[position], self.deal = value, None
+        self.array[position], self.origin = value, None
 
     def __iter__(self) -> Iterator[Scalar]:
         start = 0
@@ -57,11 +69,20 @@ class ArrayData(Sequence[Scalar]):
     def __contains__(self, value: object) -> bool:
         return bool((self.array == value).any())
 
+    def count(self, value: object) -> int:
+        return int(np.count_nonzero(self.array == value))
+
 
 def array_of(data: Sequence[Scalar], dtype: DType) -> HostArray:
     if isinstance(data, ArrayData):
         return np.ascontiguousarray(data.array, HELD_IN[dtype])
+    if dtype.kind == "float" and math.isnan(sum(data)):
+        return narrowed(data, HELD_IN[dtype])
     return np.array(data, HELD_IN[dtype])
+
+
+def values_of(tensor: Tensor) -> HostArray:
+    return array_of(tensor.data, tensor.dtype).reshape(tensor.shape)
 
 
 def array_from_bytes(content: bytes, dtype: DType) -> HostArray:

@@ -1,10 +1,9 @@
 """Where a scenario's decisions come from. Each is recorded, so any case can be built again."""
 
 import random
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
-
-from hypothesis import strategies
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from opconform.conformance.cases.arrays import codes_from
 
@@ -16,7 +15,11 @@ class Trace(NamedTuple):
     codes: tuple[bytes, ...]  # for each tensor, a byte an element: its place in a pool of values
 
 
-LARGE = 2**17  # elements, past which a tensor's codes come from a short seed
+LARGE = 2**10  # elements, past which a tensor's codes come from a short seed
+_FEW_OPTIONS = 32
+_RECENT = 6  # decisions, with each of which an option is to have been seen
+_DIGIT = 64
+_MOST_DRAWN = 500  # decisions of one case. Hypothesis gives up on an example with many thousands.
 
 
 class SeededCodes(bytes):
@@ -29,6 +32,10 @@ def _from_seed(seed: bytes, count: int) -> SeededCodes:
     codes = SeededCodes(codes_from(seed, count))
     codes.seed = seed
     return codes
+
+
+def _codes(chance: random.Random, count: int) -> bytes:
+    return chance.randbytes(count) if count <= LARGE else _from_seed(chance.randbytes(8), count)
 
 
 class Choices:
@@ -59,8 +66,7 @@ class Seeded(Choices):
         return low + step
 
     def value_codes(self, count: int) -> bytes:
-        draw = self._chance.randbytes
-        codes = draw(count) if count <= LARGE else _from_seed(draw(8), count)
+        codes = _codes(self._chance, count)
         self.codes.append(codes)
         return codes
 
@@ -94,46 +100,83 @@ class Replayed(Pinned):
     def value_codes(self, count: int) -> bytes:
         position = len(self.codes)
         given = self._given_codes[position] if position < len(self._given_codes) else b""
-        codes = given[:count].ljust(count, b"\0")
         if isinstance(given, SeededCodes):
-            codes = _from_seed(given.seed, count)
+            codes: bytes = _from_seed(given.seed, count)
+        elif count > LARGE:
+            codes = _from_seed(given[:8], count)
+        else:
+            codes = given[:count].ljust(count, b"\0")
         self.codes.append(codes)
         return codes
+
+
+class Covering(Pinned):
+    """After the given steps, each takes the option that has met the recent decisions least."""
+
+    def __init__(self, chance: random.Random, given: Sequence[int], met: Counter[object]) -> None:
+        """`met` counts over all the cases of a cell."""
+        super().__init__(chance, given, lowest=False)
+        self._met = met
+        self._whole: list[object] = [None, tuple(step.bit_length() for step in given)]
+        self._recent: list[object] = []
+
+    def integer(self, low: int, high: int) -> int:
+        place, options = len(self.steps), high - low + 1
+        if not 1 < options <= _FEW_OPTIONS:
+            return super().integer(low, high)
+        if place < len(self._given):
+            step = super().integer(low, high) - low
+        else:
+            met, others = self._met, self._whole + self._recent[-_RECENT:]
+            step = min(
+                self._chance.sample(range(options), options),
+                key=lambda step: sum([met[place, options, step, other] for other in others]),
+            )
+            met.update([(place, options, step, other) for other in others])
+            self.steps.append(step)
+        self._recent.append((place, step))
+        return low + step
 
 
 class Drawn(Choices):
-    """Decisions made by Hypothesis."""
+    """Decisions and values from a generator that Hypothesis controls."""
 
-    def __init__(self, draw: Callable[[strategies.SearchStrategy[Any]], Any]) -> None:
+    def __init__(self, decisions: random.Random) -> None:
         super().__init__()
-        self._draw = draw
+        self._decisions = decisions
 
     def integer(self, low: int, high: int) -> int:
-        step: int = self._draw(strategies.integers(0, high - low))
-        self.steps.append(step)
-        return low + step
+        self.steps.append(self._decisions.randint(0, high - low))
+        return low + self.steps[-1]
 
     def value_codes(self, count: int) -> bytes:
-        drawn = count if count <= LARGE else 8
-        codes: bytes = self._draw(strategies.binary(min_size=drawn, max_size=drawn))
-        codes = codes if count <= LARGE else _from_seed(codes, count)
-        self.codes.append(codes)
-        return codes
+        self.codes.append(_codes(self._decisions, count))
+        return self.codes[-1]
 
 
-class DrawnRepeatably(Drawn):
+class DrawnRepeatably(Seeded):
     """Hypothesis mixes constants from whatever modules are loaded into bytes and wide integers.
 
-    A cell's cases must depend on its seed alone, so those come from the seed.
+    A cell's cases must depend on its seed alone, so wide integers are drawn digit by digit, and
+    values come from the seed.
     """
 
-    def __init__(self, draw: Callable[..., Any], chance: random.Random) -> None:
-        super().__init__(draw)
-        self._seeded = Seeded(chance)
-        self._seeded.steps, self._seeded.codes = self.steps, self.codes
+    def __init__(self, decisions: random.Random, chance: random.Random) -> None:
+        super().__init__(chance)
+        self._draw = decisions.randrange
+        self.has_drawn = False
 
     def integer(self, low: int, high: int) -> int:
-        return super().integer(low, high) if high - low < 100 else self._seeded.integer(low, high)
-
-    def value_codes(self, count: int) -> bytes:
-        return self._seeded.value_codes(count)
+        options = high - low + 1
+        if options <= 1 or len(self.steps) >= _MOST_DRAWN:
+            return super().integer(low, high)
+        if options <= _DIGIT:
+            step = self._draw(options)
+        else:
+            share, whole = 0, 1
+            while whole < options:
+                share, whole = share * _DIGIT + self._draw(_DIGIT), whole * _DIGIT
+            step = share * options // whole
+        self.has_drawn = True
+        self.steps.append(step)
+        return low + step

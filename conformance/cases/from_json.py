@@ -3,15 +3,20 @@
 import math
 from collections.abc import Collection, Sequence
 from contextlib import suppress
+from operator import le
 from typing import Any
 
 from opconform.conformance.cases.arrays import ArrayData, Deal
+from opconform.conformance.cases.layouts import layout_from_text
 from opconform.conformance.cases.limits import (
+    MAX_CALLS,
+    MAX_EARLIER,
     MAX_LENGTH,
     MAX_RANK,
     require_room,
     require_within_limits,
 )
+from opconform.conformance.cases.nans import nan_from_text
 from opconform.conformance.cases.values import POOL_SIZE
 from opconform.spec.case import Case
 from opconform.spec.dtypes import COMPLEX128, FLOAT32, FLOAT64, INT64, DType, Scalar, dtype_named
@@ -19,9 +24,10 @@ from opconform.spec.errors import UsageError, at, unknown
 from opconform.spec.indexing import Ints, Shape
 from opconform.spec.kernel import Inputs, Kernel
 from opconform.spec.registry import kernel_named
-from opconform.spec.tensor import CONTIGUOUS, LAYOUTS, Tensor
+from opconform.spec.tensor import CONTIGUOUS, Tensor
 
-_CASE_KEYS = ("attrs", "outputs", "error", "accumulate", "previous", "source", "note")
+_CASE_KEYS: tuple[str, ...] = ("attrs", "outputs", "error", "accumulate", "source", "note")
+_CASE_KEYS += ("previous", "earlier", "calls")
 
 
 def require_keys(value: Any, required: Collection[str], optional: Collection[str] = ()) -> None:
@@ -39,11 +45,7 @@ def require_keys(value: Any, required: Collection[str], optional: Collection[str
 def case_from_json(value: Any, *, evaluated_whole: bool = False) -> Case:
     require_keys(value, ("kernel", "inputs"), _CASE_KEYS)
     kernel = kernel_named(_text(value["kernel"]).strip())
-    with at("inputs"):
-        inputs = _inputs(kernel, value["inputs"])
-    with at("attrs"):
-        attrs = _attrs(kernel, value.get("attrs") or {})
-    case = Case(kernel, inputs, attrs)
+    case = _call(kernel, value)
     if value.get("accumulate") is not None:
         with at("accumulate"):
             case.accumulate = dtype_named(_text(value["accumulate"]))
@@ -52,14 +54,38 @@ def case_from_json(value: Any, *, evaluated_whole: bool = False) -> Case:
     if value.get("previous") is not None:
         with at("previous"):
             case.previous = _inputs(kernel, value["previous"])
-            require_within_limits(Case(kernel, case.previous, attrs), evaluated_whole=False)
+            require_within_limits(Case(kernel, case.previous, case.attrs), evaluated_whole=False)
+    with at("earlier"):
+        earlier = _list(value.get("earlier") or [])
+        if len(earlier) > MAX_EARLIER:
+            raise UsageError(f"there are {len(earlier):,} calls; the limit is {MAX_EARLIER}")
+        case.earlier = [_earlier(kernel, *numbered) for numbered in enumerate(earlier)]
+    with at("calls"):
+        case.calls = 1 if value.get("calls") is None else _integer(value["calls"])
+        if not 1 <= case.calls <= MAX_CALLS:
+            raise UsageError(f"it lies in 1..{MAX_CALLS:,}, unlike {case.calls:,}")
     require_within_limits(case, evaluated_whole=evaluated_whole)
     return case
 
 
+def _call(kernel: Kernel, value: Any) -> Case:
+    with at("inputs"):
+        inputs = _inputs(kernel, value["inputs"])
+    with at("attrs"):
+        return Case(kernel, inputs, _attrs(kernel, value.get("attrs") or {}))
+
+
+def _earlier(kernel: Kernel, number: int, value: Any) -> Case:
+    with at(f"call {number}"):
+        require_keys(value, ["inputs"], ["attrs"])
+        require_within_limits(call := _call(kernel, value), evaluated_whole=False)
+        return call
+
+
 def tensor_from_json(value: Any) -> Tensor:
-    is_dealt = isinstance(value, dict) and "pool" in value
-    values = ("pool", "seed") if is_dealt else ("data",)
+    forms = [(("pool", "seed"), _dealt), (("tile",), _tiled)]
+    given = [form for form in forms if isinstance(value, dict) and form[0][0] in value]
+    values, read = given[0] if given else (("data",), _listed)
     require_keys(value, ("dtype", "shape", *values), ("layout", "lod"))
     dtype = dtype_named(_text(value["dtype"]))
     with at("shape"):
@@ -68,11 +94,8 @@ def tensor_from_json(value: Any) -> Tensor:
             raise UsageError(f"the rank is {len(shape)}; the limit is {MAX_RANK}")
         if not all(0 <= length <= MAX_LENGTH for length in shape):
             raise UsageError(f"lengths lie in 0..{MAX_LENGTH:,}, unlike those of {list(shape)}")
-    data = _dealt(value, shape, dtype) if is_dealt else _listed(value, shape, dtype)
-    layout = _text(value.get("layout") or CONTIGUOUS).strip().lower()
-    layout = layout.replace("-", "_").replace(" ", "_")
-    if layout not in LAYOUTS:
-        raise unknown("layout", layout, LAYOUTS)
+    data = read(value, shape, dtype)
+    layout = layout_from_text(_text(value.get("layout") or CONTIGUOUS), len(shape))
     with at("lod"):
         lod = tuple(tuple(_integers(level)) for level in _list(value.get("lod") or []))
     return Tensor(dtype, shape, data, layout, lod)
@@ -103,6 +126,16 @@ def _dealt(value: Any, shape: Shape, dtype: DType) -> Sequence[Scalar]:
     return ArrayData.dealt(Deal(pool, seed), dtype, math.prod(shape))
 
 
+def _tiled(value: Any, shape: Shape, dtype: DType) -> Sequence[Scalar]:
+    with at("tile"):
+        tile = tensor_from_json(value["tile"])
+        fits = tile.rank == len(shape) and all(map(le, tile.shape, shape)) and tile.size
+        if not fits or tile.dtype is not dtype:
+            raise UsageError(f"it needs elements of {dtype}, and a shape within {list(shape)}")
+    require_room("a tensor", shape, dtype)
+    return ArrayData.tiled(tile, shape)
+
+
 def scalar_from_json(value: Any, dtype: DType) -> Scalar:
     if dtype.kind == "complex":
         parts = value if isinstance(value, list) else [value, 0]
@@ -110,7 +143,8 @@ def scalar_from_json(value: Any, dtype: DType) -> Scalar:
             raise _expected("a complex number as [re, im]", value)
         return complex(_float(parts[0], dtype), _float(parts[1], dtype))
     if dtype.kind == "float":
-        return _float(value, dtype)
+        nan = nan_from_text(value, dtype) if isinstance(value, str) else None
+        return _float(value, dtype) if nan is None else nan
     if dtype.kind == "bool":
         return _boolean(value)
     return _integer(value, dtype)

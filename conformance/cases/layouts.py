@@ -1,17 +1,25 @@
 """Where each element of an input lies in its storage, and the poison around it."""
 
+import math
+from collections.abc import Sequence
 from functools import lru_cache
+from itertools import islice, permutations
 from typing import NamedTuple
 
 import numpy as np
 
-from opconform.backends.host import DIRT
+from opconform.backends.host import DIRT, HostArray
 from opconform.conformance.cases.packed import Packed
 from opconform.spec.dtypes import DTYPES
+from opconform.spec.errors import UsageError, unknown
 from opconform.spec.indexing import Shape
-from opconform.spec.tensor import CONTIGUOUS
+from opconform.spec.tensor import CONTIGUOUS, LAYOUTS
 
 PADDING = 64  # bytes on each side, which keeps the first element aligned
+VARIANTS = 120  # of one layout, which are enough for each order of five axes
+OWN_STORAGE = tuple(layout for layout in LAYOUTS if layout != "shared")
+_UNIT_STRIDES = (0, 1, 7, 2**16 + 1, 2)
+_MAX_NUMBER = 2**20
 
 # Signalling NaNs: a stray read spoils the result, and even adding zero in place changes the bits.
 _NAN32, _NAN64 = b"\x5b\x5b\x9b\x7f", b"\x5b\x5b\x5b\x5b\x5b\x5b\xf3\x7f"
@@ -35,41 +43,121 @@ class Geometry(NamedTuple):
     storage_size: int
 
 
+@lru_cache(maxsize=1024)
+def parts_of(layout: str) -> tuple[str, tuple[int, ...]]:
+    """The name and the numbers of a layout such as "axis_order:0,2,3,1"."""
+    name, _, numbers = layout.partition(":")
+    return name, tuple(int(number) for number in numbers.split(",") if numbers)
+
+
+def variant_of(name: str, variant: int, rank: int) -> str:
+    """A layout with its numbers, for a name that takes some."""
+    if name == "axis_order" and rank:
+        order = next(islice(permutations(range(rank)), variant % math.factorial(rank), None))
+        return f"{name}:{','.join(map(str, order))}"
+    if name == "unit_strides":
+        return f"{name}:{_UNIT_STRIDES[variant % len(_UNIT_STRIDES)]}"
+    return f"{name}:{1 + variant % 3}" if name == "offset" and variant % 3 else name
+
+
+def layout_from_text(text: str, rank: int) -> str:
+    written, _, numbers = text.lower().partition(":")
+    name = written.strip().replace("-", "_").replace(" ", "_")
+    if name not in LAYOUTS:
+        raise unknown("layout", name, LAYOUTS)
+    words = numbers.replace(",", " ").split()
+    if not words:
+        return name
+    if name == "axis_order":
+        if sorted(words) != sorted(map(str, range(rank))):
+            raise UsageError(f"axis_order names each of the {rank} axes once, unlike {text!r}")
+    elif name not in ("offset", "unit_strides", "shared"):
+        raise UsageError(f"the layout {name} takes no number")
+    elif len(words) > 1 or not words[0].isdecimal() or float(words[0]) > _MAX_NUMBER:
+        raise UsageError(f"the layout {name} takes one number up to {_MAX_NUMBER:,}, not {text!r}")
+    return f"{name}:{','.join(words)}"
+
+
 def lay_out(packed: Packed) -> tuple[bytes, Geometry]:
     """The storage that holds a tensor in its layout, with poison everywhere else."""
     name, shape, content, layout, _ = packed
     size = len(POISON[name])
     if layout == CONTIGUOUS or not content:
         return _PADS[name] + content + _PADS[name], _geometry(CONTIGUOUS, shape, size, ())
-    items = np.frombuffer(content, f"V{size}").reshape(shape)
+    items = np.frombuffer(content, f"V{size}" if size > 8 else f"u{size}").reshape(shape)
+    if layout == "windows" and not _has_windows(items):
+        layout = CONTIGUOUS
     constant = tuple(
         axis
         for axis in range(len(shape))
         if layout == "broadcast" and (items == items.take([0], axis)).all()
     )
     geometry = _geometry(layout, shape, size, constant)
-    storage = bytearray(POISON[name] * geometry.storage_size)
+    storage = bytearray(POISON[name]) * geometry.storage_size
     byte_strides = [stride * size for stride in geometry.strides]
     np.ndarray(shape, items.dtype, storage, geometry.offset * size, byte_strides)[...] = items
     return bytes(storage), geometry
 
 
+def lay_out_shared(inputs: Sequence[Packed]) -> tuple[bytes, dict[int, Geometry]]:
+    """The one storage of the inputs that have the layout `shared`, and their views by number.
+
+    There are none unless their dtypes agree, and their values wherever they overlap.
+    """
+    if len(inputs) < 2 or {packed.layout for packed in inputs} == {CONTIGUOUS}:
+        return b"", {}
+    starts = {
+        number: sum(parts_of(packed.layout)[1])
+        for number, packed in enumerate(inputs)
+        if packed.layout.startswith("shared") and packed.content
+    }
+    if len(starts) < 2 or len(names := {inputs[number].dtype for number in starts}) > 1:
+        return b"", {}
+    size = len(poison := POISON[name := names.pop()])
+    spans = {n: slice(at * size, at * size + len(inputs[n].content)) for n, at in starts.items()}
+    storage = bytearray(poison) * (max(span.stop for span in spans.values()) // size)
+    for number, span in spans.items():
+        storage[span] = inputs[number].content
+    if any(storage[span] != inputs[number].content for number, span in spans.items()):
+        return b"", {}
+    padded, views = _PADS[name] + storage + _PADS[name], {}
+    for number, start in starts.items():
+        strides, offset, _ = _geometry(CONTIGUOUS, inputs[number].shape, size, ())
+        views[number] = Geometry(strides, offset + start, len(padded) // size)
+    return padded, views
+
+
+def _has_windows(items: HostArray) -> bool:
+    """Whether each row begins one element after the row before it."""
+    return items.ndim > 1 and bool((items[..., 1:, :-1] == items[..., :-1, 1:]).all())
+
+
 @lru_cache(maxsize=4096)
 def _geometry(layout: str, shape: Shape, item_size: int, constant: tuple[int, ...]) -> Geometry:
+    name, numbers = parts_of(layout)
     axes = list(range(len(shape)))
-    slowest_first = {"column_major": axes[::-1], "permuted": axes[1:] + axes[:1]}.get(layout, axes)
-    strides, span = [0] * len(shape), 2 if layout == "gapped" else 1
+    slowest_first = {
+        "column_major": axes[::-1],
+        "permuted": axes[1:] + axes[:1],
+        "channels_last": axes[:1] + axes[2:] + axes[1:2],
+        "axis_order": list(numbers) or axes,
+    }.get(name, axes)
+    strides, span = [0] * len(shape), 2 if name == "gapped" else 1
     for axis in reversed(slowest_first):
-        if axis not in constant:
+        if name == "windows" and axis == axes[-2]:
+            strides[axis], span = 1, span + shape[axis] - 1
+        elif name == "unit_strides" and shape[axis] == 1:
+            strides[axis] = sum(numbers)
+        elif axis not in constant:
             strides[axis] = span
-            span *= max(shape[axis], 1) + (3 if layout == "padded_rows" and axis == axes[-1] else 0)
+            span *= max(shape[axis], 1) + (3 if name == "padded_rows" and axis == axes[-1] else 0)
 
     padding = PADDING // item_size
-    shift = 1 if layout == "offset" else 0  # off the alignment that vector loads want
+    shift = (sum(numbers) or 1) if name == "offset" else 0  # off what vector loads want
     offset = padding + shift
     if 0 in shape:
         return Geometry(tuple(strides), offset, 2 * padding)
-    for axis in {"reversed": axes, "reversed_last": axes[-1:]}.get(layout, []):
+    for axis in {"reversed": axes, "reversed_last": axes[-1:]}.get(name, []):
         offset += strides[axis] * (shape[axis] - 1)
         strides[axis] *= -1
     return Geometry(tuple(strides), offset, span + shift + 2 * padding)

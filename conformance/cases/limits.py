@@ -15,6 +15,8 @@ from opconform.spec.rules import Rule, Unspecified
 
 MAX_RANK = 32
 MAX_NESTING = 64
+MAX_EARLIER = 64  # calls before a case
+MAX_CALLS = 10**4  # of one case
 MAX_LENGTH = 2**40  # of one axis of an empty tensor
 MAX_ELEMENTS = 2**28  # of one tensor, outside the huge scenarios
 MAX_EVALUATED = 2**22  # output elements, when the exact interpreter is to give them all

@@ -4,14 +4,16 @@ import math
 from bisect import bisect_right
 from collections.abc import Sequence
 from operator import itemgetter
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from opconform.conformance.cases.arrays import ArrayData, Deal, array_of, rounded_to
 from opconform.conformance.cases.choices import LARGE, Choices, SeededCodes
+from opconform.conformance.cases.layouts import VARIANTS, variant_of
 from opconform.conformance.cases.limits import require_room
-from opconform.conformance.cases.values import ValueFamily, pool, telling
+from opconform.conformance.cases.overlaps import broadcast, shared, windows
+from opconform.conformance.cases.values import POOL_SIZE, ValueFamily, at_any_size, pool, telling
 from opconform.spec.case import Case
 from opconform.spec.cyclic import Cyclic
 from opconform.spec.dtypes import BOOL, INT32, INT64, DType, Scalar
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
     from opconform.conformance.cases.scenario import Scenario
 
 _PERIOD = 1021  # a prime, so that an index that wraps lands on another value
+_MOST_LISTED = 2**17  # elements, up to which a builder may rely on a tensor's data being a list
 _MEDIUM_FACTOR = 12
 _REAL_STEPS = 1000
 _FEW = 16  # indices, each of which is a decision of its own
@@ -30,6 +33,18 @@ _FEW = 16  # indices, each of which is a decision of its own
 _MEDIUM_LENGTHS = (1, 2, 2, 3, 4, 5, 7, 8, 9, 12, 15, 16, 17, 19, 24, 32, 33, 35, 40, 64, 66)
 
 Option = TypeVar("Option")
+
+
+_WITH_VARIANTS = ("offset", "broadcast", "axis_order", "unit_strides")
+
+
+class Theme(NamedTuple):
+    """What is decided once for all the tensors of a case of any shape."""
+
+    rare: Sequence[Scalar]
+    layout: str
+    only: int | None  # the number of the one tensor that has the layout
+    variant: int
 
 
 class Maker:
@@ -47,7 +62,11 @@ class Maker:
         self._scenario = scenario
         self._choices = choices
         self._seed = seed
+        self.theme: Theme | None = None
         self._counted = 0
+        self._held = 0  # tensors
+        self._shared: list[Scalar] = []  # the storage of those that have that layout
+        self._last_shape: Shape | None = None
 
     def boolean(self) -> bool:
         return bool(self.integer(0, 1))
@@ -68,6 +87,15 @@ class Maker:
         self, ranks: tuple[int, int] = (0, 3), lengths: tuple[int, int] = (1, 4), most: int = 64
     ) -> Shape:
         """A shape with its rank and lengths within limits, and at `most` so many elements."""
+        if self._scenario.layouts == ("shared",):  # only then can one tensor be passed twice
+            last, self._last_shape = self._last_shape, self._new_shape(ranks, lengths, most)
+            fits = last and ranks[0] <= len(last) <= ranks[1] and math.prod(last) <= most
+            if last and fits and lengths[0] <= min(last) <= max(last) <= lengths[1]:
+                return self.choice([last, self._last_shape])
+            return self._last_shape
+        return self._new_shape(ranks, lengths, most)
+
+    def _new_shape(self, ranks: tuple[int, int], lengths: tuple[int, int], most: int) -> Shape:
         integer, (shortest, longest) = self.integer, lengths
         if self._scenario.is_medium:
             return self._medium_shape(integer(*ranks), most * _MEDIUM_FACTOR)
@@ -98,41 +126,40 @@ class Maker:
         if family is None and self._scenario.distinct:
             start, self._counted = self._counted + 1, self._counted + count
             return [self.dtype.cast(number) for number in range(start, start + count)]
-        family = family or self._scenario.values
-        if self._scenario.is_medium:
-            family = telling(family, self.dtype, factors, terms)
-        values = pool(family, self.dtype, factors, terms, self._seed)
+        values = self._pool(family, factors, terms)
         codes = self._choices.value_codes(count)
         return list(itemgetter(*codes)(values)) if count > 1 else [values[code] for code in codes]
 
     def tensor(self, shape: Shape, factors: int = 1, terms: int = 1) -> Tensor:
         """A tensor of the scenario's values. See `values` for the other arguments."""
         size = math.prod(shape)
-        if size <= LARGE:
+        if size <= (LARGE if self.theme else _MOST_LISTED):
             data: Sequence[Scalar] = self.values(size, factors, terms)
         elif self._scenario.order == "huge":
             return Tensor(self.dtype, shape, Cyclic(self.values(_PERIOD, factors, terms), size))
         else:
             require_room("a tensor", shape, self.dtype)
             data = self._many_values(size, factors, terms)
+        made = Tensor(self.dtype, shape, data)
         if not self._scenario.layouts:
-            return Tensor(self.dtype, shape, data)
-        made = self.holding(shape, data)
-        if made.layout == "broadcast" and shape:
-            repeated = self.sample(range(len(shape)), self.integer(1, len(shape)))
-            values = array_of(data, self.dtype).reshape(shape)
-            first = values[
-                tuple(slice(1 if axis in repeated else None) for axis in range(len(shape)))
-            ]
-            spread = np.broadcast_to(first, shape).flatten()
-            made.data = spread.tolist() if size <= LARGE else ArrayData(spread)
-        return made
+            return made
+        name, variant = self._next_layout()
+        made.layout = variant_of(name, variant, len(shape))
+        if name == "shared":
+            start = self.choice([0, 0, 1, self.integer(0, max(len(self._shared) - 1, 0))])
+            return shared(made, self._shared, start if start < len(self._shared) else 0)
+        if name == "broadcast":
+            return broadcast(made, variant)
+        return windows(made) if name == "windows" else made
 
     def indices(self, shape: Shape, below: int, negative: bool = False) -> Tensor:
         """A tensor of int64 or int32 indices into an axis of some length."""
         dtype, size = self.choice([INT64, INT32]), math.prod(shape)
         below = max(below, 1)  # nothing points into an empty axis, so that case is invalid
         lowest = -below if negative else 0
+        if size > LARGE and self.theme:
+            spread = np.linspace(lowest, below - 1, POOL_SIZE).round().astype(int).tolist()
+            return self.holding(shape, self._dealt(spread, dtype, size), dtype)
         if size <= _FEW:
             data = [self.integer(0, below - 1 - lowest) for _ in range(size)]
         else:
@@ -144,13 +171,16 @@ class Maker:
 
     def mask(self, shape: Shape) -> Tensor:
         """A tensor of bool."""
-        codes = self._choices.value_codes(math.prod(shape))
-        return self.holding(shape, [code >= 128 for code in codes], BOOL)
+        halves = [code >= POOL_SIZE // 2 for code in range(POOL_SIZE)]
+        data = self._dealt(halves, BOOL, size := math.prod(shape))
+        return self.holding(shape, data if size > LARGE and self.theme else list(data), BOOL)
 
     def holding(self, shape: Shape, data: Sequence[Scalar], dtype: DType | None = None) -> Tensor:
         """A tensor of given values, in one of the scenario's layouts."""
-        layouts = self._scenario.layouts
-        layout = self.choice(layouts) if layouts else CONTIGUOUS
+        layout = CONTIGUOUS
+        if self._scenario.layouts:
+            name, variant = self._next_layout()
+            layout = layout if name == "shared" else variant_of(name, variant, len(shape))
         return Tensor(dtype or self.dtype, shape, data, layout)
 
     def case(self, *tensors: Tensor | list[Tensor] | None, **attrs: Any) -> Case:
@@ -162,7 +192,26 @@ class Maker:
         if self._scenario.distinct:
             start, self._counted = self._counted + 1, self._counted + count
             return ArrayData(rounded_to(dtype, np.arange(start, start + count)))
-        values = pool(self._scenario.values, dtype, factors, terms, self._seed)
+        return self._dealt(self._pool(None, factors, terms), dtype, count)
+
+    def _dealt(self, values: Sequence[Scalar], dtype: DType, count: int) -> ArrayData:
         codes = self._choices.value_codes(count)
         deal = Deal(values, codes.seed) if isinstance(codes, SeededCodes) else None
-        return ArrayData(array_of(values, dtype)[np.frombuffer(codes, np.uint8)], deal)
+        return ArrayData(array_of(values, dtype).take(np.frombuffer(codes, np.uint8)), deal)
+
+    def _pool(self, family: ValueFamily | None, factors: int, terms: int) -> list[Scalar]:
+        chosen, dtype = family or self._scenario.values, self.dtype
+        if self.theme and not family:
+            return at_any_size(chosen, self.theme.rare, dtype, factors, terms, self._seed)
+        if self._scenario.is_medium:
+            chosen = telling(chosen, dtype, factors, terms)
+        return pool(chosen, dtype, factors, terms, self._seed)
+
+    def _next_layout(self) -> tuple[str, int]:
+        """Its name and its variant."""
+        number, self._held = self._held, self._held + 1
+        if theme := self.theme:
+            has_it = theme.only in (None, number) or theme.layout == "shared"
+            return theme.layout if has_it else CONTIGUOUS, theme.variant
+        name = self.choice(self._scenario.layouts)
+        return name, self.integer(0, VARIANTS - 1) if name in _WITH_VARIANTS else 0

@@ -2,7 +2,8 @@
 
 import math
 import random
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -17,6 +18,7 @@ from opconform.spec.members import flattened
 from opconform.spec.rules import Rule, Unspecified
 
 Builder: TypeAlias = Callable[[Maker], Case]
+Starts: TypeAlias = Callable[[random.Random, DType], Iterable[Sequence[int]]]
 
 
 @dataclass(frozen=True)
@@ -32,9 +34,13 @@ class Scenario:
     layouts: Sequence[str] = ()  # each tensor takes one of these
     accumulate: DType | None = None
     repeated: bool = False  # the call follows one with the same shapes and other values
+    change: "Callable[[Twin], Case | None] | None" = None  # gives a call to make just before
+    other_dtypes: Collection[DType] = ()  # that such a call may have
+    calls: int = 1  # of each case
     rule: str | None = None  # the name of the rule that every case breaks
     shows: Callable[[Case], bool] | None = None  # whether a generated case is worth running
-    order: Literal["drawn", "enumerated", "sized", "huge"] = "drawn"
+    order: Literal["drawn", "enumerated", "sized", "covering", "huge"] = "drawn"
+    starts: Starts = lambda *_: ()  # of a covering scenario: the first decisions of each case
     longest: int = 0  # of a sized scenario, whose first decision is a length from 1 to this
     cases: int = 24  # of a drawn one
     # Faults often need a hazard and a size at once. So some more cases have medium shapes, and
@@ -46,6 +52,10 @@ class Scenario:
     @property
     def is_small(self) -> bool:
         return self.order in ("drawn", "enumerated") and not self.is_medium
+
+    @property
+    def has_several_calls(self) -> bool:
+        return self.repeated or self.change is not None or self.calls > 1
 
 
 class Trial(NamedTuple):
@@ -78,18 +88,47 @@ class Recipe:
     def trial(self, choices: Choices, seed: int) -> Trial | None:
         """None if the case is unspecified, or not valid or invalid as the scenario intends."""
         scenario = self.scenario
-        case = scenario.build(Maker(self.kernel, scenario, self.dtype, choices, seed))
-        if scenario.repeated:
-            other_values = Pinned(random.Random(seed), choices.steps, lowest=True)
-            earlier = scenario.build(Maker(self.kernel, scenario, self.dtype, other_values, seed))
-            case.previous = earlier.inputs
+        make = Maker(self.kernel, scenario, self.dtype, choices, seed)
+        case = scenario.build(make)
         try:
             expected = expectation_of(case)
-            if scenario.repeated and isinstance(expectation_of(earlier), Rule):
-                return None
         except Unspecified:
             return None
+        if scenario.repeated or scenario.change:
+            twin = Twin(scenario, make, case, choices.steps[:], seed)
+            before = scenario.change(twin) if scenario.change else twin.built(twin.steps)
+            if before is None:
+                return None
+            if scenario.change:
+                case.earlier = [before]
+            else:
+                case.previous = before.inputs
+        case.calls = scenario.calls
         if scenario.order != "huge":
             require_case_fits(case, expected)
         broken = expected.name if isinstance(expected, Rule) else None
         return Trial(case, expected, choices, seed, self) if broken == scenario.rule else None
+
+    def telling_trial(self, choices: Choices, seed: int) -> Trial | None:
+        """Also None if the case lacks what the scenario is for."""
+        trial, shows = self.trial(choices, seed), self.scenario.shows
+        return trial if trial and (not shows or shows(trial.case)) else None
+
+
+class Twin(NamedTuple):
+    """A case, and the means to build one like it."""
+
+    scenario: Scenario
+    make: Maker  # that built the case, for further decisions
+    case: Case
+    steps: list[int]
+    seed: int
+
+    def built(self, steps: Sequence[int], dtype: DType | None = None) -> Case | None:
+        """With other values. None unless it is valid."""
+        choices = Pinned(random.Random(self.seed), steps, lowest=True)
+        make = Maker(self.case.kernel, self.scenario, dtype or self.make.dtype, choices, self.seed)
+        case = self.scenario.build(make)
+        with suppress(Unspecified):
+            return None if isinstance(expectation_of(case), Rule) else case
+        return None

@@ -4,6 +4,8 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 
 from opconform.conformance.cases import values
+from opconform.conformance.cases.layouts import OWN_STORAGE, lay_out_shared
+from opconform.conformance.cases.packed import pack
 from opconform.conformance.cases.scenario import Scenario
 from opconform.spec.case import Case
 from opconform.spec.dtypes import (
@@ -15,6 +17,7 @@ from opconform.spec.dtypes import (
     FLOAT16,
     FLOAT32,
     FLOAT64,
+    FLOATS,
     INEXACT,
     INT32,
     INT64,
@@ -24,7 +27,7 @@ from opconform.spec.dtypes import (
 )
 from opconform.spec.kernel import Kernel
 from opconform.spec.members import flattened
-from opconform.spec.tensor import CONTIGUOUS, LAYOUTS
+from opconform.spec.tensor import CONTIGUOUS
 
 _MAIN = (FLOAT16, FLOAT32, FLOAT64, COMPLEX64)
 
@@ -61,6 +64,14 @@ _VALUE_SCENARIOS: list[
     ),
     ("integer_zero", values.ZEROS, "Zeros among other integers.", INTEGERS, [INT32], ()),
     ("nan", values.NAN, "NaN among other values.", INEXACT, INEXACT, [BFLOAT16, FLOAT32]),
+    (
+        "nan_payloads",
+        values.UNUSUAL_NAN,
+        "NaN of either sign, quiet or signalling, with small and large payloads.",
+        FLOATS,
+        FLOATS,
+        [FLOAT16, BFLOAT16, FLOAT32],
+    ),
     ("infinity", values.INFINITY, "Infinities among other values.", INEXACT, _MAIN, [FLOAT32]),
     ("special_mix", values.SPECIAL_MIX, "NaN, infinities and zeros.", INEXACT, _MAIN, _MAIN[::3]),
     ("subnormal", values.SUBNORMAL, "Subnormal values.", INEXACT, INEXACT, _MAIN[:3]),
@@ -97,6 +108,7 @@ _LARGER_CASES = {
     "exact": 1,
     "signed_zero": 1,
     "nan": 1,
+    "nan_payloads": 1,
     "infinity": 2,
     "integer_extremes": 1,
     "beyond_2_53": 8,
@@ -135,7 +147,7 @@ def standard_scenarios(kernel: Kernel, general: Scenario, *, copies: bool) -> It
         medium_cases=0,
         long_cases=4,
     )
-    for layout in LAYOUTS[1:]:
+    for layout in OWN_STORAGE[1:]:
         yield replace(
             general,
             name=f"layout_{layout}",
@@ -144,12 +156,22 @@ def standard_scenarios(kernel: Kernel, general: Scenario, *, copies: bool) -> It
             shows=_has_strided_input,
             cases=36 if copies else 24,
         )
+    if len(data := [one for one in kernel.inputs.values() if one.is_data]) > 1 or any(
+        one.is_list for one in data
+    ):
+        yield replace(
+            general,
+            name="layout_shared",
+            about="One tensor is passed twice, or inputs overlap in memory.",
+            layouts=("shared",),
+            shows=_shares_memory,
+        )
     about = "Each input has any layout."
     yield replace(
         general,
         name="layout_mixed",
         about=about,
-        layouts=LAYOUTS,
+        layouts=OWN_STORAGE,
         usual=[UINT8, FLOAT16, INT64, COMPLEX128],
         cases=16,
         medium_cases=1,
@@ -173,6 +195,10 @@ def _has_value(family: values.ValueFamily) -> Callable[[Case], bool] | None:
         )
 
     return shows
+
+
+def _shares_memory(case: Case) -> bool:
+    return bool(lay_out_shared(list(map(pack, flattened(case.inputs))))[1])
 
 
 def _has_strided_input(case: Case) -> bool:

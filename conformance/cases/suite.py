@@ -10,7 +10,9 @@ from typing import Any
 
 from opconform.conformance.cases import values
 from opconform.conformance.cases.maker import Maker
+from opconform.conformance.cases.outline import ShapedBuilder
 from opconform.conformance.cases.scenario import Builder, Scenario
+from opconform.conformance.cases.shaped import shaped_scenarios
 from opconform.conformance.cases.standard import standard_scenarios
 from opconform.reports.records import INVALID_PREFIX
 from opconform.spec.case import Case
@@ -60,6 +62,16 @@ class Suite:
                     _add(kernel, scenario)
         return build
 
+    def shaped(self, build: ShapedBuilder) -> ShapedBuilder:
+        """A valid call for any shape of rank 1 to 5, which its largest tensor has, or nearly.
+
+        The scenarios of tiles, large tensors, axis orders, earlier calls and races come from it.
+        """
+        for kernel in self.kernels:
+            for scenario in shaped_scenarios(kernel, build):
+                _add(kernel, scenario)
+        return build
+
     def scenario(
         self,
         *,
@@ -67,10 +79,14 @@ class Suite:
         possible: Sequence[DType | str] = ALL,
         only: Collection[str] = (),
         cases: int = 24,
+        layouts: Sequence[str] = (),
     ) -> Callable[[Builder], Builder]:
-        """Calls of one kind. The default plan has `dtypes`; --dtype chooses among `possible`."""
+        """Calls of one kind. The default plan has `dtypes`; --dtype chooses among `possible`.
+
+        Each tensor takes one of the `layouts`, if there are any.
+        """
         usual, possible = (list(map(dtype_named, names)) for names in (dtypes, possible))
-        return self._decorator(only, usual=usual, possible=possible, cases=cases)
+        return self._decorator(only, usual=usual, possible=possible, cases=cases, layouts=layouts)
 
     def enumerated(self, *, only: Collection[str] = ()) -> Callable[[Builder], Builder]:
         """A small domain: every combination of the function's decisions is run."""

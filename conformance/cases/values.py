@@ -2,10 +2,11 @@
 
 import math
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
+from opconform.conformance.cases.nans import nan_with, quiet_payload
 from opconform.spec.dtypes import DType, Scalar
 
 POOL_SIZE = 256
@@ -62,8 +63,12 @@ def _pool(family: ValueFamily, dtype: DType, room: float, seed: int) -> list[Sca
             return chance.choice([complex(value, 0), complex(0, value)])
         return complex(value, family.real(chance, dtype, room))
 
-    values = sorted((dtype.cast(sample()) for _ in range(POOL_SIZE)), key=_complexity)
+    values = sorted((_cast(sample(), dtype) for _ in range(POOL_SIZE)), key=_complexity)
     return values if family.lone is None else [*values[:-2], *[dtype.cast(family.lone)] * 2]
+
+
+def _cast(value: Scalar, dtype: DType) -> Scalar:
+    return value if value != value and dtype.kind == "float" else dtype.cast(value)
 
 
 def telling(family: ValueFamily, dtype: DType, factors: int, terms: int) -> ValueFamily:
@@ -73,6 +78,28 @@ def telling(family: ValueFamily, dtype: DType, factors: int, terms: int) -> Valu
     if dtype.kind == "complex":
         return _ON_AN_AXIS if factors > dtype.max_exponent / 2 else family
     return SMALL_INTEGERS if terms**1.5 * dtype.unit_roundoff > 1 / 16 else family
+
+
+def rare_values(dtype: DType) -> list[tuple[Scalar, ...]]:
+    """The sets of values that may be sprinkled among others. The first is empty."""
+    if not dtype.is_inexact:
+        return [(), (0,), (dtype.lowest, dtype.largest)]
+    return [(), (-0.0, 0.0), *((special, -0.0) for special in (math.nan, -math.inf, math.inf))]
+
+
+def at_any_size(
+    family: ValueFamily, rare: Sequence[Scalar], dtype: DType, factors: int, terms: int, seed: int
+) -> list[Scalar]:
+    """A pool that tells, however long the sums and products are, with some rare values in it."""
+    if not dtype.is_inexact:
+        family = MIXED_WIDTHS if factors > 2 else family
+    elif factors > 2 and (factors * dtype.unit_roundoff > 2**-8 or family is not ORDINARY):
+        family = UNITS
+    values = pool(telling(family, dtype, factors, terms), dtype, factors, terms, seed)
+    # Many of them in one line would hide each other.
+    times = max(POOL_SIZE // (4 * max(factors, terms, 2)), 1)
+    sprinkled = [dtype.cast(value) for value in rare] * times
+    return values[: POOL_SIZE - len(sprinkled)] + sprinkled
 
 
 def _complexity(value: Scalar) -> tuple[int, bool, str]:
@@ -112,6 +139,13 @@ def _power_of_two(chance: random.Random, dtype: DType, reach: float) -> float:
 def _subnormal(chance: random.Random, dtype: DType) -> float:
     multiple = chance.randint(1, 2 ** chance.randint(0, dtype.precision - 2))
     return _signed(chance, multiple * dtype.smallest_subnormal)
+
+
+def _unusual_nan(chance: random.Random, dtype: DType) -> float:
+    """Dropping low bits turns the first payloads into infinity, and rounding carries the last."""
+    quiet = quiet_payload(dtype)
+    payload = chance.choice([1, 1, 2, quiet - 1, quiet, quiet + 1, 2 * quiet - 1])
+    return nan_with(dtype, payload, is_negative=payload == quiet or chance.random() < 0.5)
 
 
 def _tiny(chance: random.Random, dtype: DType) -> float:
@@ -198,6 +232,7 @@ EXTREME_INTEGERS = ValueFamily(_ordinary, _extreme_integer)
 MIXED_WIDTHS = ValueFamily(_ordinary, _odd_of_any_width)
 BEYOND_DOUBLES = ValueFamily(_ordinary, _beyond_doubles, marked=lambda value, _: abs(value) > 2**27)
 NAN = _among_ordinary(_one_of(math.nan), 0.3, lambda part, _: math.isnan(part))
+UNUSUAL_NAN = _among_ordinary(_unusual_nan, 0.3, lambda part, _: math.isnan(part))
 INFINITY = _among_ordinary(_one_of(math.inf, -math.inf), 0.3, lambda part, _: math.isinf(part))
 NAN = replace(NAN, sparse=ValueFamily(_ordinary, lone=math.nan))
 INFINITY = replace(INFINITY, sparse=ValueFamily(_ordinary, lone=math.inf))

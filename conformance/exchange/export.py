@@ -59,7 +59,7 @@ def _inexpressible(scenario: Scenario) -> str | None:
         return "the rejection of invalid input"
     if scenario.layouts:
         return "strided layouts"
-    if scenario.repeated:
+    if scenario.has_several_calls:
         return "one call after another"
     return "tensors that are built on the device" if scenario.order == "huge" else None
 

@@ -4,7 +4,8 @@ import base64
 import zlib
 from itertools import groupby
 
-from opconform.conformance.cases.arrays import ArrayData
+from opconform.conformance.cases.arrays import ArrayData, Deal
+from opconform.conformance.cases.nans import is_unusual_nan
 from opconform.conformance.cases.packed import pack
 from opconform.spec.dtypes import BFLOAT16, DType, Scalar
 from opconform.spec.tensor import Tensor
@@ -15,6 +16,8 @@ UNPACKED = """def unpacked(text, dtype):
 DEALT = """def dealt(pool, seed, size):
     import hashlib
     return pool[np.frombuffer(hashlib.shake_128(bytes.fromhex(seed)).digest(size), np.uint8)]"""
+TILED = """def tiled(values, tile, shape):
+    return values.reshape(tile)[np.ix_(*(np.arange(n) % t for n, t in zip(shape, tile)))]"""
 _MAX_WRITTEN = 64
 _LONG_RUN = 8
 
@@ -29,10 +32,13 @@ def dtype_literal(dtype: DType) -> str:
 
 def data_literal(tensor: Tensor) -> str:
     """A flat list, with long runs of one value counted, or else a call of UNPACKED."""
-    if isinstance(tensor.data, ArrayData) and (deal := tensor.data.deal):
-        pool = data_literal(Tensor(tensor.dtype, (len(deal.pool),), deal.pool))
-        pool = f"np.array({pool}, {dtype_literal(tensor.dtype)})"
-        return f"dealt({pool}, {deal.seed.hex()!r}, {tensor.size})"
+    dtype = dtype_literal(tensor.dtype)
+    origin = tensor.data.origin if isinstance(tensor.data, ArrayData) else None
+    if isinstance(origin, Deal):
+        pool = data_literal(Tensor(tensor.dtype, (len(origin.pool),), origin.pool))
+        return f"dealt(np.array({pool}, {dtype}), {origin.seed.hex()!r}, {tensor.size})"
+    if origin:
+        return f"tiled(np.array({data_literal(origin)}, {dtype}), {origin.shape}, {tensor.shape})"
     runs = [(text, len(list(same))) for text, same in groupby(map(literal, tensor.data))]
     pieces, written = [], 0
     for is_long, some in groupby(runs, key=lambda run: run[1] >= _LONG_RUN):
@@ -43,7 +49,10 @@ def data_literal(tensor: Tensor) -> str:
             items = [text for text, count in some for _ in range(count)]
             pieces.append(f"[{', '.join(items)}]")
         written += len(items)
-    if written <= _MAX_WRITTEN:
+    needs_bits = tensor.dtype.kind == "float" and any(
+        is_unusual_nan(value, tensor.dtype) for value in tensor.data
+    )
+    if written <= _MAX_WRITTEN and not needs_bits:
         return " + ".join(pieces) or "[]"
     text = base64.b64encode(zlib.compress(pack(tensor).content, 9)).decode()
-    return f"unpacked({text!r}, {dtype_literal(tensor.dtype)})"
+    return f"unpacked({text!r}, {dtype})"

@@ -3,12 +3,14 @@
 import math
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from opconform.conformance.cases.choices import Trace
+from opconform.conformance.cases.limits import MAX_EARLIER
 from opconform.conformance.cases.scenario import Trial
+from opconform.conformance.failures.history import CallLog, fewest_calls
 from opconform.conformance.failures.record import Found, failure_record, matching_dialect
 from opconform.conformance.failures.reproducer import reproducer
 from opconform.conformance.failures.shrink import Shrinker
@@ -17,6 +19,7 @@ from opconform.conformance.judge.checker import LOSSES, Checker
 from opconform.conformance.judge.judgement import Judgement
 from opconform.conformance.worker.messages import Symptom
 from opconform.reports.records import Column, Failure
+from opconform.spec.case import Case
 from opconform.spec.errors import UsageError
 from opconform.spec.rules import Rule
 
@@ -28,6 +31,8 @@ _EFFORT_IF_SLOW = 24
 _COST_OF_LOSS = {"crash": 8, "hang": 50, "memory": 30}
 _MAX_SECONDS = 8  # for a backend whose calls are dearer than any of that foresees
 _MAX_SECONDS_FOR_LOSS = 6  # less, because confirming it costs fresh workers too
+_MAX_SECONDS_IF_LARGE = 4
+_LARGE = 2**17  # elements
 _SIMILAR = 6
 # Shrinking takes less as a sign of a hang or of runaway memory. Confirming uses the real limits.
 _PATIENCE = {"hang": (0.4, math.inf), "memory": (3, 2**28)}  # seconds and bytes
@@ -48,6 +53,7 @@ class Minimiser:
     checker: Checker
     column: Column
     memory: ShrinkMemory
+    calls: CallLog
     # Whether one known-failure entry covers two symptoms, or none covers either.
     known_alike: Callable[[Symptom, Symptom], bool]
     has_returned: bool  # whether any call to the backend has come back
@@ -57,20 +63,16 @@ class Minimiser:
 
     def confirmed(self, found: Found, smaller: Trial | None = None) -> Failure:
         """The record of the smaller case if it fails alone, or else of the one first found."""
-        repeats, judge = False, self.checker.judge
+        judge = self.checker.judge
         # A small case may be one that another dialect rejects by chance.
         is_chance = found.symptom.kind == "raised" and not matching_dialect(
             found.trial.case, found.judgement, judge
         )
-        for trial in (smaller, found.trial) if smaller else (found.trial,):
-            self.checker.worker.refresh()
-            judgement = self.checker.detailed().check_one(trial)
-            if symptom := self._same_symptom(found, judgement):
-                found, repeats = (
-                    replace(found, trial=trial, judgement=judgement, symptom=symptom),
-                    True,
-                )
-                break
+        alone = next(
+            filter(None, (self._alone(found, one) for one in self._forms(found, smaller))), None
+        )
+        again = alone or self._after_earlier_calls(found)
+        found, repeats = again or found, again is not None
         failure = failure_record(found, None if is_chance else judge)
         failure.repeats = repeats
         if found.symptom.kind in ("accepted_invalid", "mutated_input") or not repeats:
@@ -78,12 +80,42 @@ class Minimiser:
         failure.reproducer = self._reproducer(found)
         return failure
 
+    def _forms(self, found: Found, smaller: Trial | None) -> Iterator[Trial]:
+        """The simplest first. Only a fresh worker can show that no earlier call is needed."""
+        for trial in filter(None, (smaller, found.trial)):
+            if trial.case.calls_before() and self.checker.worker.is_isolated:
+                yield _after(trial, [])
+            yield trial
+
+    def _alone(self, found: Found, trial: Trial) -> Found | None:
+        self.checker.worker.refresh()
+        judgement = self.checker.detailed().check_one(trial)
+        symptom = self._same_symptom(found, judgement)
+        return symptom and replace(found, trial=trial, judgement=judgement, symptom=symptom)
+
+    def _after_earlier_calls(self, found: Found) -> Found | None:
+        """The failure, with as few as it needs of the calls that its worker had made."""
+        if found.known or found.symptom.kind in ("hang", "memory"):
+            return None
+        deadline, best = time.monotonic() + _MAX_SECONDS, None
+
+        def fails(calls: list[Case]) -> bool:
+            nonlocal best
+            again = time.monotonic() < deadline and self._alone(found, _after(found.trial, calls))
+            best = again or best
+            return bool(again)
+
+        calls = next(filter(fails, self.calls.before(found.trial.case)), [])
+        return best if 0 < len(fewest_calls(calls, fails)) <= MAX_EARLIER else None
+
     def _smallest(self, found: Found) -> Trial | None:
         key = found.trial.case.kernel.name, found.symptom.kind
         similar = self.memory.shrunk.setdefault(key, [])
         checker = self.checker.impatient(*_PATIENCE.get(found.symptom.kind, _USUAL_PATIENCE))
         is_loss = found.symptom.kind in LOSSES
-        deadline = time.monotonic() + (_MAX_SECONDS_FOR_LOSS if is_loss else _MAX_SECONDS)
+        seconds = _MAX_SECONDS_FOR_LOSS if is_loss else _MAX_SECONDS
+        is_large = found.trial.elements > _LARGE
+        deadline = time.monotonic() + (_MAX_SECONDS_IF_LARGE if is_large else seconds)
 
         def fails(trial: Trial) -> bool:
             judgement = checker.check_one(trial)
@@ -129,6 +161,10 @@ class Minimiser:
                 self.memory.sources[key] = source
         source = self.memory.sources.get(key, "")
         return source and reproducer(source, self.column, found, checker.limits)
+
+
+def _after(trial: Trial, calls: list[Case]) -> Trial:
+    return trial._replace(case=replace(trial.case, previous=None, earlier=calls))
 
 
 def _cause(symptom: Symptom) -> tuple[str, str]:

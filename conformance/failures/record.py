@@ -38,6 +38,8 @@ def failure_record(found: Found, judge: Judge | None) -> Failure:
     case, expected = found.trial.case, found.trial.expected
     judgement, symptom = found.judgement, found.symptom
     failure = Failure(symptom.kind, symptom.message, case_to_json(case), found.count)
+    if judgement.call_number > 1:
+        failure.message += f"\nThat was call {judgement.call_number} on the same input."
     failure.known = found.known
     failure.signal, failure.stderr = judgement.signal, judgement.stderr
     failure.actual = _actual(case, judgement)

@@ -7,11 +7,12 @@ from dataclasses import dataclass
 
 from opconform.backends.host import DIRT
 from opconform.backends.loading import shipped
-from opconform.conformance.cases.layouts import POISON, lay_out
-from opconform.conformance.cases.packed import pack
+from opconform.conformance.cases.layouts import PADDING, POISON, lay_out, lay_out_shared
+from opconform.conformance.cases.packed import Packed, pack, unpack
 from opconform.conformance.cases.scenario import Trial
 from opconform.conformance.failures.literals import (
     DEALT,
+    TILED,
     UNPACKED,
     data_literal,
     dtype_literal,
@@ -23,6 +24,7 @@ from opconform.conformance.worker.messages import Symptom
 from opconform.conformance.worker.worker import Limits
 from opconform.reports.records import Column
 from opconform.reports.text import one_line, printable
+from opconform.spec.case import Case
 from opconform.spec.kernel import Formulas, Inputs
 from opconform.spec.members import flattened, members
 from opconform.spec.rules import Rule
@@ -51,6 +53,13 @@ except Exception as error:
     print("rejected, as it should be:", error)
 else:
     raise SystemExit(f"accepted invalid input, and returned {{result!r}}")"""
+_EARLIER = """try:
+    earlier = {call}
+except Exception as error:
+    print("an earlier call raised:", error)"""
+_RACE = """first = snapshot({call})
+for _ in range({calls}):
+    assert snapshot({call}) == first, 'the same call gave another result'"""
 _UNCHANGED = """for storage, before in stored:
     assert to_numpy(storage).tobytes() == before.tobytes(), 'an input or its padding changed'"""
 _IN_A_CHILD = """import os
@@ -59,6 +68,7 @@ if os.fork():  # the call exits with status 0, so a child makes it, and ends wit
     raise SystemExit("the call did not return" if ended_early else 0)"""
 # A user's op may give one of these names to a tensor.
 _TAKEN = {"dealt", "device", "earlier", "inf", "kernel", "nan", "np", "os", "result", "snapshot"}
+_TAKEN |= {"as_returned", "first", "shared", "storage", "tiled"}
 _TAKEN |= {"stored", "tensor", "unpacked", "value", "view", "complex", "len", "list", "tuple"}
 _MAX_CHECKED = 4
 
@@ -67,7 +77,11 @@ def reproducer(source: str, column: Column, found: Found, limits: Limits) -> str
     case, symptom = found.trial.case, found.symptom
     # Padding and offsets are left out where they cannot be the cause.
     is_plain = not _defines(source, "view") or (
-        all(tensor.layout == CONTIGUOUS for tensor in flattened(case.inputs))
+        all(
+            t.layout == CONTIGUOUS
+            for c in (case, *case.calls_before())
+            for t in flattened(c.inputs)
+        )
         and symptom.kind != "mutated_input"
         and (column.backend in shipped() or symptom.kind not in ("value", "crash"))
     )
@@ -75,6 +89,7 @@ def reproducer(source: str, column: Column, found: Found, limits: Limits) -> str
         found.trial,
         symptom,
         found.judgement.counts.first_wrong,
+        found.judgement.call_number > 1,
         is_plain,
         has_lod=_defines(source, "with_lod"),
     )
@@ -87,6 +102,7 @@ def reproducer(source: str, column: Column, found: Found, limits: Limits) -> str
         maker,
         *[UNPACKED] * ("unpacked(" in body),
         *[DEALT] * ("dealt(" in body),
+        *[TILED] * ("tiled(" in body),
         *[_SNAPSHOT] * ("snapshot(" in body),
     ]
     imports = ["import ml_dtypes"] * ("ml_dtypes." in body) + ["import numpy as np"]
@@ -126,22 +142,24 @@ class _Steps:
     trial: Trial
     symptom: Symptom
     wrong: list[Wrong]
+    is_race: bool
     is_plain: bool
     has_lod: bool
 
     def lines(self) -> Iterator[str]:
         case, expected, kind = self.trial.case, self.trial.expected, self.symptom.kind
-        attributes = [f"{name}={literal(value)}" for name, value in case.attrs.items()]
-        call = f"kernel({', '.join([*map(_variable, case.kernel.inputs), *attributes])})"
-        if case.previous is not None:
-            yield from self._assignments(case.previous)
-            yield f"earlier = {call}"
+        call = _call_text(case)
+        for earlier in case.calls_before():
+            yield from self._assignments(earlier.inputs)
+            yield _EARLIER.format(call=_call_text(earlier))
         if kind == "overwritten_output":
             yield "as_returned = snapshot(earlier)"
         yield from self._assignments(case.inputs)
         if isinstance(expected, Rule):
             yield _MUST_RAISE.format(call=call)
             return
+        if self.is_race:  # another element may be wrong each time
+            yield _RACE.format(call=call, calls=10 * case.calls)
         if kind == "value":
             yield from _dirtying(expected)
         if kind == "count" and len(expected) > 1:
@@ -156,14 +174,30 @@ class _Steps:
         yield 'print("ok")'
 
     def _assignments(self, inputs: Inputs) -> Iterator[str]:
+        tensors = flattened(inputs)
+        content, views = (b"", {}) if self.is_plain else lay_out_shared(list(map(pack, tensors)))
+        sharing = {id(tensors[number]): geometry for number, geometry in views.items()}
+        if views:
+            dtype = tensors[min(views)].dtype
+            whole = unpack(Packed(dtype.name, (len(content) // dtype.size,), content))
+            whole.data = whole.data[(padding := PADDING // dtype.size) : -padding]
+            yield f"{self._tensor(whole)}\nshared = {{}}"
+
+        def made(tensor: Tensor) -> str:
+            if id(tensor) not in sharing:
+                return self._tensor(tensor)
+            place = tensor.shape, *sharing[id(tensor)][:2]
+            return f"shared.setdefault({place}, view(storage, *{place}))"
+
+        yield from ["storage = stored[-1][0]"] * bool(views)
         for name in self.trial.case.kernel.inputs:
             if (value := inputs.get(name)) is None:
                 yield f"{_variable(name)} = None"
             elif isinstance(value, list):
-                rows = [f"    {self._tensor(tensor)}," for tensor in value]
+                rows = [f"    {made(tensor)}," for tensor in value]
                 yield "\n".join([f"{_variable(name)} = [", *rows, "]"])
             else:
-                yield f"{_variable(name)} = {self._tensor(value)}"
+                yield f"{_variable(name)} = {made(value)}"
 
     def _tensor(self, tensor: Tensor) -> str:
         arguments = f"{data_literal(tensor)}, {dtype_literal(tensor.dtype)}, {tensor.shape}"
@@ -196,6 +230,11 @@ class _Steps:
                 yield f"value = result[{wrong.at}].item()"
                 complaint = f"{name}{list(wrong.at) or ''} should be {wrong.allowed}, not"
                 yield f"assert {wrong.allowed.condition('value')}, ({complaint!r}, value)"
+
+
+def _call_text(case: Case) -> str:
+    attributes = [f"{name}={literal(value)}" for name, value in case.attrs.items()]
+    return f"kernel({', '.join([*map(_variable, case.kernel.inputs), *attributes])})"
 
 
 def _dirtying(expected: Formulas) -> Iterator[str]:

@@ -174,7 +174,11 @@ class _Modest(Seeded):
 
 
 def _cost_of_building(trial: Trial | None) -> float:
-    return 0.3 + (trial.case.size / (10 * _SMALL) if trial else 0)
+    """Lists cost far more than the arrays of a covering scenario."""
+    if trial is None or trial.recipe is None:
+        return 0.3
+    is_arrays = trial.recipe.scenario.order == "covering"
+    return 0.3 + trial.case.size / (_SMALL * (400 if is_arrays else 10))
 
 
 def _is_empty(trial: Trial) -> bool:

@@ -12,7 +12,7 @@ from opconform.conformance.judge.batch import structure_of
 from opconform.conformance.judge.judge import Judge
 from opconform.conformance.judge.judgement import Judgement
 from opconform.conformance.worker.call import Caller
-from opconform.conformance.worker.messages import Reply, Request, Symptom
+from opconform.conformance.worker.messages import Call, Reply, Request, Symptom
 from opconform.conformance.worker.worker import Limits, Loss, Worker
 from opconform.spec.members import flattened
 from opconform.spec.rules import Rule
@@ -30,11 +30,34 @@ class Checker:
     judge: Judge
 
     def check(self, trials: Sequence[Trial]) -> Iterator[Judgement]:
-        requests = list(map(request, trials))
-        # The worker's copies of the tensors are ours, and not the kernel's to answer for.
+        if any(trial.case.calls > 1 for trial in trials):
+            return map(self._repeatedly, trials)
+        return self._once(trials)
+
+    def _repeatedly(self, trial: Trial) -> Judgement:
+        """Equal bytes need no judging. Others do, since a sum may come in any order."""
+        (first,) = self._once([trial])
+        if first.symptoms or first.excluded:
+            return first
+        requests = [request(trial)._replace(before=())] * (trial.case.calls - 1)
+        replies = self.worker.map(self.device, Caller.call_again, requests, self._for(requests))
+        for number, reply in enumerate(replies, 2):
+            if reply == Reply(first.returned, []):
+                continue
+            first.varies, judgement = True, self.judged(trial, reply)
+            if judgement.symptoms:
+                judgement.varies, judgement.call_number = True, number
+                return judgement
+        return first
+
+    def _for(self, requests: Sequence[Request]) -> Limits:
+        """The worker's copies of the tensors are ours, and not the kernel's to answer for."""
         held = COPIES * max(map(_bytes_in, requests), default=0)
-        limits = Limits(self.limits.seconds, self.limits.memory + held * (held > _NOTICEABLE))
-        replies = self.worker.map(self.device, Caller.call, requests, limits)
+        return Limits(self.limits.seconds, self.limits.memory + held * (held > _NOTICEABLE))
+
+    def _once(self, trials: Sequence[Trial]) -> Iterator[Judgement]:
+        requests = list(map(request, trials))
+        replies = self.worker.map(self.device, Caller.call, requests, self._for(requests))
         batch: list[tuple[Trial, Reply | Loss]] = []
         structure = None
         for trial, reply in zip(trials, replies, strict=True):
@@ -73,6 +96,9 @@ class Checker:
     def detailed(self) -> "Checker":
         return replace(self, judge=self.judge.detailed())
 
+    def measuring(self) -> "Checker":
+        return replace(self, judge=replace(self.judge, measures=True))
+
     def impatient(self, seconds: float, memory: float = math.inf) -> "Checker":
         limits = Limits(min(seconds, self.limits.seconds), min(memory, self.limits.memory))
         return replace(self, limits=limits)
@@ -88,5 +114,5 @@ def request(trial: Trial) -> Request:
     formulas = [] if isinstance(expected, Rule) else flattened(expected)
     sizes = [math.prod(formula.shape) * formula.dtype.size for formula in formulas]
     names = case.kernel.inputs
-    previous = None if case.previous is None else pack_inputs(names, case.previous)
-    return Request(case.kernel.name, pack_inputs(names, case.inputs), case.attrs, sizes, previous)
+    before = [Call(pack_inputs(names, one.inputs), one.attrs) for one in case.calls_before()]
+    return Request(case.kernel.name, pack_inputs(names, case.inputs), case.attrs, sizes, before)

@@ -26,6 +26,7 @@ class Comparison(NamedTuple):
     wrong: HostArray | None
     inconclusive: HostArray | None
     expected_at: Callable[[Index], Expected]  # for a place that is conclusive or wrong
+    strain: Callable[[], float] = float  # the largest error, as a share of its bound
 
 
 def working_dtype(dtype: DType) -> DType:
@@ -76,6 +77,12 @@ def within(actual: HostArray, centre: HostArray, radius: HostArray, dtype: DType
         return (low <= actual) & (actual <= high)
     real = (low.real <= actual.real) & (actual.real <= high.real)
     return real & (low.imag <= actual.imag) & (actual.imag <= high.imag)
+
+
+def strain_of(actual: HostArray, centre: HostArray, radius: HostArray, dtype: DType) -> float:
+    rounding = np.maximum(abs(centre) * dtype.unit_roundoff, dtype.smallest_subnormal)
+    shares = abs(actual - centre) / (radius + rounding)
+    return float(np.max(shares, initial=0, where=np.isfinite(shares)))
 
 
 def too_loose(magnitude: HostArray, radius: HostArray, dtype: DType) -> HostArray | None:

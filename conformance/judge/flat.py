@@ -4,6 +4,8 @@
 first: by plain double arithmetic, which is itself a correct result, or by `estimates`.
 """
 
+from functools import partial
+
 import numpy as np
 
 from opconform.backends.host import HostArray
@@ -18,6 +20,7 @@ from opconform.conformance.judge.comparison import (
     or_none,
     same_bytes,
     same_values,
+    strain_of,
     too_loose,
     within,
 )
@@ -102,18 +105,19 @@ def compare_flat(
     if dtype.kind == "complex":
         right |= ~np.isfinite(actual) & either(~np.isfinite(plainly), estimate.overflows)
     loose = too_loose(abs(plainly), estimate.widest(), dtype)
+    strain = partial(strain_of, actual, estimate.centre, estimate.widest(), dtype)
     is_open = np.asarray(False)  # where only exact arithmetic can tell whether there is a bound
     if estimate.is_bounded is not None:
         is_open = ~estimate.is_bounded | (False if loose is None else loose)
     if (right & ~is_open).all():
-        return Comparison(None, loose, expected_at)
+        return Comparison(None, loose, expected_at, strain)
 
     could_be = np.isfinite(actual)
     if signed_zero:
         could_be &= np.signbit(actual) == np.signbit(plainly)
     right |= could_be & within(actual, estimate.centre, estimate.inner, dtype)
     if (right & ~is_open).all():
-        return Comparison(None, loose, expected_at)
+        return Comparison(None, loose, expected_at, strain)
 
     could_be &= within(actual, estimate.centre, estimate.outer, dtype)
     wrong = ~right & ~could_be & estimate.is_tame
@@ -129,7 +133,7 @@ def compare_flat(
         if loose[place]:
             value = evaluate(element, dtype)
             loose[place] = any(allowed.admits(value * (1 + off)) for off in (-VAGUE, VAGUE))
-    return Comparison(or_none(wrong), or_none(loose), expected_at)
+    return Comparison(or_none(wrong), or_none(loose), expected_at, strain)
 
 
 def _is_one_rounding(root: Node, dtype: DType) -> bool:

@@ -33,6 +33,7 @@ class Judge:
     # The kernels that a backend computes at a looser precision than its others.
     precisions: Mapping[str, Precision] = field(default_factory=dict)
     details: int = 1  # wrong elements to describe. All are counted.
+    measures: bool = False  # whether to find how close the errors come to their bounds
 
     @classmethod
     def of(cls, column: Column) -> "Judge":
@@ -55,7 +56,7 @@ class Judge:
         symptoms = list({symptom.kind: symptom for symptom in reply.symptoms}.values())
         if isinstance(expected, Rule):
             return Judgement(_of_rejection(expected, symptoms), returned=reply.returned)
-        judgement = Judgement(symptoms, returned=reply.returned)
+        judgement = Judgement(symptoms, self._counts(), returned=reply.returned)
         if reply.returned is not None:
             with np.errstate(all="ignore"):
                 symptom = self._outputs(case, expected, reply.returned, sample, judgement.counts)
@@ -73,7 +74,7 @@ class Judge:
             contents.append([packed.content for _, _, packed in matched])
         if (outputs := stacked_outputs([case for case, _, _ in cases])) is None:
             return None
-        counts, first = Counts(), cases[0][0]
+        counts, first = self._counts(), cases[0][0]
         for output, parts in zip(outputs, zip(*contents, strict=True), strict=True):
             if content := b"".join(parts):
                 reading = Reading(
@@ -84,8 +85,12 @@ class Judge:
                     judge_values("", [reading], values, None, counts, details=0)
         if counts.wrong or counts.inconclusive:
             return None
-        each = counts.judged // len(cases)
-        return [Judgement([], Counts(each, each), returned=returned) for _, _, returned in cases]
+        size = counts.judged // len(cases)
+        each = Counts(size, size, strain=counts.strain)
+        return [Judgement([], each, returned=returned) for _, _, returned in cases]
+
+    def _counts(self) -> Counts:
+        return Counts(strain=0.0 if self.measures else None)
 
     def _outputs(
         self,

@@ -14,6 +14,8 @@ class Judgement:
     returned: "Returned | None" = None
     signal: str | None = None
     stderr: str = ""
+    varies: bool = False  # whether a case that is called many times gave different results
+    call_number: int = 1  # of the call that this is about
 
     @property
     def compared(self) -> bool:

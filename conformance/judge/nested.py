@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from opconform.conformance.judge.comparison import (
     element_at,
     or_none,
     same_values,
+    strain_of,
     too_loose,
     within,
 )
@@ -200,7 +202,8 @@ def compare_nested(ball: Ball, actual: HostArray, dtype: DType, flushes: bool) -
         return Expected(dtype.cast(value), _allowed(value, error, ball.sign, dtype, may_flush))
 
     loose = too_loose(ball.magnitude, radius, dtype)
-    return Comparison(or_none(~right), either(loose, ball.wild), expected_at)
+    strain = partial(strain_of, actual, centre, radius, dtype)
+    return Comparison(or_none(~right), either(loose, ball.wild), expected_at, strain)
 
 
 def _is_rounded_from(ball: Ball, actual: HostArray, dtype: DType) -> HostArray:

@@ -43,6 +43,7 @@ class Counts:
     inconclusive: int = 0
     wrong: int = 0
     first_wrong: list[Wrong] = field(default_factory=list)
+    strain: float | None = None  # the largest error as a share of its bound, where it is measured
 
 
 class Reading:
@@ -121,7 +122,9 @@ def judge_values(
     for region in regions:
         actual = region.values(returned)
         comparisons = [first.compare(region, actual)]
-        wrong, inconclusive, _ = comparisons[0]
+        wrong, inconclusive, _, strain = comparisons[0]
+        if counts.strain is not None:
+            counts.strain = max(counts.strain, strain())
         for other in others:
             if wrong is not None:
                 comparisons.append(found := other.compare(region, actual))

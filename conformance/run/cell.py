@@ -3,12 +3,14 @@
 import gc
 import time
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from itertools import islice
+from dataclasses import dataclass
+from itertools import islice, takewhile
 
 from opconform.conformance.cases.scenario import Recipe, Trial
 from opconform.conformance.cases.stream import CaseStream
+from opconform.conformance.failures.history import CallLog
 from opconform.conformance.failures.record import failure_record
 from opconform.conformance.judge.checker import Checker
 from opconform.conformance.judge.huge import HugeChecker, ShortOfMemory
@@ -23,6 +25,7 @@ from opconform.spec.errors import UsageError
 _BATCH = 256
 _BATCH_ELEMENTS = 2**18  # a batch ends with the case that passes this many, in and out
 _REPEATED = 2  # the first cases are run twice, to see whether the results vary
+_REPEATABLE = 2**17  # elements. The scenario `races` does that for larger cases.
 
 
 def run_cell(session: Session, subject: Subject, cell_id: CellId, seconds: float = 0) -> Cell:
@@ -59,14 +62,22 @@ def _rare_collections() -> Iterator[None]:
 def _run(
     session: Session, subject: Subject, cell_id: CellId, recipe: Recipe, deadline: float
 ) -> Cell:
-    checker, history = session.checker(subject), session.history(subject)
+    checker, history, options = session.checker(subject), session.history(subject), session.options
     tally = Tally(cell_id, history.known)
-    stream = CaseStream(recipe, session.options.seed, quick=session.options.quick)
+    stream = CaseStream(recipe, options.seed, quick=options.quick, examples=options.examples)
     if recipe.scenario.order == "huge":
         return _run_huge(HugeChecker(**vars(checker)), stream, tally)
-    tally.add_all(_judged(checker, _batches(stream, subject, deadline, tally)))
+    started = time.monotonic()
+    planned = islice(stream.planned(), subject.declared.max_cases)
+    tally.add_all(_judged(checker, history.calls, _batches(planned), _REPEATED))
+    budget = _Budget(checker.measuring(), history.calls, tally, started, deadline)
+    if budget.affordable():
+        stream.further(budget.spend)
     remember(history, subject, tally)
-    return tally.record(session.minimiser(subject, tally).shrunk)
+    cell = tally.record(session.minimiser(subject, tally).shrunk)
+    if cell.failures:  # they were confirmed in fresh workers
+        history.calls.clear()
+    return cell
 
 
 def _run_huge(checker: HugeChecker, stream: CaseStream, tally: Tally) -> Cell:
@@ -78,31 +89,48 @@ def _run_huge(checker: HugeChecker, stream: CaseStream, tally: Tally) -> Cell:
     return tally.record(lambda found: failure_record(found, None))
 
 
-def _judged(checker: Checker, batches: Iterator[list[Trial]]) -> Iterator[Judged]:
-    for number, batch in enumerate(batches):
-        again = batch[:_REPEATED] if number == 0 else []
-        judgements, first = checker.check(batch + again), []
-        for trial, judgement in zip(batch, judgements, strict=False):
+@dataclass
+class _Budget:
+    """The time that a cell has left for further cases."""
+
+    checker: Checker
+    calls: CallLog
+    tally: Tally
+    started: float
+    deadline: float
+
+    def affordable(self) -> int:
+        """How many more cases to try. A whole batch of slow calls would overrun the deadline."""
+        now, cell = time.monotonic(), self.tally.cell
+        if now >= self.deadline or self.tally.has_unexpected() or self.tally.is_too_dear():
+            return 0
+        rate = (cell.cases + cell.excluded) / max(now - self.started, 1e-6)
+        return int((self.deadline - now) * rate) + 1
+
+    def spend(self, trials: Iterator[Trial]) -> float | None:
+        strain = 0.0
+        while batch := _batch_of(trials, min(self.affordable(), _BATCH)):
+            judged = _judged(self.checker, self.calls, [batch])
+            strain = max(strain, self.tally.add_all(judged))
+        return strain if self.affordable() else None
+
+
+def _judged(
+    checker: Checker, calls: CallLog, batches: Iterable[list[Trial]], repeated: int = 0
+) -> Iterator[Judged]:
+    for batch in batches:
+        again = list(takewhile(lambda one: one.elements <= _REPEATABLE, batch[:repeated]))
+        repeated, first = 0, []
+        for trial, judgement in zip(batch + again, checker.check(batch + again), strict=True):
+            if not judgement.excluded:
+                calls.add(trial.case)
             first.append(judgement)
-            yield Judged(trial, judgement)
-        yield from map(Judged, again, judgements, first)
+            is_repeat = len(first) > len(batch)
+            yield Judged(trial, judgement, first[-1 - len(batch)] if is_repeat else None)
 
 
-def _batches(
-    stream: CaseStream, subject: Subject, deadline: float, tally: Tally
-) -> Iterator[list[Trial]]:
-    started = time.monotonic()
-    planned = islice(stream.planned(), subject.declared.max_cases)
-    while batch := _batch_of(planned, _BATCH):
-        yield batch
-    further = stream.further()
-    size = min(_BATCH, subject.declared.max_cases or _BATCH)
-    while (now := time.monotonic()) < deadline and not tally.has_unexpected():
-        # A whole batch of slow calls would overrun the deadline.
-        elapsed = max(now - started, 1e-6)
-        affordable = (deadline - now) * (tally.cell.cases + tally.cell.excluded) / elapsed
-        if not (batch := _batch_of(further, min(size, int(affordable) + 1))):
-            break
+def _batches(trials: Iterator[Trial]) -> Iterator[list[Trial]]:
+    while batch := _batch_of(trials, _BATCH):
         yield batch
 
 

@@ -24,6 +24,7 @@ class Options:
     ops: tuple[str, ...] = ()  # files or modules that define more kernels
     seed: int = 0
     budget: float | None = None
+    examples: int | None = None  # of each drawn scenario, in the place of its own count
     timeout: float = 20
     memory: float = 4  # GiB that one call may take
     precision: str | None = None  # in the place of the one that each backend declares

@@ -39,6 +39,8 @@ def selected_recipes(options: Options) -> list[Recipe]:
                 continue
             if options.quick and not scenario.is_small:
                 continue
+            if not is_named and any(other.name not in dtypes for other in scenario.other_dtypes):
+                continue  # a kernel that was not written for a dtype must not be called with it
             possible = [dtype for dtype in kernel.dtypes if dtype in scenario.possible]
             possible.sort(key=lambda dtype: dtype is not FLOAT32)
             if not scenario.usual and not is_named:

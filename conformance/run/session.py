@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from opconform.backends.loading import CannotTravel, Target
+from opconform.conformance.failures.history import CallLog
 from opconform.conformance.failures.minimise import Minimiser, ShrinkMemory
 from opconform.conformance.judge.checker import Checker
 from opconform.conformance.judge.judge import Judge
@@ -45,6 +46,7 @@ class History:
     returned: set[str] = field(default_factory=set)  # kernels of which some call has come back
     stalled_cells: Counter[str] = field(default_factory=Counter)  # by kernel; hangs and memory
     always_crashes: dict[str, bool] = field(default_factory=dict)  # by kernel, once it is known
+    calls: CallLog = field(default_factory=CallLog)
     shrinking: ShrinkMemory = field(default_factory=ShrinkMemory)
 
 
@@ -74,7 +76,12 @@ class Session:
         checker, history = self.checker(subject), self.history(subject)
         has_returned = bool(history.returned)
         return Minimiser(
-            checker, subject.column, history.shrinking, tally.known_alike, has_returned
+            checker,
+            subject.column,
+            history.shrinking,
+            history.calls,
+            tally.known_alike,
+            has_returned,
         )
 
     def history(self, subject: Subject) -> History:

@@ -22,7 +22,7 @@ def probe_cells_of(subject: Subject, recipes: Iterable[Recipe]) -> dict[str, lis
     ordinary = [
         cell_id
         for recipe in recipes
-        if recipe.scenario.order not in ("sized", "huge")
+        if recipe.scenario.order not in ("sized", "covering", "huge")
         and not subject.obstacle(cell_id := subject.cell_id(recipe), list(recipe.scenario.layouts))
     ]
     by_kernel = {k: list(ids) for k, ids in groupby(ordinary, key=lambda cell_id: cell_id.kernel)}

@@ -34,17 +34,22 @@ class Tally:
         self._wordings: dict[Entry | None, set[str]] = {}  # of exceptions
         self._exclusion = ""
 
-    def add_all(self, cases: Iterable[Judged]) -> None:
-        """It stops early where every further case would cost a worker."""
+    def add_all(self, cases: Iterable[Judged]) -> float:
+        """It gives the largest error that was measured, as a share of its bound."""
+        strain = 0.0
         for trial, judgement, earlier in cases:
             if earlier is None:
                 self._add(trial, judgement)
             else:
                 self._add_repeat(trial, earlier, judgement)
-            if judgement.symptoms and (
-                self.count("crash") >= MAX_CRASHES or self.count("hang", "memory")
-            ):
-                return
+            strain = max(strain, judgement.counts.strain or 0)
+            if judgement.symptoms and self.is_too_dear():
+                break
+        return strain
+
+    def is_too_dear(self) -> bool:
+        """Whether every further case would cost a worker."""
+        return self.count("crash") >= MAX_CRASHES or self.count("hang", "memory") > 0
 
     def _add(self, trial: Trial, judgement: Judgement) -> None:
         cell = self.cell
@@ -53,6 +58,7 @@ class Tally:
             self._exclusion = judgement.excluded
             return
         cell.cases += judgement.compared
+        cell.nondeterministic += judgement.varies
         cell.returned += judgement.counts.returned
         cell.elements += judgement.counts.judged
         cell.inconclusive += judgement.counts.inconclusive

@@ -2,7 +2,10 @@
 
 import json
 import re
+from collections.abc import Callable
+from functools import partial
 from itertools import islice
+from typing import Any
 
 import numpy as np
 
@@ -41,8 +44,13 @@ def try_user_ops(options: Options) -> None:
             raise UsageError(f"{where}: {cause}") from None
 
 
+def _builder(recipe: Recipe) -> Callable[..., Any]:
+    build = recipe.scenario.build
+    return build.args[0] if isinstance(build, partial) else build
+
+
 def _has_our_builder(recipe: Recipe) -> bool:
-    return recipe.scenario.build.__module__.startswith("opconform.")
+    return _builder(recipe).__module__.startswith("opconform.")
 
 
 def _try(recipe: Recipe, seed: int) -> None:
@@ -75,7 +83,7 @@ def _single_inputs(trial: Trial) -> list[str]:
 
 def _described(recipe: Recipe, error: Exception) -> str:
     # The builder of a sized scenario is ours, around one that is likely beside the kernel.
-    users = recipe.kernel.definition if _has_our_builder(recipe) else recipe.scenario.build
+    users = recipe.kernel.definition if _has_our_builder(recipe) else _builder(recipe)
     place = place_of(users, error)
     if isinstance(error, UsageError):  # one about a formula names its own line
         return str(error) if re.match(r"\S+:\d+: ", str(error)) else f"{place}: {error}"

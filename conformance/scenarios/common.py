@@ -1,7 +1,10 @@
 """Pieces that the scenarios of several kernels use."""
 
+import math
+from collections.abc import Callable, Sequence
+
 from opconform.backends.host import HostArray
-from opconform.conformance.cases.arrays import rounded_to
+from opconform.conformance.cases.arrays import ArrayData, Deal, rounded_to
 from opconform.conformance.cases.maker import Maker
 from opconform.conformance.cases.scenario import Builder
 from opconform.spec.case import Case
@@ -12,6 +15,9 @@ from opconform.spec.tensor import Tensor
 # Around the ends of int32 and int64, and numbers whose low 32 or 16 bits look harmless.
 WIDE_INTEGERS = (2**31 - 1, 2**31, 2**63 - 1, 2**32, 2**32 + 1, 2**16, 2**15, 2**62, 2**63 - 2)
 
+
+# Inside an axis of three, and the ends of int32 and int64 in both directions.
+EXTREME_BOUNDS = (1, 2**31 - 1, -(2**31), 2**31, -(2**31) - 1, 2**63 - 1, -(2**63))
 
 # Short lengths, and those around common sizes of vectors, warps and blocks.
 _LADDER = (1, 2, 3, 4, 5, 7, 8, 9, 16, 17, 31, 33, 64, 65, 100, 129, 257, 600, 1025, 2049, 4100)
@@ -24,6 +30,37 @@ def ladder_length(make: Maker, longest: int = _LADDER[-1]) -> int:
 def holding_array(make: Maker, values: HostArray) -> Tensor:
     """A tensor of these values, rounded to the dtype."""
     return make.holding(values.shape, rounded_to(make.dtype, values).ravel().tolist())
+
+
+def substitute(tensors: Sequence[Tensor], other: Callable[[int, Scalar], Scalar]) -> None:
+    """Replace values, like by like, so that a layout that repeats them stays possible.
+
+    The function also gets the place of the value among the distinct ones.
+    """
+    chosen: dict[str, Scalar] = {}
+
+    def instead(value: Scalar) -> Scalar:
+        if (key := repr(value)) not in chosen:
+            chosen[key] = other(len(chosen), value)
+        return chosen[key]
+
+    def changed(tensor: Tensor) -> Tensor:
+        origin = tensor.data.origin if isinstance(tensor.data, ArrayData) else None
+        if isinstance(origin, Deal):
+            deal = Deal(list(map(instead, origin.pool)), origin.seed)
+            tensor.data = ArrayData.dealt(deal, tensor.dtype, tensor.size)
+        elif origin:
+            tensor.data = ArrayData.tiled(changed(origin), tensor.shape)
+        else:
+            tensor.data = list(map(instead, tensor.data))
+        return tensor
+
+    for tensor in tensors:
+        changed(tensor)
+
+
+def has_room_to_double(shape: Shape) -> bool:
+    return math.prod(shape) <= 2**16
 
 
 def wide_integer(make: Maker, sign: int) -> int:

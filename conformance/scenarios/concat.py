@@ -5,7 +5,12 @@ from collections.abc import Sequence
 from opconform.conformance.cases.maker import Maker
 from opconform.conformance.cases.suite import Suite
 from opconform.conformance.scenarios.axes import missing_axis
-from opconform.conformance.scenarios.common import beside, empty_shape, high_rank_shape
+from opconform.conformance.scenarios.common import (
+    beside,
+    empty_shape,
+    has_room_to_double,
+    high_rank_shape,
+)
 from opconform.spec.case import Case
 from opconform.spec.indexing import Shape, with_entry
 from opconform.spec.registry import shipped
@@ -35,6 +40,15 @@ def other_axes(make: Maker) -> Shape:
 def any_inputs(make: Maker) -> Case:
     """Two to four small tensors, along any axis."""
     return joined(make, other_axes(make), some_lengths(make))
+
+
+@suite.shaped
+def beside_others(make: Maker, shape: Shape) -> Case:
+    axis = make.integer(0, len(shape) - 1)
+    length = shape[axis]
+    other = length if has_room_to_double(shape) else length // 3 + 1
+    lengths = make.choice([[length, other], [1, length], [length, 2, other]])
+    return call(make, [with_entry(shape, axis, length) for length in lengths], axis)
 
 
 @suite.scenario(cases=8)

@@ -43,7 +43,11 @@ def in_mode(make: Maker, *, exclusive: bool, reverse: bool) -> Case:
 @suite.general
 def any_axis(make: Maker) -> Case:
     """A small tensor, along any axis, in any mode."""
-    shape = make.shape((1, 3), (1, 5), 30)
+    return along_any_axis(make, make.shape((1, 3), (1, 5), 30))
+
+
+@suite.shaped
+def along_any_axis(make: Maker, shape: Shape) -> Case:
     return call(make, shape, make.integer(0, len(shape) - 1))
 
 

@@ -6,7 +6,14 @@ from typing import TypeAlias
 
 from opconform.conformance.cases.maker import Maker
 from opconform.conformance.cases.suite import Suite
-from opconform.conformance.scenarios.common import beside, empty_shape, high_rank_shape, signed
+from opconform.conformance.scenarios.common import (
+    beside,
+    dense_shape,
+    empty_shape,
+    high_rank_shape,
+    signed,
+    substitute,
+)
 from opconform.spec.case import Case
 from opconform.spec.dtypes import (
     BFLOAT16,
@@ -33,12 +40,9 @@ Pair: TypeAlias = tuple[Scalar, Scalar]
 def call(make: Maker, x_shape: Shape, y_shape: Shape) -> Case:
     x, y = make.tensor(x_shape, factors=2), make.tensor(y_shape, factors=2)
     if make.kernel.base_name == "equal":
-        # Independent values are hardly ever equal. Like values get like substitutes, so that a
-        # broadcast layout stays possible.
-        shared = [*x.data[: make.integer(1, 2)], *y.data[:1]]
-        places = {value: place for place, value in enumerate(dict.fromkeys([*x.data, *y.data]))}
-        for tensor in (x, y):
-            tensor.data = [shared[places[value] % len(shared)] for value in tensor.data]
+        # Independent values are hardly ever equal.
+        few = [*x.data[: make.integer(1, 2)], *y.data[:1]]
+        substitute([x, y], lambda place, _: few[place % len(few)])
     return make.case(x, y)
 
 
@@ -75,6 +79,23 @@ def any_shapes(make: Maker) -> Case:
     """Two small operands, of which one may be broadcast."""
     shape = make.shape((1, 3), (1, 5), 36)
     return in_either_order(make, shape, partner(make, shape))
+
+
+@suite.shaped
+def with_a_partner(make: Maker, shape: Shape) -> Case:
+    is_alike = make.boolean()
+    return in_either_order(make, shape, shape if is_alike else partner(make, shape))
+
+
+@suite.scenario(cases=16)
+def alternately_stretched(make: Maker) -> Case:
+    """An operand has length 1 on every other axis of 4 to 6, so that no two axes can be merged."""
+    shape, first = dense_shape(make, (4, 6)), make.integer(0, 1)
+    odd, even = (
+        tuple(1 if axis % 2 == parity else length for axis, length in enumerate(shape))
+        for parity in (first, 1 - first)
+    )
+    return in_either_order(make, odd, make.choice([shape, even]))
 
 
 @suite.scenario(cases=12)

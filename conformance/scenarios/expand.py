@@ -5,10 +5,12 @@ from collections.abc import Sequence
 
 from opconform.conformance.cases.maker import Maker
 from opconform.conformance.cases.suite import Suite
+from opconform.conformance.cases.values import rare_values
 from opconform.conformance.scenarios.common import (
     beside,
     dense_shape,
     empty_shape,
+    has_room_to_double,
     high_rank_shape,
     wide_integer,
     with_wrong_out_grad,
@@ -43,6 +45,28 @@ def any_times(make: Maker) -> Case:
     """A small tensor, tiled a few times."""
     shape = make.shape((1, 3), (1, 3), 9)
     return call(make, shape, times_for(make, shape))
+
+
+@suite.shaped
+def to_about(make: Maker, out: Shape) -> Case:
+    """Along each axis x is long and is repeated little, or is short and is repeated much."""
+    shape: list[int] = []
+    times: list[int] = []
+    for length in out:
+        room = has_room_to_double((*out, *times))
+        own, count = make.choice([(length, 1), (length, 1 + room), (1, length), (3, length // 3)])
+        shape.append(own if count else length)
+        times.append(count or 1)
+    return call(make, tuple(shape), times)
+
+
+@suite.enumerated(only=["legacy_expand"])
+def one_value(make: Maker) -> Case:
+    """x has one element, so that tiling it is a fill. It may be a value that looks like zero."""
+    value = make.choice([1, *rare_values(make.dtype)[1], *rare_values(make.dtype)[2]])
+    times = make.with_length((2,) * make.integer(0, 1), make.choice([3, 33, 4100]))
+    x = make.holding((1,) * len(times), [make.dtype.cast(value)])
+    return make.case(x, expand_times=list(times))
 
 
 @suite.scenario(dtypes=[FLOAT32, INT32])

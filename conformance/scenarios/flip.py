@@ -29,6 +29,9 @@ def any_axes(make: Maker) -> Case:
     return over_some_axes(make, make.shape((1, 3), (1, 6), 48))
 
 
+suite.shaped(over_some_axes)
+
+
 @suite.scenario(cases=4)
 def rank_zero(make: Maker) -> Case:
     """x has rank 0, so axis is empty."""

@@ -50,6 +50,9 @@ def any_shape(make: Maker) -> Case:
     return call(make, make.shape((1, 3), (1, 5), 40))
 
 
+suite.shaped(call)
+
+
 @suite.scenario(cases=4)
 def rank_zero(make: Maker) -> Case:
     """shape is empty."""

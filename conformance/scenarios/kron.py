@@ -33,8 +33,22 @@ def in_either_order(make: Maker, first: Shape, second: Shape) -> Case:
 
 @suite.general
 def any_shapes(make: Maker) -> Case:
-    """Two small operands."""
-    return call(make, make.shape((1, 3), (1, 4), 8), make.shape((1, 3), (1, 4), 8))
+    """Two small operands, most often of one rank."""
+    x = make.shape((1, 3), (1, 4), 8)
+    return call(make, x, make.shape(make.choice([(len(x), len(x)), (1, 3)]), (1, 4), 8))
+
+
+@suite.shaped
+def to_about(make: Maker, shape: Shape) -> Case:
+    """One operand has the shape and the other is tiny, or each has about its root."""
+    tiny = (1,) * (len(shape) - 1)
+    roots = tuple(math.isqrt(length - 1) + 1 for length in shape)
+    if (form := make.integer(0, 2)) == 2:
+        return call(make, roots, roots)
+    small = make.with_length(tiny, 2)
+    if math.prod(shape) > 2**20:
+        shape = tuple(-(-length // factor) for length, factor in zip(shape, small, strict=True))
+    return call(make, small, shape) if form else call(make, shape, small)
 
 
 @suite.scenario(dtypes=[FLOAT32, INT32])

@@ -2,6 +2,7 @@
 
 from opconform.conformance.cases.maker import Maker
 from opconform.conformance.cases.suite import Suite
+from opconform.conformance.scenarios.families.contract import of_shape
 from opconform.spec.case import Case
 from opconform.spec.dtypes import NUMERIC
 from opconform.spec.indexing import Shape
@@ -18,6 +19,17 @@ def call(make: Maker, x: Shape, y: Shape) -> Case:
 def broadcasting_to(make: Maker, batch: Shape) -> Shape:
     """The batch, perhaps without its leading axes and with length 1 on others."""
     return tuple(1 if make.integer(0, 2) == 2 else n for n in batch[make.integer(0, len(batch)) :])
+
+
+@suite.shaped
+def batched(make: Maker, shape: Shape) -> Case:
+    """From rank 3 on, an operand may have the whole shape, of which the start is its batch."""
+    if len(shape) < 3 or make.integer(0, 2) == 2:
+        return of_shape(make, shape)
+    *batch, rows, columns = shape
+    other, short = broadcasting_to(make, tuple(batch)), make.integer(1, 3)
+    options = [(shape, (*other, columns, short)), ((*other, short, rows), shape)]
+    return call(make, *make.choice(options))
 
 
 @suite.scenario(dtypes=NUMERIC)

@@ -6,7 +6,13 @@ from collections.abc import Sequence
 from opconform.conformance.cases.maker import Maker
 from opconform.conformance.cases.suite import Suite
 from opconform.conformance.cases.values import SMALL_INTEGERS
-from opconform.conformance.scenarios.common import beside, empty_shape, high_rank_shape
+from opconform.conformance.scenarios.common import (
+    beside,
+    empty_shape,
+    has_room_to_double,
+    high_rank_shape,
+    substitute,
+)
 from opconform.spec.case import Case
 from opconform.spec.dtypes import (
     BOOL,
@@ -32,10 +38,8 @@ def small_shape(make: Maker) -> Shape:
 
 
 def sparse(make: Maker, shape: Shape) -> Case:
-    """Zeros replace each occurrence of some values, so a broadcast layout stays possible."""
     x = make.tensor(shape)
-    zeroed = {value for value in dict.fromkeys(x.data) if make.integer(0, 2) == 2}
-    x.data = [make.dtype.zero if value in zeroed else value for value in x.data]
+    substitute([x], lambda _, value: make.dtype.zero if make.integer(0, 2) == 2 else value)
     return make.case(x)
 
 
@@ -56,6 +60,15 @@ def uniform(make: Maker, value: Scalar) -> Case:
 def any_shape(make: Maker) -> Case:
     """A small tensor, about a third of it zeros."""
     return sparse(make, small_shape(make))
+
+
+@suite.shaped
+def of_any_density(make: Maker, shape: Shape) -> Case:
+    """A large one is mostly zeros, since the reference lists the others one by one."""
+    x, zero = make.tensor(shape), make.dtype.zero
+    kept = make.choice([2, 5] if has_room_to_double(shape) else [7, 17])
+    substitute([x], lambda place, value: value if place % kept == 0 else zero)
+    return make.case(x)
 
 
 @suite.scenario(dtypes=[FLOAT32, BOOL], cases=8)

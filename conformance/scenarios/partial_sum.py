@@ -1,10 +1,16 @@
 """Scenarios for partial_sum and its gradient."""
 
+import math
 from collections.abc import Sequence
 
 from opconform.conformance.cases.maker import Maker
 from opconform.conformance.cases.suite import Suite
-from opconform.conformance.scenarios.common import beside, wide_integer, with_wrong_out_grad
+from opconform.conformance.scenarios.common import (
+    beside,
+    has_room_to_double,
+    wide_integer,
+    with_wrong_out_grad,
+)
 from opconform.spec.case import Case
 from opconform.spec.dtypes import FLOAT32, INT32
 from opconform.spec.indexing import Shape
@@ -39,6 +45,15 @@ def alike(make: Maker) -> list[Shape]:
 def equal_widths(make: Maker) -> Case:
     """A few matrices of one shape, and any window."""
     return any_window(make, alike(make))
+
+
+@suite.shaped
+def wide_window(make: Maker, shape: Shape) -> Case:
+    rows, width = math.prod(shape[:-1]), shape[-1]
+    start = make.integer(0, min(width - 1, 3))
+    length = make.choice([-1, max(width - start - 1, 1), (width - start + 1) // 2])
+    count = make.integer(1, 3) if has_room_to_double(shape) else 2
+    return call(make, [(rows, width)] * count, start, length)
 
 
 @suite.scenario(cases=16)

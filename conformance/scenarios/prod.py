@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from opconform.conformance.cases.arrays import ArrayData, rounded_to, values_of
 from opconform.conformance.cases.maker import Maker
+from opconform.conformance.cases.overlaps import periodic
 from opconform.conformance.cases.suite import Suite
 from opconform.conformance.cases.values import UNITS
 from opconform.conformance.scenarios.common import (
@@ -19,10 +21,19 @@ from opconform.conformance.scenarios.common import (
     with_wrong_out_grad,
 )
 from opconform.spec.case import Case
-from opconform.spec.dtypes import COMPLEX64, FLOAT16, FLOAT32, FLOAT64, INT32, DType, Scalar
+from opconform.spec.dtypes import (
+    COMPLEX64,
+    FLOAT16,
+    FLOAT32,
+    FLOAT64,
+    INT32,
+    INTEGERS,
+    DType,
+    Scalar,
+)
 from opconform.spec.formulas.evaluation import evaluate
 from opconform.spec.formulas.nodes import Product
-from opconform.spec.indexing import Shape
+from opconform.spec.indexing import Shape, entries_at
 from opconform.spec.kernels.prod import Groups
 from opconform.spec.registry import shipped
 from opconform.spec.rules import InvalidInput
@@ -31,6 +42,8 @@ from opconform.spec.tensor import Tensor
 suite = Suite(*shipped("prod", "prod_grad"))
 
 Attrs = dict[str, Any]
+_EXACTLY = 64  # elements, up to which the forward result comes from exact arithmetic
+_MOST_GROUPS = 1021  # that differ, so that a record can hold the forward result
 WITH_ZEROS = [FLOAT32, INT32, FLOAT16, COMPLEX64]
 
 
@@ -55,7 +68,7 @@ def call(make: Maker, shape: Shape, attrs: Attrs) -> Case:
     return call_on(make, make.tensor(shape, factors=group_size(shape, attrs) + 1), attrs)
 
 
-def call_on(make: Maker, x: Tensor, attrs: Attrs, out: list[Scalar] | None = None) -> Case:
+def call_on(make: Maker, x: Tensor, attrs: Attrs, out: Sequence[Scalar] | None = None) -> Case:
     if not make.kernel.gradient:
         return make.case(x, **attrs)
     try:
@@ -63,11 +76,31 @@ def call_on(make: Maker, x: Tensor, attrs: Attrs, out: list[Scalar] | None = Non
     except InvalidInput:  # the forward result that a lax implementation would give
         dims = sorted({dim % max(x.rank, 1) for dim in attrs["dims"]})
         groups = Groups(x.shape, dims, attrs["keep_dim"], attrs["reduce_all"])
+    if out is None and make.theme and x.size > _EXACTLY:
+        x, out = with_products(x, groups)
     if out is None:
         values = [[x.data[position] for position in group] for group in positions_in(groups, x)]
         out = [correctly_rounded_product(group, x.dtype) for group in values]
     out_grad = make.tensor(groups.out_shape, factors=min(x.size // (len(out) or 1), 16) + 1)
     return make.case(x, make.holding(groups.out_shape, out), out_grad, **attrs)
+
+
+def with_products(x: Tensor, groups: Groups) -> tuple[Tensor, Sequence[Scalar]]:
+    """x with groups that repeat if they are many, and their products, rounded from long doubles."""
+    periods, room = list(x.shape), _MOST_GROUPS
+    kept = [axis for axis in range(x.rank) if axis not in groups.axes]
+    if math.prod(groups.out_shape) > 2 * room:
+        for number, axis in enumerate(sorted(kept, key=lambda axis: x.shape[axis])):
+            periods[axis] = min(periods[axis], int(room ** (1 / (len(kept) - number))))
+            room //= periods[axis]
+        x = periodic(x, tuple(periods))
+    wide = {"complex": np.clongdouble, "float": np.longdouble}.get(x.dtype.kind, np.int64)
+    with np.errstate(all="ignore"):
+        tile = values_of(x)[tuple(map(slice, periods))]
+        products = rounded_to(x.dtype, tile.astype(wide).prod(tuple(groups.axes), keepdims=True))
+    shape = products.shape if len(groups.out_shape) == x.rank else entries_at(products.shape, kept)
+    out = Tensor(x.dtype, shape, products.ravel().tolist())
+    return x, out.data if shape == groups.out_shape else ArrayData.tiled(out, groups.out_shape)
 
 
 def positions_in(groups: Groups, x: Tensor) -> list[list[int]]:
@@ -98,6 +131,31 @@ def any_axes(make: Maker) -> Case:
     """A small tensor, reduced over one axis, several or all."""
     shape = make.shape((1, 3), (1, 8), 54)
     return call(make, shape, some_axes(make, len(shape)))
+
+
+@suite.shaped
+def over_some_axes(make: Maker, shape: Shape) -> Case:
+    """Most often one axis, and each in its turn."""
+    axes = [[axis] for axis in range(len(shape))]
+    dims = make.choice([*axes, None]) if len(shape) > 1 else [0]
+    return call(make, shape, over(make, dims) if dims else some_axes(make, len(shape)))
+
+
+@suite.enumerated()
+def empty_beside_several(make: Maker) -> Case:
+    """Two axes or more are reduced, and any one axis has length 0."""
+    shape = make.with_length(make.choice([(2, 3), (2, 1, 3)]), 0)
+    dims = [axis for axis in range(len(shape)) if make.boolean()]
+    return call(make, shape, over(make, dims if len(dims) > 1 else []))
+
+
+@suite.scenario(dtypes=[FLOAT32, *INTEGERS], only=["prod"], layouts=["broadcast"])
+def powers(make: Maker) -> Case:
+    """The reduced axis is broadcast, so that each product is a power."""
+    bases = [1, -1, 2, 3, -2, 0] if not make.dtype.is_inexact else [1, -1, 0]
+    count = make.choice([2, 7, 33, 128, 256, 257])
+    data = [make.dtype.cast(base) for base in bases for _ in range(count)]
+    return call_on(make, make.holding((len(bases), count), data), over(make, [1]))
 
 
 def with_zeros(make: Maker, least_group: int, count: Callable[[int], int], zero: float = 0) -> Case:

@@ -58,6 +58,11 @@ def any_shape(make: Maker) -> Case:
     return call(make, old, factored(make, math.prod(old)))
 
 
+@suite.shaped
+def regrouped(make: Maker, old: Shape) -> Case:
+    return call(make, old, make.choice([(math.prod(old),), old[::-1], (-1, old[-1]), (0, 1, -1)]))
+
+
 @suite.scenario()
 def inferred_length(make: Maker) -> Case:
     """An entry of shape is -1."""

@@ -6,6 +6,7 @@ from typing import TypeAlias
 from opconform.conformance.cases.maker import Maker
 from opconform.conformance.cases.suite import Suite
 from opconform.conformance.scenarios.common import (
+    EXTREME_BOUNDS,
     beside,
     empty_shape,
     high_rank_shape,
@@ -69,6 +70,21 @@ def decreased(make: Maker, shape: Shape, count: int, bounder: Bounder = one_elem
 def any_bounds(make: Maker) -> Case:
     """A part of a small tensor, cut along one axis, several or all."""
     return sliced(make, small_shape(make), inside)
+
+
+@suite.shaped
+def most_of(make: Maker, shape: Shape) -> Case:
+    def trimmed(make: Maker, length: int) -> Bounds:
+        start = min(make.choice([0, 1, length // 3]), length - 1)
+        return start, max(length - make.integer(0, 1), start + 1)
+
+    return sliced(make, shape, trimmed)
+
+
+@suite.enumerated()
+def extreme_bounds(make: Maker) -> Case:
+    """Each bound is at either end of int32 or int64, so that the start may lie past the end."""
+    return call(make, (3,), {0: (make.choice(EXTREME_BOUNDS), make.choice(EXTREME_BOUNDS))})
 
 
 @suite.scenario()

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 from opconform.conformance.cases.maker import Maker
-from opconform.conformance.scenarios.common import wide_integer
+from opconform.conformance.scenarios.common import EXTREME_BOUNDS, wide_integer
 from opconform.spec.indexing import Shape
 from opconform.spec.kernels.slice_selection import Slice, header_rule, python_rule
 from opconform.spec.rules import InvalidInput, Unspecified
@@ -97,6 +97,19 @@ def wide_bounds(make: Maker, length: int) -> Cut:
     return Cut(low, high, stride) if stride > 0 else Cut(high, low, stride)
 
 
+def extreme_bounds(make: Maker, length: int) -> Cut:
+    start, end = make.choice(EXTREME_BOUNDS), make.choice(EXTREME_BOUNDS)
+    return Cut(start, end, make.choice((1, -1, -2)))
+
+
+def end_to_end(make: Maker, length: int) -> Cut:
+    """From the first element or the second to the last, in either direction."""
+    stride, skipped = make.choice((1, -1, 2, -2, 3)), min(make.integer(0, 1), length - 1)
+    if stride > 0:
+        return Cut(skipped, length, stride)
+    return Cut(length - 1 - skipped, through_zero(make, length), stride)
+
+
 def wide_stride(make: Maker, length: int) -> Cut:
     start, end, stride, _ = make.choice([forward, backward])(make, length)
     return Cut(start, end, wide_integer(make, stride))
@@ -147,6 +160,7 @@ def zero_stride(make: Maker, length: int) -> Cut:
 def wrong_direction(make: Maker, length: int) -> Cut:
     low = make.integer(0, length - 1)
     high, stride = make.integer(low + 1, length), make.choice((1, -1, 2, -2))
+    high = make.choice([high, high, wide_integer(make, 1)])
     return Cut(high, low, stride) if stride > 0 else Cut(low, high, stride)
 
 

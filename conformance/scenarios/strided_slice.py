@@ -56,6 +56,19 @@ def any_slice(make: Maker) -> Case:
     return call(make, shape, sliced(make, shape, axes, cuts.any_direction))
 
 
+@suite.shaped
+def end_to_end(make: Maker, shape: Shape) -> Case:
+    axes = [axis for axis in range(len(shape) - 1) if make.boolean()]
+    axes += [len(shape) - 1] * (not axes or make.integer(0, 2) < 2)
+    return call(make, shape, sliced(make, shape, axes, cuts.end_to_end))
+
+
+@suite.enumerated()
+def extreme_bounds(make: Maker) -> Case:
+    """Each bound is at either end of int32 or int64, with the stride and against it."""
+    return call(make, (3,), sliced(make, (3,), [0], cuts.extreme_bounds))
+
+
 @suite.scenario(dtypes=[FLOAT32, INT32])
 def negative_stride(make: Maker) -> Case:
     """Every stride is negative."""

@@ -5,7 +5,12 @@ from collections.abc import Sequence
 from opconform.conformance.cases.maker import Maker
 from opconform.conformance.cases.suite import Suite
 from opconform.conformance.scenarios import slice_bounds as cuts
-from opconform.conformance.scenarios.common import empty_shape, high_rank_shape, other_shape
+from opconform.conformance.scenarios.common import (
+    empty_shape,
+    has_room_to_double,
+    high_rank_shape,
+    other_shape,
+)
 from opconform.conformance.scenarios.slice_bounds import Attrs, Cut, Cutter, attrs_of
 from opconform.spec.case import Case
 from opconform.spec.indexing import Shape
@@ -40,6 +45,22 @@ def any_slice(make: Maker) -> Case:
     count = make.integer(1, 4)
     attrs = attrs_of([0], [cuts.any_direction(make, count)])
     return call(make, [make.shape((1, 2), (1, 3)) for _ in range(count)], attrs)
+
+
+@suite.shaped
+def among_others(make: Maker, shape: Shape) -> Case:
+    """The tensor of that shape is always selected."""
+    shapes = [shape, (2,), shape if has_room_to_double(shape) else (3,)]
+    cut = make.choice(
+        [Cut(0, 3, 1), Cut(0, 3, 2), Cut(2, cuts.through_zero(make, 3), -2), Cut(0, 1, 1)]
+    )
+    return call(make, shapes, attrs_of([0], [cut]))
+
+
+@suite.enumerated()
+def extreme_bounds(make: Maker) -> Case:
+    """Each bound is at either end of int32 or int64, with the stride and against it."""
+    return call(make, [(1,)] * 3, attrs_of([0], [cuts.extreme_bounds(make, 3)]))
 
 
 @suite.scenario()

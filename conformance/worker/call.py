@@ -1,13 +1,14 @@
 """One call of a backend's kernel, with everything that can be checked without the reference."""
 
 from collections.abc import Sequence
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from opconform.backends.host import NUMPY_DTYPES
 from opconform.backends.protocol import Array, Backend
-from opconform.conformance.cases.layouts import lay_out
+from opconform.conformance.cases.layouts import lay_out, lay_out_shared, parts_of
 from opconform.conformance.cases.packed import Packed, PackedInputs, pack_array
 from opconform.conformance.worker.messages import Reply, Request, Returned, Symptom
 from opconform.reports.records import Kind
@@ -42,18 +43,23 @@ class Caller:
         self.backend = backend
         self.device = device
         self.is_spoilt = False  # by an error after which the process must be replaced
+        self._last_reply = Reply(None)
         self._may_exclude = type(backend).excludes is not Backend.excludes
 
     def call(self, request: Request) -> Reply:
-        kernel, inputs, attrs, output_sizes, previous = request
+        kernel, inputs, attrs, output_sizes, before = request
         symptoms: list[Symptom] = []
         try:
             if reason := self._exclusion(kernel, inputs, attrs):
                 return Reply(None, excluded=reason)
-            if previous is None:
-                _, returned = self._call(kernel, inputs, attrs, output_sizes, symptoms)
-                return Reply(returned, symptoms)
-            earlier, as_returned = self._call(kernel, previous, attrs, output_sizes, symptoms)
+            earlier = as_returned = None
+            for call in before:
+                if reason := self._exclusion(kernel, *call) or self._lacking(kernel, call.inputs):
+                    return Reply(None, excluded=reason)
+                earlier, as_returned = self._call(kernel, *call, output_sizes, symptoms)
+                if self.is_spoilt:
+                    return Reply(None, symptoms)
+                symptoms.clear()  # the cells of such a call report them
             _, returned = self._call(kernel, inputs, attrs, output_sizes, symptoms)
             if returned is not None and as_returned and self._fetch(earlier, []) != as_returned:
                 symptoms.append(
@@ -65,6 +71,12 @@ class Caller:
                 return Reply(None, [self.symptom_of(error)])
             raise adapter_error(error) from error
         return Reply(returned, symptoms)
+
+    def call_again(self, request: Request) -> Reply:
+        """A reply that equals the last is the same object, so that it crosses the pipe once."""
+        if (reply := self.call(request)) != self._last_reply:
+            self._last_reply = reply
+        return self._last_reply
 
     def place(self, packed: Packed) -> Placed:
         """Put an input on the device: flat storage is moved, and the view is built there."""
@@ -80,11 +92,32 @@ class Caller:
             array = backend.view(storage, shape, strides, offset)
         return Placed(backend.with_lod(array, lod) if lod else array, storage, content)
 
+    def _place_all(self, inputs: list[Packed]) -> list[Placed]:
+        content, views = lay_out_shared(inputs)
+        if not views:
+            return list(map(self.place, inputs))
+        backend = self.backend
+        assert backend.view
+        host = np.frombuffer(bytearray(content), NUMPY_DTYPES[inputs[min(views)].dtype])
+        storage = backend.from_numpy(host, self.device)
+        # Equal views are one object, as when a caller passes the same tensor twice.
+        places = {n: (inputs[n].shape, *geometry[:2]) for n, geometry in views.items()}
+        arrays = {place: backend.view(storage, *place) for place in places.values()}
+        return [
+            Placed(arrays[places[n]], storage, content) if n in places else self.place(packed)
+            for n, packed in enumerate(inputs)
+        ]
+
+    def _lacking(self, kernel: str, inputs: PackedInputs) -> str | None:
+        """An earlier call may have another dtype than its cell."""
+        dtypes = [packed.dtype for packed in flattened(inputs)[:1]]
+        return self.backend.unsupported(kernel, dtypes[0]) if dtypes else None
+
     def _exclusion(self, kernel: str, inputs: PackedInputs, attrs: dict[str, Any]) -> str | None:
         shapes = []
         for _, shape, _, layout, _ in flattened(inputs):
             if layout != CONTIGUOUS and not has_layout(self.backend, layout):
-                return f"it has no {layout} layout"
+                return f"it has no {parts_of(layout)[0]} layout"
             shapes.append(shape)
         return self.backend.excludes(kernel, shapes, attrs) if self._may_exclude else None
 
@@ -98,18 +131,13 @@ class Caller:
     ) -> tuple[Any, "Returned | None"]:
         """The result as the library's arrays, and packed."""
         backend = self.backend
-        placed: list[Placed] = []
-        arguments: list[Any] = []
-        for value in inputs.values():
-            if isinstance(value, list):
-                listed = list(map(self.place, value))
-                placed += listed
-                arguments.append([one.array for one in listed])
-            elif value is None:
-                arguments.append(None)
-            else:
-                placed.append(self.place(value))
-                arguments.append(placed[-1].array)
+        sent = flattened(inputs)
+        placed = self._place_all(sent)
+        arrays = iter([one.array for one in placed])
+        arguments = [
+            list(islice(arrays, len(value))) if type(value) is list else value and next(arrays)
+            for value in inputs.values()
+        ]
         if attrs:
             attrs = {name: v[:] if isinstance(v, list) else v for name, v in attrs.items()}
         function = backend.kernels[kernel]
@@ -128,9 +156,10 @@ class Caller:
             kind = _unreadable_kind(result, error, placed, backend.is_eager)
             symptoms.append(self.symptom_of(error, kind, what))
             return None, None
-        for (name, sent), one, form in zip(members(inputs), placed, forms, strict=True):
-            if change := self._mutation(name, sent, one, form):
-                symptoms.append(Symptom("mutated_input", change))
+        for number, (packed, one, form) in enumerate(zip(sent, placed, forms, strict=True)):
+            if change := self._mutation(packed, one, form):
+                name = list(members(inputs))[number][0]
+                symptoms.append(Symptom("mutated_input", change.replace("{}", name)))
                 break
         return result, returned
 
@@ -154,7 +183,8 @@ class Caller:
             return []
         return [Symptom("device", f"the result is on {where}, not on {self.device}")]
 
-    def _mutation(self, name: str, sent: Packed, placed: Placed, form: object) -> str | None:
+    def _mutation(self, sent: Packed, placed: Placed, form: object) -> str | None:
+        """What became of an input, with {} for its name."""
         array, storage, content = placed
         stored = self.backend.to_numpy(storage)
         is_kept = stored.tobytes() == content
@@ -164,10 +194,10 @@ class Caller:
         now = pack_array(stored if array is storage else self.backend.to_numpy(array))
         if now.shape != sent.shape:
             shapes = f"from {list(sent.shape)} to {list(now.shape)}"
-            return f"the call changed its input {name}: its shape went {shapes}"
+            return f"the call changed its input {{}}: its shape went {shapes}"
         if (now.dtype, now.content) != (sent.dtype, sent.content):
-            return f"the call changed its input {name}"
-        return None if is_kept else f"the call wrote to the memory around {name}"
+            return "the call changed its input {}"
+        return None if is_kept else "the call wrote to the memory around {}"
 
 
 def _form_of(array: Array) -> object:
@@ -191,4 +221,6 @@ def _unreadable_kind(result: Any, error: Exception, placed: list[Placed], is_eag
 
 
 def has_layout(backend: Backend, layout: str) -> bool:
-    return layout == CONTIGUOUS or (backend.view is not None and layout in backend.layouts)
+    return layout == CONTIGUOUS or (
+        backend.view is not None and parts_of(layout)[0] in backend.layouts
+    )

@@ -29,6 +29,8 @@ _POLL_SECONDS = 0.02
 
 
 class IsolatedWorker(Worker):
+    is_isolated = True
+
     def __init__(self, target: Target, modules: Sequence[str] = ()) -> None:
         """The modules are imported once, before any worker is forked."""
         super().__init__(target)

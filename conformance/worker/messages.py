@@ -17,12 +17,17 @@ class Symptom(NamedTuple):
     message: str
 
 
+class Call(NamedTuple):
+    inputs: PackedInputs
+    attrs: dict[str, Any]
+
+
 class Request(NamedTuple):
     kernel: str
     inputs: PackedInputs
     attrs: dict[str, Any]
     output_bytes: Sequence[int]  # of each expected output, so that blocks of its size are dirtied
-    previous: PackedInputs | None  # the inputs of a call to make just before
+    before: Sequence[Call] = ()  # to make first, only for the state that they leave
 
 
 class Batch(NamedTuple):

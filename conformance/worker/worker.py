@@ -67,6 +67,8 @@ def exit_status(request: SystemExit) -> int:
 class Worker:
     """Runs a backend in this process, where a debugger can follow it."""
 
+    is_isolated = False
+
     def __init__(self, target: Target, *, is_watched: bool = False) -> None:
         """A watch on the files that the backend reads cannot be taken off this process again."""
         self.target = target

@@ -8,6 +8,7 @@ from typing import Any, Literal, get_args, get_origin
 from opconform.conformance.cases.maker import Maker
 from opconform.conformance.cases.suite import Suite
 from opconform.conformance.scenarios.axes import missing_axis
+from opconform.conformance.scenarios.common import substitute
 from opconform.spec.case import Case
 from opconform.spec.dtypes import Scalar
 from opconform.spec.errors import UsageError
@@ -62,7 +63,7 @@ def call(make: Maker, plan: Plan) -> Case:
             return make.mask(shape)
         made = plan.data(number, shape) or make.tensor(shape, factors=2, terms=max(plan.terms, 1))
         if isinstance(role, Floats) and role.is_bounded:
-            made.data = [made.dtype.cast(_into(role, value)) for value in made.data]
+            substitute([made], lambda _, value: made.dtype.cast(_into(role, value)))
         return made
 
     inputs: list[Tensor | list[Tensor] | None] = []

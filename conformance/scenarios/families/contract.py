@@ -69,6 +69,16 @@ def any_lengths(make: Maker) -> Case:
     return of_lengths(make, inner, tuple(outer))
 
 
+def of_shape(make: Maker, shape: Shape) -> Case:
+    """The last two lengths are those of one operand or of the output, and the third is left."""
+    *leading, rows, columns = (1, *shape)
+    third = math.prod(leading) if len(shape) > 2 else make.integer(1, 3)
+    inner, *outer = make.choice(
+        [(columns, third, rows), (rows, columns, third), (third, columns, rows)]
+    )
+    return of_lengths(make, inner, tuple(outer))
+
+
 def empty_axis(make: Maker) -> Case:
     """An axis has length 0. If it is the one that is summed over, the result is zeros."""
     inner, *outer = make.with_length(few(make), 0)
@@ -132,6 +142,7 @@ def contract(kernel: Kernel) -> None:
     suite = Suite.of(kernel, without=OVERFLOWING)
     narrow = [FLOAT16, BFLOAT16]
     suite.general(any_lengths)
+    suite.shaped(of_shape)
     suite.scenario(dtypes=[FLOAT32, INT32], cases=12)(empty_axis)
     suite.sized(longest=_LONGEST_SUM)(long_sums)
     suite.long_sums(longest=_LONGEST_SUM)(long_one_hot)

@@ -21,7 +21,8 @@ OVERFLOWING = ("huge", "tiny_and_huge")
 
 
 def of_shape(make: Maker, shape: Shape) -> Case:
-    return call(make, Plan(shape, any_axis(make, len(shape)), terms=max(shape, default=1)))
+    axis = any_axis(make, len(shape))
+    return call(make, Plan(shape, axis, terms=shape[axis] if shape else 1))
 
 
 def any_shape(make: Maker) -> Case:
@@ -55,6 +56,7 @@ def give_shapes(
     """The scenarios that suit any kernel whose first input may have any shape."""
     suite = Suite.of(kernel, copies=copies, without=without)
     suite.general(any_shape)
+    suite.shaped(of_shape)
     suite.scenario(cases=16)(high_rank)
     suite.sized()(long_axis)
     give_invalid(suite, kernel, any_shape)

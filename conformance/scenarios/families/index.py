@@ -3,18 +3,32 @@
 from opconform.conformance.cases.maker import Maker
 from opconform.conformance.cases.suite import family
 from opconform.conformance.scenarios.common import beside
-from opconform.conformance.scenarios.families.calls import call, with_line
+from opconform.conformance.scenarios.families.calls import Plan, any_axis, call, with_line
 from opconform.conformance.scenarios.families.elementwise import give_shapes
 from opconform.spec.case import Case
+from opconform.spec.indexing import Shape
 from opconform.spec.kernel import Kernel
 from opconform.spec.parameters import Indices
 
 
-def with_picks(make: Maker, count: int, others: tuple[int, ...]) -> Case:
-    plan = with_line(make, make.choice([2, 5, 300]), others)
+def picking(make: Maker, plan: Plan, count: int) -> Case:
     roles = [one.role for one in make.kernel.inputs.values() if isinstance(one.role, Indices)]
     plan.lengths = {role.names[-1]: count for role in roles if role.names}
     return call(make, plan)
+
+
+def with_picks(make: Maker, count: int, others: Shape) -> Case:
+    return picking(make, with_line(make, make.choice([2, 5, 300]), others), count)
+
+
+def from_shape(make: Maker, shape: Shape) -> Case:
+    axis = any_axis(make, len(shape))
+    return picking(make, Plan(shape, axis), make.choice([shape[axis], 3]))
+
+
+def past_2_24(make: Maker) -> Case:
+    """Indices that float32 cannot hold, up to the largest that int32 can."""
+    return picking(make, Plan(make.choice([(2**24 + 2**20,), (2**31 - 1,)])), 1000)
 
 
 def many_indices(make: Maker, count: int) -> Case:
@@ -41,6 +55,8 @@ def empty_slices(make: Maker) -> Case:
 @family
 def index(kernel: Kernel) -> None:
     suite = give_shapes(kernel, without=(), copies=True)
+    suite.shaped(from_shape)
+    suite.huge()(past_2_24)
     suite.sized()(many_indices)
     suite.sized()(long_slices)
     suite.scenario(cases=12)(no_indices)

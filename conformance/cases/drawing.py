@@ -1,0 +1,103 @@
+"""Hypothesis's engine, put to drawing the structure of cases: shapes, attributes and layouts."""
+
+import random
+import zlib
+from collections.abc import Callable, Iterator
+from itertools import count
+
+import hypothesis
+from hypothesis import strategies
+
+from opconform.conformance.cases.choices import DrawnRepeatably, Pinned
+from opconform.conformance.cases.scenario import Recipe, Trial
+
+MAX_MISSES = 500  # in a row, before a scenario is taken to have no cases
+_STEERED_STRUCTURES = 200  # in one search
+_VALUE_SETS = 32  # for one structure, since drawing it costs as much as ten calls
+_SMALL = 1000  # elements
+
+# Hypothesis copies one strategy's draws over another's, so that most of its examples differ from
+# the last in a single decision. It leaves the draws of this one alone.
+DECISIONS = strategies.randoms(use_true_random=False)
+
+# It gives the largest error of some cases relative to their bounds, or None to have no more.
+Judging = Callable[[Iterator[Trial]], float | None]
+
+
+class _Stop(BaseException):
+    """It leaves the engine, which would take an Exception for a failing test and repeat it."""
+
+
+def drawn_trials(recipe: Recipe, seed: int, wanted: int) -> list[Trial]:
+    """One example holds them all, since each example costs as much as several structures."""
+    trials: list[Trial] = []
+    misses = 0
+
+    def example(decisions: random.Random) -> None:
+        nonlocal misses
+        chance = random.Random(f"{seed}/{recipe}")
+        for number in count():
+            choices = DrawnRepeatably(decisions, chance)
+            trial = recipe.telling_trial(choices, seed)
+            trials.extend(filter(None, [trial]))
+            misses = 0 if trial else misses + 1
+            if len(trials) >= wanted or misses >= MAX_MISSES:
+                raise _Stop
+            if number == 0 and choices.has_drawn and not any(choices.steps):
+                return  # Hypothesis begins with an example in which every decision is the simplest
+
+    _explore(example, f"{seed}/{recipe}", examples=2)
+    return trials[::-1]  # the simplest says least, and a slow backend runs only the first
+
+
+def steer(recipe: Recipe, seed: int, judging: Judging) -> bool:
+    """Search for the structures with the largest errors. False if there is no use in more."""
+    chance = random.Random(f"{seed}/{recipe}/values")
+    goes_on = False
+
+    def example(decisions: random.Random) -> None:
+        nonlocal goes_on
+        # The same decisions must lead to the same questions, even in a scenario that reads values.
+        choices = DrawnRepeatably(decisions, random.Random(seed))
+        if trial := recipe.trial(choices, seed):
+            strain = judging(_with_other_values(trial, chance))
+            if not (goes_on := strain is not None):
+                raise _Stop
+            hypothesis.target(strain)
+
+    _explore(example, f"{seed}/{recipe}", _STEERED_STRUCTURES)
+    return goes_on
+
+
+def _with_other_values(trial: Trial, chance: random.Random) -> Iterator[Trial]:
+    assert trial.choices and trial.recipe
+    has_values = any(trial.choices.codes) and trial.case.size <= _SMALL
+    for _ in range(_VALUE_SETS if has_values else 1):
+        choices = Pinned(chance, trial.choices.steps, lowest=False)
+        if other := trial.recipe.telling_trial(choices, trial.seed):
+            yield other
+
+
+def _explore(example: Callable[[random.Random], None], key: str, examples: int) -> None:
+    @hypothesis.settings(
+        max_examples=examples,
+        phases=[hypothesis.Phase.generate, hypothesis.Phase.target],
+        backend="hypothesis",
+        database=None,
+        deadline=None,
+        derandomize=False,
+        verbosity=hypothesis.Verbosity.quiet,
+        suppress_health_check=list(hypothesis.HealthCheck),
+    )
+    @hypothesis.seed(zlib.crc32(key.encode()))
+    def run(decisions: random.Random) -> None:
+        try:
+            example(decisions)
+        except Exception as error:
+            raise _Stop(error) from None
+
+    try:
+        hypothesis.given(DECISIONS)(run)()
+    except _Stop as stop:
+        if stop.args:
+            raise stop.args[0] from None

@@ -1,0 +1,80 @@
+"""The call before a case, which differs from it in one thing.
+
+Whatever a kernel keeps under a key that leaves that thing out is then stale.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import TypeAlias
+
+from opconform.conformance.cases.ladder import HIGHEST_RANK
+from opconform.conformance.cases.outline import OUTLINE_STEPS, Outline
+from opconform.conformance.cases.scenario import Twin
+from opconform.spec.case import Case
+from opconform.spec.dtypes import DType
+from opconform.spec.indexing import Shape, with_entry
+from opconform.spec.members import flattened
+
+Change: TypeAlias = Callable[[Twin], Case | None]
+_NEARBY = (1, -1, 2, -2)
+
+
+def other_size(twin: Twin) -> Case | None:
+    """Larger, smaller, or as many elements in another shape."""
+    shape = Outline.of(twin.steps).shape
+    axis = -1 - twin.make.integer(0, len(shape) - 1)
+    length = shape[axis]
+    lengths = [length + 1, 2 * length + 1, max(length - 1, 1), max(length // 2, 1)]
+    options = [*(with_entry(shape, axis % len(shape), n) for n in lengths), shape[::-1]]
+    return _reshaped(twin, [option for option in options if option != shape])
+
+
+def other_rank(twin: Twin) -> Case | None:
+    """As many elements, or the same leading or trailing lengths."""
+    shape = Outline.of(twin.steps).shape
+    merged = (*shape[:-2], math.prod(shape[-2:]))
+    options = [(1, *shape), (*shape, 1), merged, shape[1:], shape[:-1], (2, *shape), (*shape, 2)]
+    ranks = set(range(1, HIGHEST_RANK + 1)) - {len(shape)}
+    return _reshaped(twin, [option for option in options if len(option) in ranks])
+
+
+def other_layout(twin: Twin) -> Case | None:
+    """Half the time one of the two calls is contiguous."""
+    outline, count = Outline.of(twin.steps), len(twin.scenario.layouts)
+    others = [layout for layout in range(count) if layout != outline.layout]
+    layout = twin.make.choice(others[:1] * len(others) + others)
+    return _outlined(twin, outline._replace(layout=layout))
+
+
+def other_dtype(dtypes: Sequence[DType], twin: Twin) -> Case | None:
+    return twin.built(twin.steps, twin.make.choice(dtypes))
+
+
+def other_attribute(twin: Twin) -> Case | None:
+    """The builder's own decisions are changed in turn, until one changes a single attribute."""
+    case, steps = twin.case, twin.steps
+    places = range(OUTLINE_STEPS, len(steps))
+    first = twin.make.integer(0, max(len(places) - 1, 0))
+    changed = [
+        [*steps[:place], steps[place] + shift, *steps[place + 1 :]]
+        for place in (*places[first:], *places[:first])
+        for shift in _NEARBY
+        if steps[place] + shift >= 0
+    ]
+    for other in filter(None, map(twin.built, [*changed, steps])):
+        differing = [name for name in case.attrs if other.attrs[name] != case.attrs[name]]
+        if len(differing) == 1 and _first_shape(other) == _first_shape(case):
+            return other
+    return None
+
+
+def _first_shape(case: Case) -> list[Shape]:
+    return [tensor.shape for tensor in flattened(case.inputs)[:1]]
+
+
+def _reshaped(twin: Twin, shapes: Sequence[Shape]) -> Case | None:
+    return _outlined(twin, Outline.of(twin.steps)._replace(shape=twin.make.choice(shapes)))
+
+
+def _outlined(twin: Twin, outline: Outline) -> Case | None:
+    return twin.built([*outline.steps(), *twin.steps[OUTLINE_STEPS:]])

@@ -1,0 +1,62 @@
+"""The one ladder of sizes. Each gives an axis a class of length, and the seed picks within it."""
+
+import random
+from collections.abc import Sequence
+from typing import TypeAlias
+
+from opconform.spec.indexing import Shape
+
+Size: TypeAlias = Sequence[Sequence[int]]
+
+
+def _past(power: int) -> range:
+    """Whole blocks of any size up to the power, and a tail that is shorter than a vector."""
+    return range(power + 1, power + 8)
+
+
+_ONE, _PAIR, _SHORT = [1], [2, 3], [2, 3, 4, 5]
+_VECTORS, _BLOCKS = [16, 32, 48, 64], [256, 512, 1024]
+_GRID = _past(2**16)  # past the most blocks that a CUDA grid has on its later axes
+
+SMALL: Sequence[Size] = ([_SHORT], [_SHORT] * 2, [_PAIR] * 3, [_PAIR] * 4)
+MEDIUM: Sequence[Size] = (
+    [_past(64), _past(32)],
+    [_past(1024)],
+    [_PAIR, _SHORT, _past(32)],
+    [_SHORT, _VECTORS],
+    [_past(256), _SHORT],
+    [_BLOCKS],
+    [_PAIR, _VECTORS[:2], _PAIR, _SHORT],
+    [_past(32)],
+    [_PAIR, _past(256)],
+    [_VECTORS[1:], _VECTORS[1:]],
+    [_past(16), _ONE, _VECTORS],
+    [_PAIR, _past(32), _PAIR],
+    [_PAIR, _ONE, _PAIR, _PAIR, _past(8)],
+)
+# From 2^16 to 2^18 elements.
+TILES: Sequence[Size] = (
+    [_past(256), _past(512)],
+    [_past(32), _past(32), _past(64)],
+    [_SHORT, _past(16), _past(32), _past(32)],
+)
+GRIDS: Sequence[Size] = (
+    [_GRID, _PAIR],
+    [_PAIR, _GRID],
+    [_GRID, _ONE],
+    [_past(256), _past(256), [2]],
+    [[2], _GRID, [2]],
+)
+# From 2^20 to a little over 2^21 elements, where the last threaded paths begin.
+LARGE: Sequence[Size] = (
+    [_past(1024), _past(2048)],
+    [_past(2**21)],
+    [_past(64), _past(128), _past(128)],
+    [_past(2048), _past(512)],
+)
+MOST_ELEMENTS = 2**21 + 2**16
+HIGHEST_RANK = 5
+
+
+def shape_of(size: Size, chance: random.Random) -> Shape:
+    return tuple(map(chance.choice, size))

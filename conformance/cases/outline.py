@@ -1,0 +1,49 @@
+"""The first decisions of a case of any shape, which always stand in the same places."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeAlias
+
+from opconform.conformance.cases.ladder import HIGHEST_RANK, MOST_ELEMENTS
+from opconform.conformance.cases.layouts import VARIANTS
+from opconform.conformance.cases.maker import Maker, Theme
+from opconform.conformance.cases.values import rare_values
+from opconform.spec.case import Case
+from opconform.spec.indexing import Shape
+from opconform.spec.tensor import CONTIGUOUS
+
+ShapedBuilder: TypeAlias = Callable[[Maker, Shape], Case]
+OUTLINE_STEPS = 1 + HIGHEST_RANK + 4
+
+
+class Outline(NamedTuple):
+    """Each number is a place among some options. Those at the end may be left open."""
+
+    shape: Shape
+    rare: int | None = None  # the values that are sprinkled among the ordinary ones
+    layout: int | None = None
+    only: int | None = None  # the one input that has the layout, counting from 1, or 0 for all
+    variant: int | None = None  # of the layout
+
+    def steps(self) -> list[int]:
+        """The last axis comes first, so that lowering the rank drops the leading ones."""
+        lengths = [*reversed(self.shape), *[1] * HIGHEST_RANK][:HIGHEST_RANK]
+        given = [step for step in self[1:] if isinstance(step, int)]
+        return [len(self.shape) - 1, *(length - 1 for length in lengths), *given]
+
+    @classmethod
+    def of(cls, steps: Sequence[int]) -> "Outline":
+        shape = tuple(step + 1 for step in reversed(steps[1 : steps[0] + 2]))
+        return cls(shape, *steps[1 + HIGHEST_RANK : OUTLINE_STEPS])
+
+
+def following_outline(shaped: ShapedBuilder, layouts: Sequence[str], make: Maker) -> Case:
+    rank, room, lengths = make.integer(1, HIGHEST_RANK), MOST_ELEMENTS, []
+    for axis in range(HIGHEST_RANK):
+        lengths.append(make.integer(1, room if axis < rank else 1))
+        room //= lengths[-1]
+    rare, layout = make.choice(rare_values(make.dtype)), make.choice(layouts or [CONTIGUOUS])
+    tensors = sum(1 + one.is_list for one in make.kernel.inputs.values())
+    alone = range(tensors if layouts and tensors > 1 else 0)
+    only = make.choice([None, *alone, *[None] * (len(alone) - 1)])
+    make.theme = Theme(rare, layout, only, make.integer(0, VARIANTS - 1 if layouts else 0))
+    return shaped(make, tuple(reversed(lengths[:rank])))
