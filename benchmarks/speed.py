@@ -11,7 +11,6 @@ import resource
 import sys
 import time
 from contextlib import closing
-from itertools import chain, islice
 
 import numpy as np
 from hypothesis import HealthCheck, given, seed, settings
@@ -102,10 +101,21 @@ def measure_ours(kernel, budget, round_number):
     seconds = cpu_seconds() - started
     assert cell.verdict == "pass", cell
 
+    return seconds, cell.elements, hashes_of_as_many(options, cell.cases)
+
+
+def hashes_of_as_many(options, count):
+    """Of the same stream, drawn again outside the timing and with nothing to steer it."""
     (recipe,) = selected_recipes(options)
-    sequence = CaseStream(recipe, options.seed)
-    trials = islice(chain(sequence.planned(), sequence.further()), cell.cases)
-    return seconds, cell.elements, [hash(repr((t.case.inputs, t.case.attrs))) for t in trials]
+    stream, hashes = CaseStream(recipe, options.seed), []
+
+    def note(trials):
+        hashes.extend(hash(repr((trial.case.inputs, trial.case.attrs))) for trial in trials)
+        return 0.0 if len(hashes) < count else None
+
+    note(stream.planned())
+    stream.further(note)
+    return hashes[:count]
 
 
 def totals(rounds):

@@ -20,6 +20,16 @@ _SMALL = 1000  # elements
 # the last in a single decision. It leaves the draws of this one alone.
 DECISIONS = strategies.randoms(use_true_random=False)
 
+_SETTINGS = hypothesis.settings(
+    phases=[hypothesis.Phase.generate, hypothesis.Phase.target],
+    backend="hypothesis",
+    database=None,
+    deadline=None,
+    derandomize=False,
+    verbosity=hypothesis.Verbosity.quiet,
+    suppress_health_check=list(hypothesis.HealthCheck),
+)
+
 # It gives the largest error of some cases relative to their bounds, or None to have no more.
 Judging = Callable[[Iterator[Trial]], float | None]
 
@@ -78,26 +88,20 @@ def _with_other_values(trial: Trial, chance: random.Random) -> Iterator[Trial]:
             yield other
 
 
-def _explore(example: Callable[[random.Random], None], key: str, examples: int) -> None:
-    @hypothesis.settings(
-        max_examples=examples,
-        phases=[hypothesis.Phase.generate, hypothesis.Phase.target],
-        backend="hypothesis",
-        database=None,
-        deadline=None,
-        derandomize=False,
-        verbosity=hypothesis.Verbosity.quiet,
-        suppress_health_check=list(hypothesis.HealthCheck),
-    )
-    @hypothesis.seed(zlib.crc32(key.encode()))
-    def run(decisions: random.Random) -> None:
-        try:
-            example(decisions)
-        except Exception as error:
-            raise _Stop(error) from None
-
+def _guarded(example: Callable[[random.Random], None], decisions: random.Random) -> None:
     try:
-        hypothesis.given(DECISIONS)(run)()
+        example(decisions)
+    except Exception as error:
+        raise _Stop(error) from None
+
+
+def _explore(example: Callable[[random.Random], None], key: str, examples: int) -> None:
+    def run(decisions: random.Random) -> None:
+        _guarded(example, decisions)
+
+    test = hypothesis.seed(zlib.crc32(key.encode()))(hypothesis.given(DECISIONS)(run))
+    try:
+        hypothesis.settings(_SETTINGS, max_examples=examples)(test)()
     except _Stop as stop:
         if stop.args:
             raise stop.args[0] from None
