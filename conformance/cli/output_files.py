@@ -16,6 +16,9 @@ from opconform.spec.errors import UsageError
 
 FOLDER = Path("opconform-out")
 _UNFINISHED_PAGE = "<!doctype html><title>opconform</title><p>The latest run has not finished.\n"
+_REPORT_SUFFIXES = (".html", ".htm", ".xml", ".md")
+# Ours may have any name, as a CI job's summary file does.
+_REPORT_OPENINGS = (b"<!doctype html>", b"<?xml ", b"## Conformance ")
 
 
 def prepare(paths: Sequence[Path], inputs: Sequence[Path] = ()) -> None:
@@ -34,26 +37,29 @@ def prepare(paths: Sequence[Path], inputs: Sequence[Path] = ()) -> None:
                 (FOLDER / ".gitignore").write_text("*\n")
 
 
-def refuse_to_overwrite(paths: Sequence[Path], *, but_for: str = "") -> None:
+def refuse_to_overwrite(reports: Sequence[Path], results: Path | None = None) -> None:
     """A slip such as `report --html *.jsonl` names an input where an output belongs."""
-    for path in paths:
-        if (content := content_of(path)) and content != but_for:
-            raise UsageError(f"{path} holds {content}, and would be overwritten")
+    if results and has_content(results) and not holds_results(results):
+        raise UsageError(f"{results} is not a results file, and would be overwritten")
+    for path in reports:
+        if has_content(path) and not _is_report(path):
+            raise UsageError(f"{path} is not a report, and would be overwritten")
 
 
-def content_of(path: Path) -> str | None:
-    """What a file holds, if it is of a kind that opconform reads."""
-    if not has_content(path):
-        return None
-    if path.suffix in (".py", ".toml"):
-        return "source or settings"
-    with suppress(UsageError):
-        _, first = next(json_values(read_text(path, may_be_cut=True), str(path)), ("", None))
-        if isinstance(first, dict) and first.get("type") == "header":
-            return "results"
-        if isinstance(first, dict) and first.keys() & {"kernel", "inputs"}:
-            return "cases"
-    return None
+def holds_results(path: Path) -> bool:
+    """Results declare themselves by the tag of their first record."""
+    with suppress(UsageError):  # whoever reads the file for its content says what is wrong
+        text = read_text(path, may_be_cut=True) if has_content(path) else ""
+        _, first = next(json_values(text, str(path)), ("", None))
+        return isinstance(first, dict) and first.get("type") == "header"
+    return False
+
+
+def _is_report(path: Path) -> bool:
+    if path.suffix.lower() in _REPORT_SUFFIXES:
+        return True
+    with writing(path), path.open("rb") as file:
+        return file.read(64).startswith(_REPORT_OPENINGS)
 
 
 def has_content(path: Path) -> bool:
@@ -65,8 +71,7 @@ def retire_reports(html: Path | None, junit: Path | None, inputs: Sequence[Path]
     unfinished = render_junit([Results(Header(0, "", ""))])
     spared = set(map(os.path.realpath, inputs))
     for path, text in ((html, _UNFINISHED_PAGE), (junit, unfinished)):
-        is_ours = path and os.path.realpath(path) not in spared and not content_of(path)
-        if path and is_ours and has_content(path):
+        if path and has_content(path) and os.path.realpath(path) not in spared and _is_report(path):
             write_file(path, text)
 
 

@@ -11,7 +11,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 
 from opconform.conformance.cli.output_files import (
     FOLDER,
-    content_of,
+    holds_results,
     lock,
     prepare,
     refuse_to_overwrite,
@@ -51,7 +51,7 @@ class Outputs:
         retire_reports(self._html, self._junit, self._inputs)
         is_input = os.path.realpath(self.results) in map(os.path.realpath, self._inputs)
         with self._held:
-            if not is_input and content_of(self.results) == "results":
+            if not is_input and holds_results(self.results):
                 self._lock()
                 with writing(self.results):
                     remove_footer(self.results)
@@ -77,8 +77,7 @@ class Outputs:
     def _try_paths(self) -> None:
         """Before the run, so that a mistake in one does not waste it."""
         written = [self.results, self._html, *filter(None, [self._junit])]
-        refuse_to_overwrite([self.results], but_for="results")
-        refuse_to_overwrite(written[1:])
+        refuse_to_overwrite(written[1:], self.results)
         folders = {one for path in filter(None, [*written, self._known]) for one in path.parents}
         for folder in sorted(one for one in folders if not os.path.exists(one)):
             self._held.callback(remove_if_empty, folder)

@@ -12,7 +12,7 @@ from opconform.backends.loading import Target, shipped
 from opconform.conformance.cases.files import read_cases
 from opconform.conformance.cases.from_json import case_from_json
 from opconform.conformance.cases.suite import scenarios_of
-from opconform.conformance.cli.output_files import content_of, has_content
+from opconform.conformance.cli.output_files import has_content, holds_results
 from opconform.conformance.cli.outputs import Outputs
 from opconform.conformance.cli.report import unknown_failing_cell
 from opconform.conformance.run import replay as replaying
@@ -101,7 +101,7 @@ def _replay(
     load_ops(settings.get("op", []))
     if impl and "backend" in settings:
         raise UsageError("choose one of --backend and --impl")
-    if content_of(path) == "results":
+    if holds_results(path):
         earlier = read_results(path)
         failing = _failing_cells(earlier, cells)
         stored = _stored_failures(earlier, failing)

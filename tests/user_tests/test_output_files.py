@@ -56,6 +56,29 @@ def test_a_report_that_cannot_be_made_leaves_no_green_junit(user):
     assert "<error" in Path("j.xml").read_text()
 
 
+@pytest.mark.parametrize("option", ["--out", "--html", "--junit"])
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [("kron.cu", "__global__ void kron();"), ("cases", '{"kernel": "kron", '), ("a.json", "[]")],
+)
+def test_an_output_replaces_no_file_of_another_kind(user, option, name, text):
+    user.define(RIGHT)
+    user.write(name, text)
+    assert "would be overwritten" in user.quick(option, name).refusal()
+    assert Path(name).read_text() == text
+
+
+def test_outputs_of_any_name_are_replaced_by_the_same_command(user):
+    user.write("other.md", "From another tool.")
+    for body, status in ((RIGHT, 0), (f"{RIGHT} + 1", 1)):
+        user.define(body)
+        assert user.quick("--out=a", "--html=b", "--junit=c").status == status
+        assert user.cli("report", "a", "--markdown=d").status == 0
+        assert user.cli("diff", "a", "a", "--markdown=e").status == 0
+    assert user.cli("report", "a", "--markdown=other.md").status == 0
+    assert user.cli("replay", "a", "--impl=my.py:kron", "--in-process").status == 0
+
+
 WAIT = "open('waiting', 'w').close()\nwhile not os.path.exists('go'): time.sleep(0.02)"
 
 
