@@ -19,14 +19,19 @@ from opconform.conformance.run import replay as replaying
 from opconform.conformance.run.executors import Executor
 from opconform.conformance.run.options import Options
 from opconform.conformance.run.outcome import dtype_advice
-from opconform.conformance.run.plan import header_of, plan, subjects_of
+from opconform.conformance.run.plan import Plan, header_of, plan, subjects_of
 from opconform.conformance.run.replay import Stored, numbered, stored_cells
-from opconform.conformance.run.resume import change_since, kept_cells, require_same_request
+from opconform.conformance.run.resume import (
+    blind_spot,
+    change_since,
+    kept_cells,
+    require_same_request,
+)
 from opconform.conformance.run.run import executor_for, run
 from opconform.conformance.run.selection import load_ops
 from opconform.conformance.run.settings import Settings, options_from
 from opconform.conformance.run.user_ops import try_user_ops
-from opconform.reports.records import Cell, CellId, Header, Results
+from opconform.reports.records import Cell, CellId, Results
 from opconform.reports.results_file import read_results
 from opconform.reports.text import listed
 from opconform.spec.errors import UsageError, at
@@ -61,11 +66,12 @@ def _with_default_jobs(options: Options, settings: Settings) -> Options:
 
 def _run(options: Options, settings: Settings, outputs: Outputs) -> int:
     options = replace(options, is_resumable=True)
+    environment = dict(os.environ)  # a backend that is loaded in this process may change it
     try_user_ops(options)
     with closing(executor_for(_with_default_jobs(options, settings))) as executor:
         planned = plan(options, executor)
         is_resumed = settings.get("resume") and has_content(outputs.results)
-        finished = _finished(outputs.results, planned.header) if is_resumed else []
+        finished = _finished(outputs.results, planned, environment) if is_resumed else []
         try:
             results = outputs.record(planned.header, run(planned, executor, finished), finished)
         except KeyboardInterrupt:
@@ -76,13 +82,18 @@ def _run(options: Options, settings: Settings, outputs: Outputs) -> int:
     return outputs.conclude(results, dtype_advice(results) if len(planned.subjects) <= 2 else ())
 
 
-def _finished(path: Path, header: Header) -> list[Cell]:
-    earlier = read_results(path)
+def _finished(path: Path, planned: Plan, environment: dict[str, str]) -> list[Cell]:
+    earlier, header = read_results(path), planned.header
     if not earlier.cells:
         return []
     require_same_request(earlier, header)
-    if change := change_since(earlier, header):
+    if change := change_since(earlier, header, environment):
         print(f"Starting afresh: there has been a change in {change} since {path} was written.")
+        return []
+    # A shipped backend is made of installed packages alone, whatever programs those may start.
+    is_users = any(one.target.kernel or not one.target.module for one in planned.subjects)
+    if is_users and (habit := blind_spot(earlier)):
+        print(f"Starting afresh: the code under test {habit}, so a change in it could go unseen.")
         return []
     # A cell that is run again may have been the first to read a file on which the others depend.
     header.code_files |= dict(earlier.code_files())

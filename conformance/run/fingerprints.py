@@ -1,5 +1,7 @@
 """Digests by which two runs can tell whether they checked the same thing in the same way."""
 
+import os
+import re
 import sys
 from functools import cache
 from pathlib import Path
@@ -12,6 +14,13 @@ from opconform.conformance.worker.code_files import (
     is_users_file,
 )
 from opconform.reports.records import Digests
+
+# Compiled code reads these, or a library does as it is imported, and the watch sees neither.
+# Those that only choose a device change when a job moves to another machine.
+_LIBRARY_VARIABLE = re.compile(
+    r"(LD|OMP|MKL|OPENBLAS|NPY|CUDA|CUBLAS|CUDNN|NVIDIA|CUPY|XLA|JAX|TORCH|PYTORCH|ATEN|FLAGS)_"
+    r"(?!VISIBLE_DEVICES)"
+)
 
 
 @cache
@@ -30,7 +39,9 @@ def conditions_of(options: Options) -> Digests:
     """What decides a verdict, besides the cases and the code under test."""
     # An installer lists the hash of each file of a package in its RECORD.
     records = {str(file) for folder in sys.path for file in Path(folder).glob("*.dist-info/RECORD")}
+    variables = sorted(pair for pair in os.environ.items() if _LIBRARY_VARIABLE.match(pair[0]))
     return {
+        "the libraries' environment variables": digest_of(variables),
         "the known failures": digest_of(
             *file_digests(options.known).values(), options.shipped_known
         ),

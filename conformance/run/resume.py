@@ -1,10 +1,23 @@
 """Which cells of an earlier run still hold."""
 
+import re
+import sys
+from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import Path
 
-from opconform.conformance.worker.code_files import file_digests
+from opconform.conformance.judge.checker import LOSSES
+from opconform.conformance.worker.code_files import UNSEEN, current_digests
 from opconform.reports.records import Cell, Header, Results
 from opconform.spec.errors import UsageError
+
+_LIBRARY = re.compile(r"\.(so(\.\d+)*|dylib|dll|pyd)$")
+# A library names the functions that it calls. These read files or variables, or start programs.
+_REACHING_OUT = re.compile(
+    rb"(open(at)?(64)?(_2)?|getenv|environ|system|exec[lv]p?e?|spawnp?|connect|ModuleLoad)\0"
+    rb"|filebuf|fstream"
+)
+_SYSTEM = ("/usr/lib/", "/usr/lib64/", "/lib/", "/lib64/", f"{sys.base_prefix}/lib/")
 
 
 def require_same_request(earlier: Results, header: Header) -> None:
@@ -22,7 +35,7 @@ def require_same_request(earlier: Results, header: Header) -> None:
             )
 
 
-def change_since(earlier: Results, header: Header) -> str | None:
+def change_since(earlier: Results, header: Header, environment: Mapping[str, str]) -> str | None:
     """What has changed that could change a verdict, if anything has."""
     then = earlier.header
     if (then.build, then.plan) != (header.build, header.plan):
@@ -31,8 +44,8 @@ def change_since(earlier: Results, header: Header) -> str | None:
         if then.conditions.get(what) != digest:
             return what
     read = earlier.code_files()
-    now = file_digests({path for path, _ in read})
-    changed = {path for path, digest in read if now.get(path) != digest}
+    now = current_digests({path for path, _ in read}, environment)
+    changed = {path for path, digest in read if now[path] != digest}
     if changed := changed or {path for path, _ in header.code_files.items() - read}:
         return min(changed)
     # Jobs on another machine may go on with a run.
@@ -40,6 +53,22 @@ def change_since(earlier: Results, header: Header) -> str | None:
     return None if old == new else "the options or the backend's declarations"
 
 
+def blind_spot(earlier: Results) -> str | None:
+    """What the code under test does that could hide a change in it, if it does any such thing."""
+    for name, digest in sorted(earlier.code_files()):
+        if name.startswith(UNSEEN):
+            return name.removeprefix(UNSEEN)
+        is_own_library = digest and _LIBRARY.search(name) and not name.startswith(_SYSTEM)
+        if is_own_library and _REACHING_OUT.search(Path(name).read_bytes()):
+            return f"loads {name}, which can read files or variables"
+    return None
+
+
 def kept_cells(earlier: Results) -> list[Cell]:
-    """A cell that gave no answer gets another try."""
-    return [cell for cell in earlier.cells if cell.verdict not in ("error", "not_run")]
+    """A cell without an answer gets another try, as does one whose worker died with its reads."""
+    return [
+        cell
+        for cell in earlier.cells
+        if cell.verdict not in ("error", "not_run")
+        and not any(failure.kind in LOSSES for failure in cell.failures)
+    ]

@@ -1,10 +1,11 @@
-"""The files that the code under test is made of: what it imports, loads, runs or reads."""
+"""What the code under test is made of: the files and environment variables that it reads."""
 
 import hashlib
 import os
+import re
 import sys
 import sysconfig
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cache
 from importlib.util import source_from_cache
@@ -15,8 +16,19 @@ import opconform
 from opconform.backends.protocol import Backend
 from opconform.reports.records import Digests
 
+# Besides paths, a table of digests has names that start with one of these.
+VARIABLE = "$"
+UNSEEN = "?"  # and then what the code does that the watch cannot follow
+
+_WHOLE_ENVIRONMENT = "*"
 _MAX_HASHED_BYTES = 2**26  # past it, a file is known by its size and date
-_OPENING = frozenset(["open", "import", "ctypes.dlopen", "subprocess.Popen"])
+_OPENING = frozenset(["open", "import", "ctypes.dlopen", "sqlite3.connect"])
+_STARTING = frozenset(
+    ["subprocess.Popen", "os.system", "os.posix_spawn", "os.spawn", "os.fork", "os.forkpty"]
+)
+# These start a process without an audit event, and are imported only to do so.
+_STARTERS = ("multiprocessing.popen_spawn_posix", "multiprocessing.popen_forkserver")
+_OVERWRITING = os.O_WRONLY | os.O_TRUNC | os.O_EXCL
 _INSTALLED = frozenset(["site-packages", "dist-packages"])
 
 
@@ -33,6 +45,19 @@ def file_digests(paths: Iterable[str]) -> Digests:
             is_large = status.st_size > _MAX_HASHED_BYTES
             content = b"" if is_large else hashlib.sha256(Path(path).read_bytes()).digest()
             digests[path] = digest_of(content or (status.st_size, status.st_mtime_ns))
+    return digests
+
+
+def current_digests(names: Iterable[str], environment: Mapping[str, str]) -> Digests:
+    """Of files and variables. That one is absent can decide a result, too."""
+    digests = {}
+    for name in names:
+        if name == VARIABLE + _WHOLE_ENVIRONMENT:
+            digests[name] = digest_of(sorted(environment.items()))
+        elif name.startswith(VARIABLE):
+            digests[name] = digest_of(environment.get(name.removeprefix(VARIABLE)))
+        else:
+            digests[name] = file_digests([name]).get(name, "")
     return digests
 
 
@@ -55,23 +80,38 @@ def _other_folders() -> tuple[str, ...]:
     return tuple(os.path.realpath(one) + os.sep for one in [*folders, "/proc", "/sys", "/dev"])
 
 
+def _library_bytes() -> bytes:
+    """It changes when a library is loaded, and is far cheaper to read than the list of them."""
+    with open("/proc/self/status", "rb") as status:
+        return next((line for line in status if line.startswith(b"VmLib")), b"")
+
+
+def _mapped_libraries() -> set[str]:
+    maps = os.fsdecode(Path("/proc/self/maps").read_bytes())
+    return set(re.findall(r"^\S+ r-xp [^/\n]*(/.*)", maps, re.MULTILINE))
+
+
 class CodeWatch:
     """Python's audit events show a helper that is imported only in the middle of a call, too."""
 
     def __init__(self) -> None:
         self._home = os.path.realpath(".") + os.sep
         self._is_on = False
-        self._seen: set[str] = set()
+        self._seen = _mapped_libraries() if sys.platform == "linux" else set()
+        self._library_bytes = b""
         self._new: list[str] = []
+        _other_folders()  # now, or the variables that finding them reads would count
         sys.addaudithook(self._notice)
+        self._plain_environ = type(os.environ)
+        self._watched_environ = _telling(self._plain_environ, self._add_variable)
 
     @contextmanager
     def watching(self) -> Iterator[None]:
-        self._is_on = True
+        self._is_on, os.environ.__class__ = True, self._watched_environ
         try:
             yield
         finally:
-            self._is_on = False
+            self._is_on, os.environ.__class__ = False, self._plain_environ
 
     def add_packages_of(self, backend: Backend) -> None:
         """They count even if they are installed, or were imported before the watch began."""
@@ -83,21 +123,42 @@ class CodeWatch:
                 self._new.append(os.path.abspath(file))
 
     def news(self) -> Digests:
-        """Of the files met since it was last asked, from the working folder if they are in it."""
-        paths, self._new = self._new, []
-        return {path.removeprefix(self._home): one for path, one in file_digests(paths).items()}
+        """Of what it met since it was last asked. A path in the working folder starts there."""
+        if sys.platform == "linux" and (size := _library_bytes()) != self._library_bytes:
+            self._library_bytes = size
+            for path in _mapped_libraries():  # with those that only another library asks for
+                self._add(path, is_written=False)
+        names, self._new = self._new, []
+        digests = current_digests(names, {})  # the process that asked knows the environment
+        return {self._shortened(name): digest for name, digest in digests.items()}
+
+    def _shortened(self, name: str) -> str:
+        short = name.removeprefix(self._home)
+        return name if short.startswith((VARIABLE, UNSEEN)) else short
 
     def _notice(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if not self._is_on or event not in _OPENING:
+        if not self._is_on:
             return
-        names = [arguments[event == "import"]]
-        if event == "subprocess.Popen" and isinstance(arguments[1], list | tuple):
-            names += arguments[1]
-        is_written = event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)
-        for name in names:
+        if event in _STARTING or (event == "import" and arguments[0] in _STARTERS):
+            self._add_name(f"{UNSEEN}starts another process")
+        elif event == "socket.connect":
+            self._add_name(f"{UNSEEN}connects to a server")
+        elif event in _OPENING:
+            name = arguments[event == "import"]
+            is_written = event == "open" and bool(arguments[2] & _OVERWRITING)
             if isinstance(name, str | bytes | os.PathLike):
                 with suppress(OSError, ValueError):  # an error here would become the kernel's
-                    self._add(os.path.abspath(os.fsdecode(name)), bool(is_written))
+                    self._add(os.path.abspath(os.fsdecode(name)), is_written)
+
+    def _add_variable(self, name: str) -> None:
+        # A copy of the environment reads every secret in it, and none should get its own digest.
+        if VARIABLE + _WHOLE_ENVIRONMENT not in self._seen:
+            self._add_name(VARIABLE + name)
+
+    def _add_name(self, name: str) -> None:
+        if name not in self._seen:
+            self._seen.add(name)
+            self._new.append(name)
 
     def _add(self, path: str, is_written: bool) -> None:
         if path.endswith(".pyc") and "__pycache__" in path:
@@ -107,3 +168,18 @@ class CodeWatch:
             # What the code writes before it reads it is its scratch space.
             if not is_written and is_users_file(os.path.realpath(path)):
                 self._new.append(path)
+
+
+def _telling(environ: Any, tell: Callable[[str], None]) -> Any:
+    """A subclass for `os.environ`, since reading a variable raises no audit event."""
+
+    class Telling(environ):  # type: ignore[misc]
+        def __getitem__(self, name: str) -> Any:
+            tell(str(name))
+            return super().__getitem__(name)
+
+        def __iter__(self) -> Any:
+            tell(_WHOLE_ENVIRONMENT)
+            return super().__iter__()
+
+    return Telling

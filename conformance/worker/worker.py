@@ -13,7 +13,7 @@ import psutil
 from opconform.backends.loading import Target, load
 from opconform.backends.protocol import Backend
 from opconform.conformance.worker.call import Caller
-from opconform.conformance.worker.code_files import CodeWatch
+from opconform.conformance.worker.code_files import VARIABLE, CodeWatch, current_digests
 from opconform.reports.records import Digests, Kind
 from opconform.spec.errors import UsageError, describe_error
 
@@ -73,6 +73,7 @@ class Worker:
         self.loaded_files: Digests = {}  # what the first loading of the backend read
         self._read: dict[tuple[str, str], bool] = {}  # each path and digest, and whether it is news
         self._watch = CodeWatch() if is_watched else None
+        self._environment = dict(os.environ)  # before the backend can change it
         self._folder = "."  # where the backend works, if it changes folder
         self._caller: Caller | None = None
 
@@ -109,12 +110,16 @@ class Worker:
         return {path: digest for path, digest in news if on_record.get(path) != digest}
 
     def _note(self, files: Digests) -> None:
-        for pair in files.items():
+        for pair in self._with_variables(files).items():
             self._read.setdefault(pair, True)
 
     def _note_loading(self, files: Digests) -> None:
-        self.loaded_files = self.loaded_files or files
+        self.loaded_files = self.loaded_files or self._with_variables(files)
         self._note(files)
+
+    def _with_variables(self, files: Digests) -> Digests:
+        variables = [name for name in files if name.startswith(VARIABLE)]
+        return files | current_digests(variables, self._environment)
 
     def ask(self, device: str, function: Callable[[Caller, Any], Result], item: Any) -> Result:
         """One answer that a run cannot do without."""
