@@ -76,9 +76,14 @@ def _value_cause(failure: Failure) -> Cause:
         return Cause("wrong values in a huge tensor")
     if failure.case.get("accumulate"):
         return Cause("accumulates in too few bits")
+    return cause_in_values(failure)
+
+
+def cause_in_values(failure: Failure) -> Cause:
+    """What the wrong element suggests, whatever the layout or the calls before."""
     if not failure.wrong:
         return WRONG_VALUES
-    wrong = failure.wrong[0]
+    inputs, wrong = list(stored_tensors(failure.case.get("inputs")).values()), failure.wrong[0]
     expected, actual = _parts(wrong.expected), _parts(wrong.actual)
     if expected == actual and 0 in expected and repr(expected) != repr(actual):
         return Cause("wrong sign of zero")
@@ -101,6 +106,9 @@ def _integer_cause(inputs: list[StoredTensor], wrong: WrongElement) -> Cause:
     # Zero is too common a wrong answer to be a sign of anything.
     if wrong.actual and dtype.kind != "bool" and wrong.actual in (dtype.lowest, dtype.largest):
         return Cause("saturates where integers wrap")
+    # It says nothing of ordinary input, so it must not absorb the kernel's other defects.
+    if max(operands, default=0) >> 24:
+        return Cause("wrong values for large integers")
     return WRONG_VALUES
 
 

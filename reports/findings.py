@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeAlias
 
-from opconform.reports.causes import WRONG_VALUES, Cause, cause_of
+from opconform.reports.causes import WRONG_VALUES, Cause, cause_in_values, cause_of
 from opconform.reports.merge import Merged, MergedColumn, Occurrence
 from opconform.reports.records import CellId
 from opconform.reports.stored import stored_tensors
@@ -70,12 +70,14 @@ def findings_of(merged: Merged) -> list[Finding]:
     }
     # A kernel that is wrong on ordinary input is wrong on NaN and on strided input for the same
     # reason. Only where ordinary input is right do those faults point to a defect of their own.
-    plainly_wrong = {_setting(each) for each, cause in causes.items() if cause == WRONG_VALUES}
+    # Likewise, one that saturates on plain input saturates after an earlier call.
+    seen = {(_setting(each), cause) for each, cause in causes.items()}
     groups: dict[tuple[str, str, Cause], list[Occurrence]] = defaultdict(list)
     for each, cause in causes.items():
         failure = each.failure
-        if failure.kind == "value" and not failure.known and _setting(each) in plainly_wrong:
-            cause = WRONG_VALUES
+        if failure.kind == "value" and not failure.known:
+            plainer = [WRONG_VALUES, *([] if failure.dialect else [cause_in_values(failure)])]
+            cause = next((one for one in plainer if (_setting(each), one) in seen), cause)
         groups[each.id.backend, "" if cause.spans_kernels else each.id.kernel, cause].append(each)
 
     suspects = suspect_cases(merged)

@@ -1,5 +1,5 @@
 import pytest
-from synthetic_results import DTYPES, cell, other_failure, run, value_failure
+from synthetic_results import DTYPES, cell, other_failure, run, stored, value_failure
 
 from opconform.reports.summary import summarise
 
@@ -24,6 +24,26 @@ def test_one_defect_in_eleven_dtypes_and_many_scenarios_is_one_finding():
     )
     assert (finding.title, finding.cell_count) == ("wrong values", 44)
     assert finding.example.id[3:] == ("random", "float32")
+
+
+def test_a_layout_is_not_blamed_for_what_contiguous_input_shows_too():
+    (finding,) = findings(
+        cell("nan/float32", "fail", value_failure(expected="nan")),
+        cell("layouts/float32", "fail", value_failure(expected="nan", layout="gapped")),
+    )
+    assert finding.title == "wrong values involving NaN or infinity"
+
+
+def test_an_error_in_large_integers_does_not_absorb_another_in_the_same_dtype():
+    def failure(actual):
+        case = {"kernel": "flip", "inputs": {"x": stored([1], [2**60 + 1], "int64")}, "attrs": {}}
+        return value_failure("int64", 2**60 + 1, actual, case=case)
+
+    found = findings(
+        cell("beyond_2_53/int64", "fail", failure(2**60)),
+        cell("integer_extremes/int64", "fail", failure(7)),
+    )
+    assert len(found) == 2
 
 
 def test_separate_defects_stay_apart_while_ordinary_input_is_right():
