@@ -38,7 +38,7 @@ def drops_carry_between_blocks(x: Array, *, dim: int, **attrs: Any) -> Array:
     return np.concatenate([right("cumprod")(block, dim=dim, **attrs) for block in blocks], dim)
 
 
-@fault("cumprod", smallest=0)
+@fault("cumprod", smallest=1)
 def widens_narrow_integers(x: Array, **attrs: Any) -> Array:
     """Leaves the dtype to the library, which promotes signed integers to int64."""
     return right("cumprod")(x.astype(np.int64) if x.dtype.kind == "i" else x, **attrs)

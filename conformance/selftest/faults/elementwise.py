@@ -44,7 +44,7 @@ def compares_real_parts_only(x: Array, y: Array) -> Array:
     return right("equal")(x.real, y.real) if x.dtype.kind == "c" else right("equal")(x, y)
 
 
-@fault("multiply", smallest=0)
+@fault("multiply", smallest=3)
 def aligns_leading_axes(x: Array, y: Array) -> Array:
     """Matches axes from the first, instead of from the last."""
     rank = max(x.ndim, y.ndim)

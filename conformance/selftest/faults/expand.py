@@ -53,7 +53,7 @@ def drops_sign_of_input_strides(x: Array, *, expand_times: list[int]) -> Array:
     return right("legacy_expand")(upwards, expand_times=expand_times)
 
 
-@fault("legacy_expand", smallest=0)
+@fault("legacy_expand", smallest=1)
 def stops_at_rank_six(x: Array, *, expand_times: list[int]) -> Array:
     """Instantiates its template for ranks 1 to 6 only."""
     if x.ndim > 6:
@@ -61,7 +61,7 @@ def stops_at_rank_six(x: Array, *, expand_times: list[int]) -> Array:
     return right("legacy_expand")(x, expand_times=expand_times)
 
 
-@fault("legacy_expand", smallest=0)
+@fault("legacy_expand", smallest=1)
 def caches_plan_by_shape_and_tile_count(x: Array, *, expand_times: list[int]) -> Array:
     """Keys its launch plan on x's shape and the number of tiles, so [2, 3] serves for [3, 2]."""
     right("legacy_expand")(x, expand_times=expand_times)  # Invalid times must not be cached.
@@ -71,7 +71,7 @@ def caches_plan_by_shape_and_tile_count(x: Array, *, expand_times: list[int]) ->
     return right("legacy_expand")(x, expand_times=planned)
 
 
-@fault("legacy_expand", smallest=0, invalid=True)
+@fault("legacy_expand", smallest=1, invalid=True)
 def pads_short_expand_times(x: Array, *, expand_times: list[int]) -> Array:
     """Prepends ones to an expand_times shorter than the rank, as numpy.tile does."""
     padding = [1] * (x.ndim - len(expand_times))
@@ -131,7 +131,7 @@ def sums_into_first_tile(x: Array, out_grad: Array, *, expand_times: list[int]) 
     return x_grad
 
 
-@fault("legacy_expand_grad", smallest=0)
+@fault("legacy_expand_grad", smallest=2)
 def returns_promoted_integer_sum(x: Array, out_grad: Array, *, expand_times: list[int]) -> Array:
     """Returns the 64-bit integers that the library's sum promotes narrower ones to."""
     x_grad = right("legacy_expand_grad")(x, out_grad, expand_times=expand_times)

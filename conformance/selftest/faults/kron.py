@@ -13,7 +13,7 @@ def _without_low_bits(values: Array, count: int) -> Array:
     return np.where(np.isnan(values), values, bits.view(np.float32))
 
 
-@fault("kron", smallest=0)
+@fault("kron", smallest=3)
 def pads_rank_with_trailing_axes(x: Array, y: Array) -> Array:
     """Appends axes of length 1 to the operand of lower rank instead of prepending them."""
     rank = max(x.ndim, y.ndim)
@@ -94,7 +94,7 @@ def conjugates_only_for_x_grad(x: Array, y: Array, out_grad: Array) -> tuple[Arr
     return x_grad, y_grad
 
 
-@fault("kron_grad", smallest=0)
+@fault("kron_grad", smallest=3)
 def leaves_y_grad_at_padded_rank(x: Array, y: Array, out_grad: Array) -> tuple[Array, Array]:
     """Returns y's gradient with the leading axes that y gained to match x's rank."""
     x_grad, y_grad = right("kron_grad")(x, y, out_grad)

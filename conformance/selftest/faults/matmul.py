@@ -28,7 +28,7 @@ def conjugates_in_vector_product(x: Array, y: Array) -> Array:
     return right("matmul")(x, y)
 
 
-@fault("matmul", smallest=0)
+@fault("matmul", smallest=2)
 def keeps_axis_added_to_vector(x: Array, y: Array) -> Array:
     """Makes a column of a vector y, and does not remove that axis from the result."""
     return right("matmul")(x, y[:, None] if y.ndim == 1 else y)

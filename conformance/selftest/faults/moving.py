@@ -37,7 +37,7 @@ def merges_against_sorted_axes(x: Array, *, axis: Ints) -> Array:
     return right("flip")(x, axis=[a for n, a in enumerate(axes) if a == max(axes[: n + 1])])
 
 
-@fault("flip", smallest=0, invalid=True)
+@fault("flip", smallest=1, invalid=True)
 def overlooks_axis_named_both_ways(x: Array, *, axis: Ints) -> Array:
     """Looks for repeats before it normalises negative axes."""
     if len(set(axis)) == len(axis) and all(-x.ndim <= entry < x.ndim for entry in axis):
@@ -58,7 +58,7 @@ def drops_empty_inputs(x: Sequence[Array], *, axis: int) -> Array:
     return right("concat")([part for part in x if part.size] or x[:1], axis=axis)
 
 
-@fault("concat", smallest=1)
+@fault("concat", smallest=129)
 def copies_one_batch_of_inputs(x: Sequence[Array], *, axis: int) -> Array:
     """Passes at most 128 pointers to its kernel, and launches it only once."""
     return right("concat")([*x[:128], *map(np.zeros_like, x[128:])], axis=axis)
@@ -71,14 +71,14 @@ def stops_at_empty_input(x: Sequence[Array], *, axis: int) -> Array:
     return right("concat")([*x[:stop], *map(np.zeros_like, x[stop:])], axis=axis)
 
 
-@fault("slice", smallest=0)
+@fault("slice", smallest=1)
 def narrows_bounds_to_int32(x: Array, *, starts: Ints, ends: Ints, **attrs: Any) -> Array:
     """Stores the bounds as int, so an end of INT64_MAX becomes -1."""
     starts, ends = (np.array(bounds).astype(np.int32).tolist() for bounds in (starts, ends))
     return right("slice")(x, starts=starts, ends=ends, **attrs)
 
 
-@fault("slice", smallest=0)
+@fault("slice", smallest=1)
 def squeezes_every_unit_axis(x: Array, **attrs: Any) -> Array:
     """Drops every axis of length 1 as soon as decrease_axis names one."""
     out = right("slice")(x, **attrs)
@@ -91,13 +91,13 @@ def keeps_one_axis_when_all_decreased(x: Array, **attrs: Any) -> Array:
     return np.atleast_1d(right("slice")(x, **attrs))
 
 
-@fault("slice", smallest=0)
+@fault("slice", smallest=1)
 def sorts_axes_without_bounds(x: Array, *, axes: Ints, **attrs: Any) -> Array:
     """Sorts axes, but leaves starts and ends in their order."""
     return right("slice")(x, axes=sorted(axes), **attrs)
 
 
-@fault("slice", smallest=0)
+@fault("slice", smallest=2)
 def wraps_far_negative_start(x: Array, *, axes: Ints, starts: Ints, **attrs: Any) -> Array:
     """Takes a negative start modulo the length, instead of clamping it."""
     starts = [
@@ -119,7 +119,7 @@ def follows_memory_order(x: Array, *, shape: Ints) -> Array:
     return x.ravel("K").reshape(right("reshape")(x, shape=shape).shape)
 
 
-@fault("reshape", smallest=0)
+@fault("reshape", smallest=2)
 def copies_from_aligned_last_axes(x: Array, *, shape: Ints) -> Array:
     """Finds the length that a 0 copies by counting axes from the end, as broadcasting does."""
     old = (1,) * len(shape) + x.shape

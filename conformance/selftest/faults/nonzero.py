@@ -29,7 +29,7 @@ def tests_int64_as_int32(x: Array) -> Array:
     return right("nonzero")(x.astype(np.int32) if x.dtype == np.int64 else x)
 
 
-@fault("nonzero", smallest=0)
+@fault("nonzero", smallest=1)
 def loses_rank_when_none_found(x: Array) -> Array:
     """Returns shape [0] instead of [0, rank] when every element is zero."""
     out = right("nonzero")(x)

@@ -205,7 +205,7 @@ def backward_scatter_sizes_grid_by_span(x: Array, out_grad: Array, **attrs: Any)
     return grad
 
 
-@fault("strided_slice_array", smallest=1)
+@fault("strided_slice_array", smallest=257)
 def list_index_wraps_at_256(xs: list[Array], **attrs: Any) -> Array:
     """The table of selected list positions holds bytes."""
     out = right("strided_slice_array")(xs, **attrs)

@@ -38,7 +38,7 @@ def maps_rows_to_grid_y(x: list[Array], **attrs: Any) -> Array:
     return out
 
 
-@fault("partial_sum", smallest=0)
+@fault("partial_sum", smallest=1)
 def reads_zero_length_as_to_the_end(x: list[Array], **attrs: Any) -> Array:
     """Treats length 0, like -1, as "to the end of the first input"."""
     return right("partial_sum")(x, **{**attrs, "length": attrs["length"] or -1})
@@ -70,7 +70,7 @@ def compensation_turns_infinity_to_nan(x: list[Array], **attrs: Any) -> Array:
     return total
 
 
-@fault("partial_sum", smallest=0, invalid=True)
+@fault("partial_sum", smallest=3, invalid=True)
 def checks_window_against_first_input_only(x: list[Array], **attrs: Any) -> Array:
     """Checks the window against the first input alone; masked loads hide a narrower one."""
     if len(x) < 2 or any(tensor.ndim != 2 for tensor in x):
@@ -91,7 +91,7 @@ def copies_by_multiplying_by_one(x: list[Array], out_grad: Array, **attrs: Any) 
     return list(right("partial_sum_grad")(x, scaled, **attrs))
 
 
-@fault("partial_sum_grad", smallest=0)
+@fault("partial_sum_grad", smallest=4)
 def resolves_length_for_each_input(x: list[Array], out_grad: Array, **attrs: Any) -> list[Array]:
     """Takes length -1 to the end of each input, so out_grad does not fit a wider one."""
     x_grad = list(right("partial_sum_grad")(x, out_grad, **attrs))

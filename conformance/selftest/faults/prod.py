@@ -79,7 +79,7 @@ def saturates_narrow_integer_products(x: Array, **attrs: Any) -> Array:
     return np.clip(wide, limits.min, limits.max).astype(x.dtype)
 
 
-@fault("prod", smallest=0)
+@fault("prod", smallest=2)
 def restores_kept_axes_in_listed_order(x: Array, **attrs: Any) -> Array:
     """Puts the kept axes back one at a time in the order of dims, which only works sorted."""
     if not attrs["keep_dim"]:
@@ -103,7 +103,7 @@ def pads_input_to_vector_width(x: Array, **attrs: Any) -> Array:
     return out
 
 
-@fault("prod", smallest=0, invalid=True)
+@fault("prod", smallest=1, invalid=True)
 def finds_repeats_before_wrapping_dims(x: Array, **attrs: Any) -> Array:
     """Looks for repeated dims before wrapping negative ones, so it accepts [0, -rank]."""
     dims = attrs["dims"]

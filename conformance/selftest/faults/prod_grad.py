@@ -92,7 +92,7 @@ def reads_out_grad_in_memory_order(x: Array, out: Array, out_grad: Array, **attr
     return right("prod_grad")(x, out, as_stored, **attrs)
 
 
-@fault("prod_grad", smallest=0, invalid=True)
+@fault("prod_grad", smallest=3, invalid=True)
 def checks_only_out_grad_size(x: Array, out: Array, out_grad: Array, **attrs: Any) -> Array:
     """Accepts an out_grad of any shape that has the right number of elements."""
     return right("prod_grad")(x, out, out_grad.reshape(out.shape), **attrs)

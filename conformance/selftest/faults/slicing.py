@@ -19,14 +19,14 @@ def _wrapped(value: int, bits: int) -> int:
     return (value + sign_bit) % (2 * sign_bit) - sign_bit
 
 
-@fault("strided_slice", smallest=0)
+@fault("strided_slice", smallest=1)
 def truncates_ends_to_int32(x: Array, **attrs: Any) -> Array:
     """Passes ends as 32-bit integers, so INT64_MAX, meant as "to the end", becomes -1."""
     ends = [_wrapped(end, 32) for end in attrs["ends"]]
     return right("strided_slice")(x, **{**attrs, "ends": ends})
 
 
-@fault("strided_slice", smallest=0)
+@fault("strided_slice", smallest=2)
 def length_overflows_on_huge_stride(x: Array, **attrs: Any) -> Array:
     """Rounds the length up as (span + stride - 1) / stride, which overflows int64 to nothing."""
     right("strided_slice")(x, **attrs)
@@ -39,7 +39,7 @@ def length_overflows_on_huge_stride(x: Array, **attrs: Any) -> Array:
     return right("strided_slice")(x, **{**attrs, "ends": ends})
 
 
-@fault("strided_slice", smallest=0)
+@fault("strided_slice", smallest=1)
 def sorts_axes_without_their_bounds(x: Array, **attrs: Any) -> Array:
     """Hands out starts, ends and strides in increasing order of axis, not in that of axes."""
     return right("strided_slice")(x, **{**attrs, "axes": sorted(attrs["axes"])})
@@ -94,13 +94,13 @@ def decreases_to_rank_zero(x: Array, **attrs: Any) -> Array:
     return out.reshape(()) if len(attrs["decrease_axis"]) == x.ndim else out
 
 
-@fault("strided_slice", smallest=0, invalid=True)
+@fault("strided_slice", smallest=1, invalid=True)
 def last_element_case_ignores_flag(x: Array, **attrs: Any) -> Array:
     """Reads start -1, end 0 on a decreased axis as the last element whatever infer_flags says."""
     return right("strided_slice")(x, **{**attrs, "infer_flags": [-1] * len(attrs["infer_flags"])})
 
 
-@fault("strided_slice.python", smallest=0)
+@fault("strided_slice.python", smallest=1)
 def clamps_low_end_to_zero(x: Array, **attrs: Any) -> Array:
     """Clamps an end below -n to 0 for either sign of stride, so a reversal loses index 0."""
     right("strided_slice.python")(x, **attrs)
@@ -110,7 +110,7 @@ def clamps_low_end_to_zero(x: Array, **attrs: Any) -> Array:
     return right("strided_slice.python")(x, **{**attrs, "ends": ends})
 
 
-@fault("strided_slice.python", smallest=0)
+@fault("strided_slice.python", smallest=1)
 def rejects_backwards_range(x: Array, **attrs: Any) -> Array:
     """Keeps the header's error for a range that runs against its stride, which is just empty."""
     out = right("strided_slice.python")(x, **attrs)
@@ -151,7 +151,7 @@ def zeroes_workspace_only_once(x: Array, out_grad: Array, **attrs: Any) -> Array
     return workspace.reshape(x_grad.shape).copy()
 
 
-@fault("strided_slice_grad", smallest=0)
+@fault("strided_slice_grad", smallest=2)
 def rejects_decreased_axes_kept(x: Array, out_grad: Array, **attrs: Any) -> Array:
     """Takes out_grad only in the forward output's shape, not with the decreased axes kept."""
     expected = right("strided_slice")(x, **attrs).shape
@@ -167,7 +167,7 @@ def takes_same_shape_for_identity(x: Array, out_grad: Array, **attrs: Any) -> Ar
     return out_grad.copy() if out_grad.shape == x.shape else x_grad
 
 
-@fault("strided_slice_grad.python", smallest=0, invalid=True)
+@fault("strided_slice_grad.python", smallest=2, invalid=True)
 def broadcasts_out_grad(x: Array, out_grad: Array, **attrs: Any) -> Array:
     """Assigns out_grad to a view of the gradient, and so accepts any shape that broadcasts."""
     try:

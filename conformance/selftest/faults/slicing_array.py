@@ -41,7 +41,7 @@ def selects_element_without_data(x: list[Array], **attrs: Any) -> list[Array]:
     return [x[position].copy() for position in _selected(x, attrs, "strided_slice_array")]
 
 
-@fault("strided_slice_array.python", smallest=0)
+@fault("strided_slice_array.python", smallest=1)
 def reads_end_minus_one_as_header_does(x: list[Array], **attrs: Any) -> list[Array]:
     """Takes end -1 with a negative stride as "through index 0", not as the last element."""
     if attrs["ends"] == [-1] and any(stride < 0 for stride in attrs["strides"]):
@@ -64,21 +64,21 @@ def shapes_zeros_like_first_gradient(
     ]
 
 
-@fault("strided_slice_array_grad", smallest=0, invalid=True)
+@fault("strided_slice_array_grad", smallest=2, invalid=True)
 def ignores_surplus_gradients(x: list[Array], out_grad: list[Array], **attrs: Any) -> list[Array]:
     """Zips the selection with out_grad, so it never notices that there are too many tensors."""
     needed = len(_selected(x, attrs, "strided_slice_array"))
     return list(right("strided_slice_array_grad")(x, out_grad[:needed], **attrs))
 
 
-@fault("strided_slice_array_grad.python", smallest=2)
+@fault("strided_slice_array_grad.python", smallest=34)
 def marks_selection_in_32_bits(x: list[Array], out_grad: list[Array], **attrs: Any) -> list[Array]:
     """Records what it wrote in a 32-bit mask, so the zero fill erases positions from 32 on."""
     x_grad = list(right("strided_slice_array_grad.python")(x, out_grad, **attrs))
     return x_grad[:32] + [np.zeros_like(gradient) for gradient in x_grad[32:]]
 
 
-@fault("strided_slice_array_grad.python", smallest=0)
+@fault("strided_slice_array_grad.python", smallest=1)
 def fills_with_default_dtype(x: list[Array], out_grad: list[Array], **attrs: Any) -> list[Array]:
     """Creates the zeros of unselected elements as float32, the library's default dtype."""
     x_grad = right("strided_slice_array_grad.python")(x, out_grad, **attrs)
