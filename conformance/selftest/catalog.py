@@ -18,7 +18,7 @@ class Faulty(NamedTuple):
     kernel: str
     reference: str  # MODULE:FUNC
     mistake: str
-    smallest: int  # the fewest input elements that show it, in any dtype
+    smallest: int  # the fewest input elements that show it, without empty tensors if it can
     invalid: bool  # it shows only on invalid input
     escapes: bool  # the default plan is known to miss it
 
@@ -46,6 +46,13 @@ def fault(
 def right(kernel: str) -> Callable[..., Any]:
     """A correct implementation, for a faulty one to build on."""
     return NumpyBackend.kernels[kernel]
+
+
+def each_array(change: Callable[[Array], Any], nested: Any) -> Any:
+    """Change every array among a kernel's inputs or outputs, which may be in lists or None."""
+    if isinstance(nested, list | tuple):
+        return type(nested)(each_array(change, one) for one in nested)
+    return None if nested is None else change(nested)
 
 
 def all_faulty() -> list[Faulty]:

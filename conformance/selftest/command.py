@@ -9,21 +9,24 @@ from opconform.conformance.run.options import Options
 from opconform.conformance.run.run import executor_for
 from opconform.conformance.run.selection import matching
 from opconform.conformance.selftest.catalog import Faulty, all_faulty
+from opconform.conformance.selftest.mutants import Mutant, mutants_of
 from opconform.conformance.selftest.rounding import VARIANTS
-from opconform.conformance.selftest.trials import acquittal, smallest_catch
+from opconform.conformance.selftest.trials import Catch, acquittal, first_catch, smallest_catch
 from opconform.reports.text import counted
-from opconform.spec.registry import all_kernels
+from opconform.spec.registry import all_kernels, kernel_named
 
 
 def selftest(patterns: Sequence[str], options: Options) -> int:
     kernels = matching("kernel", patterns, all_kernels())
     faulty = [one for one in all_faulty() if one.kernel in kernels]
+    mutants = [one for name in kernels for one in mutants_of(kernel_named(name))]
     correct = [(name, k) for name, variant in VARIANTS.items() for k in variant if k in kernels]
     with closing(executor_for(options)) as executor:
-        as_expected, first = _try_faulty(executor, faulty)
-        none_accused, second = _try_correct(executor, correct)
-    print(f"\n{second}\n{first}")
-    return int(not (as_expected and none_accused))
+        as_expected, of_faulty = _try_faulty(executor, faulty)
+        all_caught, of_mutants = _try_mutants(executor, mutants)
+        none_accused, of_correct = _try_correct(executor, correct)
+    print(f"\n{of_correct}\n{of_mutants}\n{of_faulty}")
+    return int(not (as_expected and all_caught and none_accused))
 
 
 def _try_faulty(executor: Executor, faulty: list[Faulty]) -> tuple[bool, str]:
@@ -39,15 +42,30 @@ def _try_faulty(executor: Executor, faulty: list[Faulty]) -> tuple[bool, str]:
         caught += 1
         minimal += catch.elements <= one.smallest
         slowest = max(slowest, catch.seconds)
-        size = counted(catch.elements, "element")
-        size += f" (the least is {one.smallest:,})" * (catch.elements > one.smallest)
-        size += ", though it is marked as a known miss" * one.escapes
-        print(f"caught  {one.name}: {catch.kind} in {catch.cell}, {size}", flush=True)
+        remarks = f" (the least is {one.smallest:,})" * (catch.elements > one.smallest)
+        remarks += ", though it is marked as a known miss" * one.escapes
+        print(_caught(one.name, catch) + remarks, flush=True)
     missed = f"{len(faulty) - caught}" + f" ({known} known)" * bool(known)
     return caught + known == len(faulty), (
         f"Caught {caught} of {len(faulty)} faulty kernels, missed {missed}. "
         f"{minimal} ended at the smallest input; the slowest took {slowest:.1f} s."
     )
+
+
+def _try_mutants(executor: Executor, mutants: list[Mutant]) -> tuple[bool, str]:
+    missed = 0
+    catches = _in_order(executor, first_catch, [(one,) for one in mutants])
+    for one, catch in zip(mutants, catches, strict=True):
+        missed += catch is None
+        print(
+            _caught(one.name, catch) if catch else f"MISSED  {one.name}: {one.mistake}", flush=True
+        )
+    total = len(mutants)
+    return not missed, f"Of {counted(total, 'mutant')}, caught {total - missed}, missed {missed}."
+
+
+def _caught(name: str, catch: Catch) -> str:
+    return f"caught  {name}: {catch.kind} in {catch.cell}, {counted(catch.elements, 'element')}"
 
 
 def _try_correct(executor: Executor, correct: list[tuple[str, str]]) -> tuple[bool, str]:

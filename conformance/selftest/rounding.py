@@ -8,7 +8,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from opconform.conformance.selftest.catalog import each_array, right
 from opconform.conformance.selftest.ports import PORTS
+from opconform.conformance.selftest.traits import rounds
+from opconform.spec.registry import all_kernels
 
 Array: TypeAlias = Any
 Combine: TypeAlias = Callable[[Array, Array], Array]
@@ -200,6 +203,49 @@ def _partial_sum(
     return arithmetic.total(_gather(windows, [0])).astype(x[0].dtype).reshape(windows.shape[1:])
 
 
+def _multiply(arithmetic: _Arithmetic, x: Array, y: Array) -> Array:
+    pairs = np.stack(np.broadcast_arrays(x, y))
+    return arithmetic.product(_gather(pairs, [0])).astype(x.dtype).reshape(pairs.shape[1:])
+
+
+def _cumprod(
+    arithmetic: _Arithmetic, x: Array, *, dim: int, exclusive: bool, reverse: bool
+) -> Array:
+    out = np.ones(x.shape or (1,), x.dtype)
+    lines, running = (np.moveaxis(one, dim, 0) for one in (x.reshape(out.shape), out))
+    if reverse:
+        lines, running = lines[::-1], running[::-1]
+    if exclusive:
+        lines, running = lines[:-1], running[1:]
+    running[...] = arithmetic.scan(arithmetic.multiply, lines)
+    return out.reshape(x.shape)
+
+
+def _divide_by_reciprocal(x: Array, y: Array) -> Array:
+    """Only where the reciprocal is a normal number, as a library that does this must check."""
+    quotient = right("divide")(x, y)
+    if x.dtype.name not in ("float32", "float64"):
+        return quotient
+    reciprocal = np.ones_like(y) / y
+    is_normal = np.isfinite(reciprocal) & (abs(reciprocal) >= np.finfo(x.dtype).tiny)
+    return np.where(is_normal, x * reciprocal, quotient)
+
+
+def _in_doubles(kernel: Callable[..., Any], /, *inputs: Any, **attrs: Any) -> Any:
+    """Any kernel, with every step kept in 64 bits and one rounding at the end."""
+    narrowed = {}
+
+    def widened(x: Array) -> Array:
+        if x.dtype.kind in "biu":
+            return x
+        wide = x.astype(np.complex128 if x.dtype.kind == "c" else np.float64)
+        narrowed[wide.dtype] = x.dtype
+        return wide
+
+    outputs = kernel(*each_array(widened, inputs), **attrs)
+    return each_array(lambda out: out.astype(narrowed.get(out.dtype, out.dtype)), outputs)
+
+
 _KERNELS: dict[str, Callable[..., Any]] = {
     "prod": _prod,
     "prod_grad": _prod_grad,
@@ -207,6 +253,8 @@ _KERNELS: dict[str, Callable[..., Any]] = {
     "kron_grad": _kron_grad,
     "legacy_expand_grad": _legacy_expand_grad,
     "partial_sum": _partial_sum,
+    "multiply": _multiply,
+    "cumprod": _cumprod,
 }
 
 
@@ -224,12 +272,19 @@ def _variant(arithmetic: _Arithmetic, *omitted: str) -> dict[str, Callable[..., 
     }
 
 
-# kron has too few factors to regroup, and plain sums have no product to fuse.
+_ANY_ROUNDING = {
+    name: partial(_run_quietly, _in_doubles, right(name))
+    for name, kernel in all_kernels().items()
+    if rounds(kernel)
+}
+
+# Two factors cannot be regrouped, a scan cannot be reversed, and plain sums have nothing to fuse.
 VARIANTS: dict[str, dict[str, Callable[..., Any]]] = {
-    "reversed": _variant(_Arithmetic(backwards=True)),
-    "pairwise": _variant(_Arithmetic(scan=_scan_pairwise), "kron"),
-    "lanes": _variant(_Arithmetic(scan=partial(_scan_in_lanes, lanes=4)), "kron"),
+    "reversed": _variant(_Arithmetic(backwards=True), "cumprod", "multiply"),
+    "pairwise": _variant(_Arithmetic(scan=_scan_pairwise), "kron", "multiply"),
+    "lanes": _variant(_Arithmetic(scan=partial(_scan_in_lanes, lanes=4)), "kron", "multiply"),
     "fused": _variant(_Arithmetic(fused=True), "legacy_expand_grad", "partial_sum"),
-    "widened": _variant(_Arithmetic(widened=True)),
+    "widened": _ANY_ROUNDING | _variant(_Arithmetic(widened=True), "cumprod", "multiply"),
+    "by_reciprocal": {"divide": partial(_run_quietly, _divide_by_reciprocal)},
     **PORTS,
 }
