@@ -23,6 +23,7 @@ from opconform.backends.portable.products import (
     compatible_gradient,
     legacy_gradient,
     running_product,
+    scanned_product,
 )
 from opconform.backends.portable.table import KernelTable
 from opconform.backends.protocol import Array
@@ -89,7 +90,7 @@ def prod_grad(
     shifted[:, :, 0] = 1
     shifted[0, :, 1:] = groups[:, :-1]
     shifted[1, :, 1:] = groups[:, :0:-1]
-    scanned = shifted.cumprod(2, dtype=x.dtype)
+    scanned = scanned_product(xp, shifted, 2)
     gradient = out_grad.reshape(-1, 1) * (scanned[0] * scanned[1, :, ::-1])
     return gradient.reshape(moved.shape).transpose([order.index(axis) for axis in range(x.ndim)])
 

@@ -24,13 +24,20 @@ def running_product(xp: Namespace, x: Array, dim: int, exclusive: bool, reverse:
     return (xp.flip(out, (axis,)) if reverse else out).reshape(x.shape)
 
 
+def scanned_product(xp: Namespace, x: Array, axis: int) -> Array:
+    """cumprod as a step of a composed kernel. CuPy before 14.3 cannot scan bfloat16."""
+    if str(x.dtype).endswith("bfloat16"):
+        return xp.asarray(x.cumprod(axis, dtype=xp.float32), dtype=x.dtype)
+    return x.cumprod(axis, dtype=x.dtype)
+
+
 def products_of_others(xp: Namespace, x: Array, axis: int) -> Array:
     """For each element, the product of those before it on an axis times that of those after."""
     lead = (slice(None),) * axis
     ones = xp.ones_like(x[(*lead, slice(1))])
     head, tail = x[(*lead, slice(-1))], x[(*lead, slice(1, None))]
-    before = xp.concatenate([ones, head], axis).cumprod(axis, dtype=x.dtype)
-    after = xp.concatenate([ones, xp.flip(tail, (axis,))], axis).cumprod(axis, dtype=x.dtype)
+    before = scanned_product(xp, xp.concatenate([ones, head], axis), axis)
+    after = scanned_product(xp, xp.concatenate([ones, xp.flip(tail, (axis,))], axis), axis)
     return before * xp.flip(after, (axis,))
 
 

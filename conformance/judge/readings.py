@@ -20,9 +20,10 @@ from opconform.spec.tensor import Tensor
 def other_readings(
     case: Case, expected: Formulas, flushing: Collection[str]
 ) -> Iterator[dict[str, Output]]:
-    """With subnormal inputs as zeros, in the dtypes that it flushes, or with thresholds rounded."""
+    """With subnormals as zeros, in the dtypes that it flushes, or with thresholds rounded."""
     for inputs, attrs in (
         (_flushed_inputs(case.inputs, flushing), case.attrs),
+        (case.inputs, _flushed_attrs(case.attrs, expected, flushing)),
         (case.inputs, _rounded_thresholds(case, expected)),
     ):
         if inputs is not None and attrs is not None:
@@ -54,6 +55,28 @@ def _flushed(tensor: Tensor) -> Tensor | None:
         return None
     data = ArrayData(np.where(is_subnormal, parts * 0, parts).view(values.dtype))
     return Tensor(tensor.dtype, tensor.shape, data, lod=tensor.lod)
+
+
+def _flushed_attrs(
+    attrs: Mapping[str, Any], expected: Formulas, dtypes: Collection[str]
+) -> Mapping[str, Any] | None:
+    """A number is flushed as it is converted to the dtype of the outputs."""
+    outputs = {output.dtype for output in flattened(expected)} if dtypes and attrs else set()
+    if len(outputs) != 1 or (dtype := outputs.pop()).name not in dtypes or not dtype.is_inexact:
+        return None
+
+    def flush(part: float) -> float:
+        return part * 0 if abs(part) < dtype.smallest_normal else part
+
+    flushed = {
+        name: complex(flush(value.real), flush(value.imag))
+        if isinstance(value, complex)
+        else flush(value)
+        for name, value in attrs.items()
+        if isinstance(value, float | complex)
+    }
+    is_changed = any(repr(value) != repr(attrs[name]) for name, value in flushed.items())
+    return {**attrs, **flushed} if is_changed else None
 
 
 def _rounded_thresholds(case: Case, expected: Formulas) -> Mapping[str, Any] | None:

@@ -12,7 +12,7 @@ from opconform.reports.records import CellId
 from opconform.spec.case import expectation_of
 from opconform.spec.rules import Rule
 
-LIBRARIES = ("jax", "paddle", "torch")
+LIBRARIES = ("cupy", "jax", "paddle", "torch")
 FOLDER = Path(known.__file__).parent
 
 
@@ -42,7 +42,8 @@ def test_each_case_could_come_from_a_cell_of_its_entry(library: str) -> None:
         rule = expected.name if isinstance(expected, Rule) else None
         dtype = str(case.attrs.get("dtype") or case.dtype or "float32")
         cells = [
-            CellId(library, "cpu", case.kernel.name, name, dtype)
+            CellId(library, device, case.kernel.name, name, dtype)
+            for device in ("cpu", "cuda")
             for name, scenario in scenarios_of(case.kernel).items()
             if scenario.rule == rule
         ]

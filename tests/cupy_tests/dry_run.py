@@ -1,0 +1,137 @@
+"""What runs in the process whose CuPy has host memory for a device. No value is ever judged."""
+
+import os
+from dataclasses import dataclass, field
+from functools import cache, partial
+from itertools import islice
+
+import numpy as np
+from host_device import HostDevice
+
+from opconform.backends.loading import Target, load
+from opconform.conformance.cases.packed import pack_inputs
+from opconform.conformance.cases.scenario import Recipe
+from opconform.conformance.cases.stream import CaseStream
+from opconform.conformance.cases.suite import scenarios_of
+from opconform.conformance.judge.form import form_symptom, match_outputs
+from opconform.conformance.run.known.entries import entries_for, entry_covering
+from opconform.conformance.run.options import Options
+from opconform.conformance.worker.messages import Request, Symptom
+from opconform.conformance.worker.worker import activated
+from opconform.reports.records import CellId, Column
+from opconform.spec.members import flattened
+from opconform.spec.registry import kernel_named
+from opconform.spec.rules import Rule
+
+IS_THOROUGH = bool(os.environ.get("OPCONFORM_COMPILE_ALL"))
+CASES_PER_CELL = 24 if IS_THOROUGH else 3
+
+
+@dataclass
+class Outcome:
+    unexpected: dict = field(default_factory=dict)  # from a cell to its first symptom
+    known: set = field(default_factory=set)  # the places of the entries that were met
+    unmet: set = field(default_factory=set)  # and of the others for this kernel
+    called: set = field(default_factory=set)  # a dtype with the layout of an input
+    launches: int = 0
+    products: int = 0  # calls of cuBLAS
+
+
+@cache
+def device():
+    return HostDevice(every_geometry=IS_THOROUGH)
+
+
+def caller_of(name):
+    device()
+    return activated(load(Target(name)), "cuda")
+
+
+def dry_run(kernel_name, backend="cupy", function=None, only=None):
+    """Call a kernel in each scenario, or in `only` one. `function` replaces it."""
+    host, caller, kernel = device(), caller_of(backend), kernel_named(kernel_name)
+    function = function or caller.backend.kernels[kernel_name]
+    column = Column(backend, "cuda", "cupy", caller.backend.versions()["cupy"])
+    known = entries_for(Target(backend), column, Options())
+    host.launches = host.products = 0
+    outcome = Outcome()
+    for recipe in recipes_of(kernel, only):
+        dtype = recipe.dtype.name
+        if caller.backend.unsupported(kernel_name, dtype):
+            continue
+        cell = CellId(backend, "cuda", kernel_name, recipe.scenario.name, dtype)
+        for number, trial in enumerate(islice(CaseStream(recipe, 0).planned(), CASES_PER_CELL)):
+            caller.backend.kernels = {kernel_name: partial(reading, trial, number, function)}
+            layouts = [x.layout for x in flattened(trial.case.inputs)] or [None]
+            outcome.called |= {(dtype, layout) for layout in layouts}
+            for symptom in symptoms_of(caller, trial):
+                if entry := entry_covering(known, cell, *symptom):
+                    outcome.known.add(entry.place)
+                else:
+                    outcome.unexpected.setdefault(str(cell), symptom)
+    outcome.launches, outcome.products = host.launches, host.products
+    outcome.unmet = {e.place for e in known if e.case.kernel is kernel} - outcome.known
+    return outcome
+
+
+def recipes_of(kernel, only):
+    """Small scenarios come in every dtype, and the others in those of the default plan."""
+    return [
+        Recipe(kernel, scenario, dtype)
+        for name, scenario in scenarios_of(kernel).items()
+        if scenario.order != "huge" and only in (None, name)
+        for dtype in kernel.dtypes
+        if dtype in (scenario.possible if scenario.is_small else scenario.usual)
+    ]
+
+
+def reading(trial, number, function, /, *tensors, **attrs):
+    """Two kernels wait for a count. nonzero is told the true one, the other each branch in turn."""
+    is_nonzero = trial.case.kernel.name == "nonzero" and not isinstance(trial.expected, Rule)
+    device().scalar = trial.expected["out"].shape[0] if is_nonzero else number % 3
+    try:
+        return function(*tensors, **attrs)
+    finally:
+        device().scalar = None
+
+
+def symptoms_of(caller, trial):
+    case, expected = trial.case, trial.expected
+    inputs = pack_inputs(case.kernel.inputs, case.inputs)
+    reply = caller.call(Request(case.kernel.name, inputs, case.attrs, [8], None))
+    misuses, device().misuses = device().misuses, []
+    symptoms = [*reply.symptoms, *(Symptom("crash", misuse) for misuse in misuses)]
+    if isinstance(expected, Rule):
+        # Only the check of an input may refuse it, and not the compiler.
+        refusals = [s for s in symptoms if s.kind == "raised" and "Compile" not in s.message]
+        return [] if refusals else symptoms or [Symptom("accepted_invalid", expected.name)]
+    if reply.returned is None:
+        return symptoms
+    outputs = match_outputs(expected, reply.returned)
+    if isinstance(outputs, Symptom):
+        return [*symptoms, outputs]
+    return [*symptoms, *filter(None, (form_symptom(*output) for output in outputs))]
+
+
+def around_the_kernels():
+    """What the backend answers outside a kernel's call."""
+    backend = caller_of("cupy").backend
+    long = backend.cycled(backend.from_numpy(np.ones(3, "float16"), "cuda"), 10)
+    picked = backend.pick(long.reshape(2, 5), [np.array([0, 1, 1]), np.array([4, 0, 2])])
+    absences = backend.absent("cuda"), backend.absent("cuda:1")
+    sizes = long.shape, picked.shape, picked.dtype.name, backend.free_memory("cuda")
+    return absences, sizes, backend.hardware("cuda")
+
+
+def transposing(x, y):
+    return (x * y).T
+
+
+def widening(x, y):
+    return (x * y).astype("complex128")
+
+
+def miswritten(x, y):
+    import cupy
+
+    return cupy.ElementwiseKernel("T x, T y", "T z", "z = x * undeclared", "miswritten")(x, y)

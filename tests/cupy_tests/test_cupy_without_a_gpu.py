@@ -1,0 +1,66 @@
+"""Real CuPy, with host memory for its device: shapes, dtypes, refusals, and code that compiles.
+
+No kernel is executed, so this says nothing of values. A source is compiled for sm_90 in the first
+rank and contiguity that it is met in. With OPCONFORM_COMPILE_ALL=1 all are, for more cases.
+"""
+
+import multiprocessing
+import os
+from concurrent.futures import ProcessPoolExecutor
+from importlib.util import find_spec
+from pathlib import Path
+
+import dry_run
+import pytest
+
+from opconform.spec.registry import all_kernels, kernel_named
+from opconform.spec.tensor import LAYOUTS
+
+pytestmark = pytest.mark.skipif(not find_spec("cupy"), reason="cupy is not installed")
+
+CUDA_KRON = f"{Path(__file__).parents[2] / 'examples/cuda_kron/cuda_backend.py'}:CudaKron"
+
+
+@pytest.fixture(scope="module")
+def in_cupy(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("nvrtc")
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), os.chdir, [folder]) as pool:
+        yield lambda *arguments, **more: pool.submit(*arguments, **more).result()
+
+
+@pytest.mark.parametrize("name", all_kernels())
+def test_every_dtype_and_layout_compiles_and_has_the_right_form(in_cupy, name):
+    outcome = in_cupy(dry_run.dry_run, name)
+    assert outcome.unexpected == {}
+    assert outcome.unmet == set()
+    kernel = kernel_named(name)
+    layouts = LAYOUTS if kernel.inputs else [None]
+    assert outcome.called >= {(dtype.name, layout) for dtype in kernel.dtypes for layout in layouts}
+    assert outcome.launches
+    assert bool(outcome.products) == (name == "matmul")
+
+
+def test_the_cuda_example(in_cupy):
+    outcome = in_cupy(dry_run.dry_run, "kron", CUDA_KRON)
+    assert outcome.unexpected == {} and outcome.launches
+
+
+@pytest.mark.parametrize(
+    ("function", "kind", "words"),
+    [
+        (dry_run.transposing, "shape", "has shape"),
+        (dry_run.widening, "dtype", "has dtype complex128"),
+        (dry_run.miswritten, "raised", "CompileException"),
+    ],
+)
+def test_a_mistake_would_show(in_cupy, function, kind, words):
+    outcome = in_cupy(dry_run.dry_run, "multiply", function=function, only="random")
+    symptom = outcome.unexpected["cupy/cuda/multiply/random/float32"]
+    assert symptom.kind == kind and words in symptom.message
+
+
+def test_devices_and_huge_tensors(in_cupy):
+    (first, second), sizes, hardware = in_cupy(dry_run.around_the_kernels)
+    assert first is None and "there is no cuda:1" in second
+    assert sizes == ((10,), (3,), "float16", 2**30)
+    assert hardware == "host memory"

@@ -1,0 +1,23 @@
+"""A declaration of flushing covers a number that is converted to the dtype, as in `full`."""
+
+import pytest
+from judged_calls import call, judged
+
+
+@pytest.mark.parametrize(
+    ("dtype", "value", "result", "declared", "is_right"),
+    [
+        ("float32", 1e-40, 0.0, ["float32"], True),
+        ("float32", -1e-40, -0.0, ["float32"], True),
+        ("float32", 1e-40, 1e-40, ["float32"], True),
+        ("complex64", 1 + 1e-40j, 1, ["complex64"], True),
+        ("float32", 1e-40, 0.0, [], False),
+        ("float32", 1e-40, 0.0, ["float64"], False),
+        ("float32", 2e-38, 0.0, ["float32"], False),
+        ("complex64", 1 + 1e-40j, 0, ["complex64"], False),
+    ],
+)
+def test_only_a_declared_subnormal_may_become_zero(dtype, value, result, declared, is_right):
+    case = call("full", shape=[1], value=value)
+    case.attrs["dtype"] = dtype
+    assert (not judged(case, [result], flushes_subnormals=declared).symptoms) == is_right
