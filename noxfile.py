@@ -1,6 +1,8 @@
 """A session for each backend, and for the project's own checks. `nox --list` shows them.
 
-Arguments after `--` go to opconform, or to pytest: `nox -s torch -- --kernel kron`.
+Arguments after `--` go to opconform, or to pytest: `nox -s torch -- --kernel kron`. A backend's
+session also runs the project's tests that need its library, unless it has other arguments than
+`--quick`.
 """
 
 import os
@@ -12,8 +14,10 @@ import nox
 
 ROOT = Path(__file__).resolve().parent
 OUT = ROOT / "opconform-out"
+PINS = ("--constraint", str(ROOT / "pins.txt"))
 JOBS = str(min(os.cpu_count() or 1, 8))
 PADDLE_RELEASES = ["2.6.2", "3.0.0", "3.3.1"]
+NVRTC = ["nvidia-cuda-nvrtc-cu12", "nvidia-cuda-runtime-cu12"]
 LOWEST_TESTS = [
     "tests/user_tests/test_commands.py",
     "tests/user_tests/test_known_and_settings.py",
@@ -29,7 +33,7 @@ EXAMPLES = [
 nox.options.sessions = [
     *("lint", "typecheck", "numpy", "torch", "cupy", "jax", "paddle(3.3.1)", "report"),
     *EXAMPLES,
-    "tests",
+    *("tests", "slow"),
 ]
 
 # Where a backend's session ran, the arguments after `--` were for it, and not for `report`.
@@ -48,27 +52,42 @@ def opconform(session: nox.Session, *arguments: str) -> None:
     session.run("python", "-m", "opconform", *arguments)
 
 
+def pytest(session: nox.Session, *arguments: str, jobs: str = JOBS) -> None:
+    session.run("python", "-m", "pytest", "-q", "-n", jobs, "--dist", "worksteal", *arguments)
+
+
+def library_tests(session: nox.Session, library: str) -> None:
+    if set(session.posargs) <= {"--quick"}:
+        pytest(session, "--strict-skips", "-m", library, jobs="0")  # a process imports it once
+
+
+def gpu_absence(session: nox.Session) -> str:
+    ask = "import opconform; print(opconform.CupyArrays().absent('cuda') or '')"
+    return (session.run("python", "-c", ask, silent=True, stderr=None) or "").strip()
+
+
 @nox.session
 def numpy(session: nox.Session) -> None:
     """Check NumPy."""
-    session.install("-e", ".")
+    session.install(*PINS, "-e", ".")
     conform(session, "numpy")
 
 
 @nox.session
 def torch(session: nox.Session) -> None:
     """Check torch on the CPU, and on a GPU if there is one."""
-    session.install("-e", ".[torch]")
+    session.install(*PINS, "-e", ".[test,torch]")
+    library_tests(session, "torch")
     conform(session, "torch")
 
 
 @nox.session
 def cupy(session: nox.Session) -> None:
-    """Check CuPy, or skip without a GPU. Set CUPY_EXTRA=cupy13 for CUDA 13."""
-    session.install("-e", f".[{os.environ.get('CUPY_EXTRA', 'cupy')}]")
-    ask = "import opconform; print(opconform.CupyArrays().absent('cuda') or '')"
-    absent = (session.run("python", "-c", ask, silent=True, stderr=None) or "").strip()
-    if not absent:
+    """Check CuPy on a GPU, and what can be checked without. CUPY_EXTRA=cupy13 is for CUDA 13."""
+    extra = os.environ.get("CUPY_EXTRA", "cupy")
+    session.install(*PINS, "-e", f".[test,{extra}]", *NVRTC * (extra == "cupy"))
+    library_tests(session, "cupy")
+    if not (absent := gpu_absence(session)):
         conform(session, "cupy")
         return
     checked.append("cupy")
@@ -76,13 +95,14 @@ def cupy(session: nox.Session) -> None:
     outputs = ["--out", OUT / "runs/cupy.jsonl", "--html", OUT / "runs/cupy.html"]
     command = ["python", "-m", "opconform", "run", "--backend", "cupy", *outputs]
     session.run(*command, success_codes=[2], silent=True)
-    session.skip(absent)
+    session.skip(f"no value was checked: {absent}")
 
 
 @nox.session
 def jax(session: nox.Session) -> None:
     """Check JAX, eager and compiled."""
-    session.install("-e", ".[jax]")
+    session.install(*PINS, "-e", ".[test,jax]")
+    library_tests(session, "jax")
     conform(session, "jax,jax-jit", "jax")
 
 
@@ -90,9 +110,26 @@ def jax(session: nox.Session) -> None:
 @nox.parametrize("release", PADDLE_RELEASES, ids=PADDLE_RELEASES)
 def paddle(session: nox.Session, release: str) -> None:
     """Check a release of Paddle, in an environment of its own."""
-    old_numpy = ["numpy<2"] if release.startswith("2.") else []
-    session.install("-e", ".[paddle]", f"paddlepaddle=={release}", *old_numpy)
+    others = ["numpy<2"] if release.startswith("2.") else PINS
+    session.install(*others, "-e", ".[test,paddle]", f"paddlepaddle=={release}")
+    if release == PADDLE_RELEASES[-1]:
+        library_tests(session, "paddle")
     conform(session, "paddle", f"paddle-{release}")
+
+
+@nox.session(reuse_venv=False)
+@nox.parametrize(
+    "library", [nox.param(name, id=name) for name in ("numpy", "torch", "cupy", "jax", "paddle")]
+)
+def newest(session: nox.Session, library: str) -> None:
+    """Check the newest release of a library that this Python can install."""
+    extras = "test" if library == "numpy" else f"test,{library}"
+    session.install("-e", f".[{extras}]", *NVRTC * (library == "cupy"))
+    if library != "numpy":
+        library_tests(session, library)
+    if library == "cupy" and (absent := gpu_absence(session)):
+        session.skip(f"no value was checked: {absent}")
+    conform(session, "jax,jax-jit" if library == "jax" else library, f"newest-{library}")
 
 
 @nox.session
@@ -117,9 +154,16 @@ def selftest(session: nox.Session) -> None:
 
 @nox.session
 def tests(session: nox.Session) -> None:
-    """Run the project's own tests."""
-    session.install("-e", ".[dev]")
-    session.run("python", "-m", "pytest", "-q", "-n", JOBS, "--dist", "worksteal", *session.posargs)
+    """Run the project's tests that are quick, and need no other library."""
+    session.install("-e", ".[test]")
+    pytest(session, *session.posargs)
+
+
+@nox.session
+def slow(session: nox.Session) -> None:
+    """Run the slow tests, and those of Dask and of the report in Chromium, which is on PATH."""
+    session.install("-e", ".[test,dask]", "playwright")
+    pytest(session, "--strict-skips", "-m", "slow or dask or browser", *session.posargs)
 
 
 @nox.session
@@ -129,7 +173,7 @@ def lowest(session: nox.Session) -> None:
         session.error("this session installs old versions, so it needs an environment of its own")
     declared = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
     session.install("-e", ".", *(one.replace(">=", "==") for one in declared))
-    session.run("python", "-m", "pytest", "-q", *(session.posargs or LOWEST_TESTS))
+    session.run("python", "-m", "pytest", "-q", "--slow", *(session.posargs or LOWEST_TESTS))
 
 
 @nox.session

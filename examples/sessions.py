@@ -11,6 +11,7 @@ import nox
 
 EXAMPLES = Path(__file__).resolve().parent
 TESTS = EXAMPLES.parent / "tests" / "example_tests"
+PINS = ("--constraint", str(EXAMPLES.parent / "pins.txt"))
 
 
 @nox.session
@@ -32,19 +33,19 @@ def example_c(session: nox.Session) -> None:
 @nox.session
 def example_triton(session: nox.Session) -> None:
     """Check a Triton kernel: interpreted on the CPU, and compiled on a GPU if there is one."""
-    session.install("-e", ".[torch]", "triton>=3.6")
+    session.install(*PINS, "-e", ".[test,torch]", "triton")
+    _pytest(session, "--strict-skips", "-m", "triton")
     backend = f"{EXAMPLES / 'triton_kernel' / 'triton_backend.py'}:Triton"
-    selection = session.posargs or ["--dtype", "float32"]
+    selection = session.posargs or ["--dtype", "float32", "--quick"]
     with _scratch(session):
         _opconform(session, "run", "--backend", backend, "--kernel", "kron", *selection)
 
 
 @nox.session
 def example_cuda(session: nox.Session) -> None:
-    """Check a CUDA kernel on a GPU, or only compile it. Check its indexing as host C++."""
-    session.install("-e", ".[cupy]", "nvidia-cuda-nvrtc-cu12", "nvidia-cuda-runtime-cu12")
+    """Check a CUDA kernel on a GPU, or only compile it."""
+    session.install(*PINS, "-e", ".[cupy]", "nvidia-cuda-nvrtc-cu12", "nvidia-cuda-runtime-cu12")
     with _scratch(session):
-        _pytest(session, TESTS / "test_cuda_kron_on_host.py")
         session.run("python", EXAMPLES / "cuda_kron" / "run_or_compile.py")
 
 
@@ -72,7 +73,7 @@ def example_actions(session: nox.Session) -> None:
     """Run the opconform commands of the GitHub Actions workflow."""
     session.install("-e", ".")
     with _scratch(session):
-        _pytest(session, TESTS / "test_actions_workflow.py")
+        _pytest(session, "--slow", TESTS / "test_actions_workflow.py")
 
 
 @contextmanager

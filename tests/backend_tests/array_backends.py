@@ -19,6 +19,14 @@ CLASSES = {
     "jax-jit": ("jax", "JaxJitBackend"),
 }
 
+
+def needing(*names):
+    """Backends as parameters, each with the mark of its library."""
+    marks = {name: getattr(pytest.mark, CLASSES[name][0]) for name in names if name != "numpy"}
+    return [pytest.param(name, marks=marks.get(name, ())) for name in names]
+
+
+BACKENDS = needing(*CLASSES)
 VECTORS = [
     json.loads(line)
     for path in sorted((Path(__file__).parents[1] / "vectors").glob("*.jsonl"))
@@ -28,7 +36,6 @@ VECTORS = [
 
 def backend_named(name):
     library, attribute = CLASSES[name]
-    pytest.importorskip(library)
     return getattr(importlib.import_module(f"opconform.backends.{library}_backend"), attribute)()
 
 
@@ -38,7 +45,7 @@ def activated(name):
     backend = backend_named(name)
     device = backend.devices[0]
     if reason := backend.absent(device):
-        pytest.skip(reason)
+        pytest.skip(f"no GPU: {reason}")
     backend.activate(device)
     return backend, device
 

@@ -4,16 +4,17 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from array_backends import CLASSES, activated, backend_named
+from array_backends import BACKENDS, activated, backend_named, needing
 
 from opconform.backends.cuda import is_fatal_cuda_error, missing_card
 from opconform.backends.host import NUMPY_DTYPES
+from opconform.spec.dtypes import DTYPES
 
-LIBRARIES = ["numpy", "torch", "cupy", "jax"]
-WITH_VIEWS = ["numpy", "torch", "cupy"]
+LIBRARIES = needing("numpy", "torch", "cupy", "jax")
+WITH_VIEWS = needing("numpy", "torch", "cupy")
 
 
-@pytest.mark.parametrize("name", CLASSES)
+@pytest.mark.parametrize("name", BACKENDS)
 def test_every_backend_offers_the_same_kernels(name):
     backend = backend_named(name)
     assert backend.name == name
@@ -23,7 +24,7 @@ def test_every_backend_offers_the_same_kernels(name):
 
 
 @pytest.mark.parametrize("name", LIBRARIES)
-@pytest.mark.parametrize("dtype", NUMPY_DTYPES)
+@pytest.mark.parametrize("dtype", DTYPES)
 def test_round_trip_keeps_every_bit(name, dtype):
     backend, device = activated(name)
     if reason := backend.unsupported("strided_slice", dtype):
@@ -51,6 +52,7 @@ def test_numpy_scalars_convert():
     assert backend_named("numpy").to_numpy(np.float16(2)).shape == ()
 
 
+@pytest.mark.torch
 def test_torch_resolves_lazy_conjugation_and_negation():
     backend, device = activated("torch")
     conjugated = backend.from_numpy(np.array([1 + 2j]), device).conj()
@@ -71,10 +73,12 @@ def test_torch_resolves_lazy_conjugation_and_negation():
 )
 def test_view_counts_in_elements(name, shape, strides, offset, expected):
     backend, device = activated(name)
-    if min(strides, default=0) < 0 and "reversed" not in backend.layouts:
-        pytest.skip("no negative strides")
     storage = backend.from_numpy(np.arange(6, dtype="int16"), device)
-    assert backend.to_numpy(backend.view(storage, shape, strides, offset)).tolist() == expected
+    if min(strides, default=0) < 0 and "reversed" not in backend.layouts:
+        with pytest.raises(RuntimeError, match="Negative strides"):
+            backend.view(storage, shape, strides, offset)
+    else:
+        assert backend.to_numpy(backend.view(storage, shape, strides, offset)).tolist() == expected
 
 
 def test_numpy_views_are_writable_unless_they_overlap():
@@ -116,7 +120,7 @@ def test_numpy_needs_no_large_temporary(kernel, shapes, attrs):
         tracemalloc.stop()
 
 
-@pytest.mark.parametrize("name", ["torch", "cupy", "jax"])
+@pytest.mark.parametrize("name", needing("torch", "cupy", "jax"))
 def test_a_card_that_is_not_there_is_absent(name):
     assert "cuda" in backend_named(name).absent("cuda:99").lower()
 

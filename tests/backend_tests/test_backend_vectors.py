@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from array_backends import (
-    CLASSES,
+    BACKENDS,
     VECTORS,
     activated,
     call,
@@ -34,7 +34,7 @@ def has_subnormal_input(case):
     return any(0 < abs(value) < case.dtype.smallest_normal for value in values)
 
 
-@pytest.mark.parametrize("name", CLASSES)
+@pytest.mark.parametrize("name", BACKENDS)
 @pytest.mark.parametrize("kernel", sorted({vector["kernel"] for vector in VECTORS}))
 def test_backend_gives_the_stored_answers(kernel, name):
     backend, _ = activated(name)
@@ -54,7 +54,7 @@ def test_backend_gives_the_stored_answers(kernel, name):
             assert same_values(actual, expected_arrays(case)), vector
 
 
-@pytest.mark.parametrize("name", CLASSES)
+@pytest.mark.parametrize("name", BACKENDS)
 class TestComposedFunctions:
     def test_a_sum_starts_from_positive_zero(self, name):
         (out,) = call(name, "partial_sum", [np.array([[-0.0]])], start_index=0, length=1)

@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 import pytest
 from array_backends import (
-    CLASSES,
+    BACKENDS,
     VECTORS,
     activated,
     backend_named,
@@ -56,7 +56,7 @@ def plain_case(backend, kernel):
     return None
 
 
-@pytest.mark.parametrize("name", CLASSES)
+@pytest.mark.parametrize("name", BACKENDS)
 def test_every_kernel_runs_standalone(name):
     backend, device = activated(name)
     cases = [case for kernel in backend.kernels if (case := plain_case(backend, kernel))]
@@ -78,7 +78,7 @@ def test_every_kernel_runs_standalone(name):
         assert same_values(actual, expected_arrays(case)), case
 
 
-@pytest.mark.parametrize("name", CLASSES)
+@pytest.mark.parametrize("name", BACKENDS)
 def test_source_without_validation_defines_every_name(name):
     backend = backend_named(name)
     for kernel in backend.kernels:

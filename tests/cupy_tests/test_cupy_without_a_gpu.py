@@ -7,7 +7,6 @@ rank and contiguity that it is met in. With OPCONFORM_COMPILE_ALL=1 all are, for
 import multiprocessing
 import os
 from concurrent.futures import ProcessPoolExecutor
-from importlib.util import find_spec
 from pathlib import Path
 
 import dry_run
@@ -16,7 +15,7 @@ import pytest
 from opconform.spec.registry import all_kernels, kernel_named
 from opconform.spec.tensor import LAYOUTS
 
-pytestmark = pytest.mark.skipif(not find_spec("cupy"), reason="cupy is not installed")
+pytestmark = pytest.mark.cupy
 
 CUDA_KRON = f"{Path(__file__).parents[2] / 'examples/cuda_kron/cuda_backend.py'}:CudaKron"
 

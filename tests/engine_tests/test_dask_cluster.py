@@ -27,7 +27,10 @@ from opconform.conformance.run import cluster as cluster_module
 from opconform.conformance.run.options import Options
 from opconform.spec.errors import UsageError
 
-distributed = pytest.importorskip("distributed")
+pytestmark = pytest.mark.dask
+distributed = pytest.importorskip(
+    "distributed", reason="Dask is not installed. `nox -s slow` runs it"
+)
 
 RANDOM = ["--kernel", "kron", "--scenario", "random"]
 _LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]

@@ -12,6 +12,7 @@ def test_too_little_memory_gives_the_amount():
     assert cell.reason == "it needs 2.6 GiB of memory, and 1.0 are free"
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(free_host_memory() < 5 * 2**30, reason="it needs 5 GiB of free memory")
 def test_an_index_that_wraps_is_caught_reported_and_replayed(tmp_path):
     wraps = ["--backend", backend("IndexWraps")]

@@ -71,6 +71,7 @@ def test_a_killed_job_ends_the_run_with_advice(tmp_path):
     assert_nothing_left(tmp_path)
 
 
+@pytest.mark.slow
 def test_resuming(tmp_path):
     interrupt(hanging_run(tmp_path), signal.SIGKILL)
     assert_nothing_left(tmp_path)

@@ -14,6 +14,7 @@ RIGHT = (EXAMPLES / "backend" / "my_kernels.py").read_text()
 SWAPPED = RIGHT.replace("np.kron(x, y)", "np.kron(y, x)")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("old", "new", "status", "summary"),
     [(RIGHT, SWAPPED, 1, "regression"), (SWAPPED, RIGHT, 0, "fix"), ("import absent", "", 1, "")],

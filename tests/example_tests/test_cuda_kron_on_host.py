@@ -30,6 +30,7 @@ extern "C" void every_thread(unsigned blocks, unsigned threads, const T *x, cons
 """
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("c++"), reason="there is no C++ compiler")
 @pytest.mark.parametrize("dtype", ["float32", "int64"])
 def test_source_conforms_as_host_code(dtype: str, tmp_path: Path) -> None:

@@ -10,7 +10,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-paddle = pytest.importorskip("paddle")
+pytestmark = pytest.mark.paddle
+paddle = pytest.importorskip("paddle", reason="paddle is not installed. `nox -s paddle` runs it")
 
 from opconform.backends.host import NUMPY_DTYPES  # noqa: E402
 from opconform.backends.paddle_backend import PaddleArrays, PaddleBackend  # noqa: E402

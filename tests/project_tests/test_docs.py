@@ -26,6 +26,7 @@ def shell(command, folder):
     )
 
 
+@pytest.mark.slow
 def test_the_readme_from_top_to_bottom(tmp_path):
     ran = 0
     for language, block in blocks_of(README):
@@ -45,10 +46,11 @@ def test_the_readme_from_top_to_bottom(tmp_path):
 
 def test_ci_calls_the_readmes_test_command():
     _, (_, test_command), *_ = blocks_of(README)
-    assert "nox" in test_command
-    assert (ROOT / ".ci/run").read_text().endswith(f"\n{test_command}")
+    assert "pytest" in test_command
+    assert f"\n{test_command}" in (ROOT / ".ci/run").read_text()
 
 
+@pytest.mark.slow
 def test_the_kernels_of_the_page_on_adding_one(tmp_path):
     (_, with_family), (_, command), (_, source) = blocks_of(
         (ROOT / "docs/adding-a-kernel.md").read_text()

@@ -16,8 +16,8 @@ def run(folder, *arguments):
     return subprocess.run(command, capture_output=True, text=True, cwd=folder)
 
 
+@pytest.mark.torch
 def test_an_absent_card_is_an_error_and_leaves_no_results(tmp_path):
-    pytest.importorskip("torch")
     (tmp_path / "torch.jsonl").write_text("from an earlier run")
     done = run(tmp_path, "--device", "cuda:99", "--only", "torch")
     assert done.returncode == 2
@@ -25,8 +25,8 @@ def test_an_absent_card_is_an_error_and_leaves_no_results(tmp_path):
     assert not list(tmp_path.glob("*.jsonl"))
 
 
+@pytest.mark.triton
 def test_the_parts_are_run_and_merged(tmp_path):
-    pytest.importorskip("triton")
     selection = ["--kernel", "kron", "--scenario", "rank_zero"]
     done = run(tmp_path, "--device", "cpu", "--only", "torch", "triton", *selection)
     assert done.returncode == 0, done.stdout + done.stderr

@@ -48,6 +48,7 @@ def git_url_of(checkout, folder):
     return f"git+{folder.as_uri()}"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("source", [wheel_of, git_url_of])
 def test_it_runs_beside_a_users_own_backends_and_reports(source, checkout, tmp_path):
     site, project = tmp_path / "site", tmp_path / "project"

@@ -3,13 +3,10 @@ import subprocess
 import sys
 from pathlib import Path
 
-import pytest
-
 ROOT = Path(__file__).resolve().parents[2]
 
 
 def test_arguments_for_a_backend_do_not_reach_the_report(tmp_path):
-    pytest.importorskip("nox")
     shutil.copy(ROOT / "noxfile.py", tmp_path)
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     nox = sys.executable, "-m", "nox", "--no-venv", "--no-install", "-s", "numpy", "report"

@@ -113,6 +113,7 @@ def test_settings_still_apply(project):
     }
 
 
+@pytest.mark.slow
 def test_formulas_that_branch_in_python_pass_right_functions_and_fail_wrong_ones(project):
     script = """
 import numpy as np, opconform, branching_ops

@@ -8,7 +8,10 @@ from synthetic_results import cell, full_run, hostile_run, other_failure, run, v
 from opconform.reports.html.render import render_html
 from opconform.reports.records import Column
 
-playwright = pytest.importorskip("playwright.sync_api", reason="playwright is not installed")
+pytestmark = pytest.mark.browser
+playwright = pytest.importorskip(
+    "playwright.sync_api", reason="playwright is not installed. `nox -s slow` runs it"
+)
 expect = playwright.expect
 expect.set_options(timeout=60_000)  # a busy machine is no failure
 

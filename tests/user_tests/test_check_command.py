@@ -156,11 +156,13 @@ def test_invalid_input_is_sent_only_when_asked_for(user):
 
 
 @pytest.mark.parametrize(
-    ("library", "module"), [("torch", "torch"), ("jax", "jax.numpy"), ("paddle", "paddle")]
+    ("library", "module"),
+    [
+        pytest.param(library, module, marks=getattr(pytest.mark, library))
+        for library, module in [("torch", "torch"), ("jax", "jax.numpy"), ("paddle", "paddle")]
+    ],
 )
 def test_other_arrays_and_their_reproducers(user, library, module):
-    if user.python("-c", f"import importlib.util as u; assert u.find_spec({library!r})").status:
-        pytest.skip(f"{library} is not installed")
     user.write("k.py", f"import {module} as xp\ndef f(x, y): return xp.subtract(x, y)")
     selection = "--scenario", "no_broadcast", "--dtype", "float32", "--device", "cpu"
     ran = user.cli("check", "multiply", "--impl", "k.py:f", "--array", library, *selection)

@@ -5,6 +5,8 @@ import sys
 from collections import Counter
 from pathlib import Path
 
+import pytest
+
 from opconform.conformance.cli import outputs
 from opconform.reports.results_file import write_record
 
@@ -111,6 +113,7 @@ def is_green(junit):
     return junit.exists() and 'failures="0" errors="0"' in junit.read_text().splitlines()[1]
 
 
+@pytest.mark.slow
 def test_a_fault_in_a_selected_cell_never_ends_green(user, monkeypatch):
     monkeypatch.setattr(sys, "dont_write_bytecode", True)  # edits come within one second
     seen = Counter()

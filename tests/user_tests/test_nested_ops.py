@@ -89,6 +89,7 @@ def checked(user, source, impl, *more):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "source", [RMS_NORM, EMBED, MASKED_LOG, SCALED, CAST], ids=lambda s: s.split()[3].split("(")[0]
 )
@@ -112,6 +113,7 @@ def test_infinity_times_a_computed_zero_is_counted_as_inconclusive(user):
     assert cell.inconclusive and cell.elements + cell.inconclusive == cell.returned
 
 
+@pytest.mark.slow
 def test_a_failure_names_the_precision_that_accepts_it(user):
     one_cell = "--dtype", "float16", "--scenario", "random"
     ran = checked(user, RMS_NORM, "stepwise", *one_cell)
@@ -170,6 +172,7 @@ def f(x):
 """
 
 
+@pytest.mark.slow
 def test_a_large_failure_is_stored_by_how_to_build_it(user):
     assert checked(user, sized(2100), "f").status == 1
     results = Path("opconform-out/results.jsonl")
@@ -196,6 +199,7 @@ def test_a_case_that_the_memory_cannot_hold_is_refused(user, monkeypatch):
     assert "needs 4.0 GiB of memory, and 1.0 are free" in user.cli("replay", "case.json").refusal()
 
 
+@pytest.mark.slow
 def test_an_op_takes_the_place_of_a_shipped_kernel_of_its_name(user):
     source = SCALED.replace("def scaled", "def softmax")
     assert checked(user, source, "right", "--dtype", "float32", "--scenario", "random").status == 0
