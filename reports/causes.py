@@ -4,7 +4,7 @@ import re
 from typing import Any, NamedTuple
 
 from opconform.reports.records import Failure, WrongElement
-from opconform.reports.stored import StoredTensor, stored_tensors
+from opconform.reports.stored import StoredTensor, calls_before, stored_tensors
 from opconform.reports.text import one_line
 from opconform.spec.dtypes import DTYPES
 from opconform.spec.tensor import CONTIGUOUS
@@ -68,8 +68,10 @@ def wording_of(message: str) -> str:
 def _value_cause(failure: Failure) -> Cause:
     """Shrinking drops what it can, so whatever is left in the case is likely to matter."""
     inputs = list(stored_tensors(failure.case.get("inputs")).values())
-    if failure.case.get("previous"):
+    if calls_before(failure.case):
         return Cause("wrong values after an earlier call")
+    if "calls" in failure.case:
+        return Cause("wrong values among repeated calls")
     if any(tensor.layout != CONTIGUOUS for tensor in inputs):
         return Cause("wrong values for non-contiguous input")
     if any(tensor.period for tensor in inputs):
@@ -98,7 +100,7 @@ def _integer_cause(inputs: list[StoredTensor], wrong: WrongElement) -> Cause:
     dtype = DTYPES.get(inputs[0].dtype) if inputs else None
     if dtype is None or type(wrong.expected) is not int or type(wrong.actual) is not int:
         return WRONG_VALUES
-    operands = [abs(v) for each in inputs for v in (each.data or [])[:64] if type(v) is int]
+    operands = [abs(v) for each in inputs for v in each.first_values(64) if type(v) is int]
     largest = max([abs(wrong.expected), *operands])
     # What a detour through a float can lose: float32 holds 24 bits, and float64 more.
     if abs(wrong.expected - wrong.actual) << 22 <= largest:
@@ -116,7 +118,7 @@ def _has_subnormal(inputs: list[StoredTensor], wrong: WrongElement) -> bool:
     dtype = DTYPES.get(inputs[0].dtype) if inputs else None
     if dtype is None or dtype.kind not in ("float", "complex"):
         return False
-    values = [wrong.expected, *(value for each in inputs for value in (each.data or [])[:64])]
+    values = [wrong.expected, *(value for each in inputs for value in each.first_values(64))]
     return any(
         isinstance(part, float) and 0 < abs(part) < dtype.smallest_normal
         for value in values

@@ -3,12 +3,13 @@
 from itertools import islice
 
 from opconform.reports.records import Failure, Json
-from opconform.reports.stored import empty_lists, stored_tensors
+from opconform.reports.stored import calls_before, empty_lists, stored_tensors
 from opconform.reports.tensor_text import attrs_text, scalar_text, type_text, values_text
 from opconform.reports.text import clipped, counted, last_lines, printable
 
 MAX_TENSORS = 6
 MAX_WRONG = 3
+MAX_CALLS = 2  # the last of those that came before
 MAX_MESSAGE_LINES = 8
 MAX_STDERR_LINES = 6
 _LABEL_WIDTH = 10
@@ -20,7 +21,7 @@ def evidence_lines(failure: Failure) -> list[str]:
     # The first wrong element of each output is the one to show.
     focus = {wrong.output: wrong.index for wrong in reversed(failure.wrong)}
     sections = {
-        "before": _tensor_lines(case.get("previous"), None),
+        "before": _earlier_lines(case),
         "input": _tensor_lines(case.get("inputs"), None),
         "attrs": [attrs_text(case["attrs"])] if case.get("attrs") else [],
         "expected": _tensor_lines(failure.expected, focus),
@@ -47,8 +48,11 @@ def remarks(failure: Failure) -> list[str]:
         said.append(f"It would pass with --precision {failure.precision}.")
     if failure.dialect and failure.dialect not in failure.message:
         said.append(f"The result matches the dialect {failure.dialect}.")
-    if failure.case.get("previous"):
-        said.append("The kernel was called on other inputs just before.")
+    if before := calls_before(failure.case):
+        times = f" {len(before)} times" * (len(before) > 1)
+        said.append(f"The kernel was called on other inputs{times} just before.")
+    if calls := failure.case.get("calls"):
+        said.append(f"The call is made up to {calls:,} times, and every result must be right.")
     if accumulate := failure.case.get("accumulate"):
         said.append(f"Sums are held to the accuracy of accumulating in {accumulate}.")
     if failure.signal and failure.signal not in failure.message:
@@ -56,6 +60,14 @@ def remarks(failure: Failure) -> list[str]:
     if not failure.repeats:
         said.append("It did not occur again when the case ran alone in a fresh worker.")
     return said
+
+
+def _earlier_lines(case: Json) -> list[str]:
+    lines = []
+    for call in calls_before(case)[-MAX_CALLS:]:
+        lines += _tensor_lines(call.inputs, None)
+        lines += [attrs_text(call.attrs)] * (call.attrs != case.get("attrs", {}))
+    return lines
 
 
 def _tensor_lines(named: Json | None, focus: dict[str, list[int]] | None) -> list[str]:

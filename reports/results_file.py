@@ -8,7 +8,7 @@ from typing import Any, TextIO
 
 from opconform.reports.reading import read_text, validated
 from opconform.reports.records import FORMAT, Cell, CellId, Failure, Footer, Header, Results
-from opconform.reports.stored import StoredCase, stored_tensors
+from opconform.reports.stored import calls_before, stored_tensors
 from opconform.spec.errors import UsageError, at
 
 _ENCODER = json.JSONEncoder(allow_nan=False, default=vars)
@@ -118,10 +118,10 @@ def _id_parts(written: Any) -> list[str]:
 def _check_tensors(failure: Failure) -> None:
     """Find a fault now, while its line is known, rather than while drawing it."""
     with at("case"):
-        case = validated(StoredCase, failure.case)
+        before = calls_before(failure.case)
     for place, named in (
-        ("case: inputs", case.inputs),
-        ("case: previous", case.previous),
+        ("case: inputs", failure.case.get("inputs")),
+        *(("case: an earlier call", call.inputs) for call in before),
         ("expected", failure.expected),
         ("actual", failure.actual),
     ):

@@ -1,8 +1,11 @@
 """The tensors of a stored failure. They are read without the spec, which may not know the op."""
 
+import hashlib
 import math
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Annotated, Any
+
+from msgspec import Meta
 
 from opconform.reports.reading import validated
 from opconform.reports.records import Json
@@ -10,13 +13,25 @@ from opconform.spec.errors import UsageError, at
 from opconform.spec.members import members
 from opconform.spec.tensor import CONTIGUOUS
 
+POOL_SIZE = 256
+
+
+def codes_from(seed: bytes, count: int) -> bytes:
+    """Each picks a value of a pool, for a tensor that is stored as how to build it."""
+    return hashlib.shake_128(seed).digest(count)
+
 
 @dataclass
 class StoredTensor:
     dtype: str
     shape: list[int]
     data: list[Any] | None = None
-    period: list[Any] | None = None  # in place of data: values that repeat to fill a huge tensor
+    # In place of data, one of three: values that repeat to fill a huge tensor, a tile that repeats
+    # along each axis, or a pool and the seed that deals from it.
+    period: list[Any] | None = None
+    tile: "StoredTensor | None" = None
+    pool: Annotated[list[Any], Meta(min_length=POOL_SIZE, max_length=POOL_SIZE)] | None = None
+    seed: Annotated[str, Meta(pattern=r"^\s*([0-9a-fA-F]{2})*\s*$")] = ""
     layout: str = CONTIGUOUS
     lod: list[list[int]] = field(default_factory=list)
 
@@ -30,13 +45,32 @@ class StoredTensor:
     def size(self) -> int:
         return math.prod(self.shape)
 
+    def first_values(self, count: int) -> list[Any]:
+        if self.pool:
+            codes = codes_from(bytes.fromhex(self.seed), min(count, self.size))
+            return [self.pool[code] for code in codes]
+        return self.tile.first_values(count) if self.tile else (self.data or [])[:count]
+
 
 @dataclass
-class StoredCase:
+class StoredCall:
     inputs: Json = field(default_factory=dict)
     attrs: Json = field(default_factory=dict)
+
+
+@dataclass
+class StoredCase(StoredCall):
     accumulate: str | None = None
     previous: Json | None = None
+    earlier: list[StoredCall] | None = None
+    calls: int | None = None
+
+
+def calls_before(case: Json) -> list[StoredCall]:
+    """Those that must be made first, in order."""
+    stored = validated(StoredCase, case)
+    last = [StoredCall(stored.previous, stored.attrs)] if stored.previous else []
+    return [*(stored.earlier or []), *last]
 
 
 def stored_tensors(named: Json | None) -> dict[str, StoredTensor]:

@@ -42,6 +42,10 @@ def values_text(tensor: StoredTensor, focus: Sequence[int] = ()) -> str:
     if tensor.period:
         more = ", ..." if len(tensor.period) > EXCERPT_LENGTH else ""
         return f"[{_joined(tensor.period[:EXCERPT_LENGTH])}{more}] repeated"
+    if tensor.tile:
+        return f"a tile of {tensor.tile.shape} repeated: {values_text(tensor.tile)}"
+    if tensor.pool:
+        return f"[{_joined(tensor.first_values(EXCERPT_LENGTH))}, ...]"
     if tensor.data is None:
         return "(values not stored)"
     if tensor.size <= MAX_WRITTEN_WHOLE:

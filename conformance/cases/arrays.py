@@ -1,6 +1,5 @@
 """A tensor's values as a NumPy array. bfloat16 is held in float32, since NumPy's loads slowly."""
 
-import hashlib
 import math
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -9,6 +8,7 @@ import numpy as np
 
 from opconform.backends.host import HostArray
 from opconform.conformance.cases.nans import narrowed
+from opconform.reports.stored import codes_from
 from opconform.spec.dtypes import ALL, BFLOAT16, DType, Scalar
 from opconform.spec.indexing import Shape
 from opconform.spec.tensor import Tensor
@@ -22,10 +22,6 @@ class Deal(NamedTuple):
 
     pool: Sequence[Scalar]
     seed: bytes
-
-
-def codes_from(seed: bytes, count: int) -> bytes:
-    return hashlib.shake_128(seed).digest(count)
 
 
 class ArrayData(Sequence[Scalar]):

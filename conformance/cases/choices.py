@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from opconform.conformance.cases.arrays import codes_from
+from opconform.reports.stored import codes_from
 
 
 class Trace(NamedTuple):

@@ -17,7 +17,7 @@ from opconform.conformance.cases.limits import (
     require_within_limits,
 )
 from opconform.conformance.cases.nans import nan_from_text
-from opconform.conformance.cases.values import POOL_SIZE
+from opconform.reports.stored import POOL_SIZE
 from opconform.spec.case import Case
 from opconform.spec.dtypes import COMPLEX128, FLOAT32, FLOAT64, INT64, DType, Scalar, dtype_named
 from opconform.spec.errors import UsageError, at, unknown

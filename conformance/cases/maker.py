@@ -13,7 +13,8 @@ from opconform.conformance.cases.choices import LARGE, Choices, SeededCodes
 from opconform.conformance.cases.layouts import VARIANTS, variant_of
 from opconform.conformance.cases.limits import require_room
 from opconform.conformance.cases.overlaps import broadcast, shared, windows
-from opconform.conformance.cases.values import POOL_SIZE, ValueFamily, at_any_size, pool, telling
+from opconform.conformance.cases.values import ValueFamily, at_any_size, pool, telling
+from opconform.reports.stored import POOL_SIZE
 from opconform.spec.case import Case
 from opconform.spec.cyclic import Cyclic
 from opconform.spec.dtypes import BOOL, INT32, INT64, DType, Scalar

@@ -7,9 +7,8 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from opconform.conformance.cases.nans import nan_with, quiet_payload
+from opconform.reports.stored import POOL_SIZE
 from opconform.spec.dtypes import DType, Scalar
-
-POOL_SIZE = 256
 
 
 def _reach(dtype: DType, factors: int, terms: int) -> float:

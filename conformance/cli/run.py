@@ -170,6 +170,9 @@ def _stored_failures(results: Results, cells: list[Cell]) -> list[Stored]:
         with at(f"{results.source}: {cell.id}"):
             scenario = scenarios_of(kernel_named(cell.id.kernel)).get(cell.id.scenario)
             is_huge = scenario is not None and scenario.order == "huge"
-            cases = [None if is_huge else case_from_json(one.case) for one in cell.failures]
+            cases = [
+                None if is_huge or (scenario and not one.repeats) else case_from_json(one.case)
+                for one in cell.failures
+            ]
         stored += [Stored(case, *cell.id[2:]) for case in cases]
     return stored

@@ -22,7 +22,8 @@ StoredCells = dict[CellId, tuple[Subject, list[Case | None]]]
 class Stored(NamedTuple):
     """A case, and the last three parts of the id of the cell that it goes into."""
 
-    case: Case | None  # a huge one is not stored whole, so its cell is run again
+    # None runs the cell again: a huge case is not stored whole, and some fail only among the rest.
+    case: Case | None
     kernel: str
     scenario: str
     dtype: str

@@ -20,6 +20,7 @@ from opconform.reports.html.panels import kernel_families, panel_anchor
 from opconform.reports.html.tensor_tables import draw_inputs, draw_outputs
 from opconform.reports.merge import MergedColumn, Occurrence
 from opconform.reports.records import CellId, Verdict
+from opconform.reports.stored import calls_before
 from opconform.reports.summary import Summary, declarations
 from opconform.reports.tensor_text import attrs_text, scalar_text
 from opconform.reports.text import clipped, counted, last_lines, listed, one_line, printable
@@ -145,7 +146,7 @@ def _environment() -> Environment:
     )
     helpers = (
         *(attrs_text, clipped, counted, declarations, draw_inputs, draw_outputs, last_lines),
-        *(link_to, listed, one_line, panel_anchor, remarks, scalar_text),
+        *(calls_before, link_to, listed, one_line, panel_anchor, remarks, scalar_text),
     )
     environment.filters |= {helper.__name__: helper for helper in helpers}
     environment.filters["thousands"] = "{:,}".format
