@@ -53,6 +53,7 @@ LARGE: Sequence[Size] = (
     [_past(2**21)],
     [_past(64), _past(128), _past(128)],
     [_past(2048), _past(512)],
+    [_past(2**20), [2]],  # past the end of a grid whose blocks take several rows each
 )
 MOST_ELEMENTS = 2**21 + 2**16
 HIGHEST_RANK = 5

@@ -68,6 +68,10 @@ def layout_from_text(text: str, rank: int) -> str:
     words = numbers.replace(",", " ").split()
     if not words:
         return name
+    if name == "shared" and words[1:] and words[0].isdecimal():
+        start = layout_from_text(f"{name}:{words[0]}", rank)
+        order = layout_from_text(f"axis_order:{' '.join(words[1:])}", rank)
+        return f"{start},{order.partition(':')[2]}"
     if name == "axis_order":
         if sorted(words) != sorted(map(str, range(rank))):
             raise UsageError(f"axis_order names each of the {rank} axes once, unlike {text!r}")
@@ -106,25 +110,29 @@ def lay_out_shared(inputs: Sequence[Packed]) -> tuple[bytes, dict[int, Geometry]
     """
     if len(inputs) < 2 or {packed.layout for packed in inputs} == {CONTIGUOUS}:
         return b"", {}
-    starts = {
-        number: sum(parts_of(packed.layout)[1])
+    sharing = {
+        number: packed
         for number, packed in enumerate(inputs)
         if packed.layout.startswith("shared") and packed.content
     }
-    if len(starts) < 2 or len(names := {inputs[number].dtype for number in starts}) > 1:
+    if len(sharing) < 2 or len(names := {packed.dtype for packed in sharing.values()}) > 1:
         return b"", {}
     size = len(poison := POISON[name := names.pop()])
-    spans = {n: slice(at * size, at * size + len(inputs[n].content)) for n, at in starts.items()}
-    storage = bytearray(poison) * (max(span.stop for span in spans.values()) // size)
-    for number, span in spans.items():
-        storage[span] = inputs[number].content
-    if any(storage[span] != inputs[number].content for number, span in spans.items()):
+    views, pieces = {}, []
+    for number, (_, shape, content, layout, _) in sharing.items():
+        start, *order = parts_of(layout)[1] or (0,)
+        strides, offset, _ = _geometry(layout, shape, size, ())
+        views[number] = Geometry(strides, offset + start, 0)
+        items = np.frombuffer(content, f"V{size}").reshape(shape)
+        stored = items.transpose(order).tobytes() if order else content
+        pieces.append((slice(start * size, start * size + len(content)), stored))
+    storage = bytearray(poison) * (max(span.stop for span, _ in pieces) // size)
+    for span, stored in pieces:
+        storage[span] = stored
+    if any(storage[span] != stored for span, stored in pieces):
         return b"", {}
-    padded, views = _PADS[name] + storage + _PADS[name], {}
-    for number, start in starts.items():
-        strides, offset, _ = _geometry(CONTIGUOUS, inputs[number].shape, size, ())
-        views[number] = Geometry(strides, offset + start, len(padded) // size)
-    return padded, views
+    padded = _PADS[name] + storage + _PADS[name]
+    return padded, {n: view._replace(storage_size=len(padded) // size) for n, view in views.items()}
 
 
 def _has_windows(items: HostArray) -> bool:
@@ -141,6 +149,7 @@ def _geometry(layout: str, shape: Shape, item_size: int, constant: tuple[int, ..
         "permuted": axes[1:] + axes[:1],
         "channels_last": axes[:1] + axes[2:] + axes[1:2],
         "axis_order": list(numbers) or axes,
+        "shared": list(numbers[1:]) or axes,
     }.get(name, axes)
     strides, span = [0] * len(shape), 2 if name == "gapped" else 1
     for axis in reversed(slowest_first):

@@ -148,7 +148,9 @@ class Maker:
         made.layout = variant_of(name, variant, len(shape))
         if name == "shared":
             start = self.choice([0, 0, 1, self.integer(0, max(len(self._shared) - 1, 0))])
-            return shared(made, self._shared, start if start < len(self._shared) else 0)
+            is_transposed = bool(self._shared) and self.integer(0, 2) == 2
+            start = start if start < len(self._shared) else 0
+            return shared(made, self._shared, start, is_transposed)
         if name == "broadcast":
             return broadcast(made, variant)
         return windows(made) if name == "windows" else made

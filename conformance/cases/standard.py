@@ -162,7 +162,9 @@ def standard_scenarios(kernel: Kernel, general: Scenario, *, copies: bool) -> It
         yield replace(
             general,
             name="layout_shared",
-            about="One tensor is passed twice, or inputs overlap in memory.",
+            about="One tensor is passed twice, or with its transpose, or inputs overlap in memory.",
+            usual=[FLOAT16, FLOAT32, INT32, COMPLEX64],
+            cases=36,
             layouts=("shared",),
             shows=_shares_memory,
         )

@@ -11,7 +11,7 @@ from typing import Any
 from opconform.conformance.cases import values
 from opconform.conformance.cases.maker import Maker
 from opconform.conformance.cases.outline import ShapedBuilder
-from opconform.conformance.cases.scenario import Builder, Scenario
+from opconform.conformance.cases.scenario import Builder, Scenario, Starts
 from opconform.conformance.cases.shaped import shaped_scenarios
 from opconform.conformance.cases.standard import standard_scenarios
 from opconform.reports.records import INVALID_PREFIX
@@ -91,6 +91,10 @@ class Suite:
     def enumerated(self, *, only: Collection[str] = ()) -> Callable[[Builder], Builder]:
         """A small domain: every combination of the function's decisions is run."""
         return self._decorator(only, order="enumerated")
+
+    def covering(self, starts: Starts) -> Callable[[Builder], Builder]:
+        """One case for each list of first decisions, given as places among their options."""
+        return self._decorator((), order="covering", starts=starts)
 
     def huge(self, *, only: Collection[str] = ()) -> Callable[[Builder], Builder]:
         """Like `enumerated`, for more than 2^31 outputs. These run only when asked for."""

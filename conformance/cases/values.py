@@ -75,7 +75,7 @@ def telling(family: ValueFamily, dtype: DType, factors: int, terms: int) -> Valu
     if family.real is not _ordinary or not dtype.is_inexact:
         return family
     if dtype.kind == "complex":
-        return _ON_AN_AXIS if factors > dtype.max_exponent / 2 else family
+        return _ON_AN_AXIS if factors > dtype.precision else family
     return SMALL_INTEGERS if terms**1.5 * dtype.unit_roundoff > 1 / 16 else family
 
 

@@ -116,6 +116,7 @@ def _replay(
         earlier = read_results(path)
         failing = _failing_cells(earlier, cells)
         stored = _stored_failures(earlier, failing)
+        settings = {"seed": earlier.header.seed} | settings  # for the cells that are run again
         if not impl and "backend" not in settings:
             settings = settings | {"backend": _shipped_backends(earlier, failing)}
     elif cells:

@@ -67,16 +67,27 @@ def same_bytes(expected: HostArray, actual: HostArray) -> bool:
     return expected.shape == actual.shape and expected.tobytes() == actual.tobytes()
 
 
-def within(actual: HostArray, centre: HostArray, radius: HostArray, dtype: DType) -> HostArray:
+def within(
+    actual: HostArray,
+    centre: HostArray,
+    radius: HostArray,
+    dtype: DType,
+    nearest: HostArray | None = None,
+) -> HostArray:
     """Whether each value is what some number within the radius of the centre rounds to.
 
-    A complex radius has one part for each part of the value.
+    A complex radius has one part for each part of the value. A part may also be that of `nearest`,
+    which settles the zeros that no radius is sure of.
     """
     low, high = rounded_to(dtype, centre - radius), rounded_to(dtype, centre + radius)
     if dtype.kind != "complex":
         return (low <= actual) & (actual <= high)
-    real = (low.real <= actual.real) & (actual.real <= high.real)
-    return real & (low.imag <= actual.imag) & (actual.imag <= high.imag)
+
+    def holds(part: Callable[[HostArray], HostArray]) -> HostArray:
+        inside = (part(low) <= part(actual)) & (part(actual) <= part(high))
+        return inside if nearest is None else inside | (part(actual) == part(nearest))
+
+    return holds(np.real) & holds(np.imag)
 
 
 def strain_of(actual: HostArray, centre: HostArray, radius: HostArray, dtype: DType) -> float:

@@ -23,7 +23,7 @@ from opconform.conformance.judge.scope import Scope
 from opconform.conformance.judge.walk import Walk
 from opconform.spec.dtypes import FLOAT64, DType
 from opconform.spec.formulas.nodes import Element, Node, Product, Quotient, Sum
-from opconform.spec.formulas.steps import ProductOfOthers
+from opconform.spec.formulas.steps import ProductOfOthers, StepwiseProduct
 
 _SLACK = 1e-6  # of a logarithm or a radius, far above the error of working it out
 _DOUBLE_RANGE = 1000  # as a power of two
@@ -103,8 +103,9 @@ class Estimator:
         """Of a quotient, or of given steps of products and quotients."""
         dtype, factors, scale = self._dtype, self._factors(root, scope), self._magnitudes(centre)
         count, is_tame, exact = factors.count, self._is_tame(factors), self._is_exact(factors)
-        roundings, lost = np.maximum(count - 1, 1), np.asarray(0.0)
+        roundings, lost, is_bounded = np.maximum(count - 1, 1), np.asarray(0.0), None
         if self._is_complex:
+            is_bounded = is_tame & ~self._divides_by_infinity(root, scope)
             roundings = COMPLEX_MULTIPLICATION * count + COMPLEX_DIVISION
             smallest = float(self._rounding.smallest)
             depth = np.minimum(factors.trough, factors.divisor_trough)
@@ -117,7 +118,15 @@ class Estimator:
             if isinstance(root, Quotient):
                 inner = FAST_DIVISION / 2 * dtype.unit_roundoff / abs(np.frexp(centre)[0])
         estimate = self._widened(centre, scale, count, inner, outer, lost, is_tame, is_tame)
-        return estimate._replace(is_bounded=is_tame if self._is_complex else None)
+        return estimate._replace(is_bounded=is_bounded)
+
+    def _divides_by_infinity(self, step: Element, scope: Scope) -> HostArray:
+        if isinstance(step, Quotient):
+            return np.asarray(np.isinf(self.value(step.operands[1], scope)))
+        if isinstance(step, StepwiseProduct):
+            first, second = (self._divides_by_infinity(one, scope) for one in step.operands)
+            return first | second
+        return np.asarray(False)
 
     def _of_sum(self, root: Sum, scope: Scope, centre: HostArray) -> Estimate:
         dtype, rounding, is_complex = self._dtype, self._rounding, self._is_complex

@@ -115,7 +115,7 @@ def compare_flat(
     could_be = np.isfinite(actual)
     if signed_zero:
         could_be &= np.signbit(actual) == np.signbit(plainly)
-    right |= could_be & within(actual, estimate.centre, estimate.inner, dtype)
+    right |= could_be & within(actual, estimate.centre, estimate.inner, dtype, nearest)
     if (right & ~is_open).all():
         return Comparison(None, loose, expected_at, strain)
 

@@ -70,6 +70,13 @@ def some_empty(make: Maker) -> Case:
     return joined(make, other_axes(make), make.sample(lengths, len(lengths)))
 
 
+@suite.enumerated()
+def empty_patterns(make: Maker) -> Case:
+    """Every way for some of two to five inputs to have length 0 along axis."""
+    lengths = [2 * make.integer(0, 1) for _ in range(make.integer(2, 5))]
+    return call(make, [(2, length) for length in lengths], 1)
+
+
 @suite.scenario(cases=8)
 def all_empty(make: Maker) -> Case:
     """Every input has length 0 along axis."""

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from itertools import cycle, islice
 from typing import TypeAlias
 
 from opconform.conformance.cases.maker import Maker
@@ -11,6 +12,7 @@ from opconform.conformance.scenarios.common import (
     dense_shape,
     empty_shape,
     high_rank_shape,
+    ladder_length,
     signed,
     substitute,
 )
@@ -66,7 +68,9 @@ def partner(make: Maker, shape: Shape) -> Shape:
 
 def of_pairs(make: Maker, pair: Callable[[], Pair]) -> Case:
     """Two vectors whose corresponding elements are chosen together."""
-    x, y = zip(*(pair() for _ in range(make.integer(1, 6))), strict=True)
+    pairs = [pair() for _ in range(make.integer(1, 6))]
+    length = make.choice([len(pairs), ladder_length(make, 300)])  # a vector path may differ
+    x, y = zip(*islice(cycle(pairs), max(length, len(pairs))), strict=True)
     return make.case(*(make.holding((len(x),), list(map(make.dtype.cast, v))) for v in (x, y)))
 
 

@@ -4,6 +4,7 @@ Some mistakes show only in short lines and others only in long ones, so each haz
 """
 
 import math
+import random
 from collections.abc import Callable
 from functools import wraps
 
@@ -11,12 +12,12 @@ import numpy as np
 
 from opconform.backends.host import HostArray
 from opconform.conformance.cases.maker import Maker
-from opconform.conformance.cases.suite import family
+from opconform.conformance.cases.suite import LONGEST, family
 from opconform.conformance.scenarios.common import holding_array, ladder_length
 from opconform.conformance.scenarios.families.calls import call, with_line
 from opconform.conformance.scenarios.families.elementwise import empty_axis, give_shapes
 from opconform.spec.case import Case
-from opconform.spec.dtypes import FLOAT32, FLOATS
+from opconform.spec.dtypes import FLOAT32, FLOATS, DType
 from opconform.spec.indexing import Shape
 from opconform.spec.kernel import Kernel
 from opconform.spec.tensor import Tensor
@@ -84,24 +85,44 @@ def _place(make: Maker, length: int) -> int:
     return make.choice([length - 1, make.integer(0, length - 1), length // 2, 0])
 
 
+_HAZARDS = (
+    *(large_values, small_spread, large_offset, far_below_zero, constant_lines),
+    *(spike, sorted_lines, masked),
+)
+
+
+def _with_hazard(make: Maker, hazard: Hazard, length: int, count: int) -> Case:
+    plan = with_line(make, length, (count,))
+
+    def data(number: int, shape: Shape) -> Tensor | None:
+        if number:
+            return None
+        axis = max(plan.axis, -len(shape))
+        moved = np.moveaxis(np.reshape(make.values(math.prod(shape)), shape), axis, -1)
+        lines = hazard(make, moved.reshape(-1, moved.shape[-1]).copy()).reshape(moved.shape)
+        return holding_array(make, np.moveaxis(lines, -1, axis))
+
+    plan.data = data
+    return call(make, plan)
+
+
 def _scenario_of(hazard: Hazard) -> Callable[[Maker], Case]:
     @wraps(hazard)
     def build(make: Maker) -> Case:
         length = ladder_length(make)
-        plan = with_line(make, length, (make.integer(1, 4 if length < 1000 else 2),))
-
-        def data(number: int, shape: Shape) -> Tensor | None:
-            if number:
-                return None
-            axis = max(plan.axis, -len(shape))
-            moved = np.moveaxis(np.reshape(make.values(math.prod(shape)), shape), axis, -1)
-            lines = hazard(make, moved.reshape(-1, moved.shape[-1]).copy()).reshape(moved.shape)
-            return holding_array(make, np.moveaxis(lines, -1, axis))
-
-        plan.data = data
-        return call(make, plan)
+        return _with_hazard(make, hazard, length, make.integer(1, 4 if length < 1000 else 2))
 
     return build
+
+
+def split_lines(make: Maker) -> Case:
+    """Each hazard meets a line as long as a vocabulary, which several blocks must share."""
+    hazard = make.choice(_HAZARDS)
+    return _with_hazard(make, hazard, make.integer(1, LONGEST), 1)
+
+
+def _each_hazard_at_length(chance: random.Random, dtype: DType) -> list[list[int]]:
+    return [[hazard, chance.randrange(2**15, LONGEST)] for hazard in range(len(_HAZARDS))]
 
 
 def many_lines(make: Maker, count: int) -> Case:
@@ -114,6 +135,6 @@ def normalise(kernel: Kernel) -> None:
     suite = give_shapes(kernel)
     suite.scenario(cases=16)(empty_axis)
     suite.sized()(many_lines)
-    hazards = large_values, small_spread, large_offset, far_below_zero, constant_lines
-    for hazard in (*hazards, spike, sorted_lines, masked):
+    suite.covering(_each_hazard_at_length)(split_lines)
+    for hazard in _HAZARDS:
         suite.scenario(dtypes=FLOATS, possible=FLOATS)(_scenario_of(hazard))

@@ -60,7 +60,7 @@ def staged_row_wraps_at_shared_memory_size(x: Array, *, expand_times: list[int])
     return right("legacy_expand")(x[..., np.arange(x.shape[-1]) % 16384], expand_times=expand_times)
 
 
-@fault("legacy_expand", smallest=1, escapes=True)
+@fault("legacy_expand", smallest=1)
 def large_fill_with_negative_zero_uses_memset(x: Array, *, expand_times: list[int]) -> Array:
     """A single element equal to 0, tiled 1,024 times or more, is written by memset."""
     out = right("legacy_expand")(x, expand_times=expand_times)
@@ -90,7 +90,7 @@ def later_negative_strides_are_narrowed_to_int32(x: Array, **attrs: Any) -> Arra
     return right("strided_slice")(x, **{**attrs, "strides": strides}) if out.size else out
 
 
-@fault("strided_slice", smallest=16, escapes=True)
+@fault("strided_slice", smallest=16)
 def int16_reversal_does_not_cross_128_bit_lanes(x: Array, **attrs: Any) -> Array:
     """The 16-wide int16 reversal shuffles within each half and never swaps the halves."""
     out = right("strided_slice")(x, **attrs)
@@ -132,7 +132,7 @@ def short_gather_keeps_offsets_in_15_bits(x: Array, **attrs: Any) -> Array:
     return x.ravel()[_source_offsets(x, attrs) % 32768]
 
 
-@fault("strided_slice", smallest=1089, escapes=True)
+@fault("strided_slice", smallest=1089)
 def transposing_copy_skips_corner_tile(x: Array, **attrs: Any) -> Array:
     """The 32 by 32 tiled copy of a column-major matrix does both edges but not their corner."""
     out = right("strided_slice")(x, **attrs).copy()
@@ -165,7 +165,7 @@ def only_two_axes_are_reversed(x: Array, out_grad: Array, **attrs: Any) -> Array
     return right("strided_slice_grad")(x, np.flip(out_grad, tuple(extra)), **attrs)
 
 
-@fault("strided_slice_grad", smallest=513, escapes=True)
+@fault("strided_slice_grad", smallest=513)
 def pooled_gradient_is_cleared_only_when_allocated(
     x: Array, out_grad: Array, **attrs: Any
 ) -> Array:

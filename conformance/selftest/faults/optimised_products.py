@@ -98,7 +98,7 @@ def reversed_outer_axis_is_never_flipped_back(x: Array, **attrs: Any) -> Array:
     return right("prod")(x, **attrs)
 
 
-@fault("prod", smallest=256, escapes=True)
+@fault("prod", smallest=256)
 def broadcast_power_keeps_exponent_in_uint8(x: Array, **attrs: Any) -> Array:
     """A reduced broadcast axis becomes a power whose exponent is cast to x's uint8."""
     if x.dtype.name == "uint8":
@@ -216,7 +216,7 @@ def bfloat16_zero_test_misses_negative_zero(
     return np.where(x.view(np.uint16) == 0x8000, np.array(np.nan, x.dtype), grad)
 
 
-@fault("prod_grad", smallest=264, escapes=True)
+@fault("prod_grad", smallest=264)
 def middle_axis_reads_gradient_by_lane(
     x: Array, out: Array, out_grad: Array, **attrs: Any
 ) -> Array:
@@ -289,7 +289,7 @@ def output_index_is_decomposed_in_16_bits(x: Array, y: Array) -> Array:
     return out.ravel()[np.arange(out.size) % 65536].reshape(out.shape)
 
 
-@fault("kron", smallest=9, escapes=True)
+@fault("kron", smallest=9)
 def bfloat16_vector_multiply_is_fma_with_zero(x: Array, y: Array) -> Array:
     """bfloat16 rows that are a multiple of 8 use fma(a, b, +0), which loses -0.0."""
     out = right("kron")(x, y)
