@@ -103,7 +103,9 @@ def _integer_cause(inputs: list[StoredTensor], wrong: WrongElement) -> Cause:
     operands = [abs(v) for each in inputs for v in each.first_values(64) if type(v) is int]
     largest = max([abs(wrong.expected), *operands])
     # What a detour through a float can lose: float32 holds 24 bits, and float64 more.
-    if abs(wrong.expected - wrong.actual) << 22 <= largest:
+    # A float that was rounded up past the largest integer is cast to the lowest.
+    actual = -wrong.actual if wrong.actual == dtype.lowest < 0 < wrong.expected else wrong.actual
+    if abs(wrong.expected - actual) << 22 <= largest:
         return Cause("loses the low digits of large integers")
     # Zero is too common a wrong answer to be a sign of anything.
     if wrong.actual and dtype.kind != "bool" and wrong.actual in (dtype.lowest, dtype.largest):

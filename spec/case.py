@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 from opconform.spec.dtypes import DType, dtype_named
 from opconform.spec.kernel import Formulas, Inputs, Kernel
 from opconform.spec.members import flattened
-from opconform.spec.rules import InvalidInput, Rule
+from opconform.spec.rules import InvalidInput, Rule, Unspecified
 
 Expectation: TypeAlias = Formulas | Rule  # the rule is the one that an invalid case breaks
 
@@ -47,6 +47,15 @@ class Case:
         for tensor in self.kernel.data_in(self.inputs):
             return tensor.dtype
         return dtype_named(self.attrs["dtype"]) if "dtype" in self.attrs else None
+
+
+def is_valid(case: Case) -> bool:
+    """Whether the spec gives it a result."""
+    try:
+        case.formulas()
+    except (InvalidInput, Unspecified):
+        return False
+    return True
 
 
 def expectation_of(case: Case) -> Expectation:

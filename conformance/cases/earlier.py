@@ -5,12 +5,13 @@ Whatever a kernel keeps under a key that leaves that thing out is then stale.
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import TypeAlias
 
 from opconform.conformance.cases.ladder import HIGHEST_RANK
 from opconform.conformance.cases.outline import OUTLINE_STEPS, Outline
 from opconform.conformance.cases.scenario import Twin
-from opconform.spec.case import Case
+from opconform.spec.case import Case, is_valid
 from opconform.spec.dtypes import DType
 from opconform.spec.indexing import Shape, with_entry
 from opconform.spec.members import flattened
@@ -39,15 +40,15 @@ def other_rank(twin: Twin) -> Case | None:
 
 
 def other_layout(twin: Twin) -> Case | None:
-    """Half the time one of the two calls is contiguous."""
+    """Most often one of the two calls is contiguous."""
     outline, count = Outline.of(twin.steps), len(twin.scenario.layouts)
     others = [layout for layout in range(count) if layout != outline.layout]
-    layout = twin.make.choice(others[:1] * len(others) + others)
+    layout = twin.make.choice(others if outline.layout == 0 else [0, 0, twin.make.choice(others)])
     return _outlined(twin, outline._replace(layout=layout))
 
 
 def other_dtype(dtypes: Sequence[DType], twin: Twin) -> Case | None:
-    return twin.built(twin.steps, twin.make.choice(dtypes))
+    return _with_same_attributes(twin, twin.built(twin.steps, twin.make.choice(dtypes)))
 
 
 def other_attribute(twin: Twin) -> Case | None:
@@ -77,4 +78,13 @@ def _reshaped(twin: Twin, shapes: Sequence[Shape]) -> Case | None:
 
 
 def _outlined(twin: Twin, outline: Outline) -> Case | None:
-    return twin.built([*outline.steps(), *twin.steps[OUTLINE_STEPS:]])
+    return _with_same_attributes(twin, twin.built([*outline.steps(), *twin.steps[OUTLINE_STEPS:]]))
+
+
+def _with_same_attributes(twin: Twin, other: Case | None) -> Case | None:
+    """The same decisions may spell an axis or a value otherwise, which would hide a stale key."""
+    if other is None or (not other.inputs and other.dtype is twin.case.dtype):
+        return other  # without inputs, the size is itself an attribute
+    own_dtype = {name: value for name, value in other.attrs.items() if name == "dtype"}
+    alike = replace(other, attrs=twin.case.attrs | own_dtype)
+    return alike if is_valid(alike) else other

@@ -34,9 +34,12 @@ MEDIUM: Sequence[Size] = (
     [_PAIR, _past(32), _PAIR],
     [_PAIR, _ONE, _PAIR, _PAIR, _past(8)],
 )
-# From 2^16 to 2^18 elements.
+# From 2^10 elements, where a kernel finds it worth keeping a plan or a workspace.
+PLANNED: Sequence[Size] = ([_past(32), _past(32)], [_PAIR, _past(32), _past(16)], [_past(2048)])
+# From 2^14 to 2^18 elements.
 TILES: Sequence[Size] = (
     [_past(256), _past(512)],
+    [_PAIR, _past(128), _past(64)],
     [_past(32), _past(32), _past(64)],
     [_SHORT, _past(16), _past(32), _past(32)],
 )
@@ -46,6 +49,7 @@ GRIDS: Sequence[Size] = (
     [_GRID, _ONE],
     [_past(256), _past(256), [2]],
     [[2], _GRID, [2]],
+    [_GRID, _ONE, [2]],
 )
 # From 2^20 to a little over 2^21 elements, where the last threaded paths begin.
 LARGE: Sequence[Size] = (
@@ -55,6 +59,7 @@ LARGE: Sequence[Size] = (
     [_past(2048), _past(512)],
     [_past(2**20), [2]],  # past the end of a grid whose blocks take several rows each
 )
+RACING: Sequence[Size] = (TILES[0], [_past(512), _past(512)], [_past(1024), _past(512)])
 MOST_ELEMENTS = 2**21 + 2**16
 HIGHEST_RANK = 5
 

@@ -3,7 +3,6 @@
 import math
 import random
 from collections.abc import Callable, Collection, Iterable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -11,7 +10,7 @@ from opconform.conformance.cases.choices import Choices, Pinned
 from opconform.conformance.cases.limits import require_case_fits
 from opconform.conformance.cases.maker import Maker
 from opconform.conformance.cases.values import ORDINARY, ValueFamily
-from opconform.spec.case import Case, Expectation, expectation_of
+from opconform.spec.case import Case, Expectation, expectation_of, is_valid
 from opconform.spec.dtypes import ALL, FLOAT32, DType
 from opconform.spec.kernel import Kernel
 from opconform.spec.members import flattened
@@ -128,7 +127,4 @@ class Twin(NamedTuple):
         """With other values. None unless it is valid."""
         choices = Pinned(random.Random(self.seed), steps, lowest=True)
         make = Maker(self.case.kernel, self.scenario, dtype or self.make.dtype, choices, self.seed)
-        case = self.scenario.build(make)
-        with suppress(Unspecified):
-            return None if isinstance(expectation_of(case), Rule) else case
-        return None
+        return case if is_valid(case := self.scenario.build(make)) else None

@@ -26,6 +26,7 @@ from opconform.spec.tensor import CONTIGUOUS, LAYOUTS
 RACING_CALLS = 100
 # A record can say in a few bytes how to build the values of these.
 _OF_LARGE = tuple(layout for layout in OWN_STORAGE if layout not in ("windows", "unit_strides"))
+_REMEMBERED = [*ladder.MEDIUM, *[*ladder.SMALL] * 2, *[*ladder.PLANNED] * 7, ladder.TILES[0]]
 
 
 def shaped_scenarios(kernel: Kernel, shaped: ShapedBuilder) -> Iterator[Scenario]:
@@ -36,19 +37,19 @@ def shaped_scenarios(kernel: Kernel, shaped: ShapedBuilder) -> Iterator[Scenario
     about = "Vectors, tiles and long axes, among which are zeros, NaN, infinities or extremes."
     yield replace(scenario("value_sizes", about, _sizes_and_values), usual=ALL)
     about = "Two to four axes are long at once, and end in ragged tiles."
-    tiles = scenario("large_tiles", about, partial(_each_size, ladder.TILES, 2))
+    tiles = scenario("large_tiles", about, partial(_each_size, ladder.TILES, 3))
     yield replace(tiles, usual=[FLOAT32, FLOAT16])
     about = "There are more than 65,535 rows, or as many columns."
     yield scenario("large_grids", about, partial(_each_size, ladder.GRIDS, 3))
     about = "A tensor has a million elements or two."
     yield scenario("large_tensors", about, partial(_each_size, ladder.LARGE, 1))
     about = f"A large call is made {RACING_CALLS} times."
-    races = scenario("races", about, partial(_each_size, ladder.TILES[:1], 1))
+    races = scenario("races", about, partial(_each_size, ladder.RACING, 1))
     yield replace(races, calls=RACING_CALLS, values=values.SMALL_INTEGERS)
 
     def after(what: str, change: earlier.Change, layouts: Sequence[str] = ()) -> Scenario:
         about = f"The call follows one that differs in its {what}, and has other values."
-        starts = partial(_each_size, [*ladder.MEDIUM, *ladder.SMALL, *ladder.SMALL], 1)
+        starts = _before_and_after_each_layout if layouts else partial(_each_size, _REMEMBERED, 1)
         name = f"after_other_{what}"
         return replace(scenario(name, about, starts, layouts), change=change)
 
@@ -58,7 +59,8 @@ def shaped_scenarios(kernel: Kernel, shaped: ShapedBuilder) -> Iterator[Scenario
         yield after("attribute", earlier.other_attribute)
     if others := [dtype for dtype in (FLOAT64, INT32, FLOAT16) if dtype in kernel.dtypes]:
         in_other_dtype = after("dtype", partial(earlier.other_dtype, others))
-        yield replace(in_other_dtype, possible=[FLOAT32], other_dtypes=others)
+        whole = values.SMALL_INTEGERS  # which an attribute may hold in either dtype
+        yield replace(in_other_dtype, possible=[FLOAT32], other_dtypes=others, values=whole)
     if not kernel.inputs:
         return
     yield after("layout", earlier.other_layout, OWN_STORAGE)
@@ -108,6 +110,11 @@ def _sizes_and_layouts(chance: random.Random, dtype: DType) -> Iterator[list[int
 
 def _is_turn_of(dtype: DType, number: int) -> bool:
     return number % len(ladder.MEDIUM) == ALL.index(dtype)
+
+
+def _before_and_after_each_layout(chance: random.Random, dtype: DType) -> Iterator[list[int]]:
+    for size, layout in product([ladder.SMALL[2], *ladder.PLANNED[:2]], range(1, len(OWN_STORAGE))):
+        yield from (Outline(shape_of(size, chance), 0, now).steps() for now in (layout, 0))
 
 
 def _large_layouts(chance: random.Random, dtype: DType) -> Iterator[list[int]]:

@@ -94,6 +94,14 @@ _VALUE_SCENARIOS: list[
         [UINT8, INT32],
     ),
     (
+        "half_width",
+        values.HALF_WIDTH,
+        "Integers that fit in half their bits, unless those are signed.",
+        [INT32, INT64],
+        [INT32, INT64],
+        (),
+    ),
+    (
         "beyond_2_53",
         values.BEYOND_DOUBLES,
         "Integers too wide for a double.",
@@ -111,6 +119,7 @@ _LARGER_CASES = {
     "nan_payloads": 1,
     "infinity": 2,
     "integer_extremes": 1,
+    "half_width": 1,
     "beyond_2_53": 8,
 }
 

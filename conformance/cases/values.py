@@ -182,6 +182,11 @@ def _odd_of_any_width(chance: random.Random, dtype: DType) -> int:
     return chance.getrandbits(chance.choice([3, 8 * dtype.size])) | 1
 
 
+def _half_width(chance: random.Random, dtype: DType) -> int:
+    half = 4 * dtype.size
+    return chance.choice([1, 2, chance.getrandbits(half) | 1 << half - 1, 2**half - 1])
+
+
 def _beyond_doubles(chance: random.Random, dtype: DType) -> int:
     """Odd numbers that a double cannot hold, or whose products it cannot."""
     bits = chance.choice([1, 2, 28, 31, 54, 54, 58])
@@ -229,6 +234,7 @@ FULL_PRECISION = ValueFamily(_full_precision)
 NON_REAL = ValueFamily(lambda chance, _, reach: _signed(chance, chance.randint(1, int(2**reach))))
 EXTREME_INTEGERS = ValueFamily(_ordinary, _extreme_integer)
 MIXED_WIDTHS = ValueFamily(_ordinary, _odd_of_any_width)
+HALF_WIDTH = ValueFamily(_ordinary, _half_width)
 BEYOND_DOUBLES = ValueFamily(_ordinary, _beyond_doubles, marked=lambda value, _: abs(value) > 2**27)
 NAN = _among_ordinary(_one_of(math.nan), 0.3, lambda part, _: math.isnan(part))
 UNUSUAL_NAN = _among_ordinary(_unusual_nan, 0.3, lambda part, _: math.isnan(part))

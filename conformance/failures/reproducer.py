@@ -179,8 +179,8 @@ class _Steps:
         sharing = {id(tensors[number]): geometry for number, geometry in views.items()}
         if views:
             dtype = tensors[min(views)].dtype
+            content = content[PADDING:-PADDING]
             whole = unpack(Packed(dtype.name, (len(content) // dtype.size,), content))
-            whole.data = whole.data[(padding := PADDING // dtype.size) : -padding]
             yield f"{self._tensor(whole)}\nshared = {{}}"
 
         def made(tensor: Tensor) -> str:

@@ -92,7 +92,7 @@ def blocks_of(output: Output, walk: Walk) -> Iterator[Block]:
     steps, order = list(shape), list(range(len(shape)))
     if output.by_element:
         _fit(steps, order, BLOCK // 16)  # since each element keeps a tree of its own
-    elif math.prod(shape) > BLOCK // 16:
+    elif shape and math.prod(shape) > BLOCK // 16:
         tree = output.tree()
         uses = {id(variable): frozenset([axis]) for axis, variable in enumerate(tree.index)}
         order = _plan(steps, list(_reductions(tree.root, uses, walk, set())))

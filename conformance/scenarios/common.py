@@ -1,6 +1,7 @@
 """Pieces that the scenarios of several kernels use."""
 
 import math
+import random
 from collections.abc import Callable, Sequence
 
 from opconform.backends.host import HostArray
@@ -8,7 +9,7 @@ from opconform.conformance.cases.arrays import ArrayData, Deal, rounded_to
 from opconform.conformance.cases.maker import Maker
 from opconform.conformance.cases.scenario import Builder
 from opconform.spec.case import Case
-from opconform.spec.dtypes import Scalar
+from opconform.spec.dtypes import DType, Scalar
 from opconform.spec.indexing import Shape
 from opconform.spec.tensor import Tensor
 
@@ -25,6 +26,11 @@ _LADDER = (1, 2, 3, 4, 5, 7, 8, 9, 16, 17, 31, 33, 64, 65, 100, 129, 257, 600, 1
 
 def ladder_length(make: Maker, longest: int = _LADDER[-1]) -> int:
     return make.choice([length for length in _LADDER if length <= longest])
+
+
+def past_narrow_counts(chance: random.Random, dtype: DType) -> list[list[int]]:
+    """Starts for a scenario whose first decision is a count from 1, each taken twice."""
+    return [[2**bits + chance.randrange(7)] for bits in (8, 15, 16) for _ in range(2)]
 
 
 def holding_array(make: Maker, values: HostArray) -> Tensor:

@@ -48,6 +48,8 @@ def beside_others(make: Maker, shape: Shape) -> Case:
     length = shape[axis]
     other = length if has_room_to_double(shape) else length // 3 + 1
     lengths = make.choice([[length, other], [1, length], [length, 2, other]])
+    if make.boolean():  # short inputs, several to a block or a thread
+        lengths[1:1] = [1 + length // 64, 1, 2][: length // 2]
     return call(make, [with_entry(shape, axis, length) for length in lengths], axis)
 
 

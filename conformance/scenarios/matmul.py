@@ -1,7 +1,8 @@
 """What matmul has beyond the scenarios of its family: vectors and batches."""
 
 from opconform.conformance.cases.maker import Maker
-from opconform.conformance.cases.suite import Suite
+from opconform.conformance.cases.suite import LONGEST, Suite
+from opconform.conformance.scenarios.common import past_narrow_counts
 from opconform.conformance.scenarios.families.contract import of_shape
 from opconform.spec.case import Case
 from opconform.spec.dtypes import NUMERIC
@@ -30,6 +31,13 @@ def batched(make: Maker, shape: Shape) -> Case:
     other, short = broadcasting_to(make, tuple(batch)), make.integer(1, 3)
     options = [(shape, (*other, columns, short)), ((*other, short, rows), shape)]
     return call(make, *make.choice(options))
+
+
+@suite.covering(past_narrow_counts)
+def many_batches(make: Maker) -> Case:
+    """Both operands have a batch, of more matrices than 8, 15 or 16 bits can count."""
+    count, (m, k, n) = make.integer(1, LONGEST), (make.integer(1, 2) for _ in range(3))
+    return call(make, (count, m, k), (count, k, n))
 
 
 @suite.scenario(dtypes=NUMERIC)

@@ -99,6 +99,12 @@ def empty_copied(make: Maker) -> Case:
     return call(make, old, [*make.shape((axis, axis)), 0, *make.shape((0, 2))])
 
 
+@suite.enumerated()
+def empty_beside_wide(make: Maker) -> Case:
+    """x has no elements, so that another length can be past int32."""
+    return call(make, (0, 2), [0, make.choice([2**31 - 1, 2**31, 2**32 + 1])])
+
+
 @suite.scenario(cases=12)
 def empty_inferred(make: Maker) -> Case:
     """x has no elements, so -1 stands for 0."""

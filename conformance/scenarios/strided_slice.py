@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 
 from opconform.conformance.cases.maker import Maker
-from opconform.conformance.cases.suite import Suite
+from opconform.conformance.cases.suite import LONGEST, Suite
 from opconform.conformance.scenarios import slice_bounds as cuts
 from opconform.conformance.scenarios.common import (
     beside,
     dense_shape,
     empty_shape,
     high_rank_shape,
+    past_narrow_counts,
     with_wrong_out_grad,
 )
 from opconform.conformance.scenarios.slice_bounds import Attrs, Cut, Cutter, attrs_of
@@ -61,6 +62,15 @@ def end_to_end(make: Maker, shape: Shape) -> Case:
     axes = [axis for axis in range(len(shape) - 1) if make.boolean()]
     axes += [len(shape) - 1] * (not axes or make.integer(0, 2) < 2)
     return call(make, shape, sliced(make, shape, axes, cuts.end_to_end))
+
+
+@suite.covering(past_narrow_counts)
+def long_stride(make: Maker) -> Case:
+    """Two elements are taken, further apart than 8, 15 or 16 bits can count."""
+    stride = make.integer(1, LONGEST)
+    backward = Cut(stride, cuts.through_zero(make, stride + 1), -stride)
+    cut = make.choice([Cut(0, stride + 1, stride), backward])
+    return call(make, (stride + 1,), attrs_of([0], [cut]))
 
 
 @suite.enumerated()

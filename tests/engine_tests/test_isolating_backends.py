@@ -81,7 +81,7 @@ def test_noise_and_children_leave_results_alone(name, capfd):
 @pytest.mark.parametrize(("name", "kind"), [("CrashesLater", "crash"), ("WrongLater", "value")])
 def test_a_failure_that_needs_earlier_calls_is_kept(name, kind):
     failure = only_failure(name)
-    assert (failure.kind, failure.repeats) == (kind, False)
+    assert (failure.kind, failure.repeats) == (kind, True) and failure.case["earlier"]
 
 
 def test_varying_results_fail_only_out_of_bounds():

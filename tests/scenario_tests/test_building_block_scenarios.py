@@ -10,6 +10,7 @@ from types import SimpleNamespace
 import pytest
 
 from opconform.conformance.cases.scenario import Recipe, Scenario
+from opconform.conformance.cases.shaped import shaped_scenarios
 from opconform.conformance.cases.standard import standard_scenarios
 from opconform.conformance.cases.stream import CaseStream, boundary_lengths
 from opconform.conformance.cases.suite import scenarios_of
@@ -87,6 +88,11 @@ def square(value):
 
 
 BROADCASTING = {
+    "alternately_stretched": lambda c: any(
+        set(t.shape[parity::2]) == {1} and 1 not in t.shape[1 - parity :: 2] and t.rank >= 4
+        for t in (c.x, c.y)
+        for parity in (0, 1)
+    ),
     "no_broadcast": lambda c: c.x.shape == c.y.shape,
     "rank_zero": lambda c: () in (c.x.shape, c.y.shape),
     "one_element": lambda c: any(t.rank and t.size == 1 for t in (c.x, c.y)),
@@ -248,6 +254,9 @@ DOMAINS = {
     ),
     ("flip", "small_shapes"): (lambda c: (c.out, c.axis), 3 * 2 + 9 * 4),
     ("concat", "small_shapes"): (lambda c: ([t.shape for t in c.x], c.axis), 9 + 9 * 3 * 2),
+    ("concat", "empty_patterns"): (lambda c: [bool(t.size) for t in c.x], 4 + 8 + 16 + 32),
+    ("slice", "extreme_bounds"): (cuts, 7**2),
+    ("reshape", "empty_beside_wide"): (lambda c: c.out, 3),
     ("slice", "small_bounds"): (cuts, 5**2 + 7**2 + 9**2),
     ("reshape", "small_shapes"): (lambda c: (c.x.shape, c.shape), count_valid_reshapes()),
     ("full", "small_shapes"): (lambda c: (c.out, c.value), 12 * 2),
@@ -289,7 +298,7 @@ def test_no_scenario_goes_unproved(name):
     kernel = kernel_named(name)
     standard = standard_scenarios(kernel, Scenario("", "", print), copies=False)
     own = {scenario.name for scenario in scenarios_of(kernel).values() if not scenario.rule}
-    own -= {scenario.name for scenario in standard}
+    own -= {scenario.name for scenario in (*standard, *shaped_scenarios(kernel, print))}
     assert own == {scenario for of, scenario in [*DRAWN, *LENGTHS, *DOMAINS] if of == name}
 
 

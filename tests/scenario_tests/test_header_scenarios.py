@@ -106,6 +106,7 @@ EVERY_CASE = {
     },
     "prod": {
         "no_zero": lambda c: c.zeros == {0},
+        "powers": lambda c: c.x.layout == "broadcast" and {len(set(g)) for g in c.groups} == {1},
         "one_zero": lambda c: c.zeros == {1},
         "two_zeros": lambda c: c.zeros == {2},
         "many_zeros": lambda c: min(c.zeros) >= 3,

@@ -5,12 +5,11 @@ from itertools import islice
 
 import numpy as np
 import pytest
+from planned_trials import planned
 
 from opconform.backends.numpy_backend import NumpyBackend
+from opconform.conformance.cases.layouts import OWN_STORAGE
 from opconform.conformance.cases.packed import pack
-from opconform.conformance.cases.scenario import Recipe
-from opconform.conformance.cases.stream import CaseStream
-from opconform.conformance.cases.suite import scenarios_of
 from opconform.conformance.judge.bounds.elements import bound_of
 from opconform.conformance.judge.bounds.rounding import Rounding
 from opconform.conformance.scenarios.families.elementwise import OVERFLOWING
@@ -21,17 +20,10 @@ from opconform.spec.indexing import indices
 from opconform.spec.kernels.prod import prod
 from opconform.spec.members import flattened
 from opconform.spec.registry import all_kernels, kernel_named
-from opconform.spec.tensor import LAYOUTS, Tensor
+from opconform.spec.tensor import Tensor
 
 KERNELS = all_kernels()
 WITH_INPUTS = [name for name, kernel in KERNELS.items() if kernel.inputs]
-
-
-def planned(kernel, name, dtype=None, seed=0):
-    kernel = kernel_named(kernel)
-    scenario = scenarios_of(kernel)[name]
-    dtype = dtype or next(d for d in (FLOAT32, *kernel.dtypes[::-1]) if d in scenario.possible)
-    return list(CaseStream(Recipe(kernel, scenario, dtype), seed).planned())
 
 
 def values_of(trial):
@@ -106,11 +98,11 @@ def test_exact_values_demand_equality(kernel, dtype):
     assert sum(demanding) >= len(bounds) * (0.8 if dtype.kind == "complex" else 1)
 
 
-@pytest.mark.parametrize("layout", LAYOUTS[1:])
+@pytest.mark.parametrize("layout", OWN_STORAGE[1:])
 @pytest.mark.parametrize("kernel", WITH_INPUTS)
 def test_layouts_are_drawn_for_each_operand(kernel, layout):
     used = [
-        {tensor.layout for tensor in flattened(trial.case.inputs)}
+        {tensor.layout.partition(":")[0] for tensor in flattened(trial.case.inputs)}
         for trial in planned(kernel, f"layout_{layout}")
     ]
     assert all(layout in layouts for layouts in used)
@@ -129,6 +121,8 @@ def test_layouts_are_drawn_for_each_operand(kernel, layout):
         ("reversed", (-12, -4, -1)),
         ("reversed_last", (12, 4, -1)),
         ("broadcast", (0, 4, 1)),
+        ("channels_last", (12, 1, 3)),
+        ("axis_order:1,0,2", (4, 8, 1)),
     ],
 )
 def test_a_backend_gets_the_layout(layout, strides):

@@ -30,8 +30,7 @@ def test_cells_that_are_given_up_fail_the_run_though_the_cause_is_known(user):
     assert [cell.verdict for cell in user.cells()] == ["known", "known", "not_run"]
     assert ran.status == 1 and "left 1 cell of kron unchecked" in ran.out
     assert "<error" in Path("j.xml").read_text()
-    user.quick(*KNOWN, "--dtype=int8,int16", "--resume")
-    assert [cell.verdict for cell in user.cells()] == ["known"] * 3
+    assert user.quick(*KNOWN, "--dtype=int8,int16", "--resume").status == 1
 
     def exhausted(x, y):
         raise MemoryError

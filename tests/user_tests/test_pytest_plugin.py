@@ -83,3 +83,33 @@ def test_pytest_conformance_from_a_bare_checkout_together_with_tests(user):
     bare = {"PYTHONPATH": os.pathsep.join(libraries), **NO_OTHER_PLUGINS}
     ran = user.python("-S", *PYTEST, *paths, *ONE_CELL, "-k", "test_cell", **bare)
     assert "1 passed" in ran.out, ran
+
+
+LOGGED = """
+import numpy as np
+import pytest
+
+def logged(x, y):
+    with open("calls.txt", "a") as file:
+        print(x.shape, y.shape, file=file)
+    return np.kron(x, y)
+
+@pytest.mark.opconform("kron", logged, dtypes="int8", scenarios="random", in_process=True)
+def test_logged(opconform_cell):
+    opconform_cell.check()
+"""
+
+
+def test_the_mark_follows_the_seed_and_the_profile_of_hypothesis(user):
+    user.write("test_logged.py", LOGGED)
+    profile = "import hypothesis\nhypothesis.settings.register_profile('long', max_examples=150)"
+    user.write("conftest.py", profile)
+
+    def calls(*more):
+        log = user.write("calls.txt", "")
+        assert user.python(*PYTEST, *more).status == 0
+        return log.read_text().splitlines()
+
+    usual = calls()
+    assert usual == calls("--hypothesis-seed=0") != calls("--hypothesis-seed=7")
+    assert len(usual) < 50 < 150 <= len(calls("--hypothesis-profile=long"))

@@ -8,7 +8,7 @@ from pathlib import Path
 import ml_dtypes
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, seed, settings
 
 import opconform
 
@@ -118,6 +118,21 @@ def test_cases_shrink():
     with pytest.raises(AssertionError, match=r"expected +out: int32"):
         test()
     assert drawn[-1].size <= 6
+
+
+@pytest.mark.parametrize("number", range(20))
+def test_cases_find_the_readme_s_bug_at_any_seed(number):
+    def fast_path(x, y):
+        return np.outer(y, x).ravel() if x.ndim == y.ndim == 1 else np.kron(x, y)
+
+    @seed(number)
+    @settings(database=None, deadline=None, phases=[Phase.generate], report_multiple_bugs=False)
+    @given(opconform.cases("kron"))
+    def test(case):
+        case.check(fast_path)
+
+    with pytest.raises(AssertionError):
+        test()
 
 
 def test_type_checkers_see_the_public_names_and_the_docs_list_them():

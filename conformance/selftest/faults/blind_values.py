@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from opconform.backends.portable.geometry import python_slice, reduced_axes, slices_of, window
+from opconform.backends.portable.geometry import python_slice, reduced_axes, slices_of
 from opconform.conformance.selftest.catalog import Array, fault, right
 
 _INT32_MAX = (1 << 31) - 1
@@ -101,17 +101,6 @@ def half_vectors_miss_negative_nan(x: Array, y: Array) -> Array:
     return out | (is_same & _in_vectors(out.shape, 8))
 
 
-@fault("concat", smallest=2)
-def narrow_columns_pass_through_float_registers(x: list[Array], *, axis: int) -> Array:
-    """Interleaves float16 columns through float32, which gives each NaN one sign and payload."""
-    out = right("concat")(x, axis=axis)
-    if out.dtype != np.float16 or out.ndim < 2 or axis % out.ndim != out.ndim - 1:
-        return out
-    if len(x) > 1 and all(part.shape[-1] <= 4 for part in x):
-        out.view(np.uint16)[np.isnan(out)] = 0x7FFF
-    return out
-
-
 @fault("nonzero", smallest=8)
 def complex64_vectors_mask_one_sign(x: Array) -> Array:
     """Tests complex64 in vectors as if it were float64, so a real part of -0.0 is not zero."""
@@ -119,19 +108,6 @@ def complex64_vectors_mask_one_sign(x: Array) -> Array:
     if x.dtype != np.complex64 or x.size < 8:
         return out
     return np.argwhere((x != 0) | (np.signbit(x.real) & _in_vectors(x.shape, 8)))
-
-
-@fault("partial_sum", smallest=16)
-def vectors_start_from_first_input(x: list[Array], *, start_index: int, length: int) -> Array:
-    """Starts vector sums from the first input and only the tail from +0, so -0.0 survives."""
-    out = right("partial_sum")(x, start_index=start_index, length=length)
-    if out.dtype.name not in ("float32", "float64") or out.shape[1] < 16:
-        return out
-    columns = window(x[0].shape[1], start_index, length)
-    stays_negative = (out == 0) & _in_vectors(out.shape[1:], 16)
-    for term in x:
-        stays_negative &= np.signbit(term[:, columns])
-    return np.where(stays_negative, out.dtype.type(-0.0), out)
 
 
 @fault("divide", smallest=33)

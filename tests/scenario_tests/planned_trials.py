@@ -1,0 +1,18 @@
+"""The planned cases of a cell."""
+
+from opconform.conformance.cases.scenario import Recipe
+from opconform.conformance.cases.stream import CaseStream
+from opconform.conformance.cases.suite import scenarios_of
+from opconform.spec.dtypes import FLOAT32
+from opconform.spec.registry import kernel_named
+
+
+def stream_of(kernel, name, dtype=None, seed=0, **more):
+    kernel = kernel_named(kernel)
+    scenario = scenarios_of(kernel)[name]
+    dtype = dtype or next(d for d in (FLOAT32, *kernel.dtypes[::-1]) if d in scenario.possible)
+    return CaseStream(Recipe(kernel, scenario, dtype), seed, **more)
+
+
+def planned(*cell, **more):
+    return list(stream_of(*cell, **more).planned())
