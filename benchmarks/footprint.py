@@ -1,6 +1,6 @@
 """Time and memory of whole commands, over every process that they start.
 
-    python benchmarks/footprint.py [default] [serial] [budget] [check] [huge]
+    python benchmarks/footprint.py [default] [quick] [serial] [budget] [checks] [huge]
 
 Memory is the peak sum of proportional set sizes, so pages that a fork shares count once.
 """
@@ -12,16 +12,22 @@ import tempfile
 import time
 from contextlib import suppress
 from pathlib import Path
+from statistics import mean
 
 import psutil
 
-KRON = Path(__file__).resolve().parents[1] / "examples/backend/my_kernels.py"
+from opconform.spec.registry import all_kernels
+
 HUGE = ["kron", "legacy_expand", "strided_slice", "strided_slice_grad"]
+MINE = (
+    "from opconform.backends.numpy_backend import NumpyBackend\nkernel = NumpyBackend.kernels[{!r}]"
+)
 COMMANDS = {
     "default": [["run"]],
+    "quick": [["run", "--quick"]],
     "serial": [["run", "--jobs", "1"]],
     "budget": [["run", "--budget", "240"]],
-    "check": [["check", "kron", "--impl", f"{KRON}:kron"]],
+    "checks": [["check", kernel, "--impl", "mine.py:kernel"] for kernel in all_kernels()],
     "huge": [["run", "--kernel", kernel, "--scenario", "beyond_2_31"] for kernel in HUGE],
 }
 
@@ -38,6 +44,8 @@ def measure(arguments):
     """Wall seconds, CPU seconds and peak bytes."""
     before, started, peak = resource.getrusage(resource.RUSAGE_CHILDREN), time.monotonic(), 0
     with tempfile.TemporaryDirectory() as folder:
+        if arguments[0] == "check":
+            Path(folder, "mine.py").write_text(MINE.format(arguments[1]))
         command = [sys.executable, "-m", "opconform", *arguments]
         process = psutil.Popen(command, cwd=folder, stdout=subprocess.DEVNULL)
         while process.poll() is None:
@@ -51,13 +59,18 @@ def measure(arguments):
 
 
 def main(names):
-    walls = {}
+    walls, checks = {}, []
     print("| Command | Wall s | CPU s | Peak MB |\n|---|---|---|---|")
     for name in names or COMMANDS:
         for arguments in COMMANDS[name]:
             walls[name], cpu, peak = measure(arguments)
-            shown = " ".join(arguments).replace(f"{KRON.parent}/", "")
+            checks += [cpu] * (name == "checks")
+            shown = " ".join(arguments)
             print(f"| `{shown}` | {walls[name]:.1f} | {cpu:.1f} | {peak / 1e6:,.0f} |", flush=True)
+    if checks:
+        print(
+            f"\nA check takes {mean(checks):.1f} CPU s on average, and {max(checks):.1f} at most."
+        )
     if {"default", "serial"} <= walls.keys():
         print(f"\nTwo jobs are {walls['serial'] / walls['default']:.2f} times as fast as one.")
 

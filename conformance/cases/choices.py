@@ -77,15 +77,16 @@ class Pinned(Seeded):
     def __init__(self, chance: random.Random, given: Sequence[int], *, lowest: bool) -> None:
         super().__init__(chance)
         self._given = given
+        self._left = iter(given)
         self._lowest = lowest
         self.limits: list[int] = []  # the highest step that each integer could take
 
     def integer(self, low: int, high: int) -> int:
-        self.limits.append(high - low)
-        position = len(self.steps)
-        if position >= len(self._given) and not self._lowest:
+        self.limits.append(limit := high - low)
+        if (step := next(self._left, 0 if self._lowest else None)) is None:
             return super().integer(low, high)
-        step = min(self._given[position], high - low) if position < len(self._given) else 0
+        if step > limit:
+            step = limit
         self.steps.append(step)
         return low + step
 

@@ -13,7 +13,7 @@ from opconform.conformance.cases.scenario import Recipe, Trial
 
 MAX_MISSES = 500  # in a row, before a scenario is taken to have no cases
 _STEERED_STRUCTURES = 200  # in one search
-_VALUE_SETS = 32  # for one structure, since drawing it costs as much as ten calls
+_VALUE_SETS = 96  # for one structure, which costs about as much as 25 calls to draw and to judge
 _SMALL = 1000  # elements
 
 # Hypothesis copies one strategy's draws over another's, so that most of its examples differ from

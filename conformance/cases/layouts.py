@@ -84,7 +84,7 @@ def layout_from_text(text: str, rank: int) -> str:
 
 def lay_out(packed: Packed) -> tuple[bytes, Geometry]:
     """The storage that holds a tensor in its layout, with poison everywhere else."""
-    name, shape, content, layout, _ = packed
+    name, shape, content, layout = packed.dtype, packed.shape, packed.content, packed.layout
     size = len(POISON[name])
     if layout == CONTIGUOUS or not content:
         return _PADS[name] + content + _PADS[name], _geometry(CONTIGUOUS, shape, size, ())
@@ -108,8 +108,6 @@ def lay_out_shared(inputs: Sequence[Packed]) -> tuple[bytes, dict[int, Geometry]
 
     There are none unless their dtypes agree, and their values wherever they overlap.
     """
-    if len(inputs) < 2 or {packed.layout for packed in inputs} == {CONTIGUOUS}:
-        return b"", {}
     sharing = {
         number: packed
         for number, packed in enumerate(inputs)
@@ -119,7 +117,8 @@ def lay_out_shared(inputs: Sequence[Packed]) -> tuple[bytes, dict[int, Geometry]
         return b"", {}
     size = len(poison := POISON[name := names.pop()])
     views, pieces = {}, []
-    for number, (_, shape, content, layout, _) in sharing.items():
+    for number, packed in sharing.items():
+        shape, content, layout = packed.shape, packed.content, packed.layout
         start, *order = parts_of(layout)[1] or (0,)
         strides, offset, _ = _geometry(layout, shape, size, ())
         views[number] = Geometry(strides, offset + start, 0)

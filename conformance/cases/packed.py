@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
+from msgspec import Struct
 
 from opconform.backends.host import HostArray
 from opconform.conformance.cases.arrays import array_from_bytes, array_of
@@ -15,7 +16,7 @@ from opconform.spec.kernel import Inputs
 from opconform.spec.tensor import CONTIGUOUS, Lod, Tensor
 
 
-class Packed(NamedTuple):
+class Packed(Struct, frozen=True, gc=False):
     dtype: str
     shape: Shape
     content: bytes  # in row-major order
@@ -61,7 +62,5 @@ def pack_array(array: HostArray, lod: Lod | None = None) -> Packed:
 
 
 def unpack(packed: Packed) -> Tensor:
-    name, shape, content, layout, lod = packed
-    return Tensor(
-        DTYPES[name], shape, array_from_bytes(content, DTYPES[name]).tolist(), layout, lod or ()
-    )
+    values = array_from_bytes(packed.content, dtype := DTYPES[packed.dtype]).tolist()
+    return Tensor(dtype, packed.shape, values, packed.layout, packed.lod or ())

@@ -21,7 +21,8 @@ _MAX_HEADER_BYTES = 2**16
 
 
 def write_tensor(path: Path, tensor: Tensor) -> None:
-    name, shape, content, _, _ = pack(tensor)
+    packed = pack(tensor)
+    name, shape, content = packed.dtype, packed.shape, packed.content
     dtype = _stored_dtype(name)
     array = np.frombuffer(content, dtype).astype(dtype.newbyteorder("<"))
     stored = io.BytesIO()  # on a real file, NumPy does not say why a write failed

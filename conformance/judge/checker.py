@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import starmap
 
+from msgspec import structs
+
 from opconform.conformance.cases.limits import COPIES
 from opconform.conformance.cases.packed import pack_inputs
 from opconform.conformance.cases.scenario import Trial
@@ -39,7 +41,7 @@ class Checker:
         (first,) = self._once([trial])
         if first.symptoms or first.excluded:
             return first
-        requests = [request(trial)._replace(before=())] * (trial.case.calls - 1)
+        requests = [structs.replace(request(trial), before=())] * (trial.case.calls - 1)
         replies = self.worker.map(self.device, Caller.call_again, requests, self._for(requests))
         for number, reply in enumerate(replies, 2):
             if reply == Reply(first.returned, []):

@@ -35,7 +35,7 @@ def _counted(value: object) -> str:
 
 
 def form_symptom(name: str, formula: Output, packed: Packed) -> Symptom | None:
-    dtype, shape, _, _, lod = packed
+    dtype, shape, lod = packed.dtype, packed.shape, packed.lod
     if shape != formula.shape:
         return Symptom("shape", f"{name} has shape {list(shape)}; expected {list(formula.shape)}")
     if dtype != formula.dtype.name:

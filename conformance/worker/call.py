@@ -47,13 +47,14 @@ class Caller:
         self._may_exclude = type(backend).excludes is not Backend.excludes
 
     def call(self, request: Request) -> Reply:
-        kernel, inputs, attrs, output_sizes, before = request
+        kernel, inputs, attrs = request.kernel, request.inputs, request.attrs
+        output_sizes = request.output_bytes
         symptoms: list[Symptom] = []
         try:
             if reason := self._exclusion(kernel, inputs, attrs):
                 return Reply(None, excluded=reason)
             earlier = as_returned = None
-            for call in before:
+            for call in request.before:
                 if reason := self._exclusion(kernel, *call) or self._lacking(kernel, call.inputs):
                     return Reply(None, excluded=reason)
                 earlier, as_returned = self._call(kernel, *call, output_sizes, symptoms)
@@ -80,7 +81,7 @@ class Caller:
 
     def place(self, packed: Packed) -> Placed:
         """Put an input on the device: flat storage is moved, and the view is built there."""
-        name, shape, content, _, lod = packed
+        name, shape, content, lod = packed.dtype, packed.shape, packed.content, packed.lod
         backend = self.backend
         if backend.view is None:
             host = np.frombuffer(bytearray(content), NUMPY_DTYPES[name]).reshape(shape)
@@ -114,12 +115,13 @@ class Caller:
         return self.backend.unsupported(kernel, dtypes[0]) if dtypes else None
 
     def _exclusion(self, kernel: str, inputs: PackedInputs, attrs: dict[str, Any]) -> str | None:
-        shapes = []
-        for _, shape, _, layout, _ in flattened(inputs):
-            if layout != CONTIGUOUS and not has_layout(self.backend, layout):
-                return f"it has no {parts_of(layout)[0]} layout"
-            shapes.append(shape)
-        return self.backend.excludes(kernel, shapes, attrs) if self._may_exclude else None
+        sent = flattened(inputs)
+        for packed in sent:
+            if not has_layout(self.backend, packed.layout):
+                return f"it has no {parts_of(packed.layout)[0]} layout"
+        if not self._may_exclude:
+            return None
+        return self.backend.excludes(kernel, [packed.shape for packed in sent], attrs)
 
     def _call(
         self,

@@ -4,6 +4,7 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from opconform.backends.host import NUMPY_DTYPES, HostArray
 from opconform.backends.protocol import Array
@@ -51,7 +52,7 @@ def call_huge(caller: Caller, request: HugeRequest) -> Reply:
         picked = backend.pick(result, np.unravel_index(request.positions, shape))
     except Exception as error:
         return Reply(None, [caller.symptom_of(error)])
-    return Reply(pack_array(picked)._replace(shape=shape), caller.device_symptoms(result))
+    return Reply(replace(pack_array(picked), shape=shape), caller.device_symptoms(result))
 
 
 def _built(caller: Caller, period: Packed, shape: Shape) -> Array | None:

@@ -1,7 +1,12 @@
-"""What goes to a worker for one call, and what comes back."""
+"""What goes to a worker for one call, and what comes back.
+
+Those of which each case has one are Structs, which pickle several times as fast as named tuples.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeAlias
+
+from msgspec import Struct
 
 from opconform.conformance.cases.packed import Packed, PackedInputs
 from opconform.reports.records import Digests, Kind
@@ -22,7 +27,7 @@ class Call(NamedTuple):
     attrs: dict[str, Any]
 
 
-class Request(NamedTuple):
+class Request(Struct, frozen=True):
     kernel: str
     inputs: PackedInputs
     attrs: dict[str, Any]
@@ -44,7 +49,7 @@ class Answers(NamedTuple):
     code_files: Digests  # that the backend read for the first time
 
 
-class Reply(NamedTuple):
+class Reply(Struct, frozen=True):
     returned: "Returned | None"
     symptoms: Sequence[Symptom] = ()  # those that show without the reference
     excluded: str | None = None  # why the backend declined the case
