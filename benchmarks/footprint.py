@@ -19,9 +19,8 @@ import psutil
 from opconform.spec.registry import all_kernels
 
 HUGE = ["kron", "legacy_expand", "strided_slice", "strided_slice_grad"]
-MINE = (
-    "from opconform.backends.numpy_backend import NumpyBackend\nkernel = NumpyBackend.kernels[{!r}]"
-)
+MINE = """from opconform.backends.numpy_backend import NumpyBackend
+kernel = NumpyBackend.kernels[{!r}]"""
 COMMANDS = {
     "default": [["run"]],
     "quick": [["run", "--quick"]],
@@ -68,9 +67,7 @@ def main(names):
             shown = " ".join(arguments)
             print(f"| `{shown}` | {walls[name]:.1f} | {cpu:.1f} | {peak / 1e6:,.0f} |", flush=True)
     if checks:
-        print(
-            f"\nA check takes {mean(checks):.1f} CPU s on average, and {max(checks):.1f} at most."
-        )
+        print(f"\nCPU seconds of a check: mean {mean(checks):.1f}, most {max(checks):.1f}.")
     if {"default", "serial"} <= walls.keys():
         print(f"\nTwo jobs are {walls['serial'] / walls['default']:.2f} times as fast as one.")
 

@@ -26,6 +26,7 @@ from opconform.spec.formulas.nodes import Element, Node, Product, Quotient, Sum
 from opconform.spec.formulas.steps import ProductOfOthers, StepwiseProduct
 
 _SLACK = 1e-6  # of a logarithm or a radius, far above the error of working it out
+_ARRAYS_OF_A_TERM = 16
 _DOUBLE_RANGE = 1000  # as a power of two
 
 
@@ -131,7 +132,7 @@ class Estimator:
     def _of_sum(self, root: Sum, scope: Scope, centre: HostArray) -> Estimate:
         dtype, rounding, is_complex = self._dtype, self._rounding, self._is_complex
         totals, tops = np.zeros((3, *[1] * scope.rank)), np.zeros((7, *[1] * scope.rank))
-        for piece in self._walk.pieces(root, scope):
+        for piece in self._walk.pieces(root, scope, arrays=_ARRAYS_OF_A_TERM):
             added, greatest = self._of_term(piece.term, piece.scope)
             totals = totals + piece.reduced(np.add, added, 0)
             tops = np.maximum(tops, piece.reduced(np.maximum, greatest, 0))

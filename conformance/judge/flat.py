@@ -31,6 +31,7 @@ from opconform.spec.dtypes import DType
 from opconform.spec.formulas.evaluation import Interpreter, evaluate
 from opconform.spec.formulas.nodes import (
     Condition,
+    Conjugate,
     Coordinate,
     Element,
     Load,
@@ -96,7 +97,8 @@ def compare_flat(
 
     plainly = estimator.value(root, scope)
     nearest = rounded_to(dtype, plainly)
-    if _is_one_rounding(root, dtype) and same_bytes(nearest, actual):
+    is_tight = _is_one_rounding(root, dtype) or _multiplies_units(root, walk, dtype)
+    if is_tight and same_bytes(nearest, actual):
         return Comparison(None, None, expected_at)
 
     estimate = estimator.estimate(root, scope, plainly)
@@ -134,6 +136,17 @@ def compare_flat(
             value = evaluate(element, dtype)
             loose[place] = any(allowed.admits(value * (1 + off)) for off in (-VAGUE, VAGUE))
     return Comparison(or_none(wrong), or_none(loose), expected_at, strain)
+
+
+def _multiplies_units(root: Node, walk: Walk, dtype: DType) -> bool:
+    """Whether all factors but one are 0, 1 or -1, as in products too long to bound otherwise."""
+    if not isinstance(root, Product) or dtype.kind != "float":
+        return False
+    runs = [operand for operand in root.operands if not is_plain(operand)]
+    leaves = flat_leaves(Product(*runs)) or []
+    loads = [one.operands[0] if type(one) is Conjugate else one for one in leaves]
+    are_units = all(type(one) is Load and walk.holds_units(one.tensor) for one in loads)
+    return are_units and len(root.operands) - len(runs) <= 1
 
 
 def _is_one_rounding(root: Node, dtype: DType) -> bool:

@@ -43,7 +43,7 @@ def with_rank(array: HostArray, rank: int) -> HostArray:
 
 
 class Scope:
-    __slots__ = ("bindings", "coordinates", "live", "operands", "rank", "size")
+    __slots__ = ("bindings", "coordinates", "live", "loads", "operands", "rank", "size")
 
     def __init__(
         self, bindings: dict[int, Coordinates], rank: int, size: int, live: HostArray | None = None
@@ -54,6 +54,7 @@ class Scope:
         self.live = live  # within a branch of where(): the places at which it is taken
         # By the id of the node, for those that are used twice.
         self.coordinates: dict[int, Coordinates] = {}
+        self.loads: dict[int, HostArray] = {}
         self.operands: dict[int, Any] = {}
 
     def inside(self, variable: object, start: int, length: int) -> "Scope":

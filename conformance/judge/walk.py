@@ -108,15 +108,25 @@ class Walk:
 
     def __init__(self) -> None:
         self._arrays: dict[int, tuple[object, HostArray]] = {}  # by the id of a tensor's data
+        self._units: dict[int, bool] = {}  # likewise
         self._variables: dict[int, frozenset[int]] = {}
 
     def variables(self, element: Element) -> frozenset[int]:
         return variables_in(element, self._variables)
 
+    def holds_units(self, tensor: Tensor) -> bool:
+        """Whether every value is 0, 1 or -1."""
+        if (found := self._units.get(id(tensor.data))) is None:
+            flat = self._flat(tensor)
+            found = self._units[id(tensor.data)] = bool((np.sign(flat) == flat).all())
+        return found
+
     def plain(self, element: Element, scope: Scope) -> HostArray:
         """The values of an element that involves no rounding. An input keeps its dtype."""
         if type(element) is Load:
-            return self._loaded(element, scope)
+            if (found := scope.loads.get(id(element))) is None:
+                found = scope.loads[id(element)] = self._loaded(element, scope)
+            return found
         if not isinstance(element, Node):
             return np.asarray(element)
         if isinstance(element, Coordinate):
@@ -191,8 +201,13 @@ class Walk:
             total = values if total is None else combine(total, values)
         return np.asarray(identity if total is None else total)
 
-    def pieces(self, node: Node, scope: Scope, *, by_factor: bool = False) -> Iterator[Piece]:
-        """With `by_factor`, no array is made of a whole term, only of each of its operands."""
+    def pieces(
+        self, node: Node, scope: Scope, *, by_factor: bool = False, arrays: int = 1
+    ) -> Iterator[Piece]:
+        """With `by_factor`, no array is made of a whole term, only of each of its operands.
+
+        A caller that makes several `arrays` of each piece gets smaller pieces.
+        """
         count = len(node.operands)
         if 2 < count <= CHUNK // scope.size and all(type(one) is Load for one in node.operands):
             stacked = _Stacked(*node.operands)
@@ -203,7 +218,7 @@ class Walk:
                 return
         for operand in node.operands:
             if type(operand) is Each:
-                step = self._terms_at_a_time(operand, scope, by_factor)
+                step = self._terms_at_a_time(operand, scope, by_factor, CHUNK // arrays)
                 for start in range(0, operand.length, step):
                     length = min(step, operand.length - start)
                     yield Piece(operand.term, scope.inside(operand.variable, start, length), length)
@@ -245,12 +260,12 @@ class Walk:
         bindings = dict(zip(map(id, node.tree.index), index, strict=True))
         return Scope(bindings, scope.rank, scope.size, scope.live)
 
-    def _terms_at_a_time(self, each: Each, scope: Scope, by_factor: bool) -> int:
-        if scope.size * each.length <= CHUNK:
+    def _terms_at_a_time(self, each: Each, scope: Scope, by_factor: bool, room: int) -> int:
+        if scope.size * each.length <= room:
             return each.length or 1
         parts = each.term.operands if by_factor and isinstance(each.term, Node) else [each.term]
         own = {id(each.variable)}
-        return max(CHUNK // max(scope.size_over(self.variables(one) - own) for one in parts), 1)
+        return max(room // max(scope.size_over(self.variables(one) - own) for one in parts), 1)
 
     def _derived(self, node: Derived, scope: Scope) -> Coordinates:
         left, right = (self.coordinates(operand, scope) for operand in node.operands)
