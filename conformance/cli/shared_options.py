@@ -47,6 +47,7 @@ _OPTIONS = {
         bool, "Exit 1 if a known failure no longer occurs.", flag="--strict/--no-strict"
     ),
     "jobs": Shared(int, "Cells at a time. The default is 2 for shipped backends, else 1.", "N"),
+    "breadth_first": Shared(bool, "Meet every kernel, dtype and scenario early in the run."),
     "shard": Shared(str, "Run part I of N, counting from 1.", "I/N"),
     "scheduler": Shared(str, "Run on this Dask cluster.", "ADDRESS"),
     "resume": Shared(

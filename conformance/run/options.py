@@ -20,6 +20,7 @@ class Options:
     invalid: bool = True  # whether rejection is tested
     huge: bool = False
     quick: bool = False  # small cases only
+    breadth_first: bool = False  # an order of the cells, for a run that may be cut short
     shard: tuple[int, int] | None = None
     ops: tuple[str, ...] = ()  # files or modules that define more kernels
     seed: int = 0

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 
 from opconform.conformance.cases.scenario import Trial
+from opconform.conformance.run.breadth_first import breadth_first
 from opconform.conformance.run.chunks import Chunk, chunks_of, run_chunks
 from opconform.conformance.run.executors import Executor, PoolExecutor
 from opconform.conformance.run.known.entries import entries_for
@@ -60,6 +61,8 @@ def _cells(plan: Plan, executor: Executor, finished: Collection[CellId]) -> Iter
                 yield obstacle
             else:
                 left.append(cell_id)
+        if executor.session.options.breadth_first:
+            left = breadth_first(left)
         chunks += chunks_of(subject, left, executor)
     # Finished cells have had their share of the budget.
     share = sum(len(chunk.ids) for chunk in chunks) / max(runnable, 1)

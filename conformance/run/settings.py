@@ -18,7 +18,7 @@ from opconform.spec.errors import UsageError, at
 
 Settings = dict[str, Any]  # by the name of the command-line option, with underscores
 _PASSED_ON = ("seed", "budget", "timeout", "memory", "jobs", "scheduler", "precision")
-_PASSED_ON_FLAGS = ("invalid", "huge", "quick", "in_process", "shipped_known")
+_PASSED_ON_FLAGS = ("invalid", "huge", "quick", "breadth_first", "in_process", "shipped_known")
 _Positive = Annotated[float, Meta(gt=0)]
 
 
