@@ -1,17 +1,20 @@
 """CuPy. It runs the same array code as NumPy."""
 
+import os
 from collections.abc import Collection, Sequence
 
 import cupy
 import numpy as np
 
-from opconform.backends.cuda import card_of, is_fatal_cuda_error, missing_card
+from opconform.backends.cuda import card_of, missing_card
 from opconform.backends.host import DIRT, HostArray
 from opconform.backends.portable.arrays import table
 from opconform.backends.protocol import Array, Backend
 from opconform.backends.storage import fill_cyclically
 from opconform.spec.indexing import Shape
 from opconform.spec.tensor import LAYOUTS
+
+_SWITCHES = ("CUPY_TF32", "CUPY_ACCELERATORS")
 
 
 def activate(device: str) -> None:
@@ -73,6 +76,9 @@ class CupyArrays(Backend):
         name: bytes = cupy.cuda.runtime.getDeviceProperties(card_of(device))["name"]
         return name.decode()
 
+    def settings(self) -> dict[str, str]:
+        return {name: os.environ[name] for name in _SWITCHES if name in os.environ}
+
     def unsupported(self, kernel: str, dtype: str) -> str | None:
         if dtype == "bfloat16" and not has_bfloat16():
             return "bfloat16 needs CuPy 14 and NumPy 2.1.2"
@@ -95,9 +101,6 @@ class CupyArrays(Backend):
     def free_memory(self, device: str) -> int:
         cupy.get_default_memory_pool().free_all_blocks()
         return int(cupy.cuda.Device(card_of(device)).mem_info[0])
-
-    def is_fatal(self, error: BaseException) -> bool:
-        return is_fatal_cuda_error(error)
 
 
 class CupyBackend(CupyArrays):

@@ -11,6 +11,7 @@ from importlib.metadata import entry_points
 from typing import Any
 
 import opconform.backends
+from opconform.backends.per_device import point_at
 from opconform.backends.protocol import Backend
 from opconform.backends.user_code import load_object, reference_to
 from opconform.spec.dtypes import DTYPES
@@ -70,7 +71,9 @@ def load(target: Target) -> Backend:
         return _function_backend(target)
     backend = _named_backend(target.backend)
     try:
-        _require_declarations(backend)
+        for device in reversed([*backend.devices] or ["cpu"]):
+            point_at(backend, device)
+            _require_declarations(backend)
     except UsageError as error:
         raise UsageError(f"{target.backend}: {error}") from None
     return backend

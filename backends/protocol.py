@@ -29,6 +29,9 @@ class Backend:
     precisions: Mapping[str, str] = {}  # by kernel, where it is looser. --precision overrides both.
     is_eager: bool = False  # if so, an error in `to_numpy` is a malformed result, not the kernel's
     max_cases: int | None = None  # a slow backend runs only this many of each cell's cases
+    checked_device: str = "cpu"  # set by the harness, for `unsupported` and `per_device` to read
+    # MODULE:FUNC, to call with the device in a worker before the backend's own file is imported.
+    before_loading: str = ""
 
     def from_numpy(self, array: HostArray, device: str) -> Array:
         """The library's array for a C-contiguous NumPy array, bit for bit."""
@@ -56,6 +59,10 @@ class Backend:
 
     def hardware(self, device: str) -> str:
         return cpu_name() if device == "cpu" else device
+
+    def settings(self) -> dict[str, str]:
+        """The library's switches that bear on results, as they are once it is activated."""
+        return {}
 
     def unsupported(self, kernel: str, dtype: str) -> str | None:
         """Why a kernel is not offered in a dtype, or None if it is."""
@@ -94,7 +101,15 @@ class Backend:
         return free_host_memory()
 
     def is_fatal(self, error: BaseException) -> bool:
-        """Whether the process is unusable after this error, as it is after most CUDA errors."""
+        """Whether the process is unusable after this error, as after a fault in a CUDA kernel.
+
+        The error's words cannot tell: each library has its own, and a refused launch does no harm.
+        """
+        try:
+            if self.checked_device != "cpu":
+                self.synchronize(self.checked_device)
+        except Exception:
+            return True
         return False
 
     def with_lod(self, array: Array, lod: Lod) -> Array:

@@ -177,16 +177,16 @@ class DrawnCase(Case):
         *,
         array: str = "numpy",
         device: str = "cpu",
-        precision: str = "standard",
+        precision: str | None = None,
     ) -> None:
         """Call the function in this process, and raise an AssertionError if it is wrong."""
         __tracebackhide__ = True
         options = function_options(self.kernel, function, array, in_process=True)
         (target,) = options.targets
         session = Session(options)
-        judge = Judge(
-            session.declaration(target).flushes_subnormals, precision_named(precision)
-        ).detailed()
+        declared = session.declaration(target, device)
+        held_to = precision_named(precision or declared.precision)
+        judge = Judge(declared.flushes_subnormals, held_to).detailed()
         trial = Trial(self, expectation_of(self))
         checker = Checker(session.worker(target), device, options.limits, judge)
         judgement = checker.check_one(trial)

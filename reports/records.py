@@ -71,6 +71,7 @@ class Column:
     precision: str = "standard"
     precisions: dict[str, str] = field(default_factory=dict)  # by kernel, where it is looser
     code: str = ""  # a digest of the Python source that loading it read, wherever that lay
+    settings: dict[str, str] = field(default_factory=dict)  # the library's, that bear on results
 
 
 @dataclass

@@ -150,6 +150,8 @@ def declarations(column: MergedColumn) -> list[str]:
     if about.precision != Column.precision:
         said.append(f"is held only to the precision {about.precision}")
     said += [f"computes {kernel} at {name}" for kernel, name in about.precisions.items()]
+    if about.settings:
+        said.append(f"runs with {', '.join(map('='.join, about.settings.items()))}")
     if about.max_cases is not None:
         said.append(f"runs at most {counted(about.max_cases, 'case')} a cell")
     return said

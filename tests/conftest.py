@@ -42,6 +42,12 @@ def pytest_configure(config):
             raise pytest.UsageError(f"the tests marked {mark} need {module}")
 
 
+@pytest.fixture(params=["fork", pytest.param("spawn", marks=pytest.mark.slow)])
+def start_method(request, monkeypatch):
+    """Each way of starting workers. Every spawned one costs an import of NumPy."""
+    monkeypatch.setenv("OPCONFORM_START_METHOD", request.param)
+
+
 def pytest_collection_modifyitems(config, items):
     for mark, (module, session) in PARTS.items():
         if find_spec(module) if module else config.option.slow:

@@ -6,8 +6,9 @@ from collections.abc import Collection, Sequence
 import jax
 import numpy as np
 
-from opconform.backends.cuda import card_of, is_fatal_cuda_error, missing_card
+from opconform.backends.cuda import card_of, missing_card
 from opconform.backends.host import HostArray
+from opconform.backends.per_device import kind_of, per_device
 from opconform.backends.protocol import Array, Backend
 
 
@@ -21,8 +22,15 @@ def configure_xla() -> None:
         os.environ.setdefault("XLA_FLAGS", flags)
 
 
+def prepare_worker(device: str) -> None:
+    """An array at the top of a user's file starts XLA, which opens every device that it may."""
+    configure_xla()
+    if device == "cpu" and not jax.config.jax_platforms:
+        jax.config.update("jax_platforms", "cpu")
+
+
 def jax_device(device: str) -> Array:
-    return jax.devices(device.partition(":")[0])[card_of(device)]
+    return jax.devices(kind_of(device))[card_of(device)]
 
 
 def activate(device: str) -> None:
@@ -48,14 +56,14 @@ class JaxArrays(Backend):
 
     library = "jax"
     devices: Sequence[str] = ("cpu", "cuda")
-    # float16 is computed in float32, where its subnormals are normal numbers.
-    flushes_subnormals: Collection[str] = (
-        "bfloat16",
-        "float32",
-        "float64",
-        "complex64",
-        "complex128",
+    # float16 is computed in float32, where its subnormals are normal numbers. On a GPU, XLA
+    # flushes only under the flag xla_gpu_ftz.
+    flushes_subnormals: Collection[str] = per_device(
+        cpu=("bfloat16", "float32", "float64", "complex64", "complex128"), cuda=()
     )
+    # On a GPU, XLA divides float32 with div.full, within 2 ulp, and multiplies matrices in TF32.
+    precision = per_device(cpu="standard", cuda="fast_math")
+    before_loading = f"{__name__}:prepare_worker"
     max_cases: int | None = 2  # each new shape costs a compilation
     activate = staticmethod(activate)
     from_numpy = staticmethod(from_numpy)
@@ -78,13 +86,26 @@ class JaxArrays(Backend):
             return super().hardware(device)
         return str(jax_device(device).device_kind)
 
+    def settings(self) -> dict[str, str]:
+        found = {
+            "XLA_FLAGS": os.environ.get("XLA_FLAGS"),
+            "jax_default_matmul_precision": jax.config.jax_default_matmul_precision,
+        }
+        return {name: str(value) for name, value in found.items() if value}
+
     def device_of(self, array: Array) -> str:
         (place,) = array.devices()
         return "cpu" if place.platform == "cpu" else f"cuda:{jax.devices('cuda').index(place)}"
 
     def synchronize(self, device: str) -> None:
         # JAX can wait only for arrays, not for a device.
-        jax.block_until_ready(jax.live_arrays(device.partition(":")[0]))
+        jax.block_until_ready(jax.live_arrays(kind_of(device)))
 
     def is_fatal(self, error: BaseException) -> bool:
-        return is_fatal_cuda_error(error)
+        # The result of a failed call raises whenever it is awaited, so a new array must tell.
+        try:
+            if self.checked_device != "cpu":
+                to_numpy(from_numpy(np.ones(1, np.int32), self.checked_device) + 1)
+        except Exception:
+            return True
+        return False

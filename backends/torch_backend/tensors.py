@@ -1,12 +1,13 @@
 """torch's tensors: conversions, layouts and devices."""
 
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 
 import ml_dtypes
 import numpy as np
 import torch
 
-from opconform.backends.cuda import card_of, is_fatal_cuda_error, missing_card
+from opconform.backends.cuda import card_of, missing_card
 from opconform.backends.host import DIRT, HostArray
 from opconform.backends.protocol import Array, Backend
 from opconform.backends.storage import fill_cyclically
@@ -16,6 +17,13 @@ from opconform.spec.tensor import LAYOUTS
 # For kernels that have no input to take a device from. torch.set_default_device would also move
 # what a user's kernel allocates, and so hide an output that it leaves on the CPU.
 ACTIVE = {"device": "cpu"}
+_MATMUL_SWITCHES = (
+    "allow_tf32",
+    "fp32_precision",
+    "allow_fp16_reduced_precision_reduction",
+    "allow_bf16_reduced_precision_reduction",
+    "allow_fp16_accumulation",
+)
 
 
 def activate(device: str) -> None:
@@ -78,6 +86,14 @@ class TorchArrays(Backend):
             return super().hardware(device)
         return str(torch.cuda.get_device_name(card_of(device)))
 
+    def settings(self) -> dict[str, str]:
+        found = {}
+        for name in _MATMUL_SWITCHES if self.checked_device != "cpu" else ():
+            # Old releases lack some, and torch refuses to read TF32 by one name if set by another.
+            with suppress(AttributeError, RuntimeError):
+                found[f"matmul.{name}"] = str(getattr(torch.backends.cuda.matmul, name))
+        return found
+
     def device_of(self, array: Array) -> str:
         return str(array.device)
 
@@ -97,6 +113,3 @@ class TorchArrays(Backend):
             return super().free_memory(device)
         torch.cuda.empty_cache()
         return int(torch.cuda.mem_get_info(card_of(device))[0])
-
-    def is_fatal(self, error: BaseException) -> bool:
-        return is_fatal_cuda_error(error)

@@ -4,7 +4,7 @@ import gc
 import time
 import traceback
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import islice, takewhile
 
@@ -19,6 +19,7 @@ from opconform.conformance.run.session import Session
 from opconform.conformance.run.skip_broken import reason_to_skip, remember
 from opconform.conformance.run.subject import Subject
 from opconform.conformance.run.tally import Judged, Tally
+from opconform.conformance.worker.worker import Spoilt
 from opconform.reports.records import Cell, CellId
 from opconform.spec.errors import UsageError
 
@@ -69,10 +70,13 @@ def _run(
         return _run_huge(HugeChecker(**vars(checker)), stream, tally)
     started = time.monotonic()
     planned = islice(stream.planned(), subject.declared.max_cases)
-    tally.add_all(_judged(checker, history.calls, _batches(planned), _REPEATED))
-    budget = _Budget(checker.measuring(), history.calls, tally, started, deadline)
-    if budget.affordable():
-        stream.further(budget.spend)
+    with suppress(Spoilt):  # the call that spoilt it is on record
+        tally.add_all(_judged(checker, history.calls, _batches(planned), _REPEATED))
+        budget = _Budget(checker.measuring(), history.calls, tally, started, deadline)
+        if budget.affordable():
+            stream.further(budget.spend)
+    if checker.worker.is_spoilt:
+        return tally.record(lambda found: failure_record(found, checker.judge))
     remember(history, subject, tally)
     cell = tally.record(session.minimiser(subject, tally).shrunk)
     if cell.failures:  # they were confirmed in fresh workers

@@ -2,7 +2,6 @@
 
 import multiprocessing
 import signal
-import sys
 import threading
 from collections.abc import Callable, Collection, Sequence
 from concurrent import futures
@@ -13,6 +12,7 @@ from opconform.backends.loading import Target
 from opconform.conformance.run.options import Options
 from opconform.conformance.run.session import Session, in_session
 from opconform.conformance.worker.fork_server import end_process
+from opconform.conformance.worker.launcher import start_method
 from opconform.spec.errors import UsageError
 
 Result = TypeVar("Result")
@@ -68,7 +68,7 @@ class PoolExecutor(Executor):
         super().__init__(options)
         self.width = options.jobs
         # A fork has nothing to import. It is safe because no backend runs in this process.
-        context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+        context = multiprocessing.get_context(start_method())
         self._lifeline, self._held = context.Pipe(duplex=False)
         self._pool = futures.ProcessPoolExecutor(
             options.jobs, context, _follow_parent, (self._lifeline, self._held)

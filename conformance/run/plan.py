@@ -77,7 +77,7 @@ def subjects_of(options: Options, executor: Executor) -> list[Subject]:
         for device in dict.fromkeys(devices or declared.devices):
             absent = executor.absent(device)
             place = "cpu" if absent else device
-            subject = executor.call(place, Session.subject, target, declared, device, absent)
+            subject = executor.call(place, Session.subject, target, device, absent)
             if devices and subject.column.absent:
                 raise UsageError(f"{declared.name} cannot use {device}: {subject.column.absent}")
             if subject.name in subjects:

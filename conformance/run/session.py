@@ -1,6 +1,6 @@
 """What one process keeps from cell to cell: its workers, and what it has learnt of each backend."""
 
-import os
+import warnings
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -20,11 +20,13 @@ from opconform.conformance.run.tally import Tally
 from opconform.conformance.worker.code_files import digest_of
 from opconform.conformance.worker.declaration import (
     Declaration,
+    Question,
     Signature,
     absence,
     conversion_problem,
     declaration,
     hardware,
+    settings,
 )
 from opconform.conformance.worker.isolated import IsolatedWorker
 from opconform.conformance.worker.pickles import pickles_of
@@ -34,6 +36,10 @@ from opconform.spec.errors import UsageError, unknown
 from opconform.spec.registry import all_kernels, kernel_named, replaced_names
 
 _CONVERTING_SECONDS = 60  # the first conversion may start a device
+_NOT_ISOLATED = (
+    "opconform cannot pickle the function, so it is called in this process, with no timeout and no "
+    "protection from a crash. Define it in a module that can be imported, or pass in_process=True."
+)
 
 _sessions: list["Session"] = []
 
@@ -90,7 +96,7 @@ class Session:
             self._histories[subject.name] = History(known)
         return self._histories[subject.name]
 
-    def declaration(self, target: Target) -> Declaration:
+    def declaration(self, target: Target, device: str = "cpu") -> Declaration:
         signatures: dict[str, Signature | None] = {
             name: Signature(k.call, len(k.inputs), list(k.attributes), [d.name for d in k.dtypes])
             for name, k in all_kernels().items()
@@ -98,7 +104,7 @@ class Session:
         if target.module and not target.kernel:  # it implements the kernels that we ship
             signatures |= dict.fromkeys(replaced_names())
         try:
-            declared = self.worker(target).ask(NO_DEVICE, declaration, signatures)
+            declared = self.worker(target).ask(NO_DEVICE, declaration, Question(device, signatures))
         except UsageError as error:
             call = kernel_named(target.kernel).call if target.kernel else ""
             if call in str(error):
@@ -110,11 +116,9 @@ class Session:
                 raise UsageError(f"{target.backend} offers an {mistake} Load your own with --op.")
         return declared
 
-    def subject(
-        self, target: Target, declared: Declaration, device: str, absent: str | None = None
-    ) -> Subject:
+    def subject(self, target: Target, device: str, absent: str | None = None) -> Subject:
         """Look for the device, unless it is known to be `absent`, and check the conversions."""
-        worker = self.worker(target)
+        worker, declared = self.worker(target), self.declaration(target, device)
         ops = [word for place in self.options.ops for word in ("--op", place)]
         loading = target.options
         is_usual = self.options.timeout == Options.timeout
@@ -143,6 +147,7 @@ class Session:
             sources = sorted(digest for path, digest in files.items() if path.endswith(".py"))
             column.code = digest_of(sources, str(target.reference).rpartition(":")[2])
             column.hardware = worker.ask(device, hardware, device)
+            column.settings = worker.ask(device, settings, None)
             for dtype in selected_dtypes(self.options):
                 is_used = any((k, dtype) not in declared.unsupported for k in declared.kernels)
                 if is_used and (problem := self._conversion_problem(target, device, dtype)):
@@ -160,7 +165,7 @@ class Session:
         return message
 
     def _new_worker(self, target: Target) -> Worker:
-        if self.options.in_process or not hasattr(os, "fork"):
+        if self.options.in_process:
             return Worker(target, is_watched=self.options.is_resumable)
         modules = ["ml_dtypes"] if "bfloat16" in selected_dtypes(self.options) else []
         if not callable(target.function):
@@ -173,7 +178,8 @@ class Session:
                 worker.close()
             else:
                 return worker
-        return Worker(target)  # a function that cannot be sent is called in this process
+        warnings.warn(_NOT_ISOLATED, RuntimeWarning, stacklevel=1)
+        return Worker(target)
 
 
 def in_session(options: Options, function: Callable[..., Any], *arguments: Any) -> Any:

@@ -9,6 +9,7 @@ from opconform.conformance.run.selection import recipe_of
 from opconform.conformance.run.session import History, Session
 from opconform.conformance.run.subject import Subject
 from opconform.conformance.run.tally import MAX_CRASHES, Tally
+from opconform.conformance.worker.worker import SPOILT
 from opconform.reports.records import CellId
 
 _PROBING_SECONDS = 5
@@ -45,6 +46,8 @@ def remember(history: History, subject: Subject, tally: Tally) -> None:
 
 def reason_to_skip(session: Session, subject: Subject, cell_id: CellId) -> str | None:
     history, kernel = session.history(subject), cell_id.kernel
+    if session.worker(subject.target).is_spoilt:
+        return SPOILT
     stalled = history.stalled_cells
     if stalled[kernel] >= (3 if kernel in history.returned else 2):
         return f"this kernel has hung or run out of memory in {stalled[kernel]} cells already"

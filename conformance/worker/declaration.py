@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from opconform.backends.per_device import point_at
 from opconform.conformance.cases.packed import pack, pack_array
 from opconform.conformance.worker.call import Caller, has_layout
 from opconform.spec.dtypes import DTYPES, DType
@@ -37,9 +38,14 @@ class Declaration:
     unsupported: dict[tuple[str, str], str]  # from kernel and dtype to the reason
 
 
-def declaration(caller: Caller, signatures: dict[str, Signature | None]) -> Declaration:
-    """A kernel whose signature is None is not offered, even if the backend has it."""
-    backend = caller.backend
+class Question(NamedTuple):
+    device: str  # which need not be there
+    signatures: dict[str, Signature | None]  # with None a kernel is not offered, even if it exists
+
+
+def declaration(caller: Caller, question: Question) -> Declaration:
+    backend, signatures = caller.backend, question.signatures
+    point_at(backend, question.device)
     offered = {name: found for name in backend.kernels if (found := signatures.get(name))}
     for name, signature in offered.items():
         _require_binding(backend.kernels[name], signature)
@@ -94,6 +100,10 @@ def absence(caller: Caller, device: str) -> str | None:
 
 def hardware(caller: Caller, device: str) -> str:
     return caller.backend.hardware(device)
+
+
+def settings(caller: Caller, _: None) -> dict[str, str]:
+    return {str(name): str(value) for name, value in caller.backend.settings().items()}
 
 
 def conversion_problem(caller: Caller, dtype_name: str) -> str | None:

@@ -2,7 +2,6 @@
 
 import mmap
 import os
-import signal
 import socket
 import subprocess
 import tempfile
@@ -13,6 +12,7 @@ from multiprocessing.connection import Connection, Pipe
 
 import psutil
 
+from opconform.conformance.worker.guard import kill_family
 from opconform.conformance.worker.parent_watch import start_follower
 from opconform.conformance.worker.stderr import StderrFile
 from opconform.conformance.worker.worker import Preload
@@ -21,14 +21,13 @@ _servers: "weakref.WeakSet[ForkServer]" = weakref.WeakSet()
 
 
 class ForkServer:
-    """It has one worker at a time, and starts importing `modules` at once."""
+    """A Launcher, which starts importing `modules` at once."""
 
     def __init__(self, modules: Sequence[str]) -> None:
         self.stderr = StderrFile()
         self._control, theirs = Pipe()
         with tempfile.TemporaryFile() as shared, theirs:
             shared.truncate(8)
-            # The worker writes here which item it is on, so a batch costs one message.
             self.progress = memoryview(mmap.mmap(shared.fileno(), 8)).cast("q")
             self._process = start_follower(
                 f"{__package__}.server",
@@ -44,11 +43,9 @@ class ForkServer:
         _servers.add(self)
 
     def status(self) -> int | None:
-        """How the server ended, if it has."""
         return self._process.poll()
 
-    def fork(self, preload: Preload, seconds: float) -> tuple[psutil.Process, Connection] | None:
-        """A new worker and the pipe to it, unless the server dies or takes too long."""
+    def launch(self, preload: Preload, seconds: float) -> tuple[psutil.Process, Connection] | None:
         ours, theirs = Pipe()
         try:
             with theirs, socket.socket(fileno=os.dup(self._control.fileno())) as channel:
@@ -63,12 +60,11 @@ class ForkServer:
         return None
 
     def end_worker(self) -> int:
-        """Kill the worker and whatever it started, and give its exit status."""
         try:
             self._control.send(None)
             status: int = self._control.recv()
         except (EOFError, OSError):
-            _kill_group(self._workers[0])
+            kill_family(self._workers[0])
             status = self._process.wait()
         self._workers.clear()
         return status
@@ -95,16 +91,11 @@ def _stop(
     assert server.stdin
     server.stdin.close()
     for worker in workers[:]:
-        _kill_group(worker)
+        kill_family(worker)
         with suppress(subprocess.TimeoutExpired):
             server.wait(2)  # it reaps the worker, whose CPU time then counts as ours
     if server.poll() is None:
-        _kill_group(server.pid)
+        kill_family(server.pid)
     server.wait()
     control.close()
     stderr.file.close()
-
-
-def _kill_group(leader: int) -> None:
-    with suppress(ProcessLookupError, PermissionError):
-        os.killpg(leader, signal.SIGKILL)

@@ -13,9 +13,13 @@ import psutil
 from opconform.backends.loading import Target
 from opconform.conformance.worker.call import Caller
 from opconform.conformance.worker.fork_server import ForkServer
+from opconform.conformance.worker.launcher import Launcher, start_method
 from opconform.conformance.worker.messages import Batch
+from opconform.conformance.worker.spawner import Spawner
 from opconform.conformance.worker.worker import (
+    NO_DEVICE,
     PREPARING,
+    Assignment,
     Item,
     Limits,
     Loss,
@@ -32,13 +36,14 @@ class IsolatedWorker(Worker):
     is_isolated = True
 
     def __init__(self, target: Target, modules: Sequence[str] = ()) -> None:
-        """The modules are imported once, before any worker is forked."""
+        """The modules are imported ahead of the backend, and only once where workers are forked."""
         super().__init__(target)
         self._modules = [*filter(None, [target.module]), *modules, f"{__package__}.serve"]
-        self._server = ForkServer(self._modules)
+        self._launcher = _launcher(self._modules)
         self._preload: Preload | None = None
         self._connection: Connection | None = None
         self._device = ""
+        self._before_loading = ""
 
     def map(
         self,
@@ -53,7 +58,7 @@ class IsolatedWorker(Worker):
             answer = self._exchange(Batch(function, items, limits.memory / 2), limits)
             if isinstance(answer, Loss):
                 # The answers before it went with the worker.
-                culprit = self._server.progress[0]
+                culprit = self._launcher.progress[0]
                 yield from self.map(device, function, items[:culprit], limits)
                 yield answer
                 items = items[culprit + 1 :]
@@ -70,31 +75,34 @@ class IsolatedWorker(Worker):
             self._end_worker()
 
     def close(self) -> None:
-        self._server.stop()
+        self._launcher.stop()
         if self._connection is not None:
             self._connection.close()
             self._connection = None
 
     def _start(self, device: str) -> None:
         self.refresh()
-        if self._server.status() is not None:
-            self._server.stop()
-            self._server = ForkServer(self._modules)
-        forked = self._server.fork(self._preload or Preload(sys.path, {}, []), PREPARING.seconds)
-        if forked is None:
-            status = self._server.status()
+        if self._launcher.status() is not None:
+            self._launcher.stop()
+            self._launcher = _launcher(self._modules)
+        preload = self._preload or Preload(sys.path, {}, [])
+        if (started := self._launcher.launch(preload, PREPARING.seconds)) is None:
+            status = self._launcher.status()
             loss = _hang(PREPARING) if status is None else _ending(status)
-            loss.stderr = self._server.stderr.tail()
-            self._server.stop()
+            loss.stderr = self._launcher.stderr.tail()
+            self._launcher.stop()
             raise self._not_loaded(loss)
-        self._process, self._connection = forked
+        self._process, self._connection = started
         self._device = device
-        answer = self._exchange((self.target, device), PREPARING)
+        preparation = "" if device == NO_DEVICE else self._before_loading
+        answer = self._exchange(Assignment(self.target, device, preparation), PREPARING)
         if isinstance(answer, Loss):
             raise self._not_loaded(answer)
-        preload, code_files = answer
+        preload, self._before_loading, code_files = answer
         self._preload = self._preload or preload
         self._note_loading(code_files)
+        if device != NO_DEVICE and self._before_loading and not preparation:
+            self._start(device)  # only this first loading could tell what must precede it
 
     def _not_loaded(self, loss: Loss) -> UsageError:
         message = f"cannot load {self.target.reference or 'the function'}: {loss.message}"
@@ -103,7 +111,7 @@ class IsolatedWorker(Worker):
     def _exchange(self, message: Any, limits: Limits) -> Any:
         """Send a message, and watch the worker until it answers or is lost."""
         assert self._connection is not None
-        progress, stderr = self._server.progress, self._server.stderr
+        progress, stderr = self._launcher.progress, self._launcher.stderr
         progress[0] = position = 0
         stderr.clear()
         try:
@@ -142,8 +150,9 @@ class IsolatedWorker(Worker):
         return self._process.memory_info().rss
 
     def _ask_for_stack(self) -> None:
-        self._process.send_signal(signal.SIGUSR2)
-        time.sleep(2 * _POLL_SECONDS)
+        if sys.platform != "win32":
+            self._process.send_signal(signal.SIGUSR2)
+            time.sleep(2 * _POLL_SECONDS)
 
     def _await_exit(self) -> None:
         """The pipe closes just before the process ends, and its own status is the one we want."""
@@ -154,10 +163,14 @@ class IsolatedWorker(Worker):
 
     def _end_worker(self) -> int:
         assert self._connection is not None
-        status = self._server.end_worker()
+        status = self._launcher.end_worker()
         self._connection.close()
         self._connection = None
         return status
+
+
+def _launcher(modules: Sequence[str]) -> Launcher:
+    return ForkServer(modules) if start_method() == "fork" else Spawner(modules)
 
 
 def _hang(limits: Limits) -> Loss:

@@ -11,7 +11,9 @@ from typing import Any
 def start_follower(
     module: str, descriptors: Sequence[int], *arguments: str, **options: Any
 ) -> "subprocess.Popen[bytes]":
-    """Run a module that calls `follow_parent`, in a session that Ctrl-C does not reach."""
+    """Run a module in a session that Ctrl-C does not reach. Windows can pass no descriptors."""
+    if sys.platform == "win32":
+        options["creationflags"] = subprocess.CREATE_NEW_PROCESS_GROUP
     return subprocess.Popen(
         [sys.executable, "-P", "-m", module, *map(str, descriptors), *arguments],
         stdin=subprocess.PIPE,

@@ -1,14 +1,14 @@
-"""What a forked worker does: load a backend, and answer requests until it is killed."""
+"""What a worker does: load a backend, and answer requests until it is killed."""
 
 import faulthandler
 import gc
 import os
-import resource
 import signal
 import sys
 import time
 import traceback
 import warnings
+from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import NoReturn
@@ -17,10 +17,11 @@ import numpy as np
 import psutil
 
 from opconform.backends.loading import load
+from opconform.backends.user_code import load_object
 from opconform.conformance.worker.call import Caller
 from opconform.conformance.worker.code_files import CodeWatch
 from opconform.conformance.worker.messages import Answers, Batch
-from opconform.conformance.worker.worker import Preload, activated, exit_status
+from opconform.conformance.worker.worker import Loaded, Preload, activated, exit_status
 from opconform.spec.errors import UsageError
 
 # The last two come with a function that is defined in a test module.
@@ -32,11 +33,14 @@ def work(connection: Connection, progress: memoryview) -> NoReturn:
     status = 1
     try:
         faulthandler.enable(all_threads=False)
-        faulthandler.register(signal.SIGUSR2, all_threads=False)  # asks where it hangs
-        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-        # A process that the backend starts must neither answer nor hold the pipe open.
-        os.set_inheritable(connection.fileno(), False)
-        os.register_at_fork(after_in_child=connection.close)
+        if sys.platform != "win32":
+            import resource
+
+            faulthandler.register(signal.SIGUSR2, all_threads=False)  # asks where it hangs
+            resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+            # A process that the backend starts must neither answer nor hold the pipe open.
+            os.set_inheritable(connection.fileno(), False)
+        _after_fork(connection.close)
         gc.freeze()  # or each collection would copy the pages that the library's objects are on
         warnings.simplefilter("ignore")
         np.seterr(all="ignore")
@@ -53,11 +57,20 @@ def work(connection: Connection, progress: memoryview) -> NoReturn:
         os._exit(status)
 
 
+def _after_fork(in_child: Callable[[], object]) -> None:
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=in_child)
+
+
 def _serve(connection: Connection, progress: memoryview) -> None:
     """Answer each request with results, or with an error for the parent to raise."""
-    target, device = connection.recv()
-    watch, scales = CodeWatch(), _Scales()
+    target, device, before_loading = connection.recv()
+    # Whether the code uses JAX shows only once it is loaded, and by then it may hold the card.
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     try:
+        if before_loading:
+            load_object(before_loading)(device)
+        watch = CodeWatch()
         with watch.watching():
             backend = load(target)
         watch.add_packages_of(backend)
@@ -69,8 +82,9 @@ def _serve(connection: Connection, progress: memoryview) -> None:
         connection.send(error)
         return
     # A fork that returns from the kernel must not go on to the rest of the batch.
-    os.register_at_fork(after_in_child=lambda: setattr(caller, "is_spoilt", True))
-    connection.send((preload, watch.news()))
+    _after_fork(lambda: setattr(caller, "is_spoilt", True))
+    connection.send(Loaded(preload, backend.before_loading, watch.news()))
+    scales = _Scales()
     while True:
         answers = _answers(caller, connection.recv(), progress, watch, scales)
         try:

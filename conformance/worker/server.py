@@ -5,7 +5,6 @@ thread pool or CUDA context is ever inherited. Each worker leads a process group
 starts ends with it.
 """
 
-import importlib
 import mmap
 import os
 import signal
@@ -17,6 +16,7 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 
 from opconform.conformance.worker.parent_watch import follow_parent
+from opconform.conformance.worker.preload import import_quietly
 
 
 class Server:
@@ -28,11 +28,11 @@ class Server:
     def serve(self, modules: Iterable[str]) -> None:
         follow_parent(self._end_everything)
         try:
-            _preload(modules)
+            import_quietly(modules)
             while True:
                 sys.path[:], environment, modules = self._control.recv()
                 os.environ.update(environment)
-                _preload(modules)
+                import_quietly(modules)
                 self._worker = worker = self._fork()
                 self._control.send(worker)
                 self._control.recv()  # the parent is done with it, and it may be dead already
@@ -70,12 +70,6 @@ class Server:
             with suppress(OSError):
                 self._end_worker(worker)
         os.killpg(0, signal.SIGKILL)
-
-
-def _preload(modules: Iterable[str]) -> None:
-    for module in modules:
-        with suppress(Exception):  # the worker meets the same error, and reports it
-            importlib.import_module(module)
 
 
 if __name__ == "__main__":

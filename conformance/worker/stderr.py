@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 import tempfile
 
 _SHOWN = 2000  # characters
@@ -16,13 +17,15 @@ _EMPTY_STACK = re.compile(r"^(Stack|Traceback) \(most recent call \w+\):\n(?!  )
 
 class StderrFile:
     def __init__(self) -> None:
-        descriptor, path = tempfile.mkstemp(prefix="opconform-")
-        # In append mode, so that writers start again at 0 when it is emptied.
-        self.file = open(path, "a+b", buffering=0)  # noqa: SIM115
-        os.close(descriptor)
-        os.unlink(path)
+        self.file = tempfile.TemporaryFile(buffering=0, prefix="opconform-")  # noqa: SIM115
+        # Writers share our position in it. Appending keeps them from writing where we read.
+        if sys.platform != "win32":
+            import fcntl
+
+            fcntl.fcntl(self.file, fcntl.F_SETFL, os.O_APPEND)
 
     def clear(self) -> None:
+        self.file.seek(0)
         self.file.truncate(0)
 
     def trim(self) -> None:
@@ -40,4 +43,5 @@ class StderrFile:
         return os.fstat(self.file.fileno()).st_size
 
     def _end(self) -> bytes:
-        return os.pread(self.file.fileno(), _READ, max(self._size() - _READ, 0))
+        self.file.seek(max(self._size() - _READ, 0))
+        return self.file.read(_READ)

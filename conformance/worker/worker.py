@@ -11,6 +11,7 @@ import numpy as np
 import psutil
 
 from opconform.backends.loading import Target, load
+from opconform.backends.per_device import point_at
 from opconform.backends.protocol import Backend
 from opconform.conformance.worker.call import Caller
 from opconform.conformance.worker.code_files import VARIABLE, CodeWatch, current_digests
@@ -43,6 +44,13 @@ class Limits:
 PREPARING = Limits(300, psutil.virtual_memory().total / 2)
 
 
+SPOILT = "the device has failed, and a process that is not a worker cannot be replaced"
+
+
+class Spoilt(UsageError):
+    """No further call can be trusted, since each would get the blame for an earlier one."""
+
+
 class Preload(NamedTuple):
     """What loading a backend left behind, for the server to take on before its next fork."""
 
@@ -51,8 +59,25 @@ class Preload(NamedTuple):
     modules: list[str]
 
 
+class Assignment(NamedTuple):
+    """The first message to a worker."""
+
+    target: Target
+    device: str
+    before_loading: str  # the backend's, if an earlier worker has told it
+
+
+class Loaded(NamedTuple):
+    """Its answer."""
+
+    preload: Preload
+    before_loading: str
+    code_files: Digests
+
+
 def activated(backend: Backend, device: str) -> Caller:
     if device != NO_DEVICE:
+        point_at(backend, device)
         try:
             backend.activate(device)
         except Exception as error:
@@ -68,6 +93,7 @@ class Worker:
     """Runs a backend in this process, where a debugger can follow it."""
 
     is_isolated = False
+    is_spoilt = False
 
     def __init__(self, target: Target, *, is_watched: bool = False) -> None:
         """A watch on the files that the backend reads cannot be taken off this process again."""
@@ -87,6 +113,8 @@ class Worker:
         limits: Limits,
     ) -> Iterator[Result | Loss]:
         """Apply a module-level function to each item, where the backend is."""
+        if self.is_spoilt:
+            raise Spoilt(SPOILT)
         watching = self._watch.watching if self._watch else nullcontext
         with chdir("."):  # our own relative paths must keep their meaning
             home = os.getcwd()
@@ -100,10 +128,14 @@ class Worker:
             if os.getcwd() == home:
                 os.chdir(self._folder)
             with watching(), warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
-                results = [_survived(function, self._caller, item) for item in items]
+                caller = self._caller
+                results = [_survived(function, caller, x) for x in items if not caller.is_spoilt]
             self._folder = "." if os.getcwd() == home else os.getcwd()
         self._note(self._watch.news() if self._watch else {})
-        return iter(results)
+        self.is_spoilt = caller.is_spoilt
+        yield from results
+        if len(results) < len(items):
+            raise Spoilt(SPOILT)
 
     def newly_read(self, on_record: Digests) -> Digests:
         """The files that the backend has read since this was last asked, but for some."""

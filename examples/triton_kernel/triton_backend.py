@@ -10,6 +10,8 @@ import opconform
 class Triton(opconform.TorchArrays):
     name = "triton"
     library = "triton"
+    # Compiled, a float32 `/` is within 2 ulp. A kernel that divides with tl.div_rn needs no excuse.
+    precision = opconform.per_device(cpu="standard", cuda="fast_math")
 
     def __init__(self) -> None:
         self.kernels = {"kron": lambda x, y: self.module.kron(x, y)}
@@ -24,6 +26,6 @@ class Triton(opconform.TorchArrays):
         return super().versions() | {"triton": version("triton")}
 
     def unsupported(self, kernel: str, dtype: str) -> str | None:
-        if dtype == "bfloat16":
+        if dtype == "bfloat16" and self.checked_device == "cpu":
             return "Triton's interpreter multiplies bfloat16 wrongly"
         return "Triton has no complex numbers" if "complex" in dtype else None

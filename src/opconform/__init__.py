@@ -29,6 +29,7 @@ _PUBLIC = {
 }
 # `from opconform import *` leaves these out, since they could hide a user's own, such as math.exp.
 _BY_NAME = {
+    "backends.per_device": ("per_device",),
     "spec.dtypes": ("FLOATS",),
     "spec.formulas.functions": ("exp", "log", "rsqrt", "sqrt"),
     "spec.formulas.nodes": ("where",),
@@ -46,6 +47,7 @@ if TYPE_CHECKING:
     from opconform.backends.jax_backend.arrays import JaxArrays as JaxArrays
     from opconform.backends.numpy_backend import NumpyArrays as NumpyArrays
     from opconform.backends.paddle_backend.arrays import PaddleArrays as PaddleArrays
+    from opconform.backends.per_device import per_device as per_device
     from opconform.backends.protocol import Backend as Backend
     from opconform.backends.torch_backend.tensors import TorchArrays as TorchArrays
     from opconform.conformance.api import DrawnCase as DrawnCase

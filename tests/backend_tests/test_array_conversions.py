@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from array_backends import BACKENDS, activated, backend_named, needing
 
-from opconform.backends.cuda import is_fatal_cuda_error, missing_card
+from opconform.backends.cuda import missing_card
 from opconform.backends.host import NUMPY_DTYPES
 from opconform.spec.dtypes import DTYPES
 
@@ -129,17 +129,3 @@ def test_cards_count_from_zero():
     assert missing_card("cuda", 1) is None
     assert missing_card("cuda:1", 2) is None
     assert missing_card("cuda:2", 2) == "there is no cuda:2: the last card is cuda:1"
-
-
-@pytest.mark.parametrize(
-    ("message", "fatal"),
-    [
-        ("CUDA error: an illegal memory access was encountered", True),
-        ("cudaErrorIllegalAddress: an illegal memory access was encountered", True),
-        ("CUDA_ERROR_LAUNCH_FAILED: unspecified launch failure", True),
-        ("CUDA error: out of memory", False),
-        ("a stride is 0", False),
-    ],
-)
-def test_cuda_errors_are_fatal_except_for_lack_of_memory(message, fatal):
-    assert is_fatal_cuda_error(RuntimeError(message)) == fatal

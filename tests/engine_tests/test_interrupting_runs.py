@@ -40,15 +40,19 @@ def hanging_run(folder, *more):
     ("number", "jobs"),
     [(signal.SIGINT, 1), (signal.SIGINT, 2), (signal.SIGTERM, 1), (signal.SIGKILL, 2)],
 )
+@pytest.mark.usefixtures("start_method")
 def test_while_a_worker_hangs(tmp_path, number, jobs):
     status, output = interrupt(hanging_run(tmp_path, "--jobs", jobs), number)
     assert status in (128 + number, -number)
+    # Python says so when it cleans up after spawned jobs whose parent was killed.
+    output = output.replace("UserWarning: resource_tracker", "")
     assert "Traceback" not in output and "Warning" not in output
     assert_nothing_left(tmp_path)
     assert results_in(tmp_path).cells and not results_in(tmp_path).footer
 
 
 @pytest.mark.parametrize(("number", "jobs"), [(signal.SIGINT, 2), (signal.SIGKILL, 1)])
+@pytest.mark.usefixtures("start_method")
 def test_while_the_library_is_being_imported(tmp_path, monkeypatch, number, jobs):
     library = tmp_path / "library"
     library.mkdir()

@@ -37,6 +37,7 @@ def only_failure(name, **options):
         ("FloodsAndSegfaults", "killed by SIGSEGV", "SIGSEGV", "last words"),
     ],
 )
+@pytest.mark.usefixtures("start_method")
 def test_a_crash_is_confirmed_and_shrunk(name, message, signal, stderr):
     failure = only_failure(name)
     assert (failure.kind, failure.message, failure.signal) == ("crash", message, signal)
@@ -56,6 +57,7 @@ def test_a_crash_is_confirmed_and_shrunk(name, message, signal, stderr):
         ("Allocates", "memory", "in allocate", ["--memory", "0.1"]),
     ],
 )
+@pytest.mark.usefixtures("start_method")
 def test_the_run_goes_on_to_a_complete_report(tmp_path, name, kind, stderr, limit):
     selection = ["--kernel", "kron,flip", "--scenario", "random", "--dtype", "float32"]
     status, output = command(tmp_path, "run", "--backend", backend(name), *selection, *limit)
@@ -72,6 +74,7 @@ def test_the_run_goes_on_to_a_complete_report(tmp_path, name, kind, stderr, limi
 
 
 @pytest.mark.parametrize("name", ["Floods", "ClosesOutput", "StartsChildren", "Forks"])
+@pytest.mark.usefixtures("start_method")
 def test_noise_and_children_leave_results_alone(name, capfd):
     (cell,) = cells_of(name, **ONE_CELL)
     assert cell.verdict == "pass"
@@ -95,7 +98,7 @@ def test_an_unwritten_output_shows():
     assert only_failure("LeavesUnwritten").kind == "value"
 
 
-@pytest.mark.parametrize("name", ["FatalError", "LateFatalError"])
+@pytest.mark.parametrize("name", ["FatalError", "LateFatalError", "FatalErrorInOwnWords"])
 def test_the_worker_is_replaced_after_a_fatal_device_error(name):
     both = {"dtypes": ("float32", "float64"), "devices": ("cuda",)}
     broken, after = cells_of(name, **ONE_CELL | both)
@@ -103,6 +106,22 @@ def test_the_worker_is_replaced_after_a_fatal_device_error(name):
     assert after.verdict == "pass"
 
 
+def test_an_error_that_leaves_the_device_usable_is_no_crash():
+    assert only_failure("RefusedLaunch", devices=("cuda",)).kind == "raised"
+
+
+def test_in_process_nothing_is_called_after_a_fatal_device_error(monkeypatch):
+    monkeypatch.setenv("PRETEND_DEVICE", "")  # so that what the backend sets here is undone
+    monkeypatch.delenv("PRETEND_DEVICE")
+    both = {"dtypes": ("float32", "float64"), "devices": ("cuda",), "in_process": True}
+    broken, after = cells_of("FatalError", **ONE_CELL | both)
+    (failure,) = broken.failures
+    assert (failure.kind, failure.count) == ("crash", 1)
+    assert case_from_json(failure.case).inputs["x"].size > 1  # the call that did it
+    assert (after.verdict, after.given_up) == ("not_run", True)
+
+
+@pytest.mark.usefixtures("start_method")
 def test_a_result_on_another_device_fails_and_settings_stay_with_their_device():
     on_cpu, on_card = cells_of("WrongDevice", **ONE_CELL)
     assert on_cpu.verdict == "pass"
@@ -135,6 +154,7 @@ def test_a_backend_that_hangs_on_everything_is_given_up():
     assert [cell.verdict for cell in cells] == ["fail"] * 2 + ["not_run"] * (len(cells) - 2)
 
 
+@pytest.mark.usefixtures("start_method")
 def test_a_crash_on_import_is_one_clear_message(tmp_path):
     (tmp_path / "bad.py").write_text("import ctypes\nctypes.string_at(0)\n")
     status, output = command(tmp_path, "run", "--backend", "bad.py:Backend", "--kernel", "kron")
@@ -142,6 +162,7 @@ def test_a_crash_on_import_is_one_clear_message(tmp_path):
     assert output.count("\n") == 1 and "SIGSEGV" in output and "bad.py" in output
 
 
+@pytest.mark.usefixtures("start_method")
 def test_a_library_that_crashes_the_server_is_a_usage_error(tmp_path, monkeypatch):
     (tmp_path / "torch.py").write_text("import os\nos.abort()\n")
     monkeypatch.syspath_prepend(tmp_path)

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
+from opconform import per_device
 from opconform.backends.numpy_backend import NumpyArrays, NumpyBackend
 
 right_kron = NumpyBackend.kernels["kron"]
@@ -187,9 +188,6 @@ class PretendCard(NumpyArrays):
     def device_of(self, array):
         return self.device
 
-    def is_fatal(self, error):
-        return "illegal address" in str(error)
-
     def fail_if_broken(self, *_):
         if self.is_broken:
             raise RuntimeError("illegal address")
@@ -208,6 +206,39 @@ class LateFatalError(FatalError):
 
     synchronize = NumpyArrays.synchronize
     dirty_memory = PretendCard.fail_if_broken
+
+    def is_fatal(self, error):
+        return "illegal address" in str(error)
+
+
+class FatalErrorInOwnWords(FatalError):
+    def kron(self, x, y):
+        out = super().kron(x, y)
+        if self.is_broken:
+            raise RuntimeError("Triton Error [CUDA]: misaligned address")
+        return out
+
+
+class RefusedLaunch(FatalError):
+    def kron(self, x, y):
+        raise RuntimeError("CUDA error: invalid configuration argument")
+
+
+class DividesRoughly(PretendCard):
+    """Each quotient is one unit too large, and only its "cuda" owns up to that."""
+
+    precision = per_device(cpu="standard", cuda="fast_math")
+    flushes_subnormals = per_device(cpu=["float32"], cuda=[])
+
+    @property
+    def kernels(self):
+        return {"divide": lambda x, y: np.nextafter(x / y, np.sign(x / y) * np.inf)}
+
+    def unsupported(self, kernel, dtype):
+        return "not on the host" if (dtype, self.checked_device) == ("float64", "cpu") else None
+
+    def settings(self):
+        return {"rough": self.device == "cuda"}
 
 
 class WrongDevice(PretendCard):

@@ -42,7 +42,8 @@ def test_a_function_that_cannot_be_pickled_is_called_here():
             calls.append(x)
             return np.kron(x, y)
 
-    assert opconform.check("kron", locked, **ONE_CELL).ok
+    with pytest.warns(RuntimeWarning, match="called in this process"):
+        assert opconform.check("kron", locked, **ONE_CELL).ok
     assert calls
 
 
