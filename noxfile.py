@@ -40,12 +40,12 @@ nox.options.sessions = [
 checked: list[str] = []
 
 
-def conform(session: nox.Session, backend: str, name: str = "") -> None:
+def conform(session: nox.Session, backend: str, name: str = "", *options: str) -> None:
     checked.append(backend)
     stem = OUT / "runs" / (name or backend)
     outputs = ["--out", f"{stem}.jsonl", "--html", f"{stem}.html"]
     jobs = [] if {"--in-process", "--scheduler"} & set(session.posargs) else ["--jobs", JOBS]
-    opconform(session, "run", "--backend", backend, *outputs, *jobs, *session.posargs)
+    opconform(session, "run", "--backend", backend, *outputs, *jobs, *options, *session.posargs)
 
 
 def opconform(session: nox.Session, *arguments: str) -> None:
@@ -129,7 +129,8 @@ def newest(session: nox.Session, library: str) -> None:
         library_tests(session, library)
     if library == "cupy" and (absent := gpu_absence(session)):
         session.skip(f"no value was checked: {absent}")
-    conform(session, "jax,jax-jit" if library == "jax" else library, f"newest-{library}")
+    backend = "jax,jax-jit" if library == "jax" else library
+    conform(session, backend, f"newest-{library}", "--strict")  # a mended defect is news too
 
 
 @nox.session

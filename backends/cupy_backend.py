@@ -76,7 +76,7 @@ class CupyArrays(Backend):
         name: bytes = cupy.cuda.runtime.getDeviceProperties(card_of(device))["name"]
         return name.decode()
 
-    def settings(self) -> dict[str, str]:
+    def library_settings(self) -> dict[str, str]:
         return {name: os.environ[name] for name in _SWITCHES if name in os.environ}
 
     def unsupported(self, kernel: str, dtype: str) -> str | None:

@@ -60,7 +60,7 @@ class Backend:
     def hardware(self, device: str) -> str:
         return cpu_name() if device == "cpu" else device
 
-    def settings(self) -> dict[str, str]:
+    def library_settings(self) -> dict[str, str]:
         """The library's switches that bear on results, as they are once it is activated."""
         return {}
 

@@ -86,7 +86,7 @@ class JaxArrays(Backend):
             return super().hardware(device)
         return str(jax_device(device).device_kind)
 
-    def settings(self) -> dict[str, str]:
+    def library_settings(self) -> dict[str, str]:
         found = {
             "XLA_FLAGS": os.environ.get("XLA_FLAGS"),
             "jax_default_matmul_precision": jax.config.jax_default_matmul_precision,

@@ -86,7 +86,7 @@ class TorchArrays(Backend):
             return super().hardware(device)
         return str(torch.cuda.get_device_name(card_of(device)))
 
-    def settings(self) -> dict[str, str]:
+    def library_settings(self) -> dict[str, str]:
         found = {}
         for name in _MATMUL_SWITCHES if self.checked_device != "cpu" else ():
             # Old releases lack some, and torch refuses to read TF32 by one name if set by another.

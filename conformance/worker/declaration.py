@@ -103,7 +103,7 @@ def hardware(caller: Caller, device: str) -> str:
 
 
 def settings(caller: Caller, _: None) -> dict[str, str]:
-    return {str(name): str(value) for name, value in caller.backend.settings().items()}
+    return {str(name): str(value) for name, value in caller.backend.library_settings().items()}
 
 
 def conversion_problem(caller: Caller, dtype_name: str) -> str | None:

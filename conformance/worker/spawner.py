@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 import weakref
 from collections.abc import Sequence
 from contextlib import suppress
@@ -57,6 +58,7 @@ class Spawner:
         assert worker.stdin and worker.stdout
         # It waits for its key, so it does nothing before the guard knows of it.
         self._tell_guard(str(worker.pid))
+        deadline = time.monotonic() + seconds
         timer = threading.Timer(seconds, kill_family, [worker.pid])
         timer.daemon = True
         timer.start()
@@ -70,11 +72,10 @@ class Spawner:
                     return psutil.Process(connection.recv()), connection
             with suppress(subprocess.TimeoutExpired):
                 worker.wait(1)  # for its own status
-            is_late = timer.finished.is_set() or worker.returncode is None
         finally:
             timer.cancel()
         status = self.end_worker()
-        self._failed = None if is_late else status
+        self._failed = None if time.monotonic() >= deadline else status
         return None
 
     def end_worker(self) -> int:

@@ -93,4 +93,6 @@ def test_only_torch_s_own_backend_turns_off_narrow_sums(monkeypatch):
     for tested, recorded in ((opconform.TorchArrays(), "True"), (load(Target("torch")), "False")):
         point_at(tested, "cuda")
         tested.activate("cuda")
-        assert [tested.settings()[f"matmul.{switch}"] for switch in switches] == [recorded] * 2
+        assert [tested.library_settings()[f"matmul.{switch}"] for switch in switches] == [
+            recorded
+        ] * 2

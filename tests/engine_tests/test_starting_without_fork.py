@@ -3,6 +3,8 @@
 import os
 import signal
 import sys
+import tempfile
+from pathlib import Path
 
 import pytest
 from engine_runs import (
@@ -38,14 +40,14 @@ def kron(x, y):
 @pytest.fixture
 def without_fork(tmp_path, monkeypatch):
     """Gives the folder of temporary files."""
-    for name in ("site", "t"):
-        (tmp_path / name).mkdir()
+    (tmp_path / "site").mkdir()
     (tmp_path / "site" / "sitecustomize.py").write_text(WITHOUT_FORK)
     monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"), prepend=os.pathsep)
     monkeypatch.setenv("HYPOTHESIS_STORAGE_DIRECTORY", str(tmp_path / "hypothesis"))
-    monkeypatch.setenv("TMPDIR", str(tmp_path / "t"))
     monkeypatch.delenv(VARIABLE, raising=False)
-    return tmp_path / "t"
+    with tempfile.TemporaryDirectory() as folder:  # tmp_path can be too long for a socket
+        monkeypatch.setenv("TMPDIR", folder)
+        yield Path(folder)
 
 
 def test_a_crash_is_one_failure_in_parallel_jobs(tmp_path, without_fork):

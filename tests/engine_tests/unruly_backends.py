@@ -237,7 +237,7 @@ class DividesRoughly(PretendCard):
     def unsupported(self, kernel, dtype):
         return "not on the host" if (dtype, self.checked_device) == ("float64", "cpu") else None
 
-    def settings(self):
+    def library_settings(self):
         return {"rough": self.device == "cuda"}
 
 
