@@ -48,6 +48,8 @@ def beside_others(make: Maker, shape: Shape) -> Case:
     length = shape[axis]
     other = length if has_room_to_double(shape) else length // 3 + 1
     lengths = make.choice([[length, other], [1, length], [length, 2, other]])
+    if make.boolean():  # short inputs, several to a block or a thread
+        lengths[1:1] = [1 + length // 64, 1, 2][: length // 2]
     return call(make, [with_entry(shape, axis, length) for length in lengths], axis)
 
 
@@ -68,6 +70,13 @@ def some_empty(make: Maker) -> Case:
     """An input has length 0 along axis, and another has elements."""
     lengths = [0, make.integer(1, 3), *make.shape((0, 2), (0, 2))]
     return joined(make, other_axes(make), make.sample(lengths, len(lengths)))
+
+
+@suite.enumerated()
+def empty_patterns(make: Maker) -> Case:
+    """Every way for some of two to five inputs to have length 0 along axis."""
+    lengths = [2 * make.integer(0, 1) for _ in range(make.integer(2, 5))]
+    return call(make, [(2, length) for length in lengths], 1)
 
 
 @suite.scenario(cases=8)
