@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+from opconform.conformance.cases.shaped import shaped_scenarios
 from opconform.conformance.cases.suite import scenarios_of
 from opconform.spec.dtypes import ALL, FLOATS, INEXACT, NUMERIC
 from opconform.spec.registry import all_kernels, kernel_named
@@ -26,7 +27,8 @@ mixed dtypes is unspecified. Tensors are positional, `[x]` is a list of them, an
 keyword. Input that breaks a rule must be rejected, and the scenario `invalid_RULE` tests that.
 """
 LEFT_OUT = """The families `normalise`, `contract` and `elementwise` have no `huge` and no
-`tiny_and_huge`: where most steps overflow, a nested formula allows nearly anything.
+`tiny_and_huge`: where most steps overflow, a nested formula allows nearly anything. A kernel
+lacks the scenarios of attributes, inputs or dtypes that it does not have.
 """
 
 
@@ -48,6 +50,7 @@ def section(kernel, standard):
 def page():
     scenarios = scenarios_of(kernel_named("kron"))
     standard = {n: one for n, one in scenarios.items() if one.build is scenarios["random"].build}
+    standard |= {one.name: one for one in shaped_scenarios(kernel_named("flip"), print)}
     about = {name: one.about for name, one in standard.items()} | {
         "random": "Any small valid call."
     }
