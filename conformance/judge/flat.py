@@ -10,6 +10,7 @@ import numpy as np
 
 from opconform.backends.host import HostArray
 from opconform.conformance.cases.arrays import rounded_to
+from opconform.conformance.judge.bounds.allowed import Allowed, Box, Interval
 from opconform.conformance.judge.bounds.elements import bound_of
 from opconform.conformance.judge.bounds.rounding import Rounding
 from opconform.conformance.judge.comparison import (
@@ -17,6 +18,7 @@ from opconform.conformance.judge.comparison import (
     Comparison,
     Expected,
     either,
+    element_at,
     or_none,
     same_bytes,
     same_values,
@@ -24,7 +26,7 @@ from opconform.conformance.judge.comparison import (
     too_loose,
     within,
 )
-from opconform.conformance.judge.estimates import Estimator
+from opconform.conformance.judge.estimates import Estimate, Estimator
 from opconform.conformance.judge.scope import Scope
 from opconform.conformance.judge.walk import Walk
 from opconform.spec.dtypes import DType
@@ -44,6 +46,8 @@ from opconform.spec.formulas.nodes import (
 from opconform.spec.formulas.reductions import Each, Part
 from opconform.spec.formulas.steps import StepwiseProduct
 from opconform.spec.indexing import Index
+
+_MOST_WRITTEN_OUT = 5000  # operands, past which the exact bound is too slow for a mere message
 
 
 def flat_leaves(element: Element) -> list[Element] | None:
@@ -89,7 +93,13 @@ def compare_flat(
 ) -> Comparison:
     dtype, estimator = rounding.dtype, Estimator(walk, rounding)
 
+    estimate: Estimate | None = None
+
     def expected_at(place: Index) -> Expected:
+        if estimate and _operand_count(root) > _MOST_WRITTEN_OUT:
+            roughly = _outer_bound(estimate, place, rounding)
+            if roughly and not roughly.admits(actual[place].item()):
+                return Expected(element_at(nearest, place), roughly)
         element = Interpreter(dtype).written_out(root, scope.at(place))
         allowed = bound_of(element, rounding)
         assert allowed
@@ -136,6 +146,24 @@ def compare_flat(
             value = evaluate(element, dtype)
             loose[place] = any(allowed.admits(value * (1 + off)) for off in (-VAGUE, VAGUE))
     return Comparison(or_none(wrong), or_none(loose), expected_at, strain)
+
+
+def _operand_count(element: Element) -> int:
+    if not isinstance(element, Node) or element.is_plain:
+        return 1
+    times = element.length if type(element) is Each else 1
+    return times * sum(map(_operand_count, element.operands))
+
+
+def _outer_bound(estimate: Estimate, place: Index, rounding: Rounding) -> Allowed | None:
+    """It holds the exact bound, and is seldom visibly wider."""
+    if not element_at(estimate.is_tame, place):
+        return None
+    centre, radius = element_at(estimate.centre, place), element_at(estimate.outer, place)
+    low, high = rounded_to(rounding.dtype, np.array([centre - radius, centre + radius])).tolist()
+    if rounding.is_complex:
+        return Box(Interval(low.real, high.real), Interval(low.imag, high.imag))
+    return Interval(low, high)
 
 
 def _multiplies_units(root: Node, walk: Walk, dtype: DType) -> bool:

@@ -8,6 +8,7 @@ import pytest
 from opconform import Case, kernel_named, tensor
 from opconform.backends.host import NUMPY_DTYPES
 from opconform.conformance.cases.packed import pack_array
+from opconform.conformance.judge import flat
 from opconform.conformance.judge.judge import Judge
 from opconform.conformance.judge.sample import sampled_positions
 from opconform.conformance.worker.messages import Reply
@@ -145,3 +146,10 @@ def test_samples_are_distinct_and_include_the_edges_of_blocks():
     positions = sampled_positions((3, 21871), 256, 0)
     assert len(set(positions)) == 256
     assert {0, 65612, 65535, 65536, 1023, 1024, 21870, 21871} <= set(positions)
+
+
+def test_a_wrong_element_of_a_long_product_is_described_without_writing_it_out(monkeypatch):
+    monkeypatch.setattr(flat, "bound_of", None)
+    case = Case(kernel_named("prod"), {"x": tensor([-1] * 2**14)}, WHOLE)
+    (symptom,) = Judge()(case, case.formulas(), Reply(pack_array(np.float32(-1)))).symptoms
+    assert symptom.message == "out is -1.0; expected exactly 1.0"

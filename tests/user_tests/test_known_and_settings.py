@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from opconform.backends.numpy_backend import NumpyBackend
 from opconform.conformance.run.known import entries
 from opconform.conformance.run.settings import options_from, settings_under
 from opconform.reports.results_file import read_results
@@ -49,6 +50,13 @@ def test_a_stored_case_keeps_an_entry_alive_when_generation_misses_it(user):
 def test_an_entry_holds_only_in_its_versions(user, versions, status):
     user.write("known.toml", entry(more=f'versions = "{versions}"'))
     assert user.check("my.py:swapped", *KNOWN).status == status
+
+
+def test_an_entry_holds_only_on_its_hardware(user):
+    ours = NumpyBackend().hardware("cpu")[:5].swapcase()
+    for hardware, status in (ours, 0), ("an abacus", 1):
+        user.write("known.toml", entry(more=f'hardware = "{hardware}"'))
+        assert user.check("my.py:swapped", *KNOWN).status == status
 
 
 @pytest.mark.parametrize("other", ["return numpy.kron(y, x)", "raise ValueError('new')"])

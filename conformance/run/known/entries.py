@@ -40,6 +40,7 @@ class _Table(Struct, forbid_unknown_fields=True):
     kind: OneOrMore
     reason: str
     versions: str = ""
+    hardware: str = ""
     message: str = ""
     wording: OneOrMore = []
     max_share: Annotated[float, Meta(gt=0, le=1)] = 1.0
@@ -53,6 +54,7 @@ class Entry:
     kinds: tuple[str, ...]
     reason: str
     versions: SpecifierSet
+    hardware: str  # part of its name
     message: str  # part of it
     wordings: tuple[str, ...]  # whole, or a start and a star. Empty means any.
     max_share: float  # of a cell's cases
@@ -83,9 +85,13 @@ class Entry:
         kinds = {kind, "dtype" if f"{UNREADABLE}TypeError" in message else "shape"}
         return not (kinds if is_late else {kind}).isdisjoint(self.kinds) and self.message in message
 
-    def holds_for(self, version: str) -> bool:
+    def holds_for(self, column: Column) -> bool:
+        if self.hardware.lower() not in column.hardware.lower():
+            return False
         try:
-            return not self.versions or self.versions.contains(Version(version), prereleases=True)
+            return not self.versions or self.versions.contains(
+                Version(column.version), prereleases=True
+            )
         except InvalidVersion:
             return False
 
@@ -97,12 +103,12 @@ def entry_covering(
 
 
 def entries_for(target: Target, column: Column, options: Options) -> list[Entry]:
-    """Those of the user's files, and of the file shipped for the backend, that fit its version."""
+    """Those of the user's files, and of the file shipped for the backend, that fit the column."""
     entries = [entry for path in options.known for entry in read_entries(Path(path), path)]
     shipped = Path(__file__).with_name(f"{column.library}.toml")
     if options.shipped_known and target.module and not target.kernel and shipped.exists():
         entries += read_entries(shipped, f"opconform's {shipped.name}", check_names=False)
-    return [entry for entry in entries if entry.holds_for(column.version)]
+    return [entry for entry in entries if entry.holds_for(column)]
 
 
 def read_entries(path: Path, name: str, *, check_names: bool = True) -> list[Entry]:
@@ -151,7 +157,7 @@ def _entry(table: _Table, place: str, check_names: bool) -> Entry:
     # A message may be pasted as it was raised.
     wordings = tuple({form for one in as_list(table.wording) for form in (one, wording_of(one))})
     limits = table.message, wordings, table.max_share
-    return Entry(place, cells, kinds, reason, versions, *limits, case)
+    return Entry(place, cells, kinds, reason, versions, table.hardware.strip(), *limits, case)
 
 
 def _case(written: Any) -> Case:

@@ -46,10 +46,10 @@ def adopted(results: Results, path: Path) -> tuple[str, int]:
 
 def _entries(results: Results, existing: list[Entry]) -> Iterator[str]:
     """One for each kind of failure in each scenario, with the dtypes that fail alike together."""
-    versions = {(one.backend, one.device): one.version for one in results.header.columns}
+    columns = {(one.backend, one.device): one for one in results.header.columns}
     groups: dict[tuple[str, ...], list[_Seen]] = {}
     for cell in results.cells:
-        held = [e for e in existing if e.holds_for(versions[cell.id[:2]]) and e.matches(cell.id)]
+        held = [e for e in existing if e.holds_for(columns[cell.id[:2]]) and e.matches(cell.id)]
         for failure in cell.failures:
             if not failure.known and not _is_covered(failure, cell, held):
                 key = *cell.id[:-1], failure.kind, *failure.wordings
@@ -58,7 +58,7 @@ def _entries(results: Results, existing: list[Entry]) -> Iterator[str]:
     for (backend, device, kernel, scenario, *_), group in groups.items():
         prefix = re.sub(r"[*?\[]", r"[\g<0>]", f"{backend}/{device}/{kernel}/{scenario}")
         # A user's own code fails whatever the version of the library that holds its arrays.
-        version = versions[backend, device].partition("+")[0] if backend in shipped() else ""
+        version = columns[backend, device].version.partition("+")[0] if backend in shipped() else ""
         while group:
             least = min(seen.max_share for seen in group)
             reach = min(least + _SIMILAR_SHARE, (least + 1) / 2)
