@@ -9,6 +9,7 @@ import numpy as np
 from host_device import HostDevice
 
 from opconform.backends.loading import Target, load
+from opconform.conformance.cases.layouts import parts_of
 from opconform.conformance.cases.packed import pack_inputs
 from opconform.conformance.cases.scenario import Recipe
 from opconform.conformance.cases.stream import CaseStream
@@ -60,9 +61,9 @@ def dry_run(kernel_name, backend="cupy", function=None, only=None):
         if caller.backend.unsupported(kernel_name, dtype):
             continue
         cell = CellId(backend, "cuda", kernel_name, recipe.scenario.name, dtype)
-        for number, trial in enumerate(islice(CaseStream(recipe, 0).planned(), CASES_PER_CELL)):
+        for number, trial in enumerate(trials_of(recipe)):
             caller.backend.kernels = {kernel_name: partial(reading, trial, number, function)}
-            layouts = [x.layout for x in flattened(trial.case.inputs)] or [None]
+            layouts = [parts_of(x.layout)[0] for x in flattened(trial.case.inputs)] or [None]
             outcome.called |= {(dtype, layout) for layout in layouts}
             for symptom in symptoms_of(caller, trial):
                 if entry := entry_covering(known, cell, *symptom):
@@ -85,6 +86,12 @@ def recipes_of(kernel, only):
     ]
 
 
+def trials_of(recipe):
+    """Large cases are dear to build, so a cell of them gives fewer."""
+    count = CASES_PER_CELL if recipe.scenario.is_small else CASES_PER_CELL // 3
+    return islice(CaseStream(recipe, 0, examples=count + 1).planned(), count)
+
+
 def reading(trial, number, function, /, *tensors, **attrs):
     """Two kernels wait for a count. nonzero is told the true one, the other each branch in turn."""
     is_nonzero = trial.case.kernel.name == "nonzero" and not isinstance(trial.expected, Rule)
@@ -98,7 +105,7 @@ def reading(trial, number, function, /, *tensors, **attrs):
 def symptoms_of(caller, trial):
     case, expected = trial.case, trial.expected
     inputs = pack_inputs(case.kernel.inputs, case.inputs)
-    reply = caller.call(Request(case.kernel.name, inputs, case.attrs, [8], None))
+    reply = caller.call(Request(case.kernel.name, inputs, case.attrs, [8]))
     misuses, device().misuses = device().misuses, []
     symptoms = [*reply.symptoms, *(Symptom("crash", misuse) for misuse in misuses)]
     if isinstance(expected, Rule):

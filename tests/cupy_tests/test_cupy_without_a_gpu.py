@@ -12,6 +12,8 @@ from pathlib import Path
 import dry_run
 import pytest
 
+from opconform.conformance.cases.layouts import OWN_STORAGE
+from opconform.conformance.cases.suite import scenarios_of
 from opconform.spec.registry import all_kernels, kernel_named
 from opconform.spec.tensor import LAYOUTS
 
@@ -33,7 +35,8 @@ def test_every_dtype_and_layout_compiles_and_has_the_right_form(in_cupy, name):
     assert outcome.unexpected == {}
     assert outcome.unmet == set()
     kernel = kernel_named(name)
-    layouts = LAYOUTS if kernel.inputs else [None]
+    can_share = "layout_shared" in scenarios_of(kernel)
+    layouts = (LAYOUTS if can_share else OWN_STORAGE) if kernel.inputs else [None]
     assert outcome.called >= {(dtype.name, layout) for dtype in kernel.dtypes for layout in layouts}
     assert outcome.launches
     assert bool(outcome.products) == (name == "matmul")
