@@ -17,6 +17,7 @@ from opconform.backends.host import NUMPY_DTYPES  # noqa: E402
 from opconform.backends.paddle_backend import PaddleArrays, PaddleBackend  # noqa: E402
 from opconform.backends.standalone import conversions_and_implementation  # noqa: E402
 from opconform.conformance.cases.from_json import case_from_json  # noqa: E402
+from opconform.spec.dtypes import DTYPES  # noqa: E402
 from opconform.spec.registry import all_kernels, kernel_named  # noqa: E402
 from opconform.spec.tensor import Tensor, tensor  # noqa: E402
 
@@ -126,7 +127,7 @@ def test_vectors_recorded_from_this_release_repeat():
             np.testing.assert_array_equal(got.data, wanted.data)
 
 
-@pytest.mark.parametrize("dtype", [name for name in NUMPY_DTYPES if name != "bool"])
+@pytest.mark.parametrize("dtype", [name for name in DTYPES if name != "bool"])
 def test_conversions_keep_every_bit(dtype):
     host = np.frombuffer(np.random.default_rng(0).bytes(4096), NUMPY_DTYPES[dtype]).copy()
     back = BACKEND.to_numpy(BACKEND.from_numpy(host, "cpu"))
