@@ -31,6 +31,8 @@ def prepare(paths: Sequence[Path], inputs: Sequence[Path] = ()) -> None:
             taken.add(os.path.realpath(path))
             is_new_folder = not path.parent.exists()
             path.parent.mkdir(parents=True, exist_ok=True)
+            with suppress(FileNotFoundError):
+                path.stat()  # from Python 3.14, `exists` hides that a name is too long
             if path.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK):
                 raise UsageError(f"cannot write {path}: it is a folder, or read-only")
             if is_new_folder and path.parent == FOLDER:

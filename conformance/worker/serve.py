@@ -32,7 +32,10 @@ _WEIGHING_SECONDS = 0.002
 def work(connection: Connection, progress: memoryview) -> NoReturn:
     status = 1
     try:
-        faulthandler.enable(all_threads=False)
+        if sys.version_info >= (3, 14):  # its C stack would crowd out the kernel's last words
+            faulthandler.enable(all_threads=False, c_stack=False)
+        else:
+            faulthandler.enable(all_threads=False)
         if sys.platform != "win32":
             import resource
 

@@ -42,7 +42,7 @@ def test_round_trip(dtype: str, values: object, path: Path) -> None:
     write_tensor(path, written)
     loaded = np.load(path)
     assert loaded.dtype.name == ("uint16" if dtype == "bfloat16" else dtype)
-    assert (loaded.shape, loaded.tobytes()) == pack(written)[1:3]
+    assert (loaded.shape, loaded.tobytes()) == (written.shape, pack(written).content)
     assert unpack(read(path, written)) == written
 
 
