@@ -35,7 +35,7 @@ MEDIUM: Sequence[Size] = (
     [_PAIR, _ONE, _PAIR, _PAIR, _past(8)],
 )
 # From 2^10 elements, where a kernel finds it worth keeping a plan or a workspace.
-PLANNED: Sequence[Size] = ([_past(32), _past(32)], [_PAIR, _past(32), _past(16)], [_past(2048)])
+PLANNED: Sequence[Size] = ([_past(32), _past(32)], [_PAIR, _past(64), _past(32)], [_past(8192)])
 # From 2^14 to 2^18 elements.
 TILES: Sequence[Size] = (
     [_past(256), _past(512)],

@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
@@ -44,7 +44,7 @@ class Theme(NamedTuple):
 
     rare: Sequence[Scalar]
     layout: str
-    only: int | None  # the number of the one tensor that has the layout
+    having: Collection[int]  # the numbers of the tensors that have the layout
     variant: int
 
 
@@ -214,7 +214,7 @@ class Maker:
         """Its name and its variant."""
         number, self._held = self._held, self._held + 1
         if theme := self.theme:
-            has_it = theme.only in (None, number) or theme.layout == "shared"
+            has_it = number in theme.having or theme.layout == "shared"
             return theme.layout if has_it else CONTIGUOUS, theme.variant
         name = self.choice(self._scenario.layouts)
         return name, self.integer(0, VARIANTS - 1) if name in _WITH_VARIANTS else 0

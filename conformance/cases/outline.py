@@ -12,6 +12,7 @@ from opconform.spec.indexing import Shape
 from opconform.spec.tensor import CONTIGUOUS
 
 ShapedBuilder: TypeAlias = Callable[[Maker, Shape], Case]
+_MOST_TENSORS = 64  # that have a layout
 OUTLINE_STEPS = 1 + HIGHEST_RANK + 4
 
 
@@ -21,7 +22,7 @@ class Outline(NamedTuple):
     shape: Shape
     rare: int | None = None  # the values that are sprinkled among the ordinary ones
     layout: int | None = None
-    only: int | None = None  # the one input that has the layout, counting from 1, or 0 for all
+    only: int | None = None  # which inputs have the layout: all, all but the second, or one alone
     variant: int | None = None  # of the layout
 
     def steps(self) -> list[int]:
@@ -43,7 +44,8 @@ def following_outline(shaped: ShapedBuilder, layouts: Sequence[str], make: Maker
         room //= lengths[-1]
     rare, layout = make.choice(rare_values(make.dtype)), make.choice(layouts or [CONTIGUOUS])
     tensors = sum(1 + one.is_list for one in make.kernel.inputs.values())
-    alone = range(tensors if layouts and tensors > 1 else 0)
-    only = make.choice([None, *alone, *[None] * (len(alone) - 1)])
+    every = set(range(_MOST_TENSORS))
+    parts = [every - {1}, *({n} for n in range(tensors)), every, every]
+    only = make.choice([every, *parts] if layouts and tensors > 1 else [every])
     make.theme = Theme(rare, layout, only, make.integer(0, VARIANTS - 1 if layouts else 0))
     return shaped(make, tuple(reversed(lengths[:rank])))

@@ -125,9 +125,9 @@ def _large_layouts(chance: random.Random, dtype: DType) -> Iterator[list[int]]:
 
 
 def _every_order(chance: random.Random, dtype: DType) -> Iterator[list[int]]:
-    """In every input, and below the highest rank also in one alone."""
+    """In every input, and below the highest rank also in some of them."""
     for rank in range(ladder.HIGHEST_RANK, 2, -1):
         for order in range(1, min(math.factorial(rank), VARIANTS)):
-            for only in [0] if rank == ladder.HIGHEST_RANK else [0, chance.randint(1, 3)]:
+            for only in [0] if rank == ladder.HIGHEST_RANK else [0, 1, chance.randint(2, 4)]:
                 shape = tuple(chance.choices([2, 3], k=rank))
                 yield Outline(shape, 0, 1, only, order).steps()

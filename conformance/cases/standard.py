@@ -70,7 +70,7 @@ _VALUE_SCENARIOS: list[
         "NaN of either sign, quiet or signalling, with small and large payloads.",
         FLOATS,
         FLOATS,
-        [FLOAT16, BFLOAT16, FLOAT32],
+        FLOATS,
     ),
     ("infinity", values.INFINITY, "Infinities among other values.", INEXACT, _MAIN, [FLOAT32]),
     ("special_mix", values.SPECIAL_MIX, "NaN, infinities and zeros.", INEXACT, _MAIN, _MAIN[::3]),

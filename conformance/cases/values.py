@@ -83,7 +83,9 @@ def rare_values(dtype: DType) -> list[tuple[Scalar, ...]]:
     """The sets of values that may be sprinkled among others. The first is empty."""
     if not dtype.is_inexact:
         return [(), (0,), (dtype.lowest, dtype.largest)]
-    return [(), (-0.0, 0.0), *((special, -0.0) for special in (math.nan, -math.inf, math.inf))]
+    odd_nan = nan_with(dtype, 1, is_negative=True) if dtype.kind == "float" else -math.nan
+    specials = math.nan, -math.inf, math.inf, odd_nan
+    return [(), (-0.0, 0.0), *((special, -0.0) for special in specials)]
 
 
 def at_any_size(
@@ -91,13 +93,13 @@ def at_any_size(
 ) -> list[Scalar]:
     """A pool that tells, however long the sums and products are, with some rare values in it."""
     if not dtype.is_inexact:
-        family = MIXED_WIDTHS if factors > 2 else family
+        family = MIXED_WIDTHS if factors > 2 else _SMALL_OR_WIDE if family is ORDINARY else family
     elif factors > 2 and (factors * dtype.unit_roundoff > 2**-8 or family is not ORDINARY):
         family = UNITS
     values = pool(telling(family, dtype, factors, terms), dtype, factors, terms, seed)
     # Many of them in one line would hide each other.
     times = max(POOL_SIZE // (4 * max(factors, terms, 2)), 1)
-    sprinkled = [dtype.cast(value) for value in rare] * times
+    sprinkled = [_cast(value, dtype) for value in rare] * times
     return values[: POOL_SIZE - len(sprinkled)] + sprinkled
 
 
@@ -182,6 +184,10 @@ def _odd_of_any_width(chance: random.Random, dtype: DType) -> int:
     return chance.getrandbits(chance.choice([3, 8 * dtype.size])) | 1
 
 
+def _small_or_wide(chance: random.Random, dtype: DType) -> int:
+    return chance.choice([_ordinary_integer, _odd_of_any_width])(chance, dtype)
+
+
 def _half_width(chance: random.Random, dtype: DType) -> int:
     half = 4 * dtype.size
     return chance.choice([1, 2, chance.getrandbits(half) | 1 << half - 1, 2**half - 1])
@@ -234,6 +240,7 @@ FULL_PRECISION = ValueFamily(_full_precision)
 NON_REAL = ValueFamily(lambda chance, _, reach: _signed(chance, chance.randint(1, int(2**reach))))
 EXTREME_INTEGERS = ValueFamily(_ordinary, _extreme_integer)
 MIXED_WIDTHS = ValueFamily(_ordinary, _odd_of_any_width)
+_SMALL_OR_WIDE = ValueFamily(_ordinary, _small_or_wide)
 HALF_WIDTH = ValueFamily(_ordinary, _half_width)
 BEYOND_DOUBLES = ValueFamily(_ordinary, _beyond_doubles, marked=lambda value, _: abs(value) > 2**27)
 NAN = _among_ordinary(_one_of(math.nan), 0.3, lambda part, _: math.isnan(part))

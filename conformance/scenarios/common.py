@@ -15,7 +15,7 @@ from opconform.spec.tensor import Tensor
 
 # Around the ends of int32 and int64, and numbers whose low 32 or 16 bits look harmless.
 WIDE_INTEGERS = (2**31 - 1, 2**31, 2**63 - 1, 2**32, 2**32 + 1, 2**16, 2**15, 2**62, 2**63 - 2)
-
+PAST_INT32 = (2**31, 2**32, 2**32 + 1)
 
 # Inside an axis of three, and the ends of int32 and int64 in both directions.
 EXTREME_BOUNDS = (1, 2**31 - 1, -(2**31), 2**31, -(2**31) - 1, 2**63 - 1, -(2**63))

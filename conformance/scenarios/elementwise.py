@@ -87,8 +87,8 @@ def any_shapes(make: Maker) -> Case:
 
 @suite.shaped
 def with_a_partner(make: Maker, shape: Shape) -> Case:
-    is_alike = make.boolean()
-    return in_either_order(make, shape, shape if is_alike else partner(make, shape))
+    form = make.integer(0, 2)
+    return in_either_order(make, shape, partner(make, shape) if form == 2 else [shape, (1,)][form])
 
 
 @suite.scenario(cases=16)

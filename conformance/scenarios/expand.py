@@ -7,6 +7,7 @@ from opconform.conformance.cases.maker import Maker
 from opconform.conformance.cases.suite import Suite
 from opconform.conformance.cases.values import rare_values
 from opconform.conformance.scenarios.common import (
+    PAST_INT32,
     beside,
     dense_shape,
     empty_shape,
@@ -67,6 +68,12 @@ def one_value(make: Maker) -> Case:
     times = make.with_length((2,) * make.integer(0, 1), make.choice([3, 33, 4100]))
     x = make.holding((1,) * len(times), [make.dtype.cast(value)])
     return make.case(x, expand_times=list(times))
+
+
+@suite.enumerated(only=["legacy_expand"])
+def empty_beside_wide(make: Maker) -> Case:
+    """x has no elements, so that an axis can be repeated more often than int32 can count."""
+    return call(make, (0, 1), [1, make.choice(PAST_INT32)])
 
 
 @suite.scenario(dtypes=[FLOAT32, INT32])

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from opconform.conformance.cases.maker import Maker
 from opconform.conformance.cases.suite import Suite
 from opconform.conformance.scenarios.common import (
+    PAST_INT32,
     beside,
     empty_shape,
     high_rank_shape,
@@ -63,6 +64,12 @@ def rank_zero(make: Maker) -> Case:
 def empty_axis(make: Maker) -> Case:
     """A length is 0."""
     return call(make, empty_shape(make))
+
+
+@suite.enumerated()
+def empty_beside_wide(make: Maker) -> Case:
+    """One length is 0, so that another can be past int32."""
+    return call(make, (0, make.choice(PAST_INT32)))
 
 
 @suite.scenario(cases=12)

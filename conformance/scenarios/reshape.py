@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from opconform.conformance.cases.maker import Maker
 from opconform.conformance.cases.suite import Suite
 from opconform.conformance.scenarios.common import (
+    PAST_INT32,
     beside,
     empty_shape,
     high_rank_shape,
@@ -102,7 +103,7 @@ def empty_copied(make: Maker) -> Case:
 @suite.enumerated()
 def empty_beside_wide(make: Maker) -> Case:
     """x has no elements, so that another length can be past int32."""
-    return call(make, (0, 2), [0, make.choice([2**31 - 1, 2**31, 2**32 + 1])])
+    return call(make, (0, 2), [0, make.choice(PAST_INT32)])
 
 
 @suite.scenario(cases=12)

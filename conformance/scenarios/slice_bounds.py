@@ -112,7 +112,8 @@ def end_to_end(make: Maker, length: int) -> Cut:
 
 def wide_stride(make: Maker, length: int) -> Cut:
     start, end, stride, _ = make.choice([forward, backward])(make, length)
-    return Cut(start, end, wide_integer(make, stride))
+    ends = [2**bits - 1 if stride > 0 else -(2**bits) for bits in (31, 63)]
+    return Cut(start, end, make.choice([*ends, *[wide_integer(make, stride)] * 2]))
 
 
 def nothing(make: Maker, length: int) -> Cut:

@@ -257,6 +257,7 @@ DOMAINS = {
     ("concat", "empty_patterns"): (lambda c: [bool(t.size) for t in c.x], 4 + 8 + 16 + 32),
     ("slice", "extreme_bounds"): (cuts, 7**2),
     ("reshape", "empty_beside_wide"): (lambda c: c.out, 3),
+    ("full", "empty_beside_wide"): (lambda c: c.out, 3),
     ("slice", "small_bounds"): (cuts, 5**2 + 7**2 + 9**2),
     ("reshape", "small_shapes"): (lambda c: (c.x.shape, c.shape), count_valid_reshapes()),
     ("full", "small_shapes"): (lambda c: (c.out, c.value), 12 * 2),

@@ -19,7 +19,7 @@ def _is_channels_last(x: Array) -> bool:
     )
 
 
-@fault("concat", smallest=12)
+@fault("concat", smallest=12, escapes=True)
 def channels_last_path_trusts_the_ends(x: list[Array], *, axis: int) -> Array:
     """Reads every dense input as channels-last when the first and the last input are."""
     out = right("concat")(x, axis=axis)

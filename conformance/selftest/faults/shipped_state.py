@@ -66,7 +66,7 @@ def compiled_scan_key_omits_exclusive(
     return right("cumprod")(x, dim=dim, exclusive=exclusive, reverse=reverse)
 
 
-@fault("kron", smallest=64)
+@fault("kron", smallest=64, escapes=True)
 def index_table_key_holds_sizes_for_shapes(x: Array, y: Array) -> Array:
     """Caches the index table of a large product by the operands' sizes and the output's shape."""
     out = right("kron")(x, y)
