@@ -1,7 +1,7 @@
 """What changed between two runs, cell by cell."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from opconform.reports.gaps import missing_shards, shard_of
@@ -146,11 +146,14 @@ def compare(old: Sequence[Results], new: Sequence[Results]) -> Diff:
     same_stream = len(seeds) == len(builds) == len(quick) == 1
     old_cells, new_cells = _cells(old_columns), _cells(new_columns)
     absent = {(c.about.backend, c.about.device) for c in new_columns if c.about.absent}
+    old_kinds = {(*i[:3], f.kind) for i, cell in old_cells.items() for f in cell.failures}
 
     diff = Diff(shared=len(old_cells.keys() & new_cells.keys()))
     for cell_id in sorted(old_cells | new_cells):
         change = Change(cell_id, old_cells.get(cell_id), new_cells.get(cell_id), same_stream)
-        if _is_regression(change, device_absent=cell_id[:2] in absent):
+        if len(builds) > 1 and change.old is None and _fails_as_before(change, old_kinds):
+            diff.others.append(change)
+        elif _is_regression(change, device_absent=cell_id[:2] in absent):
             diff.regressions.append(change)
         elif change.old is None:
             diff.added += 1
@@ -172,6 +175,10 @@ def compare(old: Sequence[Results], new: Sequence[Results]) -> Diff:
     new_gaps = [gap for gap in after.gaps if gap not in excused]
     if not any(map(_was_tried, new_cells.values())):
         new_gaps.append("It compared nothing.")
+    elif old_cells and not diff.shared:
+        new_gaps.append("It has no cell in common with the old one.")
+    elif len(quick) > 1 and any(run.header.selection.get("quick") for run in new):
+        new_gaps.append("It had --quick, and the old one did not.")
     diff.is_new_incomplete = bool(new_gaps)
     diff.gaps = [
         *(f"The old run is incomplete, so a regression may be older: {gap}" for gap in old_gaps),
@@ -184,9 +191,13 @@ def compare(old: Sequence[Results], new: Sequence[Results]) -> Diff:
         diff.notes.append("The releases of opconform differ, so counts of cases are not compared.")
     if len(quick) > 1:
         diff.notes.append("Not all runs had --quick, so they met different cases.")
-    if not diff.shared:
-        diff.notes.append("The runs have no cell in common.")
     return diff
+
+
+def _fails_as_before(change: Change, old_kinds: Collection[tuple[str, ...]]) -> bool:
+    """A later release has more scenarios, in which a defect that was already there shows too."""
+    kinds = [(*change.id[:3], failure.kind) for failure in change.new_failures]
+    return bool(kinds) and all(kind in old_kinds for kind in kinds)
 
 
 def _is_regression(change: Change, *, device_absent: bool) -> bool:

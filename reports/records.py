@@ -81,6 +81,7 @@ class Definition:
     call: str
     doc: str
     rules: dict[str, str]  # name to statement
+    lacks_large_cases: bool = False  # as a user's op does without a family or a `shaped` builder
 
 
 @dataclass
@@ -144,6 +145,7 @@ class Cell:
     returned: int = 0  # elements that came back. Only a huge cell leaves some unjudged.
     given_up: bool = False  # not run because of hangs or crashes in other cells
     code_files: Digests = field(default_factory=dict)  # first read during its calls
+    repeats_left_out: int = 0  # calls that would have looked for a race, if there had been time
 
 
 @dataclass

@@ -71,7 +71,16 @@ class Summary:
     def cautions(self) -> list[str]:
         """Sentences on what changes no verdict, yet calls for a look."""
         said = [_QUICK] * self.is_quick
+        if small := [
+            name for name, one in self.merged.definitions.items() if one.lacks_large_cases
+        ]:
+            said.append(f"No large tensors or races for {listed(small)}: {_GIVE_SHAPES}")
         for column in self.merged.columns:
+            if left_out := sum(cell.repeats_left_out for cell in column.cells.values()):
+                said.append(
+                    f"Too slow on {column.name}: {counted(left_out, 'call')} that look for races "
+                    "did not fit in --timeout."
+                )
             if unsteady := [cell for cell in column.cells.values() if cell.nondeterministic]:
                 cases = counted(sum(cell.nondeterministic for cell in unsteady), "case")
                 said.append(
@@ -100,6 +109,7 @@ class Summary:
 
 
 _QUICK = "Small cases only: --quick leaves out tiles, long axes, large tensors and races."
+_GIVE_SHAPES = "a family gives an op those, and so does a `shaped` scenario."
 _PREDICATES: dict[Verdict, tuple[str, str]] = {
     "error": ("hit a harness error", "hit a harness error"),
     "known": ("other is a known failure", "others are known failures"),

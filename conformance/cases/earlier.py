@@ -47,8 +47,8 @@ def other_layout(twin: Twin) -> Case | None:
     return _outlined(twin, outline._replace(layout=layout))
 
 
-def other_dtype(dtypes: Sequence[DType], twin: Twin) -> Case | None:
-    return _with_same_attributes(twin, twin.built(twin.steps, twin.make.choice(dtypes)))
+def in_dtype(dtype: DType, twin: Twin) -> Case | None:
+    return _with_same_attributes(twin, twin.built(twin.steps, dtype))
 
 
 def other_attribute(twin: Twin) -> Case | None:

@@ -83,9 +83,11 @@ def _earlier(kernel: Kernel, number: int, value: Any) -> Case:
 
 
 def tensor_from_json(value: Any) -> Tensor:
-    forms = [(("pool", "seed"), _dealt), (("tile",), _tiled)]
-    given = [form for form in forms if isinstance(value, dict) and form[0][0] in value]
-    values, read = given[0] if given else (("data",), _listed)
+    values, read = ["data"], _listed
+    if isinstance(value, dict) and "pool" in value:
+        values, read = ["pool", "seed"], _dealt
+    elif isinstance(value, dict) and "tile" in value:
+        values, read = ["tile"], _tiled
     require_keys(value, ("dtype", "shape", *values), ("layout", "lod"))
     dtype = dtype_named(_text(value["dtype"]))
     with at("shape"):

@@ -40,10 +40,11 @@ def windows(tensor: Tensor) -> Tensor:
 def shared(tensor: Tensor, storage: list[Scalar], start: int, is_transposed: bool) -> Tensor:
     """It takes the values that the storage has from a start on, and adds the rest to it."""
     storage += list(tensor.data)[len(storage) - start :]
-    order, places = list(range(tensor.rank)), np.arange(start, start + tensor.size)
+    tensor.layout, places = f"shared:{start}", np.arange(start, start + tensor.size)
     if is_transposed and tensor.rank > 1:
-        order[-2:] = order[-1], order[-2]
+        *leading, rows, columns = range(tensor.rank)
+        order = [*leading, columns, rows]
+        tensor.layout += "".join(f",{axis}" for axis in order)
         places = places.reshape([tensor.shape[axis] for axis in order]).transpose(order)
-    tensor.layout = f"shared:{','.join(map(str, [start, *order * (order != sorted(order))]))}"
     tensor.data = [storage[place] for place in places.ravel().tolist()]
     return tensor

@@ -34,7 +34,7 @@ class Scenario:
     accumulate: DType | None = None
     repeated: bool = False  # the call follows one with the same shapes and other values
     change: "Callable[[Twin], Case | None] | None" = None  # gives a call to make just before
-    other_dtypes: Collection[DType] = ()  # that such a call may have
+    earlier_dtype: DType | None = None  # of that call, if it is not the cell's
     calls: int = 1  # of each case
     rule: str | None = None  # the name of the rule that every case breaks
     shows: Callable[[Case], bool] | None = None  # whether a generated case is worth running

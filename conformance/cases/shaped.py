@@ -18,7 +18,7 @@ from opconform.conformance.cases.maker import Maker
 from opconform.conformance.cases.outline import Outline, ShapedBuilder, following_outline
 from opconform.conformance.cases.scenario import Scenario, Starts
 from opconform.spec.case import Case
-from opconform.spec.dtypes import ALL, FLOAT16, FLOAT32, FLOAT64, INT32, DType
+from opconform.spec.dtypes import ALL, BFLOAT16, FLOAT16, FLOAT32, FLOAT64, INT32, DType
 from opconform.spec.kernel import Kernel
 from opconform.spec.members import flattened
 from opconform.spec.tensor import CONTIGUOUS, LAYOUTS
@@ -57,10 +57,16 @@ def shaped_scenarios(kernel: Kernel, shaped: ShapedBuilder) -> Iterator[Scenario
     yield after("rank", earlier.other_rank)
     if kernel.attributes:
         yield after("attribute", earlier.other_attribute)
-    if others := [dtype for dtype in (FLOAT64, INT32, FLOAT16) if dtype in kernel.dtypes]:
-        in_other_dtype = after("dtype", partial(earlier.other_dtype, others))
-        whole = values.SMALL_INTEGERS  # which an attribute may hold in either dtype
-        yield replace(in_other_dtype, possible=[FLOAT32], other_dtypes=others, values=whole)
+    for other in (one for one in (FLOAT64, FLOAT16, BFLOAT16, INT32) if one in kernel.dtypes):
+        about = f"The call follows one in {other}, which has other values."
+        starts = partial(_each_size, [*ladder.SMALL, *[*ladder.PLANNED] * 2, ladder.TILES[0]], 1)
+        yield replace(
+            scenario(f"after_{other}", about, starts),
+            change=partial(earlier.in_dtype, other),
+            possible=[FLOAT32],
+            earlier_dtype=other,
+            values=values.SMALL_INTEGERS,  # which an attribute may hold in either dtype
+        )
     if not kernel.inputs:
         return
     yield after("layout", earlier.other_layout, OWN_STORAGE)

@@ -44,7 +44,7 @@ def refuse_to_overwrite(reports: Sequence[Path], results: Path | None = None) ->
     if results and has_content(results) and not holds_results(results):
         raise UsageError(f"{results} is not a results file, and would be overwritten")
     for path in reports:
-        if has_content(path) and not _is_report(path):
+        if has_content(path) and not _is_report(path) and not _is_step_summary(path):
             raise UsageError(f"{path} is not a report, and would be overwritten")
 
 
@@ -62,6 +62,11 @@ def _is_report(path: Path) -> bool:
         return True
     with writing(path), path.open("rb") as file:
         return file.read(64).startswith(_REPORT_OPENINGS)
+
+
+def _is_step_summary(path: Path) -> bool:
+    """Of GitHub Actions, to which each command of a step adds its part."""
+    return str(path) == os.environ.get("GITHUB_STEP_SUMMARY")
 
 
 def has_content(path: Path) -> bool:
@@ -112,6 +117,8 @@ def write_file(path: Path, text: str) -> None:
     """Replace a file whole, so that an interruption loses nothing that it held."""
     content = text.encode(errors="backslashreplace")
     with writing(path):
+        if _is_step_summary(path) and has_content(path):
+            content = path.read_bytes() + b"\n" + content
         is_special = path.is_symlink() or (path.exists() and not path.is_file())  # as /dev/stdout
         if is_special or not os.access(path.parent, os.W_OK):
             path.write_bytes(content)

@@ -29,7 +29,7 @@ _OPTIONS = {
     "invalid": Shared(
         bool, "Whether to test the rejection of invalid input.", flag="--invalid/--no-invalid"
     ),
-    "huge": Shared(bool, "Add the scenarios with more than 2^31 elements."),
+    "huge": Shared(bool, "Add tensors of more than 2^31 elements, and indices past 2^24."),
     "quick": Shared(bool, "Small cases only.", flag="--quick/--no-quick"),
     "precision": Shared(str, "standard, fast_math, stepwise or narrow_sums.", "NAME"),
     "op": Shared(_NAMES, "A file or module that defines kernels of your own.", "FILE.py"),

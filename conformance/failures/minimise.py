@@ -71,6 +71,9 @@ class Minimiser:
         alone = next(
             filter(None, (self._alone(found, one) for one in self._forms(found, smaller))), None
         )
+        if alone and alone.trial.case.calls > 1 and alone.judgement.call_number == 1:
+            once = alone.trial._replace(case=replace(alone.trial.case, calls=1))
+            alone = self._alone(found, once) or alone
         again = alone or self._after_earlier_calls(found)
         found, repeats = again or found, again is not None
         failure = failure_record(found, None if is_chance else judge)

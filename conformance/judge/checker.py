@@ -1,6 +1,7 @@
 """Puts cases to a backend on a device, and judges the replies."""
 
 import math
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import starmap
@@ -16,11 +17,13 @@ from opconform.conformance.judge.judgement import Judgement
 from opconform.conformance.worker.call import Caller
 from opconform.conformance.worker.messages import Call, Reply, Request, Symptom
 from opconform.conformance.worker.worker import Limits, Loss, Worker
+from opconform.spec.case import Case
 from opconform.spec.members import flattened
 from opconform.spec.rules import Rule
 
 LOSSES = ("crash", "hang", "memory")  # the kinds of failure that cost a worker
 _BATCHED = 1000  # elements. A larger case gains nothing from a batch.
+_REPEATS_AT_A_TIME = 11
 _NOTICEABLE = 2**27  # bytes
 
 
@@ -37,19 +40,26 @@ class Checker:
         return self._once(trials)
 
     def _repeatedly(self, trial: Trial) -> Judgement:
-        """Equal bytes need no judging. Others do, since a sum may come in any order."""
+        """Equal bytes need no judging. Others do, since a sum may come in any order.
+
+        A slow kernel is repeated only for as long as one call may take.
+        """
         (first,) = self._once([trial])
         if first.symptoms or first.excluded:
             return first
-        requests = [structs.replace(request(trial), before=())] * (trial.case.calls - 1)
-        replies = self.worker.map(self.device, Caller.call_again, requests, self._for(requests))
-        for number, reply in enumerate(replies, 2):
-            if reply == Reply(first.returned, []):
-                continue
-            first.varies, judgement = True, self.judged(trial, reply)
-            if judgement.symptoms:
-                judgement.varies, judgement.call_number = True, number
-                return judgement
+        again, left = structs.replace(request(trial), before=()), trial.case.calls - 1
+        limits, deadline = self._for([again]), time.monotonic() + self.limits.seconds
+        while left and time.monotonic() < deadline:
+            requests = [again] * min(left, _REPEATS_AT_A_TIME)
+            for reply in self.worker.map(self.device, Caller.call_again, requests, limits):
+                left -= 1
+                if reply == Reply(first.returned, []):
+                    continue
+                first.varies, judgement = True, self.judged(trial, reply)
+                if judgement.symptoms:
+                    judgement.varies, judgement.call_number = True, trial.case.calls - left
+                    return judgement
+        first.repeats_left_out = left
         return first
 
     def _for(self, requests: Sequence[Request]) -> Limits:
@@ -111,10 +121,16 @@ def _bytes_in(request: Request) -> int:
     return inputs + sum(request.output_bytes)
 
 
+def _call_before(case: Case, earlier: Case) -> Call:
+    inputs = pack_inputs(case.kernel.inputs, earlier.inputs)
+    dtype = earlier.dtype.name if earlier.dtype else None
+    return Call(inputs, earlier.attrs, dtype, is_checked=earlier.inputs is case.previous)
+
+
 def request(trial: Trial) -> Request:
     case, expected = trial.case, trial.expected
     formulas = [] if isinstance(expected, Rule) else flattened(expected)
     sizes = [math.prod(formula.shape) * formula.dtype.size for formula in formulas]
     names = case.kernel.inputs
-    before = [Call(pack_inputs(names, one.inputs), one.attrs) for one in case.calls_before()]
+    before = [_call_before(case, one) for one in case.calls_before()]
     return Request(case.kernel.name, pack_inputs(names, case.inputs), case.attrs, sizes, before)

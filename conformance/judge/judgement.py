@@ -15,6 +15,7 @@ class Judgement:
     signal: str | None = None
     stderr: str = ""
     varies: bool = False  # whether a case that is called many times gave different results
+    repeats_left_out: int = 0  # of such a case, for lack of time
     call_number: int = 1  # of the call that this is about
 
     @property

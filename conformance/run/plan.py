@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 import opconform
+from opconform.conformance.cases.suite import scenarios_of
 from opconform.conformance.run.executors import Executor
 from opconform.conformance.run.fingerprints import build_digest, conditions_of, op_files
 from opconform.conformance.run.known.entries import entries_for
@@ -17,7 +18,7 @@ from opconform.conformance.run.subject import Subject
 from opconform.conformance.worker.code_files import digest_of
 from opconform.reports.records import CellId, Definition, Header
 from opconform.spec.errors import UsageError, unknown
-from opconform.spec.kernel import SPEC_VERSION
+from opconform.spec.kernel import SPEC_VERSION, Kernel
 from opconform.spec.registry import kernel_named
 
 
@@ -37,7 +38,7 @@ def plan(options: Options, executor: Executor) -> Plan:
         subject.probe_cells = probe_cells_of(subject, unsharded)
     cells = [(subject, subject.cell_id(recipe)) for subject in subjects for recipe in recipes]
     header = header_of(options, subjects, [cell_id for _, cell_id in cells])
-    header.plan = digest_of(*map(str, unsharded))
+    header.plan = digest_of(*map(str, unsharded), *["quick"] * options.quick)
     if options.is_resumable:
         header.conditions, header.code_files = conditions_of(options), op_files(options)
         for subject in subjects:
@@ -54,13 +55,16 @@ def header_of(options: Options, subjects: Sequence[Subject], cells: Sequence[Cel
         opconform.__version__,
         options.selection(),
         [subject.column for subject in subjects],
-        {
-            k.name: Definition(k.call, k.doc, {r.name: r.statement for r in k.rules})
-            for k in kernels
-        },
+        {kernel.name: _definition(kernel) for kernel in kernels},
         len(cells),
         build=build_digest(),
     )
+
+
+def _definition(kernel: Kernel) -> Definition:
+    rules = {rule.name: rule.statement for rule in kernel.rules}
+    has_large = any(scenario.order == "covering" for scenario in scenarios_of(kernel).values())
+    return Definition(kernel.call, kernel.doc, rules, lacks_large_cases=not has_large)
 
 
 def subjects_of(options: Options, executor: Executor) -> list[Subject]:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from opconform.conformance.cases.scenario import Trial
 from opconform.conformance.run.cell import run_cell
+from opconform.conformance.run.selection import recipe_of
 from opconform.conformance.run.session import Session
 from opconform.conformance.run.subject import Subject
 from opconform.conformance.run.tally import Judged, Tally
@@ -50,12 +51,20 @@ def replay(session: Session, cells: StoredCells) -> Iterator[Cell | Footer]:
     started = time.monotonic()
     for cell_id, (subject, cases) in cells.items():
         if None in cases:
-            yield run_cell(session, subject, cell_id)
+            yield _run_again(session, subject, cell_id)
         elif trials := list(_trials(filter(None, cases))):
             yield subject.obstacle(cell_id, []) or _replayed(session, subject, cell_id, trials)
         else:
             yield Cell(cell_id, "not_run", reason="the spec leaves this case unspecified")
     yield Footer(round(time.monotonic() - started, 2))
+
+
+def _run_again(session: Session, subject: Subject, cell_id: CellId) -> Cell:
+    cell = run_cell(session, subject, cell_id)
+    if cell.verdict == "pass" and recipe_of(cell_id).scenario.order != "huge":
+        cell.verdict = "not_run"
+        cell.reason = "its failure never repeated, so only the whole run can show it to be mended"
+    return cell
 
 
 def _trials(cases: Iterable[Case]) -> Iterator[Trial]:

@@ -59,6 +59,7 @@ class Tally:
             return
         cell.cases += judgement.compared
         cell.nondeterministic += judgement.varies
+        cell.repeats_left_out += judgement.repeats_left_out
         cell.returned += judgement.counts.returned
         cell.elements += judgement.counts.judged
         cell.inconclusive += judgement.counts.inconclusive

@@ -55,12 +55,15 @@ class Caller:
                 return Reply(None, excluded=reason)
             earlier = as_returned = None
             for call in request.before:
-                if reason := self._exclusion(kernel, *call) or self._lacking(kernel, call.inputs):
+                reason = call.dtype and self.backend.unsupported(kernel, call.dtype)
+                if reason := reason or self._exclusion(kernel, call.inputs, call.attrs):
                     return Reply(None, excluded=reason)
-                earlier, as_returned = self._call(kernel, *call, output_sizes, symptoms)
+                own: list[Symptom] = symptoms if call.is_checked else []
+                earlier, as_returned = self._call(
+                    kernel, call.inputs, call.attrs, output_sizes, own
+                )
                 if self.is_spoilt:
-                    return Reply(None, symptoms)
-                symptoms.clear()  # the cells of such a call report them
+                    return Reply(None, own)
             _, returned = self._call(kernel, inputs, attrs, output_sizes, symptoms)
             if returned is not None and as_returned and self._fetch(earlier, []) != as_returned:
                 symptoms.append(
@@ -108,11 +111,6 @@ class Caller:
             Placed(arrays[places[n]], storage, content) if n in places else self.place(packed)
             for n, packed in enumerate(inputs)
         ]
-
-    def _lacking(self, kernel: str, inputs: PackedInputs) -> str | None:
-        """An earlier call may have another dtype than its cell."""
-        dtypes = [packed.dtype for packed in flattened(inputs)[:1]]
-        return self.backend.unsupported(kernel, dtypes[0]) if dtypes else None
 
     def _exclusion(self, kernel: str, inputs: PackedInputs, attrs: dict[str, Any]) -> str | None:
         sent = flattened(inputs)
@@ -198,8 +196,13 @@ class Caller:
             shapes = f"from {list(sent.shape)} to {list(now.shape)}"
             return f"the call changed its input {{}}: its shape went {shapes}"
         if (now.dtype, now.content) != (sent.dtype, sent.content):
+            if array is storage and self._comes_back_as(sent) == now:
+                return None  # a conversion quieted a signalling NaN, which any may do
             return "the call changed its input {}"
         return None if is_kept else "the call wrote to the memory around {}"
+
+    def _comes_back_as(self, sent: Packed) -> Packed:
+        return pack_array(self.backend.to_numpy(self.place(sent).array))
 
 
 def _form_of(array: Array) -> object:

@@ -107,11 +107,16 @@ class CodeWatch:
 
     @contextmanager
     def watching(self) -> Iterator[None]:
-        self._is_on, os.environ.__class__ = True, self._watched_environ
+        self._switch(True, self._watched_environ)
         try:
             yield
         finally:
-            self._is_on, os.environ.__class__ = False, self._plain_environ
+            self._switch(False, self._plain_environ)
+
+    def _switch(self, is_on: bool, environ: Any) -> None:
+        self._is_on, os.environ.__class__ = is_on, environ
+        if os.supports_bytes_environ:
+            os.environb.__class__ = environ
 
     def add_packages_of(self, backend: Backend) -> None:
         """They count even if they are installed, or were imported before the watch began."""
@@ -175,7 +180,7 @@ def _telling(environ: Any, tell: Callable[[str], None]) -> Any:
 
     class Telling(environ):  # type: ignore[misc]
         def __getitem__(self, name: str) -> Any:
-            tell(str(name))
+            tell(os.fsdecode(name))
             return super().__getitem__(name)
 
         def __iter__(self) -> Any:

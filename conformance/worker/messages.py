@@ -23,8 +23,12 @@ class Symptom(NamedTuple):
 
 
 class Call(NamedTuple):
+    """One that comes before a case, and may have another dtype than its cell."""
+
     inputs: PackedInputs
     attrs: dict[str, Any]
+    dtype: str | None
+    is_checked: bool  # whether its symptoms count. Those of other calls have cells of their own.
 
 
 class Request(Struct, frozen=True):
@@ -32,7 +36,7 @@ class Request(Struct, frozen=True):
     inputs: PackedInputs
     attrs: dict[str, Any]
     output_bytes: Sequence[int]  # of each expected output, so that blocks of its size are dirtied
-    before: Sequence[Call] = ()  # to make first, only for the state that they leave
+    before: Sequence[Call] = ()
 
 
 class Batch(NamedTuple):

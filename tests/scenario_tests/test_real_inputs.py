@@ -114,7 +114,7 @@ def facets(case):
 def test_the_call_before_differs_in_one_thing(kernel, what):
     # Another rank is another shape, and has other axes to name.
     may_differ = {what, "size", "attribute"} if what == "rank" else {what}
-    trials = planned(kernel, f"after_other_{what}")
+    trials = planned(kernel, "after_float64" if what == "dtype" else f"after_other_{what}")
     assert len(trials) >= 10
     for case, *_ in trials:
         now, (before,) = facets(case), map(facets, case.earlier)
@@ -133,7 +133,7 @@ def test_nans_have_both_signs_and_small_payloads(dtype):
 
 
 @pytest.mark.parametrize(
-    "name", ["nan_payloads", "layout_shared", "layout_large", "after_other_dtype", "races"]
+    "name", ["nan_payloads", "layout_shared", "layout_large", "after_int32", "races"]
 )
 def test_a_case_file_holds_the_very_bytes_in_little_room(name):
     for trial in planned("multiply", name):

@@ -7,7 +7,7 @@ import pytest
 RESULTS = "opconform-out/results.jsonl"
 STATE = "state = f.__dict__\nout = np.kron(x, y)\n"
 WRONG_IF = {
-    "after_other_dtype": "state.get('dtype', x.dtype) != x.dtype",
+    "after_float64": "state.get('dtype', x.dtype) != x.dtype",
     "after_other_layout": "state.get('shape') == x.shape and state['strides'] != x.strides",
     "random": "state.get('calls', 0) >= 5",
     "races": "state.get('calls', 0) % 37 == 36",
@@ -54,3 +54,78 @@ def test_quick_says_so_and_leaves_large_cases_out(user):
     user.define("return np.kron(x, y) if x.size <= 2000 else None")
     ran = user.quick("--quick", selection=["--dtype=float32"])
     assert ran.status == 0 and "quick" in ran.out
+
+
+def test_only_selected_dtypes_come_before_a_call(user):
+    user.define("assert x.dtype.name in ('float32', 'float16')\nreturn np.kron(x, y)")
+    user.quick(selection=["--scenario=after_*[0-9]", "--dtype=float32,float16"])
+    assert [cell.id.scenario for cell in user.cells()] == ["after_float16"]
+
+
+def test_a_call_that_only_raises_the_first_time_fails(user):
+    user.define(
+        f"{STATE}is_new, state['shapes'] = state.get('shapes') != out.shape, out.shape\n"
+        "assert not is_new\nreturn out"
+    )
+    assert user.quick(selection=["--scenario=same_shapes", "--dtype=float32"]).status == 1
+
+
+def test_a_fault_of_size_is_not_called_a_race(user):
+    user.define("out = np.kron(x, y)\nreturn out + 1 if out.size > 5000 else out")
+    ran = user.quick(selection=["--scenario=races", "--dtype=float32"])
+    assert ran.status == 1 and "calls" not in user.cells()[0].failures[0].case
+
+
+def test_repeats_that_do_not_fit_in_the_timeout_are_counted(user):
+    user.define("time.sleep(0.01)\nreturn np.kron(x, y)")
+    ran = user.quick("--timeout=0.1", selection=["--scenario=races", "--dtype=float32"])
+    (cell,) = user.cells()
+    assert cell.repeats_left_out >= 88 * cell.cases > 0
+    assert f"{cell.repeats_left_out} calls that look for races" in ran.out
+
+
+def test_a_failure_that_never_repeated_does_not_replay_green(user):
+    user.define("if not os.path.exists('once'):\n    os.mkdir('once')\n    return x[()] * 0 + 9\n"
+                "return np.kron(x, y)")  # fmt: skip
+    assert user.check("mine.py:f").status == 1 and not user.cells()[0].failures[0].repeats
+    ran = user.cli("replay", RESULTS, "--impl=mine.py:f", "--out=again.jsonl")
+    assert ran.status == 2 and "never repeated" in ran.out + ran.err
+
+
+BACKENDS = """
+import os
+import numpy as np
+import opconform
+
+def full(*, shape, value, dtype):
+    return np.full(shape, value, dtype) if dtype == "float32" else os.abort()
+
+class Narrow(opconform.NumpyArrays):
+    name, kernels = "narrow", {"full": full}
+
+    def unsupported(self, kernel, dtype):
+        return None if dtype == "float32" else "float32 only"
+
+class Quieting(opconform.Backend):
+    name, kernels = "quieting", {"kron": np.kron}
+
+    def from_numpy(self, array, device):
+        return array.astype(float).astype(array.dtype)
+
+    def to_numpy(self, array):
+        return np.asarray(array)
+"""
+
+
+@pytest.mark.parametrize(
+    ("backend", "selection"),
+    [
+        ("Narrow", ["--kernel=full", "--scenario=random,after_float64"]),
+        ("Quieting", ["--kernel=kron", "--scenario=nan_payloads"]),
+    ],
+)
+def test_a_correct_backend_is_not_blamed(user, backend, selection):
+    user.write("ours.py", BACKENDS)
+    assert (
+        user.cli("run", f"--backend=ours.py:{backend}", *selection, "--dtype=float32").status == 0
+    )
