@@ -71,9 +71,8 @@ class Summary:
     def cautions(self) -> list[str]:
         """Sentences on what changes no verdict, yet calls for a look."""
         said = [_QUICK] * self.is_quick
-        if small := [
-            name for name, one in self.merged.definitions.items() if one.lacks_large_cases
-        ]:
+        definitions = self.merged.definitions
+        if small := [name for name, one in definitions.items() if one.lacks_large_cases]:
             said.append(f"No large tensors or races for {listed(small)}: {_GIVE_SHAPES}")
         for column in self.merged.columns:
             if left_out := sum(cell.repeats_left_out for cell in column.cells.values()):

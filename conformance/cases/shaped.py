@@ -69,6 +69,9 @@ def shaped_scenarios(kernel: Kernel, shaped: ShapedBuilder) -> Iterator[Scenario
         )
     if not kernel.inputs:
         return
+    about = "A large call follows one with the same shapes and other values."
+    starts = partial(_each_size, [*ladder.PLANNED, ladder.TILES[0]], 3)
+    yield replace(scenario("after_other_values", about, starts), repeated=True)
     yield after("layout", earlier.other_layout, OWN_STORAGE)
 
     def laid_out(name: str, about: str, starts: Starts, layouts: Sequence[str]) -> Scenario:

@@ -62,8 +62,8 @@ def replay(session: Session, cells: StoredCells) -> Iterator[Cell | Footer]:
 def _run_again(session: Session, subject: Subject, cell_id: CellId) -> Cell:
     cell = run_cell(session, subject, cell_id)
     if cell.verdict == "pass" and recipe_of(cell_id).scenario.order != "huge":
-        cell.verdict = "not_run"
-        cell.reason = "its failure never repeated, so only the whole run can show it to be mended"
+        reason = "the failure never repeated, so only the whole run can show it to be mended"
+        return Cell(cell_id, "not_run", reason=reason)
     return cell
 
 

@@ -39,11 +39,7 @@ def selected_recipes(options: Options) -> list[Recipe]:
                 continue
             if options.quick and not scenario.is_small:
                 continue
-            if (
-                not is_named
-                and scenario.earlier_dtype
-                and scenario.earlier_dtype.name not in dtypes
-            ):
+            if not is_named and (other := scenario.earlier_dtype) and other.name not in dtypes:
                 continue  # a kernel that was not written for a dtype must not be called with it
             possible = [dtype for dtype in kernel.dtypes if dtype in scenario.possible]
             possible.sort(key=lambda dtype: dtype is not FLOAT32)

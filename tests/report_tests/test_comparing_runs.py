@@ -35,6 +35,15 @@ def test_a_failing_cell_that_now_also_crashes_is_a_regression():
     assert (change.transition, change.why) == ("fails in a new way", "crash: killed by SIGSEGV")
 
 
+def test_an_old_defect_in_a_new_release_s_cell_is_no_regression():
+    old, new = run(cell("int8", "fail")), run(cell("int8", "fail"), cell("int16", "fail"))
+    assert lists_of(compare(old, new)) == "r"
+    new.header.build = "later"
+    assert lists_of(compare(old, new)) == "o"
+    new.cells[-1].failures.append(other_failure("crash", "killed by SIGSEGV"))
+    assert lists_of(compare(old, new)) == "r"
+
+
 def test_a_machine_without_the_device_is_no_regression():
     absent = run(cell("int8", "not_run"), columns=[Column("numpy", "cpu", absent="gone")])
     assert lists_of(compare(run(cell("int8")), absent)) == "d"

@@ -126,6 +126,5 @@ class Quieting(opconform.Backend):
 )
 def test_a_correct_backend_is_not_blamed(user, backend, selection):
     user.write("ours.py", BACKENDS)
-    assert (
-        user.cli("run", f"--backend=ours.py:{backend}", *selection, "--dtype=float32").status == 0
-    )
+    ran = user.cli("run", f"--backend=ours.py:{backend}", *selection, "--dtype=float32")
+    assert ran.status == 0

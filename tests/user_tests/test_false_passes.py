@@ -90,6 +90,10 @@ def test_diff_gates_on_worse_cells_and_on_runs_that_lack_some(user):
     assert "is incomplete" in user.cli("diff", "good.jsonl", "shards").refusal()
     user.quick("--dtype=int8", "--shard=2/2", "--out=shards/2.jsonl")
     assert user.cli("diff", "good.jsonl", "shards").status == 0
+    user.quick("--dtype=int8", "--quick", "--out=quick.jsonl")
+    assert user.cli("diff", "good.jsonl", "quick.jsonl").status == 2
+    user.quick("--out=apart.jsonl", selection=["--dtype=int16", "--scenario=random"])
+    assert user.cli("diff", "good.jsonl", "apart.jsonl").status == 2
 
 
 def test_excluded_cases_show_in_the_summary(user):

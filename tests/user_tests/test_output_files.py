@@ -148,3 +148,11 @@ def test_a_function_that_changes_folder_moves_none_of_our_files(user):
     user.write("mine.py", Path("mine.py").read_text() + "os.chdir('below')\n")
     assert user.quick(*OUTPUTS).status == 0
     assert user.cells("r.jsonl") and os.listdir("below") == ["scale.txt"]
+
+
+def test_markdown_is_added_to_the_summary_of_a_step(user, monkeypatch):
+    user.check("my.py:kron")
+    summary = user.write("summary", "Built.\n")
+    monkeypatch.setenv("GITHUB_STEP_SUMMARY", "summary")
+    assert user.cli("report", "opconform-out/results.jsonl", "--markdown=summary").status == 0
+    assert summary.read_text().startswith("Built.\n") and "compared cell" in summary.read_text()

@@ -71,7 +71,9 @@ def test_the_file_of_an_op(user):
     assert "a change in op.py" in user.process(*command).out
 
 
-@pytest.mark.parametrize("read", ["os.getenv('SCALE', 1)", "dict(os.environ).get('SCALE', 1)"])
+@pytest.mark.parametrize(
+    "read", ["os.getenv('SCALE', 1)", "dict(os.environ).get('SCALE', 1)", "os.getenvb(b'SCALE', 1)"]
+)
 def test_an_environment_variable_that_the_function_reads(user, monkeypatch, read):
     monkeypatch.setenv("SOME_SECRET", "1234")
     user.define(f"{RIGHT} * int({read})")
