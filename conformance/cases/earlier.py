@@ -4,7 +4,7 @@ Whatever a kernel keeps under a key that leaves that thing out is then stale.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import TypeAlias
 
@@ -21,7 +21,11 @@ _NEARBY = (1, -1, 2, -2)
 
 
 def other_size(twin: Twin) -> Case | None:
-    """Larger, smaller, or as many elements in another shape."""
+    """Larger, smaller, or as many elements in another shape. Or only a later input differs."""
+    kernel = twin.case.kernel
+    has_free_inputs = len(flattened(twin.case.inputs)) > 1 and not kernel.gradient
+    if has_free_inputs and twin.make.boolean() and (other := _other_later_input(twin)):
+        return other
     shape = Outline.of(twin.steps).shape
     axis = -1 - twin.make.integer(0, len(shape) - 1)
     length = shape[axis]
@@ -52,8 +56,21 @@ def in_dtype(dtype: DType, twin: Twin) -> Case | None:
 
 
 def other_attribute(twin: Twin) -> Case | None:
-    """The builder's own decisions are changed in turn, until one changes a single attribute."""
-    case, steps = twin.case, twin.steps
+    attrs = twin.case.attrs
+    return next(
+        (one for one in _neighbours(twin) if sum(one.attrs[n] != attrs[n] for n in attrs) == 1),
+        None,
+    )
+
+
+def _other_later_input(twin: Twin) -> Case | None:
+    alike = (one for one in _neighbours(twin) if one.attrs == twin.case.attrs)
+    return next((one for one in alike if _shapes(one) != _shapes(twin.case)), None)
+
+
+def _neighbours(twin: Twin) -> Iterator[Case]:
+    """The builder's own decisions are changed in turn. The first input keeps its shape."""
+    steps = twin.steps
     places = range(OUTLINE_STEPS, len(steps))
     first = twin.make.integer(0, max(len(places) - 1, 0))
     changed = [
@@ -62,15 +79,12 @@ def other_attribute(twin: Twin) -> Case | None:
         for shift in _NEARBY
         if steps[place] + shift >= 0
     ]
-    for other in filter(None, map(twin.built, [*changed, steps])):
-        differing = [name for name in case.attrs if other.attrs[name] != case.attrs[name]]
-        if len(differing) == 1 and _first_shape(other) == _first_shape(case):
-            return other
-    return None
+    built = filter(None, map(twin.built, [*changed, steps]))
+    return (other for other in built if _shapes(other)[:1] == _shapes(twin.case)[:1])
 
 
-def _first_shape(case: Case) -> list[Shape]:
-    return [tensor.shape for tensor in flattened(case.inputs)[:1]]
+def _shapes(case: Case) -> list[Shape]:
+    return [tensor.shape for tensor in flattened(case.inputs)]
 
 
 def _reshaped(twin: Twin, shapes: Sequence[Shape]) -> Case | None:

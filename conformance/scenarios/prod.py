@@ -233,8 +233,8 @@ def negative_dims(make: Maker) -> Case:
 @suite.scenario()
 def unsorted_dims(make: Maker) -> Case:
     """dims is in descending order."""
-    shape = make.shape((2, 4), (1, 3), 18)
-    dims = make.sample(range(len(shape)), make.integer(2, len(shape)))
+    shape = tuple(make.sample((1, 2, 3, 2), make.choice([2, 3, 3, 4, 4])))
+    dims = make.sample(range(len(shape)), make.choice([2, make.integer(2, len(shape))]))
     return call(make, shape, over(make, sorted(dims, reverse=True)))
 
 

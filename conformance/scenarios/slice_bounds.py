@@ -113,7 +113,8 @@ def end_to_end(make: Maker, length: int) -> Cut:
 def wide_stride(make: Maker, length: int) -> Cut:
     start, end, stride, _ = make.choice([forward, backward])(make, length)
     ends = [2**bits - 1 if stride > 0 else -(2**bits) for bits in (31, 63)]
-    return Cut(start, end, make.choice([*ends, *[wide_integer(make, stride)] * 2]))
+    one_if_narrowed = 2**32 + 1 if stride > 0 else -(2**32) - 1
+    return Cut(start, end, make.choice([*ends, one_if_narrowed, wide_integer(make, stride)]))
 
 
 def nothing(make: Maker, length: int) -> Cut:

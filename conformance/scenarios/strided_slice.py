@@ -97,7 +97,7 @@ def end_minus_one(make: Maker) -> Case:
     return cut_with(make, cuts.end_minus_one)
 
 
-@suite.scenario()
+@suite.scenario(cases=120)
 def beyond_the_ends(make: Maker) -> Case:
     """A bound lies outside its axis."""
     return cut_with(make, cuts.beyond_the_ends)
@@ -109,10 +109,12 @@ def wide_bounds(make: Maker) -> Case:
     return cut_with(make, cuts.wide_bounds)
 
 
-@suite.scenario(cases=40)
+@suite.scenario(cases=80)
 def wide_stride(make: Maker) -> Case:
     """A stride is near the limits of int32 or int64."""
-    return cut_with(make, cuts.wide_stride)
+    shape = make.shape((1, 3), make.choice([(3, 5), (1, 6)]), 60)
+    axes = make.choice([range(len(shape)), some_axes(make, shape)])
+    return call(make, shape, sliced(make, shape, axes, cuts.wide_stride))
 
 
 def with_widest_stride(make: Maker, span: int) -> Case:

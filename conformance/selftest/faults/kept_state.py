@@ -165,7 +165,7 @@ def sums_stale_padding_of_workspace(x: Array, out_grad: Array, *, expand_times: 
         return x_grad + workspace[used:needed].reshape(-1, *x.shape).sum(0, dtype=x.dtype)
 
 
-@fault("matmul", smallest=4097)
+@fault("matmul", smallest=4097, escapes=True)  # unless the allocator reuses the address
 def keeps_packed_weights_by_address(x: Array, y: Array) -> Array:
     """Packs a matrix y of 4096 elements or more once for its address, and misses later writes."""
     if y.ndim == 2 and y.size >= 4096:
