@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from opconform.backends.host import HostArray
+from opconform.conformance.cases.arrays import rounded_to
 from opconform.conformance.judge.bounds.rounding import (
     COMPLEX_DIVISION,
     COMPLEX_MULTIPLICATION,
@@ -18,11 +19,11 @@ from opconform.conformance.judge.bounds.rounding import (
     FAST_DIVISION,
     Rounding,
 )
-from opconform.conformance.judge.factors import INEXACT_DIVISOR, Factors, factors_of
-from opconform.conformance.judge.scope import Scope
-from opconform.conformance.judge.walk import Walk
+from opconform.conformance.judge.factors import INEXACT_DIVISOR, Factors, factors_of, lowest_bit
+from opconform.conformance.judge.scope import Scope, with_rank
+from opconform.conformance.judge.walk import Piece, Walk
 from opconform.spec.dtypes import FLOAT64, DType
-from opconform.spec.formulas.nodes import Element, Node, Product, Quotient, Sum
+from opconform.spec.formulas.nodes import Element, Node, Product, Quotient, Sum, is_plain
 from opconform.spec.formulas.steps import ProductOfOthers, StepwiseProduct
 
 _SLACK = 1e-6  # of a logarithm or a radius, far above the error of working it out
@@ -133,9 +134,8 @@ class Estimator:
         dtype, rounding, is_complex = self._dtype, self._rounding, self._is_complex
         totals, tops = np.zeros((3, *[1] * scope.rank)), np.zeros((7, *[1] * scope.rank))
         for piece in self._walk.pieces(root, scope, arrays=_ARRAYS_OF_A_TERM):
-            added, greatest = self._of_term(piece.term, piece.scope)
-            totals = totals + piece.reduced(np.add, added, 0)
-            tops = np.maximum(tops, piece.reduced(np.maximum, greatest, 0))
+            added, greatest = self._of_moderate_terms(piece) or self._of_terms(piece)
+            totals, tops = totals + added, np.maximum(tops, greatest)
         terms, real, imag = totals
         least_in_a_term, most_in_a_term, any_inexact, any_doubt, fineness, peak, depth = tops
         absolute = real + 1j * imag if is_complex else real
@@ -162,8 +162,34 @@ class Estimator:
         count = terms + most_in_a_term
         return self._widened(centre, absolute, count, inner, outer, lost, is_sure, is_tame)
 
-    def _of_term(self, term: Element, scope: Scope) -> tuple[HostArray, HostArray]:
-        """What a term adds to a sum's totals, and what it puts up for the sum's maxima."""
+    def _of_moderate_terms(self, piece: Piece) -> tuple[HostArray, HostArray] | None:
+        """The same as `_of_terms`, from the terms' values alone, where doubles hold those exactly.
+
+        It needs one or two real factors, far from both ends of the range.
+        """
+        dtype, term = self._dtype, piece.term
+        factors = term.operands if type(term) is Product else (term,)
+        if self._is_complex or dtype is FLOAT64 or len(factors) > 2:
+            return None
+        if not all(map(is_plain, factors)):
+            return None
+        limit, absolute = 2.0 ** (dtype.max_exponent / 2 - dtype.precision), np.asarray(1.0)
+        for factor in factors:
+            size = abs(self.value(factor, piece.scope))
+            if not ((size < limit) & ((size > 1 / limit) | (size == 0))).all():
+                return None
+            absolute = absolute * size
+        absolute = with_rank(np.asarray(absolute), piece.scope.rank)
+        grain = np.where(rounded_to(dtype, absolute) == absolute, lowest_bit(absolute), -np.inf)
+        terms, total = (piece.reduced(np.add, one, 0) for one in (np.sign(absolute), absolute))
+        fineness = 2 * _DOUBLE_RANGE - piece.reduced(np.minimum, grain, np.inf)
+        inexact, nothing = fineness == np.inf, np.zeros(total.shape)
+        greatest = [*[inexact] * 4, fineness, nothing, nothing]
+        return np.array([terms, total, nothing]), np.array(greatest)
+
+    def _of_terms(self, piece: Piece) -> tuple[HostArray, HostArray]:
+        """What some terms add to a sum's totals, and what they put up for the sum's maxima."""
+        term, scope = piece.term, piece.scope
         factors, absolute = self._factors(term, scope), self._absolute(term, scope)
         counts = np.isfinite(absolute) & (absolute != 0)
         absolute = np.where(counts, absolute, 0)
@@ -175,7 +201,10 @@ class Estimator:
         fineness = (2 * _DOUBLE_RANGE - factors.grain) * counts  # shifted, so that 0 is neutral
         added = np.broadcast_arrays(counts, absolute.real, absolute.imag, factors.count)[:3]
         greatest = least, most, inexact, doubt, fineness, factors.peak, -factors.trough
-        return np.array(added, float), np.array(np.broadcast_arrays(*greatest), float)
+        return (
+            piece.reduced(np.add, np.array(added, float), 0),
+            piece.reduced(np.maximum, np.array(np.broadcast_arrays(*greatest), float), 0),
+        )
 
     def _widened(
         self,

@@ -32,19 +32,19 @@ def factors_of(values: HostArray, rank: int) -> HostArray:
     if values.dtype.kind == "c":
         real, imag = abs(values.real), abs(values.imag)
         size, larger = np.log2(real + imag), np.log2(np.maximum(real, imag))
-        np.minimum(_lowest_bit(real), _lowest_bit(imag), out=grain)
+        np.minimum(lowest_bit(real), lowest_bit(imag), out=grain)
         count[...] = (larger != 0) | (np.minimum(real, imag) != 0)
     else:
         values = abs(values)
         size = larger = np.log2(values)
-        grain[...], count[...] = _lowest_bit(values), values != 1
+        grain[...], count[...] = lowest_bit(values), values != 1
     np.maximum(size, 0, out=peak)
     np.minimum(larger, 0, out=trough)
     np.subtract(size, grain, out=width)
     return rows
 
 
-def _lowest_bit(magnitudes: HostArray) -> HostArray:
+def lowest_bit(magnitudes: HostArray) -> HostArray:
     """As a power of two. That of zero is above all others."""
     fraction, exponent = np.frexp(magnitudes)
     bits = (fraction * 2.0**53).astype(np.int64)

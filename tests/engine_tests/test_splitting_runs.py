@@ -18,6 +18,8 @@ from opconform.conformance.run.executors import Executor
 from opconform.conformance.run.options import Options
 from opconform.conformance.run.plan import plan
 
+pytestmark = pytest.mark.slow
+
 
 def test_the_serial_run_has_every_kind_of_outcome():
     assert {verdict for _, verdict, _, _ in serial_outcomes()} == {"pass", "fail", "not_run"}

@@ -22,6 +22,8 @@ from opconform.conformance.worker.spawner import Spawner
 from opconform.conformance.worker.worker import Preload
 from opconform.spec.errors import UsageError
 
+pytestmark = pytest.mark.slow
+
 # Every interpreter of the run starts by losing these.
 WITHOUT_FORK = """
 import os, socket

@@ -69,6 +69,7 @@ def test_legal_cancellation_hides_no_error():
 
 
 @pytest.mark.parametrize("shape", [(2**22,), (2**11, 2**11)])
+@pytest.mark.slow
 def test_memory_does_not_grow_with_the_output(shape):
     case = call("softmax", normal(*shape), axis=-1)
     reply = Reply(pack_array(numpy_result(case)))

@@ -52,6 +52,7 @@ def test_correct_variants_pass(variant):
         assert result.cases and not result.false_alarms
 
 
+@pytest.mark.slow
 def test_the_default_plan_catches_the_faults_and_mutants_of_a_kernel(monkeypatch, capsys):
     faulty = [one for one in all_faulty() if one.kernel == "flip"][:4]
     monkeypatch.setattr(command, "all_faulty", lambda: faulty)

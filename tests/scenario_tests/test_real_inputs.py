@@ -46,6 +46,7 @@ def arrays_given(trial):
 
 
 @pytest.mark.parametrize("kernel", KERNELS)
+@pytest.mark.slow
 def test_every_kernel_meets_real_sizes(kernel):
     def shapes(name):
         return [shape for trial in planned(kernel, name) for shape in shapes_of(trial)]

@@ -18,6 +18,7 @@ WRONG_IF = {
 
 
 @pytest.mark.parametrize("scenario", WRONG_IF)
+@pytest.mark.slow
 def test_replay_and_the_reproducer_show_it(user, scenario):
     user.define(
         f"{STATE}is_wrong = {WRONG_IF[scenario]}\n"

@@ -216,6 +216,7 @@ def test_a_leak_within_one_batch_is_blamed_on_no_call(user):
     assert user.check("mine.py:f", "--memory=0.05").status == 0
 
 
+@pytest.mark.slow
 def test_saturation_and_lost_digits_are_two_findings(user):
     user.define(
         """

@@ -83,6 +83,7 @@ WAIT = "open('waiting', 'w').close()\nwhile not os.path.exists('go'): time.sleep
 
 
 @pytest.mark.parametrize("while_loading", [True, False])
+@pytest.mark.slow
 def test_a_second_run_on_the_same_results_is_refused(user, while_loading):
     user.define(f"{WAIT}\nreturn np.kron(y, x)", "slow.py")
     if while_loading:

@@ -8,6 +8,8 @@ import opconform
 from opconform.conformance.cases import suite
 from opconform.spec import registry
 
+pytestmark = pytest.mark.slow
+
 OP = """
 from opconform import Formula, Product, Rule, Suite, kernel
 

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[2]
 PYTEST = "-m", "pytest", "-q", "-p", "no:cacheprovider"
 PLUGIN = "-p", "opconform.conformance.pytest_plugin"

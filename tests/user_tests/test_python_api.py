@@ -107,6 +107,7 @@ def test_cases_pass_a_right_function(case):
     case.check(lambda x, *, expand_times: np.tile(x, expand_times))
 
 
+@pytest.mark.slow
 def test_cases_shrink():
     drawn = []
 

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 WITHOUT_OPCONFORM = "import sys; sys.modules['opconform'] = None; exec(sys.stdin.buffer.read())"
 FILE = """
 import ctypes, os, sys, time

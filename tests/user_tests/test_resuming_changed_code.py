@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 RIGHT = "return np.kron(x, y)"
 AFRESH = "Starting afresh"
 
