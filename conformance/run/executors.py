@@ -2,9 +2,11 @@
 
 import multiprocessing
 import signal
+import sys
 import threading
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent import futures
+from contextlib import contextmanager
 from multiprocessing.connection import Connection
 from typing import Any, TypeVar
 
@@ -76,7 +78,8 @@ class PoolExecutor(Executor):
 
     def submit(self, device: str, function: Callable[..., Any], *arguments: Any) -> Future:
         try:
-            return self._pool.submit(in_session, self.session.options, function, *arguments)
+            with _interrupts_held():
+                return self._pool.submit(in_session, self.session.options, function, *arguments)
         except futures.BrokenExecutor:
             raise UsageError(_KILLED) from None
 
@@ -95,6 +98,19 @@ class PoolExecutor(Executor):
         self._held.close()
         self._pool.shutdown()
         self._lifeline.close()
+
+
+@contextmanager
+def _interrupts_held() -> Iterator[None]:
+    """A job that starts meanwhile inherits this, so Ctrl-C cannot break into its imports."""
+    if sys.platform == "win32":
+        yield
+        return
+    earlier = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, earlier)
 
 
 def _follow_parent(lifeline: Connection, held: Connection) -> None:
