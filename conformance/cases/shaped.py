@@ -59,7 +59,7 @@ def shaped_scenarios(kernel: Kernel, shaped: ShapedBuilder) -> Iterator[Scenario
         yield after("attribute", earlier.other_attribute)
     for other in (one for one in (FLOAT64, FLOAT16, BFLOAT16, INT32) if one in kernel.dtypes):
         about = f"The call follows one in {other}, which has other values."
-        starts = partial(_each_size, [*ladder.SMALL, *[*ladder.PLANNED] * 2, ladder.TILES[0]], 1)
+        starts = partial(_each_size, [*ladder.SMALL, *[*ladder.PLANNED] * 4, ladder.TILES[0]], 1)
         yield replace(
             scenario(f"after_{other}", about, starts),
             change=partial(earlier.in_dtype, other),
