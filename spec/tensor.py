@@ -76,6 +76,11 @@ class Tensor:
     def size(self) -> int:
         return len(self.data)
 
+    def is_finite(self) -> bool:
+        """Whether every real value is. Data that is held in an array can give its extremes."""
+        extremes = getattr(self.data, "extremes", None)
+        return all(map(math.isfinite, extremes() if extremes else self.data))
+
     def block(self, ranges: Sequence[range]) -> list[Scalar]:
         """The values whose coordinates lie in one ascending range per axis."""
         return [self.data[position] for position in block_positions(ranges, self.shape)]

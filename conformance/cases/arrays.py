@@ -65,6 +65,10 @@ class ArrayData(Sequence[Scalar]):
     def __contains__(self, value: object) -> bool:
         return bool((self.array == value).any())
 
+    def extremes(self) -> list[Scalar]:
+        """The least and the greatest of its values and 0, or NaN if there is one."""
+        return [self.array.min(initial=0).item(), self.array.max(initial=0).item()]
+
     def count(self, value: object) -> int:
         return int(np.count_nonzero(self.array == value))
 

@@ -30,7 +30,7 @@ def softmax(x: Tensor, *, axis: Axis) -> Formula:
     >>> softmax(tensor([1000, 1000, float("-inf")]), axis=-1).tolist()
     [0.5, 0.5, 0.0]
     """
-    doubtful = [] if all(map(isfinite, x.data)) else x.lines(axis)
+    doubtful = [] if x.is_finite() else x.lines(axis)
     if any(inf in line or not any(map(isfinite, line)) for line in doubtful):
         raise Unspecified("a line holds +inf, or has no finite entry")
     weight = Formula(x.shape, lambda i: exp(x[i] - Greatest(along(x, axis, i))))
