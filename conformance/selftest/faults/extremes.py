@@ -19,10 +19,6 @@ _INT32_MAX = 2**31 - 1
 _INT64_MIN = -(1 << 63)
 
 
-def _as_int32(number: int) -> int:
-    return (number + (1 << 31)) % (1 << 32) - (1 << 31)
-
-
 def _in_vectors(shape: Sequence[int], lanes: int) -> Array:
     """Which elements a flat loop handles in whole vectors, and not in its scalar tail."""
     size = int(np.prod(shape))
@@ -276,7 +272,7 @@ def picks_int32_lengths_by_element_count(x: Array, *, shape: Sequence[int]) -> A
     out = right("reshape")(x, shape=shape)
     if out.size:
         return out
-    return out.reshape([max(_as_int32(length), 0) for length in out.shape])
+    return out.reshape([max(_wrapped(length, 32), 0) for length in out.shape])
 
 
 @fault("slice", smallest=1)
@@ -344,7 +340,7 @@ def takes_magnitude_of_lowest_int32_stride(x: Array, **attrs: Any) -> Array:
     out = right("strided_slice.python")(x, **attrs)
     kept = [axis for axis in range(x.ndim) if axis not in attrs["decrease_axis"]]
     for axis, stride in zip(attrs["axes"], attrs["strides"], strict=True):
-        if axis in kept and stride == _as_int32(stride) and _as_int32(abs(stride)) < 0:
+        if axis in kept and stride == _wrapped(stride, 32) and _wrapped(abs(stride), 32) < 0:
             out = out[(slice(None),) * kept.index(axis) + (slice(0),)]
     return out
 
@@ -392,7 +388,7 @@ def saturates_ends_only_from_above(x: Array, out_grad: Array, **attrs: Any) -> A
     x_grad = right("strided_slice_grad.python")(x, out_grad, **attrs)
     for axis, part in enumerate(slices_of(x.shape, python_slice, **attrs)):
         if part.stop is not None and part.stop < -_INT32_MAX - 1:
-            reached = range(x.shape[axis])[part.start : _as_int32(part.stop) : part.step]
+            reached = range(x.shape[axis])[part.start : _wrapped(part.stop, 32) : part.step]
             is_missed = np.ones(x.shape[axis], bool)
             is_missed[np.fromiter(reached, np.int64)] = False
             np.moveaxis(x_grad, axis, 0)[is_missed] = 0

@@ -162,23 +162,6 @@ def takes_square_for_symmetric(x: Array, y: Array, out_grad: Array) -> tuple[Arr
     return x_grad, y_grad
 
 
-@fault("kron_grad", smallest=8)
-def computes_one_gradient_for_a_square(x: Array, y: Array, out_grad: Array) -> tuple[Array, Array]:
-    """Computes only x_grad when one tensor is passed twice, and copies it to y_grad."""
-    x_grad, y_grad = right("kron_grad")(x, y, out_grad)
-    if (_address(x), x.shape, x.strides) == (_address(y), y.shape, y.strides):
-        return x_grad, x_grad.copy()
-    return x_grad, y_grad
-
-
-@fault("kron_grad", smallest=8)
-def reuses_gradient_of_same_tensor(x: Array, y: Array, out_grad: Array) -> tuple[Array, Array]:
-    """Computes one gradient for both operands when they are the same tensor."""
-    x_grad, y_grad = right("kron_grad")(x, y, out_grad)
-    is_same = (_address(x), x.shape, x.strides) == (_address(y), y.shape, y.strides)
-    return x_grad, x_grad.copy() if is_same else y_grad
-
-
 @fault("layer_norm", smallest=6)
 def steps_through_bias_by_weight_stride(
     x: Array, weight: Array | None, bias: Array | None, *, epsilon: float
