@@ -11,12 +11,14 @@ import psutil
 
 HostArray: TypeAlias = np.ndarray[Any, Any]
 
+ADDED = ("bfloat16", "float8_e4m3fn", "float8_e5m2")  # the dtypes that NumPy gets from ml_dtypes
+
 
 class _NumpyDtypes(dict[str, np.dtype[Any]]):
-    """By name. Importing ml_dtypes takes over a second, so it waits until bfloat16 is needed."""
+    """By name. Importing ml_dtypes takes over a second, so it waits until a dtype needs it."""
 
     def __missing__(self, name: str) -> np.dtype[Any]:
-        self[name] = np.dtype(import_module("ml_dtypes").bfloat16 if name == "bfloat16" else name)
+        self[name] = np.dtype(getattr(import_module("ml_dtypes"), name) if name in ADDED else name)
         return self[name]
 
 

@@ -17,6 +17,9 @@ class Cyclic(Sequence[Scalar]):
     def __len__(self) -> int:
         return self.size
 
+    def extremes(self) -> Sequence[Scalar]:
+        return self.period[: self.size]
+
     def __getitem__(self, position: Any) -> Scalar:
         if not 0 <= position < self.size:
             raise IndexError(position)

@@ -1,4 +1,4 @@
-"""The twelve dtypes, and how a number becomes a value of one."""
+"""The dtypes, and how a number becomes a value of one."""
 
 import math
 from dataclasses import dataclass
@@ -21,6 +21,8 @@ class DType:
     size: int  # in bytes
     precision: int = 0  # significand bits, the leading one included
     max_exponent: int = 0  # finite values are below 2 ** max_exponent
+    # Without infinities, the exponent that would mark them holds larger numbers, and NaN.
+    has_infinity: bool = True
 
     def __repr__(self) -> str:
         return self.name
@@ -43,6 +45,8 @@ class DType:
 
     @cached_property
     def largest(self) -> Scalar:
+        if not self.has_infinity:
+            return math.ldexp(1 - 2 * self.unit_roundoff, self.max_exponent + 1)
         if self.is_inexact:
             return math.ldexp(1 - self.unit_roundoff, self.max_exponent)
         return 1 if self.kind == "bool" else self.lowest + 256**self.size - 1
@@ -98,9 +102,10 @@ class DType:
         significand, remainder = divmod(numerator, denominator)
         if 2 * remainder + significand % 2 > denominator:
             significand += 1
-        if significand.bit_length() + last_place > self.max_exponent:
+        if significand.bit_length() + last_place > FLOAT64.max_exponent:
             return sign * math.inf
-        return sign * math.ldexp(significand, last_place)
+        magnitude = math.ldexp(significand, last_place)
+        return sign * (magnitude if magnitude <= self.largest else math.inf)
 
 
 BOOL = DType("bool", "bool", 1)
@@ -115,15 +120,19 @@ FLOAT32 = DType("float32", "float", 4, precision=24, max_exponent=128)
 FLOAT64 = DType("float64", "float", 8, precision=53, max_exponent=1024)
 COMPLEX64 = DType("complex64", "complex", 8, precision=24, max_exponent=128)
 COMPLEX128 = DType("complex128", "complex", 16, precision=53, max_exponent=1024)
+FLOAT8_E4M3FN = DType("float8_e4m3fn", "float", 1, precision=4, max_exponent=8, has_infinity=False)
+FLOAT8_E5M2 = DType("float8_e5m2", "float", 1, precision=3, max_exponent=16)
 
 INTEGERS = (UINT8, INT8, INT16, INT32, INT64)
 FLOATS = (FLOAT16, BFLOAT16, FLOAT32, FLOAT64)
+REALS = (*INTEGERS, *FLOATS)
 COMPLEX = (COMPLEX64, COMPLEX128)
 INEXACT = (*FLOATS, *COMPLEX)
 NUMERIC = (*INTEGERS, *INEXACT)
 ALL = (BOOL, *NUMERIC)
+FLOAT8 = (FLOAT8_E4M3FN, FLOAT8_E5M2)  # for storage: they are cast to and from, and no more
 
-DTYPES = {dtype.name: dtype for dtype in ALL}
+DTYPES = {dtype.name: dtype for dtype in (*ALL, *FLOAT8)}
 
 # "float", "int", "i8" and "c8" are left out: their width depends on who is speaking.
 _SPELLINGS = {
@@ -132,6 +141,8 @@ _SPELLINGS = {
     BFLOAT16: ("bf16",),
     FLOAT32: ("fp32", "f32", "single"),
     FLOAT64: ("fp64", "f64", "double"),
+    FLOAT8_E4M3FN: ("e4m3fn", "e4m3"),
+    FLOAT8_E5M2: ("e5m2",),
     INT16: ("i16",),
     INT32: ("i32",),
     INT64: ("i64",),

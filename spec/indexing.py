@@ -1,8 +1,9 @@
 """Shapes, and the indices within them. The order is always row-major."""
 
 from collections.abc import Iterable, Sequence
+from functools import reduce
 from itertools import product
-from operator import floordiv, ge, mod
+from operator import and_, floordiv, ge, mod
 from typing import TypeAlias
 
 from opconform.spec.rules import Rule
@@ -32,6 +33,11 @@ def position_of(index: Index, shape: Shape) -> int:
     for coordinate, length in zip(index, shape, strict=True):
         position = position * length + coordinate
     return position
+
+
+def is_inside(index: Index, shape: Shape) -> bool:
+    """For a traced index it gives a condition, since `and` would branch."""
+    return reduce(and_, [(i >= 0) & (i < n) for i, n in zip(index, shape, strict=True)], True)
 
 
 def require_inside(index: Index, shape: Shape) -> None:

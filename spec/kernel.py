@@ -17,6 +17,7 @@ from opconform.spec.parameters import (
     Indices,
     Input,
     Role,
+    Usually,
     input_from,
     named_lengths,
     require_values,
@@ -29,7 +30,10 @@ from opconform.spec.tensor import Tensor
 Inputs: TypeAlias = Mapping[str, Tensor | list[Tensor]]  # an optional one may be absent
 Formulas: TypeAlias = dict[str, Output | list[Output]]
 # Kernels of one family go wrong in the same ways, and so share their scenarios.
-Family: TypeAlias = Literal["elementwise", "normalise", "contract", "index"]
+Family: TypeAlias = Literal[
+    "elementwise", "broadcast", "reduce", "scan", "order", "move", "index", "contract", "window",
+    "normalise", "attention",
+]  # fmt: skip
 
 # Results of different spec versions cannot be merged. It goes up when a kernel's meaning changes.
 SPEC_VERSION = "1"
@@ -60,6 +64,7 @@ class Kernel:
         self.inputs: dict[str, Input] = {}
         self.attributes: dict[str, Any] = {}  # name to type
         self.axes: dict[str, AxisKind] = {}  # the attributes that name axes of the first input
+        self.usual: dict[str, Sequence[Any]] = {}  # the values to try, for some attributes
         self._read_signature()
         self._roles = {name: one.role for name, one in self.inputs.items() if one.role != Role()}
         self._shapes_rule = shapes_rule(self._roles)
@@ -84,6 +89,18 @@ class Kernel:
         if self.attributes:
             parameters += ["*", *self.attributes]
         return f"{self.name}({', '.join(parameters)}) -> {', '.join(self.outputs)}"
+
+    @property
+    def named_axes(self) -> dict[str, list[str]]:
+        """Those of each input in the kernel's plain form, in which "..." is one axis of rows."""
+        unnamed = [["m", "k"], ["k", "n"]] if self.family == "contract" else []
+        named = {}
+        for name, (role, _, _) in self.inputs.items():
+            if role.names:
+                named[name] = ["rows"] * role.has_leading + role.names
+            else:
+                named[name] = unnamed.pop(0) if unnamed else ["rows", "cols"]
+        return named
 
     def takes_list(self, name: str) -> bool:
         return self.inputs[name].is_list
@@ -145,8 +162,8 @@ class Kernel:
                 self.inputs[name] = input_from(hint)
             elif get_origin(hint) is Annotated:
                 self.attributes[name], *marks = get_args(hint)
-                if kinds := [mark for mark in marks if isinstance(mark, AxisKind)]:
-                    self.axes[name] = kinds[0]
+                self.axes |= {name: mark for mark in marks if isinstance(mark, AxisKind)}
+                self.usual |= {name: mark.values for mark in marks if isinstance(mark, Usually)}
             else:
                 self.attributes[name] = hint
 
@@ -183,7 +200,7 @@ class Kernel:
                 lengths[name] = first.shape[resolved[name]]
         for name, role, tensor in typed:
             try:
-                require_values(name, tensor, role, lengths)
+                require_values(name, tensor, role, lengths, attrs)
             except InvalidInput:
                 if not flattened(inputs)[0].size:
                     raise Unspecified(

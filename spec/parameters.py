@@ -9,11 +9,12 @@ Axes with one name have one length, and "..." stands for any number of leading a
 """
 
 import math
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from enum import Enum
 from types import NoneType
-from typing import Annotated, Any, NamedTuple, TypeAlias, get_args, get_origin
+from typing import Annotated, Any, NamedTuple, NewType, TypeAlias, get_args, get_origin
 
 from opconform.spec.dtypes import BOOL, INT32, INT64
 from opconform.spec.errors import UsageError
@@ -36,6 +37,15 @@ class AxisKind(Enum):
 # Axes of the first input. Negative ones count from the end, and the definition gets them resolved.
 Axis: TypeAlias = Annotated[int, AxisKind.ONE]
 Axes: TypeAlias = Annotated[Sequence[int], AxisKind.SEVERAL]
+# For the height and the width. A case file may give one number for both.
+Pair = NewType("Pair", list[int])
+
+
+class Usually:
+    """The values to try for an attribute, the simplest first: Annotated[float, Usually(0, 1)]."""
+
+    def __init__(self, *values: Any) -> None:
+        self.values = values
 
 
 @dataclass(frozen=True)
@@ -71,13 +81,19 @@ class Floats(Role):
         return self.low > -math.inf or self.high < math.inf
 
 
+def finite(axes: str | None = None) -> Floats:
+    """Data in which an infinity is unspecified."""
+    return Floats(axes, low=-sys.float_info.max, high=sys.float_info.max)
+
+
 @dataclass(frozen=True)
 class Indices(Role):
     """int32 or int64 values below the length of a named axis, or of the one that an Axis names."""
 
     _: KW_ONLY
     below: str
-    negative: bool = False  # whether they may also count from the end
+    negative: bool = False  # whether they may also count from the end. If not, that is unspecified.
+    unless: str | None = None  # an attribute whose value they may have too
 
 
 @dataclass(frozen=True)
@@ -146,7 +162,9 @@ def resolved_axes(axes: Sequence[int], rank: int) -> list[int]:
     return resolved
 
 
-def require_values(name: str, tensor: Tensor, role: Role, lengths: Mapping[str, int]) -> None:
+def require_values(
+    name: str, tensor: Tensor, role: Role, lengths: Mapping[str, int], attrs: Mapping[str, Any]
+) -> None:
     """The dtype and the domain that go with a role."""
     if isinstance(role, Mask) and tensor.dtype is not BOOL:
         raise Unspecified(f"{name} is not bool")
@@ -154,8 +172,10 @@ def require_values(name: str, tensor: Tensor, role: Role, lengths: Mapping[str, 
         if tensor.dtype not in (INT32, INT64):
             raise Unspecified(f"{name} is neither int32 nor int64")
         length = lengths[role.below]
-        lowest = -length if role.negative else 0
-        INDEX_RANGE.require(all(lowest <= index < length for index in tensor.data))
-    is_bounded = isinstance(role, Floats) and role.is_bounded
-    if is_bounded and any(value < role.low or value > role.high for value in tensor.data):  # type: ignore[attr-defined]
+        spared = attrs[role.unless] if role.unless else None
+        used = set(tensor.data) - {spared} if role.unless else tensor.extremes()
+        INDEX_RANGE.require(all(-length <= index < length for index in used))
+        if not role.negative and min(used, default=0) < 0:
+            raise Unspecified(f"{name} counts from the end, which only some libraries allow")
+    if isinstance(role, Floats) and role.is_bounded and not tensor.lies_within(role.low, role.high):
         raise Unspecified(f"{name} has a value outside its domain")

@@ -76,10 +76,20 @@ class Tensor:
     def size(self) -> int:
         return len(self.data)
 
+    def extremes(self) -> Sequence[Scalar]:
+        """Real values of it, among which are the least, the greatest, and NaN if it has one."""
+        extremes = getattr(self.data, "extremes", None)  # which spares reading a large tensor
+        return extremes() if extremes else self.data
+
     def is_finite(self) -> bool:
-        """Whether every real value is. Data that is held in an array can give its extremes."""
-        extremes = getattr(self.data, "extremes", None)
-        return all(map(math.isfinite, extremes() if extremes else self.data))
+        return all(map(math.isfinite, self.extremes()))
+
+    def has_nan(self) -> bool:
+        return any(map(math.isnan, self.extremes()))
+
+    def lies_within(self, low: Scalar, high: Scalar) -> bool:
+        """Whether every value but NaN does."""
+        return not any(value < low or value > high for value in self.extremes())
 
     def block(self, ranges: Sequence[range]) -> list[Scalar]:
         """The values whose coordinates lie in one ascending range per axis."""

@@ -1,7 +1,11 @@
-"""A tensor's values as a NumPy array. bfloat16 is held in float32, since NumPy's loads slowly."""
+"""A tensor's values as a NumPy array.
+
+The floats that NumPy lacks are held in float32, since the package that adds them loads slowly.
+"""
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,11 +13,12 @@ import numpy as np
 from opconform.backends.host import HostArray
 from opconform.conformance.cases.nans import narrowed
 from opconform.reports.stored import codes_from
-from opconform.spec.dtypes import ALL, BFLOAT16, DType, Scalar
+from opconform.spec.dtypes import BFLOAT16, DTYPES, FLOAT8, DType, Scalar
 from opconform.spec.indexing import Shape
 from opconform.spec.tensor import Tensor
 
-HELD_IN = {dtype: np.dtype("float32" if dtype is BFLOAT16 else dtype.name) for dtype in ALL}
+WIDENED = (BFLOAT16, *FLOAT8)
+HELD_IN = {one: np.dtype("float32" if one in WIDENED else name) for name, one in DTYPES.items()}
 _AT_A_TIME = 2**16
 
 
@@ -66,8 +71,13 @@ class ArrayData(Sequence[Scalar]):
         return bool((self.array == value).any())
 
     def extremes(self) -> list[Scalar]:
-        """The least and the greatest of its values and 0, or NaN if there is one."""
-        return [self.array.min(initial=0).item(), self.array.max(initial=0).item()]
+        if not len(array := self.array):
+            return []
+        with np.errstate(invalid="ignore"):
+            if (least := array.min()) == least:
+                return [least.item(), array.max().item()]
+            numbers = array[array == array]
+        return [math.nan, *ArrayData(numbers).extremes()]
 
     def count(self, value: object) -> int:
         return int(np.count_nonzero(self.array == value))
@@ -88,13 +98,33 @@ def values_of(tensor: Tensor) -> HostArray:
 def array_from_bytes(content: bytes, dtype: DType) -> HostArray:
     if dtype is BFLOAT16:
         return (np.frombuffer(content, np.uint16).astype(np.uint32) << 16).view(np.float32)
+    if dtype in FLOAT8:
+        return every_value(dtype).take(np.frombuffer(content, np.uint8))
     return np.frombuffer(content, HELD_IN[dtype])
+
+
+@cache
+def every_value(dtype: DType) -> HostArray:
+    """Of a float of 8 or 16 bits, in the order of their bits."""
+    if dtype not in FLOAT8:
+        return array_from_bytes(np.arange(2**16, dtype=np.uint16).tobytes(), dtype)
+    leading = 2 ** (dtype.precision - 1)
+    exponent, fraction = np.divmod(np.arange(128), leading)
+    steps = np.where(exponent, (leading + fraction) * 2.0 ** (exponent - 1), fraction)
+    values = steps * dtype.smallest_subnormal
+    values[values > dtype.largest] = math.nan
+    if dtype.has_infinity:
+        values[-leading] = math.inf
+    return np.concatenate([values, -values]).astype(np.float32)
 
 
 def rounded_to(dtype: DType, values: HostArray) -> HostArray:
     """Rounded once, to the nearest. Integers wrap."""
-    if dtype is BFLOAT16:
+    if dtype in WIDENED:
         values = values.astype(np.float64, copy=False)
         last_place = np.maximum(np.frexp(values)[1], 3 - dtype.max_exponent) - dtype.precision
         values = np.ldexp(np.rint(np.ldexp(values, -last_place)), last_place)
+    if dtype in FLOAT8:  # It saturates, so that a scenario's large values stay values of it.
+        keeps = np.isinf(values) & dtype.has_infinity
+        values = np.where(keeps, values, np.clip(values, dtype.lowest, dtype.largest))
     return values.astype(HELD_IN[dtype], copy=False)

@@ -23,6 +23,7 @@ from opconform.spec.dtypes import COMPLEX128, FLOAT32, FLOAT64, INT64, DType, Sc
 from opconform.spec.errors import UsageError, at, unknown
 from opconform.spec.indexing import Ints, Shape
 from opconform.spec.kernel import Inputs, Kernel
+from opconform.spec.parameters import Pair
 from opconform.spec.registry import kernel_named
 from opconform.spec.tensor import CONTIGUOUS, Tensor
 
@@ -251,6 +252,7 @@ def _brief(value: Any) -> str:
 
 _ATTRIBUTE_READERS: dict[Any, Any] = {
     Ints: _integers,
+    Pair: lambda value: _integers(value if isinstance(value, list) else [value] * 2),
     list[int]: _integers,
     Sequence[float]: _floats,
     list[float]: _floats,

@@ -27,6 +27,8 @@ POISON = {name: bytes([DIRT]) * dtype.size for name, dtype in DTYPES.items()} | 
     "bool": b"\x01",
     "float16": b"\x5b\x7d",
     "bfloat16": b"\x9b\x7f",
+    "float8_e4m3fn": b"\x7f",
+    "float8_e5m2": b"\x7d",
     "float32": _NAN32,
     "float64": _NAN64,
     "complex64": _NAN32 * 2,

@@ -8,9 +8,9 @@ import numpy as np
 from msgspec import Struct
 
 from opconform.backends.host import HostArray
-from opconform.conformance.cases.arrays import array_from_bytes, array_of
+from opconform.conformance.cases.arrays import array_from_bytes, array_of, every_value
 from opconform.conformance.cases.limits import MAX_ELEMENTS
-from opconform.spec.dtypes import BFLOAT16, DTYPES, DType, Scalar
+from opconform.spec.dtypes import BFLOAT16, DTYPES, FLOAT8, DType, Scalar
 from opconform.spec.indexing import Shape
 from opconform.spec.kernel import Inputs
 from opconform.spec.tensor import CONTIGUOUS, Lod, Tensor
@@ -31,6 +31,10 @@ _name_of = lru_cache(str)  # NumPy works out a dtype's name in Python
 
 def _bytes_of(numbers: Sequence[Scalar], dtype: DType) -> bytes:
     values = array_of(numbers, dtype)
+    if dtype in FLOAT8:
+        codes = np.searchsorted(every_value(dtype)[:128], abs(values))
+        codes = np.where(np.isnan(values), 127, codes) + 128 * np.signbit(values)
+        return codes.astype(np.uint8).tobytes()
     if dtype is not BFLOAT16:
         return values.tobytes()
     bits = values.view(np.uint32)

@@ -4,10 +4,11 @@ import base64
 import zlib
 from itertools import groupby
 
+from opconform.backends.host import ADDED
 from opconform.conformance.cases.arrays import ArrayData, Deal
 from opconform.conformance.cases.nans import is_unusual_nan
 from opconform.conformance.cases.packed import pack
-from opconform.spec.dtypes import BFLOAT16, DType, Scalar
+from opconform.spec.dtypes import DType, Scalar
 from opconform.spec.tensor import Tensor
 
 UNPACKED = """def unpacked(text, dtype):
@@ -27,7 +28,7 @@ def literal(value: Scalar) -> str:
 
 
 def dtype_literal(dtype: DType) -> str:
-    return "ml_dtypes.bfloat16" if dtype is BFLOAT16 else repr(dtype.name)
+    return f"ml_dtypes.{dtype}" if dtype.name in ADDED else repr(dtype.name)
 
 
 def data_literal(tensor: Tensor) -> str:

@@ -1,5 +1,6 @@
 """Functions of a ball. Each carries the most that it can change over the ball, not its slope."""
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -8,57 +9,100 @@ import numpy as np
 from opconform.backends.host import HostArray
 from opconform.conformance.judge.balls import Arithmetic, Ball, Radius, Sign, summed
 from opconform.conformance.judge.comparison import either
-from opconform.conformance.judge.precision import ACCURACY
+from opconform.conformance.judge.precision import ACCURACY, APPROXIMATE_TANH, Precision
+from opconform.spec.dtypes import FLOAT32
 
 _COMPLEX_RECIPROCAL = 6  # ulps of the modulus
 _EXP_RANGE = 750  # past which exp is 0 or infinite in every dtype
+_SOFTPLUS_THRESHOLD = 20
 
 
 class _Rule(NamedTuple):
     value: Callable[[HostArray], HostArray]
-    # From the argument's magnitude, or for exp the argument, and its radius.
-    change: Callable[[HostArray, HostArray], HostArray]
-    sign: Sign | None  # of the result. None keeps that of the argument.
+    change: Callable[[Ball, HostArray], HostArray]  # from the argument and its radius
+    sign: Sign | None = Sign.ANY  # of the result. None keeps that of the argument.
 
 
-def _nearest(x: HostArray, radius: HostArray) -> HostArray:
-    return np.maximum(x - radius, 0)
+def _nearest(x: Ball, radius: HostArray) -> HostArray:
+    """The least magnitude in the ball."""
+    return np.maximum(x.magnitude - radius, 0)
 
 
 def _rsqrt(x: HostArray) -> HostArray:
     return 1 / np.sqrt(x)
 
 
+def _erf(x: HostArray) -> HostArray:
+    return np.fromiter(map(math.erf, x.ravel().tolist()), float, x.size).reshape(x.shape)
+
+
+def _sigmoid(x: HostArray) -> HostArray:
+    return np.exp(np.minimum(x, 0)) / (1 + np.exp(-abs(x)))
+
+
+def _exp_change(x: Ball, radius: HostArray) -> HostArray:
+    return np.exp(x.centre + radius) * np.minimum(radius, 1)  # expm1(r) would make 0 * inf
+
+
+def _tail_change(slope: float, decay: Callable[[HostArray], HostArray]) -> Callable[..., HostArray]:
+    """Of a function between -1 and 1, whose slope falls away from 0."""
+    return lambda x, r: np.minimum(r * slope * np.exp(-decay(_nearest(x, r))), 2)
+
+
 _RULES = {
-    # exp(x) * expm1(r) would be 0 * inf under a mask of -1e30.
-    "exp": _Rule(np.exp, lambda x, r: np.exp(x + r) * np.minimum(r, 1), Sign.POSITIVE),
-    "log": _Rule(np.log, lambda x, r: r / _nearest(x, r), Sign.ANY),
-    "sqrt": _Rule(np.sqrt, lambda x, r: np.fmin(r / np.sqrt(x), np.sqrt(r)), None),
+    "exp": _Rule(np.exp, _exp_change, Sign.POSITIVE),
+    "expm1": _Rule(np.expm1, _exp_change),
+    "log": _Rule(np.log, lambda x, r: r / _nearest(x, r)),
+    "log1p": _Rule(np.log1p, lambda x, r: r / np.maximum(1 + x.centre - r, 0)),
+    "sqrt": _Rule(np.sqrt, lambda x, r: np.fmin(r / np.sqrt(x.magnitude), np.sqrt(r)), None),
     "rsqrt": _Rule(_rsqrt, lambda x, r: r / _nearest(x, r) / 2 * _rsqrt(_nearest(x, r)), None),
-    "reciprocal": _Rule(lambda x: 1 / x, lambda x, r: r / x / _nearest(x, r), None),
+    "reciprocal": _Rule(lambda x: 1 / x, lambda x, r: r / x.magnitude / _nearest(x, r), None),
+    "sin": _Rule(np.sin, lambda x, r: np.minimum(r, 2)),
+    "cos": _Rule(np.cos, lambda x, r: np.minimum(r, 2)),
+    "tanh": _Rule(np.tanh, lambda x, r: np.minimum(r / np.cosh(_nearest(x, r)) ** 2, 2)),
+    "erf": _Rule(_erf, _tail_change(2 / math.sqrt(math.pi), np.square)),
+    "sigmoid": _Rule(_sigmoid, _tail_change(1, np.abs), Sign.NOT_NEGATIVE),
+    "softplus": _Rule(
+        lambda x: np.logaddexp(x, 0), lambda x, r: r * _sigmoid(x.centre + r), Sign.NOT_NEGATIVE
+    ),
 }
+_EDGE_AT_ZERO = ("log", "sqrt", "rsqrt", "reciprocal")
 
 
-def apply(arithmetic: Arithmetic, name: str, x: Ball) -> Ball:
+def apply(arithmetic: Arithmetic, name: str, x: Ball, *, is_alone: bool = False) -> Ball:
+    """A function `is_alone` if it is the whole kernel."""
     rule, accuracy, unit = _RULES[name], ACCURACY[name], arithmetic.unit
     ball = Ball(np.asarray(rule.value(x.centre)), sign=x.sign if rule.sign is None else rule.sign)
     ulps = _COMPLEX_RECIPROCAL if arithmetic.is_complex else accuracy.ulps
     rounding = 2 * unit * ulps + arithmetic.storing
     radius = x.radius
-    if accuracy.per_unit:  # which comes from rounding the argument on its way to exp2
-        radius = radius + np.minimum(x.magnitude, _EXP_RANGE) * (2 * unit * accuracy.per_unit)
-    parts: list[Radius] = [
-        arithmetic.tiny + 2 * unit * accuracy.absolute,
-        ball.magnitude * rounding,
-    ]
+    if accuracy.per_unit:  # which comes from scaling the argument, for exp2 or into turns
+        size = x.magnitude if name in ("sin", "cos") else np.minimum(x.magnitude, _EXP_RANGE)
+        radius = radius + size * (2 * unit * accuracy.per_unit)
+    absolute = accuracy.absolute + (0 if is_alone else accuracy.within)
+    parts: list[Radius] = [arithmetic.tiny + 2 * unit * absolute, ball.magnitude * rounding]
     if accuracy.per_unit or not x.is_exact:
-        change = rule.change(x.centre if name == "exp" else x.magnitude, np.asarray(radius))
-        parts.append(change * (1 + rounding))
+        parts.append(rule.change(x, np.asarray(radius)) * (1 + rounding))
+    parts += _shortcuts(arithmetic, name, x, ball)
     ball.top = float(ball.magnitude.max(initial=0))
     arithmetic.settled(ball, summed(parts), x)
-    if name != "exp":
+    if name in _EDGE_AT_ZERO:
         ball.wild = _at_zero(arithmetic, name, x, ball)
+    elif name == "log1p":
+        ball.wild = either(x.wild, None if x.is_exact else abs(1 + x.centre) <= x.radius)
+    elif is_alone:
+        ball.wild = None
     return ball
+
+
+def _shortcuts(arithmetic: Arithmetic, name: str, x: Ball, ball: Ball) -> list[Radius]:
+    """The errors of the cheaper forms that a function is allowed."""
+    if name == "softplus":  # which may be x itself from a threshold on
+        return [np.where(x.centre + x.radius >= _SOFTPLUS_THRESHOLD, np.exp(-x.magnitude), 0)]
+    is_fast = arithmetic.precision >= Precision.FAST_MATH and arithmetic.working is FLOAT32
+    if is_fast and name in ("tanh", "sigmoid"):  # sigmoid(x) is (1 + tanh(x / 2)) / 2
+        return [APPROXIMATE_TANH * (ball.magnitude if name == "tanh" else abs(ball.centre - 0.5))]
+    return []
 
 
 def _at_zero(arithmetic: Arithmetic, name: str, x: Ball, ball: Ball) -> HostArray | None:

@@ -8,7 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from opconform.backends.host import HostArray
-from opconform.conformance.judge.balls import LARGEST_WHOLE, Arithmetic, Ball, Radius, Sign
+from opconform.conformance.judge.balls import (
+    LARGEST_WHOLE,
+    Arithmetic,
+    Ball,
+    Radius,
+    Sign,
+    rounded_again,
+)
 from opconform.conformance.judge.comparison import either
 from opconform.conformance.judge.precision import Precision
 from opconform.conformance.judge.scope import with_rank
@@ -42,7 +49,9 @@ class _Totals:
         ball, centre = terms.ball, terms.total(terms.ball.centre)
         self.centre = self.centre + centre
         is_same = ball.sign and ball.is_finite
-        self.magnitude = self.magnitude + (centre if is_same else terms.total(_finite(ball)))
+        self.magnitude = self.magnitude + (
+            centre if is_same else terms.total(ball.finite_magnitude)
+        )
         if not ball.is_exact:
             self.carried = self.carried + terms.total(ball.radius)
         self.wild = either(self.wild, terms.anywhere(ball.wild))
@@ -126,7 +135,7 @@ def contraction(arithmetic: Arithmetic, pieces: Iterable[tuple[Piece, Ball, Ball
     for piece, *factors in pieces:
         a, b = (_as_operand(arithmetic, factor) for factor in factors)
         contract = _contractor(piece)
-        first, second = _finite(a), _finite(b)
+        first, second = a.finite_magnitude, b.finite_magnitude
         totals.centre = totals.centre + contract(a.centre, b.centre)
         totals.magnitude = totals.magnitude + contract(first, second)
         if not a.is_exact:
@@ -154,21 +163,13 @@ def contraction(arithmetic: Arithmetic, pieces: Iterable[tuple[Piece, Ball, Ball
 
 def _as_operand(arithmetic: Arithmetic, ball: Ball) -> Ball:
     """As a matrix unit may take it: in TF32, or if it was computed, in the data's 16 bits."""
-    dtype = arithmetic.dtype
     if arithmetic.precision < Precision.FAST_MATH or arithmetic.working is not FLOAT32:
         return ball
     if (ball.is_whole and ball.top <= LARGEST_WHOLE) or (ball.is_exact and arithmetic.is_narrow):
         return ball
-    relative, least = _TF32, FLOAT32.smallest_normal
     if arithmetic.is_narrow:
-        ball = arithmetic.held(ball, dtype)
-        relative, least = dtype.unit_roundoff, dtype.smallest_subnormal / 2
-    reach = _finite(ball) + ball.radius
-    narrowed = ball.like(
-        ball.centre, ball.radius + np.minimum(reach, reach * relative + least), ball.sign
-    )
-    narrowed.is_whole = False
-    return narrowed
+        return arithmetic.narrowed(ball)
+    return rounded_again(ball, _TF32, FLOAT32.smallest_normal)
 
 
 def _contractor(piece: Piece) -> Callable[[HostArray, HostArray], HostArray]:
@@ -196,13 +197,6 @@ def _totals(pieces: Iterable[Terms]) -> _Totals:
     for terms in pieces:
         totals.add(terms)
     return totals
-
-
-def _finite(ball: Ball) -> HostArray:
-    """The magnitudes, with 0 for those that are not finite."""
-    return (
-        ball.magnitude if ball.is_finite else np.where(ball.magnitude < math.inf, ball.magnitude, 0)
-    )
 
 
 def product(arithmetic: Arithmetic, factors: Iterable[Ball]) -> Ball:

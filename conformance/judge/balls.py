@@ -70,6 +70,12 @@ class Ball:
         return self._magnitude
 
     @property
+    def finite_magnitude(self) -> HostArray:
+        """With 0 for those that are not finite."""
+        magnitude = self.magnitude
+        return magnitude if self.is_finite else np.where(magnitude < math.inf, magnitude, 0)
+
+    @property
     def reach(self) -> HostArray:
         """The largest magnitude that a correct result can have."""
         return self.magnitude if self.is_exact else self.magnitude + self.radius
@@ -98,6 +104,16 @@ class Ball:
         return negated
 
 
+def rounded_again(ball: Ball, relative: float, least: float) -> Ball:
+    """A rounding errs by so much of a value and at the bottom of the range, but spares a zero."""
+    reach = ball.finite_magnitude + ball.radius
+    rounded = ball.like(
+        ball.centre, ball.radius + np.minimum(reach, reach * relative + least), ball.sign
+    )
+    rounded.is_whole, rounded._magnitude = False, ball.magnitude
+    return rounded
+
+
 def summed(parts: Sequence[Radius]) -> HostArray:
     """The smallest are added first. The arrays are new ones, and the largest takes the sum."""
     total: Any = 0.0
@@ -114,8 +130,9 @@ def summed(parts: Sequence[Radius]) -> HostArray:
 class Arithmetic:
     """The elementwise operations, for one dtype of the data at one precision."""
 
-    def __init__(self, dtype: DType, precision: Precision) -> None:
+    def __init__(self, dtype: DType, precision: Precision, *, keeps_whole: bool = True) -> None:
         self.dtype, self.precision = dtype, precision
+        self.keeps_whole = keeps_whole  # whether sums and products of small integers must be exact
         self.is_complex = dtype.kind == "complex"
         self.working = working = working_dtype(dtype)
         # Our own doubles err too: as much as a float64 kernel, and a little beside float32.
@@ -204,6 +221,15 @@ class Arithmetic:
         held.wild = either(ball.wild, np.isfinite(ball.centre) & (reach > largest))
         return held
 
+    def narrowed(self, ball: Ball) -> Ball:
+        """After it may have been kept in the 16 bits of the data."""
+        if not self.is_narrow:
+            return ball
+        dtype = self.dtype
+        return rounded_again(
+            self.held(ball, dtype), dtype.unit_roundoff, dtype.smallest_subnormal / 2
+        )
+
     def chosen(self, options: Sequence[tuple[HostArray, Ball]]) -> Ball:
         """Each option where it is taken."""
         masks, balls = zip(*options, strict=True)
@@ -225,10 +251,11 @@ class Arithmetic:
         return ball
 
     def is_small_integer(self, largest: float) -> bool:
-        return bool(largest <= 2**self.stored.precision / (2 if self.is_complex else 1))
+        limit = 2**self.stored.precision / (2 if self.is_complex else 1)
+        return self.keeps_whole and bool(largest <= limit)
 
     def _stays_whole(self, ball: Ball, a: Ball, b: Ball) -> bool:
-        if a.is_whole and b.is_whole:
+        if self.keeps_whole and a.is_whole and b.is_whole:
             ball.is_whole = self.is_small_integer(2 * ball.magnitude.max(initial=0))
         return ball.is_whole
 

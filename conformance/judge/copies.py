@@ -3,7 +3,7 @@
 import numpy as np
 
 from opconform.backends.host import HostArray
-from opconform.conformance.cases.arrays import HELD_IN, rounded_to
+from opconform.conformance.cases.arrays import HELD_IN, WIDENED, rounded_to
 from opconform.conformance.judge.bounds.allowed import Allowed, AnyOf
 from opconform.conformance.judge.bounds.elements import bound_of
 from opconform.conformance.judge.bounds.rounding import Rounding
@@ -16,17 +16,17 @@ from opconform.conformance.judge.comparison import (
     same_values,
 )
 from opconform.conformance.judge.walk import whole
-from opconform.spec.dtypes import BFLOAT16, FLOAT16, FLOAT32, DType
+from opconform.spec.dtypes import FLOAT32, DType
 from opconform.spec.indexing import Index
 
 
 def compare_copies(values: HostArray, actual: HostArray, rounding: Rounding) -> Comparison:
-    """A value of another dtype is cast, and may reach a 16-bit one by way of float32."""
+    """A value of another dtype is cast, and may reach 8 or 16 bits by way of float32."""
     dtype = rounding.dtype
     options = [_cast(values, dtype)]
     wrong = None
     if not same_bytes(options[0], actual):
-        if dtype in (FLOAT16, BFLOAT16) and values.dtype.itemsize > 2:
+        if dtype.kind == "float" and dtype.size <= 2 and values.dtype.itemsize > 2:
             options.append(_cast(_cast(values, FLOAT32), dtype))
         matches = [same_values(option, actual, rounding.signed_zero) for option in options]
         wrong = or_none(~np.logical_or.reduce(matches))
@@ -40,8 +40,12 @@ def compare_copies(values: HostArray, actual: HostArray, rounding: Rounding) -> 
 
 
 def _cast(values: HostArray, dtype: DType) -> HostArray:
-    if values.dtype == HELD_IN[dtype] and dtype is not BFLOAT16:
+    if values.dtype == HELD_IN[dtype] and dtype not in WIDENED:
         return values
+    if values.dtype == np.int64 and dtype in WIDENED:
+        # It goes through a double, where the bits that are lost must still break a tie.
+        is_long = (values >= 2**53) | (values <= -(2**53))
+        values = np.where(is_long & (values & 0x7FF != 0), values & ~0x7FF | 0x800, values)
     if values.dtype.kind == "c" and dtype.kind not in ("complex", "bool"):
         if values.imag.any():
             raise TypeError(f"a complex value cannot become {dtype}")

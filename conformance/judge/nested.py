@@ -10,6 +10,7 @@ from opconform.backends.host import HostArray
 from opconform.conformance.cases.arrays import rounded_to
 from opconform.conformance.judge import ball_reductions as reductions
 from opconform.conformance.judge.ball_functions import apply
+from opconform.conformance.judge.ball_pairs import apply_to_pair
 from opconform.conformance.judge.ball_reductions import Terms
 from opconform.conformance.judge.balls import Arithmetic, Ball, Sign
 from opconform.conformance.judge.bounds.allowed import Allowed, Box, Interval, NonFinite, only
@@ -39,12 +40,15 @@ from opconform.spec.formulas.nodes import (
     Node,
     Product,
     Quotient,
-    SignChange,
     Sum,
+    Unrounded,
     Where,
+    is_plain,
 )
-from opconform.spec.formulas.reductions import Contraction, Each, Greatest, Mean, Part
-from opconform.spec.formulas.steps import StepwiseProduct
+from opconform.spec.formulas.order import Ranked
+from opconform.spec.formulas.reductions import Contraction, Each, Extreme, Least, Mean, Part
+from opconform.spec.formulas.steps import StepwiseProduct, Stored
+from opconform.spec.formulas.traceability import levels_of
 from opconform.spec.indexing import Index
 
 
@@ -56,10 +60,16 @@ class BallInterpreter:
         self._arithmetic = arithmetic
         self._last: dict[int, tuple[object, Ball]] = {}  # by the id of a tree or of a reduction
 
+    def result(self, root: Node, scope: Scope) -> Ball:
+        """A function of an input is a kernel of its own, which cannot go round an overflow."""
+        if isinstance(root, Function) and all(map(is_plain, root.operands)):
+            return self._function(root, scope, is_alone=True)
+        return self.ball(root, scope)
+
     def _operand(self, element: Element, scope: Scope) -> Ball:
         if (ball := scope.operands.get(id(element))) is None:
             ball = self.ball(element, scope)
-            if not (ball.is_exact or isinstance(element, Reference | SignChange | Where)):
+            if not (ball.is_exact or isinstance(element, Reference | Unrounded | Where)):
                 ball = self._arithmetic.held(ball)
             scope.operands[id(element)] = ball
         return ball
@@ -73,6 +83,8 @@ class BallInterpreter:
             return arithmetic.given(
                 values, fits(node, arithmetic.stored) or fits(node, arithmetic.dtype)
             )
+        if type(node) is Ranked:
+            return arithmetic.given(walk.plain(node, scope), is_held=True)
         if isinstance(node, Reference):
             return self._referred(node, scope)
         if isinstance(node, Where):
@@ -80,14 +92,13 @@ class BallInterpreter:
             return arithmetic.chosen(
                 [(at, self._operand(one, inner)) for at, one, inner in branches]
             )
-        if isinstance(node, Greatest | Mean) or (isinstance(node, Sum) and not _is_pair(node)):
+        if isinstance(node, Extreme | Mean) or (isinstance(node, Sum) and not _is_pair(node)):
             return self._reduced_once(node, scope)
         if isinstance(node, Product | StepwiseProduct):
             factors = list(self._factors(node, scope)) or [self.ball(1, scope)]
             return reductions.product(arithmetic, factors)
-        if isinstance(node, Function) and node.name == "exp" and not arithmetic.is_complex:
-            # Its argument may overflow, as it does under a mask, and the result is the same.
-            return apply(arithmetic, "exp", self.ball(node.operands[0], scope))
+        if isinstance(node, Function):
+            return self._function(node, scope)
         if isinstance(node, Each | Part):
             raise TypeError(undefined(node, arithmetic.dtype))
         first, *others = (self._operand(operand, scope) for operand in node.operands)
@@ -103,9 +114,20 @@ class BallInterpreter:
                 return first.like(first.magnitude, first.radius, max(first.sign, Sign.NOT_NEGATIVE))
             case Conjugate():
                 return first.like(first.centre.conj(), first.radius, first.sign)
-            case Function() if not arithmetic.is_complex:
-                return apply(arithmetic, node.name, first)
+            case Stored():
+                return arithmetic.narrowed(first)
         raise TypeError(undefined(node, arithmetic.dtype))
+
+    def _function(self, node: Function, scope: Scope, *, is_alone: bool = False) -> Ball:
+        arithmetic = self._arithmetic
+        if arithmetic.is_complex:
+            raise TypeError(undefined(node, arithmetic.dtype))
+        # The argument of exp may overflow, as it does under a mask, and the result is the same.
+        evaluate = self.ball if node.name == "exp" else self._operand
+        x, *others = (evaluate(operand, scope) for operand in node.operands)
+        if others:
+            return apply_to_pair(arithmetic, node.name, x, *others, is_alone=is_alone)
+        return apply(arithmetic, node.name, x, is_alone=is_alone)
 
     def _factors(self, node: Node, scope: Scope) -> Iterator[Ball]:
         for piece in self._walk.pieces(node, scope):
@@ -147,6 +169,8 @@ class BallInterpreter:
             return reductions.mean(arithmetic, terms())
         if arithmetic.is_complex:
             raise TypeError(undefined(node, arithmetic.dtype))
+        if type(node) is Least:
+            return reductions.greatest(Terms(at, ball.negated()) for at, ball in terms()).negated()
         return reductions.greatest(terms())
 
     def _with_factors(self, piece: Piece) -> tuple[Piece, Ball, Ball]:
@@ -184,6 +208,15 @@ class BallInterpreter:
         return ball.moved(lambda values: with_rank(values, scope.rank).transpose(order))
 
 
+def only_adds_and_multiplies(root: Node) -> bool:
+    """Any other step may be folded into a sum or product of integers, which is then not exact."""
+    return not any(
+        isinstance(one, Function | Quotient | Mean | Stored) or (type(one) is float and one % 1 > 0)
+        for level in levels_of(root)
+        for one in level
+    )
+
+
 def compare_nested(ball: Ball, actual: HostArray, dtype: DType, flushes: bool) -> Comparison:
     centre, radius = ball.centre, np.asarray(ball.radius)
     may_flush = flushes and dtype.kind == "float"
@@ -191,7 +224,8 @@ def compare_nested(ball: Ball, actual: HostArray, dtype: DType, flushes: bool) -
     if not right.all():
         right = _is_rounded_from(ball, actual, dtype)
         if may_flush:
-            right |= (actual == 0) & (ball.magnitude - radius < dtype.smallest_normal)
+            is_zero = abs(actual) < dtype.smallest_normal  # to such a backend
+            right |= is_zero & (ball.magnitude - radius < dtype.smallest_normal)
     if ball.sign:
         right &= ~(actual < 0) | (centre < 0)
     if ball.wild is not None:

@@ -12,6 +12,7 @@ from opconform.conformance.judge.scope import Coordinates, Run, Scope
 from opconform.conformance.judge.walk import CHUNK, Walk
 from opconform.spec.formulas.formula import Output, Reference, Tree
 from opconform.spec.formulas.nodes import Element, Node
+from opconform.spec.formulas.order import Ordered
 from opconform.spec.formulas.reductions import Contraction, Each, Part
 from opconform.spec.indexing import Index, Shape
 
@@ -83,7 +84,7 @@ Region: TypeAlias = Block | Sample
 class _Reduction(NamedTuple):
     axes: frozenset[int]  # of the output, along which it varies
     length: int
-    is_scan: bool
+    is_scan: bool  # or a sort: each element needs its whole line
     is_contraction: bool
 
 
@@ -147,7 +148,7 @@ def _reductions(
         yield from _reductions(element.tree.root, inner, walk, seen)
     for operand in element.operands:
         if isinstance(operand, Each):
-            kinds = isinstance(element, Part), isinstance(element, Contraction)
+            kinds = isinstance(element, Part | Ordered), isinstance(element, Contraction)
             yield _Reduction(axes_of(operand), operand.length, *kinds)
         yield from _reductions(operand, uses, walk, seen)
 

@@ -13,7 +13,12 @@ from opconform.conformance.judge.bounds.rounding import Rounding
 from opconform.conformance.judge.comparison import Comparison, Expected, either, or_none
 from opconform.conformance.judge.copies import compare_copies
 from opconform.conformance.judge.flat import compare_flat, fits, flat_leaves
-from opconform.conformance.judge.nested import BallInterpreter, compare_nested
+from opconform.conformance.judge.nested import (
+    BallInterpreter,
+    compare_nested,
+    only_adds_and_multiplies,
+)
+from opconform.conformance.judge.places import compare_places
 from opconform.conformance.judge.precision import Precision
 from opconform.conformance.judge.regions import Block, Region, blocks_of, sample_of
 from opconform.conformance.judge.scope import Scope
@@ -23,6 +28,7 @@ from opconform.spec.dtypes import Scalar
 from opconform.spec.formulas.formula import Output
 from opconform.spec.formulas.mistakes import MISTAKES, unevaluable
 from opconform.spec.formulas.nodes import Element, Node
+from opconform.spec.formulas.order import PlaceOfRanked
 from opconform.spec.indexing import Index
 
 
@@ -70,6 +76,8 @@ class Reading:
         dtype = rounding.dtype
         if not isinstance(root, Node) or root.is_plain:
             return compare_copies(self.walk.plain(root, scope), actual, rounding)
+        if type(root) is PlaceOfRanked:
+            return compare_places(root, scope, actual, self.walk)
         if not dtype.is_inexact:
             return compare_copies(self.walk.integers(root, scope, dtype), actual, rounding)
         if (leaves := flat_leaves(root)) is not None:
@@ -79,8 +87,9 @@ class Reading:
             freest = Precision.STEPWISE if rounding.accumulate else Precision.NARROW_SUMS
             precision = max(precision, freest)
         if precision not in self._interpreters:
-            self._interpreters[precision] = BallInterpreter(self.walk, Arithmetic(dtype, precision))
-        ball = self._interpreters[precision].ball(root, scope)
+            arithmetic = Arithmetic(dtype, precision, keeps_whole=only_adds_and_multiplies(root))
+            self._interpreters[precision] = BallInterpreter(self.walk, arithmetic)
+        ball = self._interpreters[precision].result(root, scope)
         return compare_nested(ball, actual, dtype, rounding.flushes)
 
     def _compare_stacked(self, region: Region, actual: HostArray) -> Comparison:

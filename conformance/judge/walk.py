@@ -13,6 +13,7 @@ from opconform.spec.cyclic import Cyclic
 from opconform.spec.dtypes import INT64, DType
 from opconform.spec.formulas.evaluation import FRACTION_IN_INTEGERS, undefined
 from opconform.spec.formulas.formula import Reference
+from opconform.spec.formulas.functions import Function
 from opconform.spec.formulas.nodes import (
     Absolute,
     Condition,
@@ -20,17 +21,29 @@ from opconform.spec.formulas.nodes import (
     Coordinate,
     Derived,
     Element,
+    Floor,
     Load,
+    Nearest,
     Negative,
     Node,
     Product,
     Quotient,
+    RealPart,
     Sum,
     Variable,
     Where,
     is_plain,
 )
-from opconform.spec.formulas.reductions import Each, Greatest, Part, Side, variables_in
+from opconform.spec.formulas.order import Ordered, PlaceOfGreatest, Ranked
+from opconform.spec.formulas.reductions import (
+    Each,
+    Extreme,
+    Greatest,
+    Least,
+    Part,
+    Side,
+    variables_in,
+)
 from opconform.spec.formulas.steps import StepwiseProduct
 from opconform.spec.indexing import Shape
 from opconform.spec.tensor import Tensor
@@ -38,7 +51,14 @@ from opconform.spec.tensor import Tensor
 CHUNK = 2**19  # elements. A reduction that would make a larger array is taken in pieces.
 _WIDE = {"b": np.bool_, "i": np.int64, "u": np.int64, "f": np.float64, "c": np.complex128}
 
-_SIGN_CHANGES: dict[type, np.ufunc] = {Negative: np.negative, Absolute: np.abs, Conjugate: np.conj}
+_UNROUNDED: dict[type, Callable[[HostArray], HostArray]] = {
+    Negative: np.negative,
+    Absolute: np.abs,
+    Conjugate: np.conj,
+    RealPart: np.real,
+    Floor: lambda values: np.floor(values) if values.dtype.kind == "f" else values,
+    Nearest: np.round,
+}
 
 Evaluate = Callable[[Element, Scope], HostArray]
 
@@ -76,10 +96,11 @@ class Piece(NamedTuple):
         if self.side != "before":
             combine.accumulate(terms[::-1], out=after[-2::-1])
         if self.side == "without":
-            return self._picked(combine(before[:-1], after[1:]), 0)
-        return self._picked(before, 0) if self.side == "before" else self._picked(after, 1)
+            return self.picked(combine(before[:-1], after[1:]))
+        return self.picked(before) if self.side == "before" else self.picked(after, 1)
 
-    def _picked(self, scanned: HostArray, shift: int) -> HostArray:
+    def picked(self, scanned: HostArray, shift: int = 0) -> HostArray:
+        """The entries of the first axis that lie at the piece's place."""
         axis, place = -self.scope.rank, self.place
         scanned = scanned.swapaxes(0, axis)
         if type(place) is Run and place.step == 1 and scanned.shape[place.axis] == 1:
@@ -135,13 +156,16 @@ class Walk:
             return element.values
         if isinstance(element, Where):
             return self.chosen(element, scope, self.plain)
+        if isinstance(element, Extreme):
+            sides = (np.maximum, -np.inf) if type(element) is Greatest else (np.minimum, np.inf)
+            return self.fold(element, scope, self.plain, *sides)
+        if isinstance(element, Ordered):
+            return self._ordered(element, scope)
         operands = [widened(self.plain(operand, scope)) for operand in element.operands]
         if isinstance(element, Condition):
             return np.asarray(element.operation(*operands))
         (values,) = operands
-        return np.asarray(
-            _SIGN_CHANGES[type(element)](values + 0 if values.dtype == bool else values)
-        )
+        return np.asarray(_UNROUNDED[type(element)](values + 0 if values.dtype == bool else values))
 
     def coordinates(self, element: Element, scope: Scope) -> Coordinates:
         if type(element) is int:
@@ -182,11 +206,18 @@ class Walk:
                 values = self.fold(element, scope, operand, np.multiply, 1)
             case Greatest():
                 values = self.fold(element, scope, operand, np.maximum, INT64.lowest)
-            case Quotient():
+            case Least():
+                values = self.fold(element, scope, operand, np.minimum, INT64.largest)
+            case Ordered():
+                return whole(self._ordered(element, scope))
+            case Quotient() | Function(name="floor_divide" | "remainder"):
                 dividend, divisor = (operand(one, scope) for one in element.operands)
                 if _anywhere(divisor == 0, scope):
                     raise ZeroDivisionError("an integer is divided by zero")
-                values = (dividend - np.fmod(dividend, divisor)) // divisor
+                if isinstance(element, Function):
+                    values = getattr(np, element.name)(dividend, divisor)
+                else:
+                    values = (dividend - np.fmod(dividend, divisor)) // divisor
             case _:
                 raise TypeError(undefined(element, dtype))
         return rounded_to(dtype, np.asarray(values)).astype(np.int64)
@@ -259,6 +290,26 @@ class Walk:
             index = _clipped(index, node.shape, scope)
         bindings = dict(zip(map(id, node.tree.index), index, strict=True))
         return Scope(bindings, scope.rank, scope.size, scope.live)
+
+    def line(self, node: Ordered, scope: Scope) -> tuple[Piece, HostArray]:
+        """All its terms, along the first axis, and a piece that picks among them by rank."""
+        line, rank = node.line, self.coordinates(node.rank, scope)
+        inner = scope.inside(line.variable, 0, line.length)
+        piece = Piece(line.term, inner, line.length, place=rank)
+        return piece, piece.lined_up(self.plain(line.term, inner))
+
+    def _ordered(self, node: Ordered, scope: Scope) -> HostArray:
+        piece, terms = self.line(node, scope)
+        if terms.dtype == np.float16:  # which NumPy compares slowly
+            terms = terms.astype(np.float32)
+        if type(node) is PlaceOfGreatest:
+            return np.asarray(terms.argmax(0))
+        if type(node) is Ranked:
+            in_order = np.sort(terms, 0)
+            return piece.picked(in_order[::-1] if node.descending else in_order)
+        if node.descending:
+            return piece.picked((len(terms) - 1 - np.argsort(terms[::-1], 0, "stable"))[::-1])
+        return piece.picked(np.argsort(terms, 0, "stable"))
 
     def _terms_at_a_time(self, each: Each, scope: Scope, by_factor: bool, room: int) -> int:
         if scope.size * each.length <= room:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from opconform.backends.host import ADDED
 from opconform.backends.loading import CannotTravel, Target
 from opconform.conformance.failures.history import CallLog
 from opconform.conformance.failures.minimise import Minimiser, ShrinkMemory
@@ -32,6 +33,7 @@ from opconform.conformance.worker.isolated import IsolatedWorker
 from opconform.conformance.worker.pickles import pickles_of
 from opconform.conformance.worker.worker import NO_DEVICE, PREPARING, Limits, Loss, Worker
 from opconform.reports.records import Column
+from opconform.spec.dtypes import ALL
 from opconform.spec.errors import UsageError, unknown
 from opconform.spec.registry import all_kernels, kernel_named, replaced_names
 
@@ -148,9 +150,14 @@ class Session:
             column.code = digest_of(sources, str(target.reference).rpartition(":")[2])
             column.hardware = worker.ask(device, hardware, device)
             column.settings = worker.ask(device, settings, None)
+            used = {
+                dtype.name
+                for name in declared.kernels
+                for dtype in {*ALL, *kernel_named(name).dtypes}
+                if (name, dtype.name) not in declared.unsupported
+            }
             for dtype in selected_dtypes(self.options):
-                is_used = any((k, dtype) not in declared.unsupported for k in declared.kernels)
-                if is_used and (problem := self._conversion_problem(target, device, dtype)):
+                if dtype in used and (problem := self._conversion_problem(target, device, dtype)):
                     subject.unconvertible[dtype] = problem
         return subject
 
@@ -167,7 +174,7 @@ class Session:
     def _new_worker(self, target: Target) -> Worker:
         if self.options.in_process:
             return Worker(target, is_watched=self.options.is_resumable)
-        modules = ["ml_dtypes"] if "bfloat16" in selected_dtypes(self.options) else []
+        modules = ["ml_dtypes"] if set(ADDED) & set(selected_dtypes(self.options)) else []
         if not callable(target.function):
             return IsolatedWorker(target, modules)
         for pickled in pickles_of(target.function):

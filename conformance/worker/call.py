@@ -12,6 +12,7 @@ from opconform.conformance.cases.layouts import lay_out, lay_out_shared, parts_o
 from opconform.conformance.cases.packed import Packed, PackedInputs, pack_array
 from opconform.conformance.worker.messages import Reply, Request, Returned, Symptom
 from opconform.reports.records import Kind
+from opconform.spec.dtypes import DTYPES
 from opconform.spec.errors import UsageError, describe_error
 from opconform.spec.members import flattened, members
 from opconform.spec.tensor import CONTIGUOUS
@@ -117,6 +118,10 @@ class Caller:
         for packed in sent:
             if not has_layout(self.backend, packed.layout):
                 return f"it has no {parts_of(packed.layout)[0]} layout"
+        if sent and (target := str(attrs.get("dtype"))) in DTYPES:
+            if reason := self.backend.unsupported(kernel, target):
+                return reason
+            NUMPY_DTYPES[target]  # from now on, NumPy knows that name
         if not self._may_exclude:
             return None
         return self.backend.excludes(kernel, [packed.shape for packed in sent], attrs)

@@ -134,7 +134,7 @@ def _telling_values(dtype: DType) -> list[object]:
     if not dtype.is_inexact:
         return [dtype.cast(value) for value in (dtype.largest, dtype.lowest, 0, 1, 2, -3)]
     parts = [1 + 2 * dtype.unit_roundoff, -0.0, dtype.largest, dtype.smallest_normal]
-    parts += [float("nan"), float("-inf")]
+    parts += [float("nan"), float("-inf") if dtype.has_infinity else dtype.lowest]
     if dtype.kind == "float":
         return list(parts)
     return list(map(complex, parts, reversed(parts)))

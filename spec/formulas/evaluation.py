@@ -7,25 +7,30 @@ from typing import Any, TypeAlias
 
 from opconform.spec.dtypes import INT64, DType, Scalar
 from opconform.spec.formulas import exact
+from opconform.spec.formulas.digits import function_value
 from opconform.spec.formulas.formula import Output, Reference, Tree
-from opconform.spec.formulas.functions import Function, function_value
+from opconform.spec.formulas.functions import Constant, Function
 from opconform.spec.formulas.mistakes import explained
 from opconform.spec.formulas.nodes import (
     Absolute,
     Calculation,
     Conjugate,
     Element,
+    Floor,
     Load,
+    Nearest,
     Negative,
     Node,
     Product,
     Quotient,
+    RealPart,
     Sum,
     Variable,
     Where,
 )
-from opconform.spec.formulas.reductions import Each, Greatest, Mean, Part, variables_in
-from opconform.spec.formulas.steps import ProductOfOthers, RunningProduct, StepwiseProduct
+from opconform.spec.formulas.order import Ordered, Ranked
+from opconform.spec.formulas.reductions import Each, Greatest, Least, Mean, Part, variables_in
+from opconform.spec.formulas.steps import ProductOfOthers, RunningProduct, StepwiseProduct, Stored
 from opconform.spec.indexing import Index, indices, require_inside
 from opconform.spec.tensor import Tensor
 
@@ -61,7 +66,7 @@ class Interpreter:
     def __init__(self, dtype: DType) -> None:
         self._dtype = dtype
         self._integers = self if dtype is INT64 else Interpreter(INT64)
-        self._shared: dict[tuple[int, ...], exact.Number] = {}
+        self._shared: dict[tuple[int, ...], Any] = {}
         self._variables: dict[int, frozenset[int]] = {}
 
     def rounded(self, element: Element, at: Bindings) -> Scalar:
@@ -69,12 +74,22 @@ class Interpreter:
 
     def value(self, element: Element, at: Bindings) -> exact.Number:
         if not isinstance(element, Node):
-            return element
+            return exact.of_real(element.digits) if type(element) is Constant else element
         match element:
             case Variable():
                 return at[id(element)]
             case Calculation():
                 return element.operation(*self._operands(element, at))
+            case RealPart():
+                return self.value(element.operands[0], at).real
+            case Floor() | Nearest() if element.is_plain:
+                to_integer: Any = math.floor if type(element) is Floor else round
+                return exact.whole(self.value(element.operands[0], at), to_integer)
+            case Ordered():
+                line = {id(element.line.variable): self._place_of(element, at)}
+                if type(element) is Ranked:
+                    return self.value(element.line.term, at | line)
+                return line.popitem()[1]
             case Load():
                 return element.tensor[self._index(element, at)]
             case Reference():
@@ -100,11 +115,17 @@ class Interpreter:
             node.left_out = self.rounded(part.line.term, at | place)
         return node
 
+    def _place_of(self, node: Ordered, at: Bindings) -> int:
+        def places(line: Each, at: Bindings) -> list[int]:
+            return node.places(self._operands(Node(line), at))
+
+        return self._once(places, node.line, at, node.descending)[self._whole(node.rank, at)]
+
     def _once(
-        self, work_out: Callable[[Any, Bindings], exact.Number], element: Element, at: Bindings
-    ) -> exact.Number:
+        self, work_out: Callable[[Any, Bindings], Any], element: Element, at: Bindings, way: int = 0
+    ) -> Any:
         used = sorted(variables_in(element, self._variables))
-        key = (id(element), *[at[variable] for variable in used])
+        key = (id(element), way, *[at[variable] for variable in used])
         if key not in self._shared:
             self._shared[key] = work_out(element, at)
         return self._shared[key]
@@ -140,8 +161,12 @@ class Interpreter:
                 return exact.conjugate(*operands)
             case Greatest() if not is_complex:
                 return exact.greatest(operands)
+            case Least() if not is_complex:
+                return exact.least(operands)
+            case Stored():
+                return operands[0]
             case Function() if not is_complex:
-                return exact.of_real(function_value(node.name, exact.as_real(*operands)))
+                return exact.of_real(function_value(node.name, *map(exact.as_real, operands)))
         raise TypeError(undefined(node, dtype))
 
     def _integer(self, node: Node, at: Bindings) -> Scalar:
@@ -169,6 +194,12 @@ class Interpreter:
                 value = abs(dividend) // abs(divisor) * (-1 if dividend * divisor < 0 else 1)
             case Greatest() if operands:
                 value = max(operands)
+            case Least() if operands:
+                value = min(operands)
+            case Function(name="floor_divide"):
+                value = operands[0] // operands[1]
+            case Function(name="remainder"):
+                value = operands[0] % operands[1]
             case Negative():
                 return -operands[0]
             case Conjugate():

@@ -2,7 +2,7 @@
 
 import cmath
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from fractions import Fraction
 from functools import reduce
 from operator import mul
@@ -108,6 +108,17 @@ def greatest(values: Sequence[Number]) -> Number:
     if any(value != value for value in values):
         return math.nan
     return max(values, key=as_real, default=-math.inf)
+
+
+def least(values: Sequence[Number]) -> Number:
+    return negative(greatest(list(map(negative, values))))
+
+
+def whole(value: Scalar, to_integer: Callable[[float], int]) -> Scalar:
+    """A float stays one, and keeps its sign even if it becomes zero."""
+    if isinstance(value, int) or not math.isfinite(value):
+        return value
+    return math.copysign(to_integer(value), value)
 
 
 def as_real(value: Number) -> float | Fraction:

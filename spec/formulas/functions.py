@@ -1,37 +1,55 @@
-"""The elementary functions of real numbers, and their values to 60 digits."""
+"""The functions of real numbers that a formula can apply."""
 
-import math
-from collections.abc import Callable, Sequence
-from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal
+from collections.abc import Sequence
 from fractions import Fraction
 from typing import Literal, TypeAlias
 
-from opconform.spec.formulas.nodes import Element, Node, single
+from opconform.spec.formulas.nodes import Element, Node, Untraceable, is_plain, single
 
-Name: TypeAlias = Literal["exp", "log", "sqrt", "rsqrt"]
-
-_DIGITS = Context(prec=60, Emax=MAX_EMAX, Emin=MIN_EMIN)
-# Past this, exp is taken for 0 or infinity. It is 2^5770, whose fifth root no dtype can hold.
-_EXP_LIMIT = 4000
+Name: TypeAlias = Literal[
+    "exp", "expm1", "log", "log1p", "sqrt", "rsqrt", "sin", "cos", "tanh", "erf",
+    "sigmoid", "softplus", "power", "floor_divide", "remainder",
+]  # fmt: skip
 
 
 class Function(Node):
     __slots__ = ("name",)
 
-    def __init__(self, name: Name, argument: Element) -> None:
+    def __init__(self, name: Name, *arguments: Element) -> None:
         self.name = name
-        self.operands = (single(argument),)
+        self.operands = tuple(map(single, arguments))
 
     def over(self, operands: Sequence[Element]) -> Node:
         return Function(self.name, *operands)
+
+
+class Constant(float):
+    """A number that no float holds. The exact interpreter takes all its digits."""
+
+    digits: Fraction
+
+    def __new__(cls, digits: Fraction) -> "Constant":
+        constant = super().__new__(cls, digits)
+        constant.digits = digits
+        return constant
 
 
 def exp(x: Element) -> Node:
     return Function("exp", x)
 
 
+def expm1(x: Element) -> Node:
+    """exp(x) - 1, as one operation."""
+    return Function("expm1", x)
+
+
 def log(x: Element) -> Node:
     return Function("log", x)
+
+
+def log1p(x: Element) -> Node:
+    """log(1 + x), as one operation."""
+    return Function("log1p", x)
 
 
 def sqrt(x: Element) -> Node:
@@ -43,25 +61,48 @@ def rsqrt(x: Element) -> Node:
     return Function("rsqrt", x)
 
 
-def function_value(name: Name, x: float | Fraction) -> float | Fraction:
-    """Zeros, infinities and NaN follow IEEE 754."""
-    if x != x:
-        return math.nan
-    if name == "exp":
-        if not -_EXP_LIMIT <= x <= _EXP_LIMIT:
-            return math.inf if x > 0 else 0.0
-        return _to_60_digits(_DIGITS.exp, x)
-    if x < 0:
-        return math.nan
-    if x == 0:
-        return {"log": -math.inf, "sqrt": x, "rsqrt": math.copysign(math.inf, x)}[name]
-    if x == math.inf:
-        return 0.0 if name == "rsqrt" else x
-    if name == "log":
-        return _to_60_digits(_DIGITS.ln, x)
-    root = _to_60_digits(_DIGITS.sqrt, x)
-    return root if name == "sqrt" else 1 / root
+def sin(x: Element) -> Node:
+    return Function("sin", x)
 
 
-def _to_60_digits(function: Callable[[Decimal], Decimal], x: float | Fraction) -> Fraction:
-    return Fraction(function(_DIGITS.divide(*x.as_integer_ratio())))
+def cos(x: Element) -> Node:
+    return Function("cos", x)
+
+
+def tanh(x: Element) -> Node:
+    return Function("tanh", x)
+
+
+def erf(x: Element) -> Node:
+    return Function("erf", x)
+
+
+def sigmoid(x: Element) -> Node:
+    """1 / (1 + exp(-x)), as one operation."""
+    return Function("sigmoid", x)
+
+
+def softplus(x: Element) -> Node:
+    """log(1 + exp(x)), as one operation."""
+    return Function("softplus", x)
+
+
+def power(x: Element, y: Element) -> Node:
+    """x to the power y, with the special cases of IEEE 754's pow."""
+    return Function("power", x, y)
+
+
+def floor_divide(x: Element, y: Element) -> Node:
+    """Python's x // y."""
+    return _with_jumps("floor_divide", x, y)
+
+
+def remainder(x: Element, y: Element) -> Node:
+    """Python's x % y, which has the sign of y."""
+    return _with_jumps("remainder", x, y)
+
+
+def _with_jumps(name: Name, x: Element, y: Element) -> Node:
+    if not (is_plain(x) and is_plain(y)):
+        raise Untraceable(f"{name} takes inputs and constants, and no arithmetic that rounds")
+    return Function(name, x, y)

@@ -37,6 +37,11 @@ class Node:
         """Whether its value involves no rounding, as that of an index or an input does not."""
         return False
 
+    @property
+    def is_comparable(self) -> bool:
+        """Whether every correct implementation gives it the same value."""
+        return self.is_plain
+
     def over(self, operands: Sequence[Element]) -> "Node":
         """The same operation on other operands."""
         return type(self)(*operands)
@@ -154,8 +159,8 @@ class Quotient(Node):
     __slots__ = ()
 
 
-class SignChange(Node):
-    """An operation on one operand that never rounds."""
+class Unrounded(Node):
+    """An operation on one operand whose result needs no rounding."""
 
     __slots__ = ()
 
@@ -164,15 +169,31 @@ class SignChange(Node):
         return is_plain(self.operands[0])
 
 
-class Negative(SignChange):
+class Negative(Unrounded):
     __slots__ = ()
 
 
-class Absolute(SignChange):
+class Absolute(Unrounded):
     __slots__ = ()
 
 
-class Conjugate(SignChange):
+class Conjugate(Unrounded):
+    __slots__ = ()
+
+
+class RealPart(Unrounded):
+    __slots__ = ()
+
+
+class Floor(Unrounded):
+    """Of an input: the greatest whole number that is not above it."""
+
+    __slots__ = ()
+
+
+class Nearest(Unrounded):
+    """Of an input: the nearest whole number, and the even one of two."""
+
     __slots__ = ()
 
 
@@ -339,6 +360,6 @@ def _calculated(operation: Callable[[Any, Any], Any], left: Node, right: Element
 
 
 def _compared(operation: Callable[[Any, Any], Any], left: Node, right: Element) -> Condition:
-    if not (left.is_plain and is_plain(right)):
+    if not all(one.is_comparable for one in (left, right) if isinstance(one, Node)):
         raise Untraceable("only indices, inputs and constants can be compared")
     return Condition(operation, left, right)

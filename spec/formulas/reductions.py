@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Literal, TypeAlias
 
 from opconform.spec.formulas.formula import Formula, traced, variable_for
-from opconform.spec.formulas.nodes import Element, Node, Product, Several, Sum, Variable
+from opconform.spec.formulas.nodes import Element, Node, Product, Several, Sum, Variable, is_plain
 from opconform.spec.indexing import Index, Shape, index_at, with_entry
 from opconform.spec.tensor import Tensor
 
@@ -70,8 +70,30 @@ def along(source: Tensor | Formula, axis: int, index: Index) -> Each:
     return each(source.shape[axis], lambda k: source[with_entry(index, axis, k)])
 
 
-class Greatest(Node):
-    """The largest operand, NaN if there is one, and -inf if there are none."""
+class Extreme(Node):
+    """NaN if an operand is. Of the two zeros it may be either."""
+
+    __slots__ = ()
+
+    @property
+    def is_comparable(self) -> bool:
+        return all(is_plain(one.term if type(one) is Each else one) for one in self.operands)
+
+
+class Greatest(Extreme):
+    """The largest operand, and -inf if there are none."""
+
+    __slots__ = ()
+
+
+class Least(Extreme):
+    """The smallest operand, and inf if there are none."""
+
+    __slots__ = ()
+
+
+class Total(Sum):
+    """A sum for which 16-bit data must be widened to float32, whatever its terms are."""
 
     __slots__ = ()
 

@@ -1,4 +1,4 @@
-"""Products for kernels whose definition says how they are computed."""
+"""Nodes for kernels whose definition says how they are computed."""
 
 from opconform.spec.formulas.nodes import Node, Product
 
@@ -18,5 +18,11 @@ class RunningProduct(Product):
 
 class StepwiseProduct(Node):
     """Two elements, each rounded to the dtype, then multiplied."""
+
+    __slots__ = ()
+
+
+class Stored(Node):
+    """Its operand, which an implementation may keep in the 16 bits of its data."""
 
     __slots__ = ()

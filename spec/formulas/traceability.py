@@ -9,9 +9,9 @@ from types import CodeType, FunctionType
 from opconform.spec.formulas.formula import Formula, Reference
 from opconform.spec.formulas.functions import Function
 from opconform.spec.formulas.nodes import Element, Node, Where
-from opconform.spec.formulas.reductions import Each, Greatest, Mean
+from opconform.spec.formulas.reductions import Each, Extreme, Mean, Total
 
-_NEED_A_TREE = (Each, Function, Greatest, Mean, Reference, Where)
+_NEED_A_TREE = (Each, Extreme, Function, Mean, Reference, Total, Where)
 _MAX_DEPTH = 100  # the interpreters recurse
 
 # Code with these can tell a node from a number without an error, and would trace wrongly.

@@ -2,7 +2,7 @@
 
 from math import inf, isinf
 
-from opconform.spec.dtypes import ALL, FLOAT32, DType, Scalar, dtype_named
+from opconform.spec.dtypes import ALL, FLOAT8, FLOAT32, DType, Scalar, dtype_named
 from opconform.spec.formulas.formula import Formula
 from opconform.spec.indexing import Ints
 from opconform.spec.registry import kernel
@@ -24,6 +24,15 @@ def is_rounded_twice(dtype: DType, value: Scalar) -> bool:
     return dtype.is_inexact and repr(dtype.round(FLOAT32.round(value))) != repr(dtype.round(value))
 
 
+def element_for(dtype: DType, value: Scalar) -> Scalar:
+    """An attribute as a value of the dtype, where the libraries agree on it."""
+    if dtype in FLOAT8 or not lies_in(dtype, value):
+        raise Unspecified(f"the value lies outside {dtype}")
+    if dtype.precision < FLOAT32.precision and is_rounded_twice(dtype, value):
+        raise Unspecified("the result depends on whether the value goes through float32")
+    return dtype.cast(value)
+
+
 @kernel(dtypes=ALL, rules=[LENGTH_SIGN])
 def full(*, shape: Ints, value: complex, dtype: str) -> Formula:
     """A tensor in which every element is value, rounded once to the nearest of the dtype.
@@ -41,9 +50,5 @@ def full(*, shape: Ints, value: complex, dtype: str) -> Formula:
     """
     LENGTH_SIGN.require(all(length >= 0 for length in shape))
     element_type = dtype_named(dtype)
-    if not lies_in(element_type, value):
-        raise Unspecified(f"the value lies outside {element_type}")
-    element = element_type.cast(value)
-    if element_type.precision < FLOAT32.precision and is_rounded_twice(element_type, value):
-        raise Unspecified("the result depends on whether the value goes through float32")
+    element = element_for(element_type, value)
     return Formula(tuple(shape), lambda _: element, dtype=element_type)

@@ -1,15 +1,28 @@
-"""The running product along an axis."""
+"""Running sums and products along an axis."""
 
 from opconform.spec.dtypes import NUMERIC
 from opconform.spec.formulas.formula import Formula
 from opconform.spec.formulas.nodes import Element, Product
-from opconform.spec.formulas.reductions import along
+from opconform.spec.formulas.reductions import Total, along
 from opconform.spec.indexing import Index, Shape
+from opconform.spec.parameters import Axis
 from opconform.spec.registry import kernel
 from opconform.spec.rules import Rule
 from opconform.spec.tensor import Tensor
 
 DIM_RANGE = Rule("dim_range", "dim lies in -rank..rank-1. Rank 0 allows 0 and -1.")
+
+
+@kernel(dtypes=NUMERIC, family="scan")
+def cumsum(x: Tensor, *, axis: Axis) -> Formula:
+    """Each element plus all those before it along the axis, added in any order.
+
+    16-bit data is accumulated in float32. Integers keep their dtype, and wrap.
+
+    >>> cumsum(tensor([[1, 2, 3]]), axis=-1).tolist()
+    [[1.0, 3.0, 6.0]]
+    """
+    return Formula(x.shape, lambda i: Total(along(x, axis, i).before(i[axis] + 1)))
 
 
 @kernel(dtypes=NUMERIC, rules=[DIM_RANGE])

@@ -1,0 +1,47 @@
+"""The terms of a line by their order, in which NaN is the largest and the two zeros are equal."""
+
+from collections.abc import Sequence
+
+from opconform.spec.dtypes import Scalar
+from opconform.spec.formulas.nodes import Element, Node, Untraceable, is_plain
+from opconform.spec.formulas.reductions import Each
+
+
+class Ordered(Node):
+    """Something about the term that has a given rank when a line is sorted."""
+
+    __slots__ = ("descending", "line", "rank")
+
+    def __init__(self, line: Each, rank: Element, *, descending: bool) -> None:
+        if not is_plain(line.term):
+            raise Untraceable("only inputs can be put in order, and no arithmetic that rounds")
+        self.line = line
+        self.rank = rank
+        self.descending = descending
+        self.operands = line, rank
+
+    def places(self, values: Sequence[Scalar]) -> list[int]:
+        """Those of the line's values, in sorted order. Of equal ones the earliest comes first."""
+        keys = [(1, 0) if value != value else (0, value) for value in values]
+        return sorted(range(len(keys)), key=keys.__getitem__, reverse=self.descending)
+
+
+class Ranked(Ordered):
+    """Its value."""
+
+    __slots__ = ()
+
+
+class PlaceOfRanked(Ordered):
+    """Its place in the line. Among equal terms any will do, but no two ranks may share one."""
+
+    __slots__ = ()
+
+
+class PlaceOfGreatest(Ordered):
+    """The place of the first of the largest terms."""
+
+    __slots__ = ()
+
+    def __init__(self, line: Each) -> None:
+        super().__init__(line, 0, descending=True)
