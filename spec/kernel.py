@@ -162,8 +162,11 @@ class Kernel:
                 self.inputs[name] = input_from(hint)
             elif get_origin(hint) is Annotated:
                 self.attributes[name], *marks = get_args(hint)
-                self.axes |= {name: mark for mark in marks if isinstance(mark, AxisKind)}
-                self.usual |= {name: mark.values for mark in marks if isinstance(mark, Usually)}
+                for mark in marks:
+                    if isinstance(mark, AxisKind):
+                        self.axes[name] = mark
+                    elif isinstance(mark, Usually):
+                        self.usual[name] = mark.values
             else:
                 self.attributes[name] = hint
 

@@ -34,7 +34,7 @@ def _bytes_of(numbers: Sequence[Scalar], dtype: DType) -> bytes:
     if dtype in FLOAT8:
         codes = np.searchsorted(every_value(dtype)[:128], abs(values))
         codes = np.where(np.isnan(values), 127, codes) + 128 * np.signbit(values)
-        return codes.astype(np.uint8).tobytes()
+        return bytes(codes.astype(np.uint8))
     if dtype is not BFLOAT16:
         return values.tobytes()
     bits = values.view(np.uint32)

@@ -9,10 +9,11 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.lib import format as npy_format
 
-from opconform.backends.host import NUMPY_DTYPES
+from opconform.backends.host import ADDED, NUMPY_DTYPES
 from opconform.conformance.cases.packed import Packed, pack
 from opconform.conformance.judge.form import form_symptom
 from opconform.conformance.worker.messages import Symptom
+from opconform.spec.dtypes import DTYPES
 from opconform.spec.formulas.formula import Output
 from opconform.spec.indexing import Shape
 from opconform.spec.tensor import Tensor
@@ -52,13 +53,13 @@ def _read(path: Path, file: BinaryIO, formula: Output) -> Packed | Symptom:
         return Symptom("missing_output", f"{path} {what}")
 
     name, stored = formula.dtype.name, _stored_dtype(formula.dtype.name)
-    if name == "bfloat16" and dtype == np.dtype("V2"):  # as np.save writes that of ml_dtypes
+    if name in ADDED and dtype == np.dtype(f"V{stored.itemsize}"):  # as np.save writes these
         dtype = stored.newbyteorder("<")
     if dtype.hasobject:
         return Symptom("dtype", f"{path} holds pickled objects, which are never loaded")
     found = name if dtype.newbyteorder("=") == stored else dtype.name
     if symptom := form_symptom(str(path), formula, Packed(found, shape, b"")):
-        hint = ", stored as uint16" if symptom.kind == "dtype" and name == "bfloat16" else ""
+        hint = f", stored as {stored}" if symptom.kind == "dtype" and name in ADDED else ""
         return Symptom(symptom.kind, symptom.message + hint)
 
     size = math.prod(formula.shape) * stored.itemsize
@@ -85,4 +86,4 @@ def _header(start: BinaryIO) -> tuple[Shape, bool, np.dtype[Any]]:
 
 
 def _stored_dtype(name: str) -> np.dtype[Any]:
-    return np.dtype(np.uint16) if name == "bfloat16" else NUMPY_DTYPES[name]
+    return np.dtype(f"u{DTYPES[name].size}") if name in ADDED else NUMPY_DTYPES[name]

@@ -24,11 +24,11 @@ def compare_places(root: PlaceOfRanked, scope: Scope, actual: HostArray, walk: W
         wrong |= _repeats(actual, axis)
 
     def expected_at(place: Index) -> Expected:
-        line = np.broadcast_to(terms, (len(terms), *actual.shape))[(slice(None), *place)]
+        line = np.broadcast_to(terms, (len(terms), *actual.shape))[:, *place]
         value = np.broadcast_to(wanted, actual.shape)[place]
         alike = np.flatnonzero(same_values(line, value, signed_zero=False))
         if axis is not None:
-            earlier = actual[with_entry(place, axis, slice(place[axis]))]  # type: ignore[arg-type]
+            earlier = [actual[with_entry(place, axis, rank)] for rank in range(place[axis])]
             alike = np.setdiff1d(alike, earlier) if len(alike) > 1 else alike
         first, *others = alike[:_MOST_NAMED].tolist() or [-1]
         return Expected(first, Interval(first, first, tuple(others)))

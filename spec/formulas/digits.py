@@ -30,7 +30,7 @@ def function_value(name: Name, *arguments: Real) -> Real:
 
 
 def exp(x: Real) -> Real:
-    if abs(x) > _EXP_LIMIT:
+    if not -_EXP_LIMIT <= x <= _EXP_LIMIT:
         return inf if x > 0 else 0.0
     with _digits_for(x):
         return Fraction(_decimal(x).exp())
@@ -73,7 +73,7 @@ def tanh(x: Real) -> Real:
 
 
 def erf(x: Real) -> Real:
-    if abs(x) > _ERF_LIMIT:
+    if not -_ERF_LIMIT <= x <= _ERF_LIMIT:
         return 1.0 if x > 0 else -1.0
     with _digits_for(1, more=int(x * x / 2)):
         z = _decimal(x)
@@ -93,9 +93,9 @@ def power(x: Real, y: Real) -> Real:
     is_negative = y % 2 == 1 and (x < 0 or (x == 0 and math.copysign(1, x) < 0))
     if x < 0 and y % 1:
         return nan
-    if x and y % 1 == 0 and abs(y) <= _DIGITS:  # exactly, since such a power may be a tie
+    if x and y % 1 == 0 and -_DIGITS <= y <= _DIGITS:  # exactly, since such a power may be a tie
         return Fraction(x) ** int(y)
-    magnitude = exp(Fraction(y) * log(abs(x))) if x else 0.0 if y > 0 else inf
+    magnitude = exp(Fraction(y) * log(max(x, -x))) if x else 0.0 if y > 0 else inf
     return -magnitude if is_negative else magnitude
 
 

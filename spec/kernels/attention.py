@@ -107,7 +107,7 @@ def attention_bottom_right(
 ) -> Formula:
     """attention in which, with causal, query i sees the keys up to i + kv_len - q_len.
 
-    So the last query sees them all, as in decoding. Unspecified: causal with more queries than keys.
+    So the last query sees them all, as in decoding. Unspecified: causal with q_len above kv_len.
 
     >>> q, k, v = tensor([[[[1]]]]), tensor([[[[3], [3]]]]), tensor([[[[10], [20]]]])
     >>> attention_bottom_right(q, k, v, scale=1.0, causal=True).tolist()

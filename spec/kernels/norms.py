@@ -71,7 +71,7 @@ def layer_norm(
 
 @kernel(dtypes=FLOATS, family="normalise")
 def rms_norm(x: Rows, weight: PerColumn, *, epsilon: float) -> Formula:
-    """x / sqrt(mean(x^2) + epsilon) * weight, over the last axis. A negative epsilon is unspecified.
+    """x / sqrt(mean(x^2) + epsilon) * weight, over the last axis. Unspecified: epsilon below 0.
 
     >>> rms_norm(tensor([[3, -3]]), tensor([10, 5]), epsilon=16.0).tolist()
     [[6.0, -3.0]]

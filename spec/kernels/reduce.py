@@ -66,7 +66,7 @@ def mean(x: Tensor, *, axis: Axes, keepdims: bool) -> Formula:
 def var(
     x: Tensor, *, axis: Axes, keepdims: bool, correction: Annotated[float, Usually(0, 1, 1, 2)]
 ) -> Formula:
-    """The squared deviations from the mean over a list of axes, summed and divided by n - correction.
+    """The sum of the squared deviations from the mean over a list of axes, over n - correction.
 
     NaN or an infinity gives NaN. So does a correction of n or more, for no element or one.
     Unspecified: such a correction for more elements, and a negative one.
