@@ -8,7 +8,7 @@ import numpy as np
 
 from opconform.backends.cuda import card_of, missing_card
 from opconform.backends.host import DIRT, HostArray
-from opconform.backends.portable.arrays import table
+from opconform.backends.portable.catalogue import table
 from opconform.backends.protocol import Array, Backend
 from opconform.backends.storage import fill_cyclically
 from opconform.spec.indexing import Shape

@@ -1,4 +1,4 @@
-"""The kernels for NumPy and CuPy. `xp` is either module, so CPU runs exercise the GPU's code."""
+"""The kernels from Paddle's headers, and matmul, for NumPy and CuPy."""
 
 import math
 from collections.abc import Sequence
@@ -31,9 +31,17 @@ from opconform.backends.protocol import Array
 table = KernelTable()
 
 
+def wide_dtype(x: Array) -> Any:
+    """The dtype in which an array is computed: float32 for the 16-bit floats."""
+    return "float32" if x.dtype.itemsize == 2 and x.dtype.kind != "i" else x.dtype
+
+
 def widened(x: Array) -> Array:
-    """The array in the dtype in which it is summed: float32 for the 16-bit floats."""
-    return x.astype("float32") if x.dtype.itemsize == 2 and x.dtype.kind != "i" else x
+    return x if (dtype := wide_dtype(x)) is x.dtype else x.astype(dtype)
+
+
+def narrowed(result: Array, like: Array) -> Array:
+    return result.astype(like.dtype, copy=False)
 
 
 def summed(terms: Array, axes: Ints, like: Array) -> Array:
@@ -244,29 +252,8 @@ def divide(xp: Namespace, x: Array, y: Array) -> Array:
     return floor + ((floor * y != x) & ((x < 0) != (y < 0)))
 
 
-@table.composed()
-def softmax(xp: Namespace, x: Array, *, axis: int) -> Array:
-    if not x.shape[axis]:  # An empty line has no maximum, and CuPy's `max` takes no `initial`.
-        return xp.zeros_like(x)
-    wide = widened(x)
-    powers = xp.exp(wide - wide.max(axis=axis, keepdims=True))
-    return (powers / powers.sum(axis=axis, keepdims=True)).astype(x.dtype, copy=False)
-
-
-@table.composed()
-def layer_norm(
-    xp: Namespace, x: Array, weight: Array | None, bias: Array | None, *, epsilon: float
-) -> Array:
-    return normalised(xp, x, weight, bias, epsilon)
-
-
 @table.native()
 def matmul(xp: Namespace, x: Array, y: Array) -> Array:
     out = xp.matmul(x, y)
     # ml_dtypes promotes a bfloat16 matmul to float32, and has no loop that `dtype=` could ask for.
     return out.astype(x.dtype, copy=False) if x.dtype.name == "bfloat16" else out
-
-
-@table.native()
-def take(xp: Namespace, x: Array, indices: Array, *, axis: int) -> Array:
-    return xp.take(x, indices, axis=axis)

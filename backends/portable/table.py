@@ -20,9 +20,13 @@ class KernelTable:
     it back into source.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, *parts: "KernelTable") -> None:
+        """It starts with the functions of some other tables."""
         self.native_names: set[str] = set()
         self._entries: dict[str, tuple[Function, dict[str, Any]]] = {}
+        for part in parts:
+            self.native_names |= part.native_names
+            self._entries |= part._entries
 
     def native(
         self, name: str = "", *, dialects: Mapping[str, Any] | None = None

@@ -38,6 +38,12 @@ def require_shape(name: str, array: Array, *allowed: Shape) -> None:
         raise ValueError(f"{name} has shape {list(array.shape)}, not {list(allowed[0])}")
 
 
+def require_indices(name: str, indices: Array, length: int) -> None:
+    """The one check that reads values, for composed kernels: CuPy would wrap an index around."""
+    if indices.size and not -length <= int(indices.min()) <= int(indices.max()) < length:
+        raise IndexError(f"{name} points outside an axis of length {length}")
+
+
 def require_distinct_axes(name: str, axes: Ints, rank: int) -> None:
     for axis in axes:
         if not 0 <= axis < rank:
