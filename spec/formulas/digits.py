@@ -17,7 +17,7 @@ from opconform.spec.formulas.functions import Name
 
 Real: TypeAlias = float | Fraction
 
-_DIGITS = 90  # of which a sine near a multiple of pi loses 20
+_DIGITS = 90
 # Past this, exp is taken for 0 or infinity. It is 2^5770, whose fifth root no dtype can hold.
 _EXP_LIMIT = 4000
 _ERF_LIMIT = 28  # past which erf is within 1e-342 of 1
@@ -62,7 +62,8 @@ def sine(x: Real, quarter_turns: int) -> Real:
     """Of x and so many quarter turns."""
     if abs(x) == inf:
         return nan
-    with _digits_for(x):
+    # A float64 can be 1e-19 from a quarter turn, and the distance from 1 goes with the square.
+    with _digits_for(Fraction(x) ** 2 if -1 < x < 1 else x, more=20):
         angle = (_decimal(x) + quarter_turns * _pi() / 2).remainder_near(2 * _pi())
         return Fraction(_series(angle, lambda n: -angle * angle / (2 * n * (2 * n + 1))))
 
@@ -93,8 +94,8 @@ def power(x: Real, y: Real) -> Real:
     is_negative = y % 2 == 1 and (x < 0 or (x == 0 and math.copysign(1, x) < 0))
     if x < 0 and y % 1:
         return nan
-    if x and y % 1 == 0 and -_DIGITS <= y <= _DIGITS:  # exactly, since such a power may be a tie
-        return Fraction(x) ** int(y)
+    if x and (rational := _rational_power(Fraction(x), Fraction(y))):
+        return rational
     magnitude = exp(Fraction(y) * log(max(x, -x))) if x else 0.0 if y > 0 else inf
     return -magnitude if is_negative else magnitude
 
@@ -102,18 +103,33 @@ def power(x: Real, y: Real) -> Real:
 def floor_divide(x: Real, y: Real) -> Real:
     if y == 0:
         return x * math.copysign(inf, y)
-    return x // y if inf in (abs(x), abs(y)) else Fraction(Fraction(x) // Fraction(y))
+    if not x or inf in (abs(x), abs(y)):
+        return x // y
+    return Fraction(Fraction(x) // Fraction(y))
 
 
 def remainder(x: Real, y: Real) -> Real:
     if y == 0 or abs(x) == inf:
         return nan
-    return x % y if abs(y) == inf else Fraction(x) % Fraction(y)
+    if abs(y) == inf:
+        return x % y
+    return Fraction(x) % Fraction(y) or (0.0 if y > 0 else -0.0)
 
 
 def pi() -> Fraction:
     with _digits_for(1):
         return Fraction(_pi())
+
+
+def _rational_power(x: Fraction, y: Fraction) -> Fraction | None:
+    """Exactly, if it is short enough to be a tie between two floats, as 169^1.5 is in float16."""
+    while y.denominator % 2 == 0:
+        root = Fraction(math.isqrt(x.numerator), math.isqrt(x.denominator))
+        if root * root != x:
+            return None
+        x, y = root, 2 * y
+    bits = max(x.numerator.bit_length(), x.denominator.bit_length())
+    return x**y.numerator if y.denominator == 1 and bits * abs(y) <= _EXP_LIMIT else None
 
 
 def _digits_for(x: Real, more: int = 0) -> AbstractContextManager[object]:
