@@ -20,7 +20,7 @@ Real: TypeAlias = float | Fraction
 _DIGITS = 90
 # Past this, exp is taken for 0 or infinity. It is 2^5770, whose fifth root no dtype can hold.
 _EXP_LIMIT = 4000
-_ERF_LIMIT = 28  # past which erf is within 1e-342 of 1
+_ERF_TAIL = 16  # past which the asymptotic series has terms below 1e-111 before it diverges
 
 
 def function_value(name: Name, *arguments: Real) -> Real:
@@ -74,8 +74,13 @@ def tanh(x: Real) -> Real:
 
 
 def erf(x: Real) -> Real:
-    if not -_ERF_LIMIT <= x <= _ERF_LIMIT:
+    if x * x > _EXP_LIMIT:
         return 1.0 if x > 0 else -1.0
+    if not -_ERF_TAIL <= x <= _ERF_TAIL:
+        with _digits_for(1):
+            z = _decimal(x)
+            series = _series(1 / z, lambda n: (1 - 2 * n) / (2 * z * z))
+            return (1 if x > 0 else -1) - Fraction(series * (-z * z).exp() / _pi().sqrt())
     with _digits_for(1, more=int(x * x / 2)):
         z = _decimal(x)
         series = _series(z, lambda n: 2 * z * z / (2 * n + 1))

@@ -3,6 +3,7 @@
 import math
 import operator
 import random
+import statistics
 import sys
 from fractions import Fraction
 from itertools import product
@@ -99,7 +100,7 @@ def test_a_function_has_sixty_digits(name):
         ("exp", lambda x: abs(mp.expm1(x)), in_domain("exp", TINY)),
         ("expm1", mp.exp, [-40.0, -745.2, -3999.0]),
         ("tanh", lambda x: 2 / (1 + mp.exp(2 * abs(x))), in_domain("tanh", [6.0, 40.0, 745.2])),
-        ("erf", lambda x: mp.erfc(abs(x)), in_domain("erf", [2.5, 6.0, 20.5, 27.9])),
+        ("erf", lambda x: mp.erfc(abs(x)), in_domain("erf", [2.5, 6.0, 16.0, 16.01, 27.9, 63.0])),
         ("sigmoid", lambda x: 1 / (1 + mp.exp(x)), [40.0, 745.2, 3999.0]),
         ("sin", lambda x: mp.cos(x) ** 2 / (1 + abs(mp.sin(x))), NEAR_PI),
         ("cos", lambda x: mp.sin(x) ** 2 / (1 + abs(mp.cos(x))), NEAR_PI + TINY),
@@ -147,6 +148,13 @@ def test_a_unary_kernel_is_correctly_rounded(name, dtype):
         with mp.workdps(400 if abs(value) < 1e-60 else 100):
             wanted.append(nearest((FUNCTIONS | ACTIVATIONS)[name](mpf(value)), dtype))
     assert_same(kernel_named(name)(x).data, wanted, x.data)
+
+
+def test_var_is_correctly_rounded():
+    rng = random.Random(0)
+    rows = [[rng.random() for _ in range(7)] for _ in range(20)]
+    out = kernel_named("var")(tensor(rows, "float64"), axis=[1], keepdims=False, correction=1)
+    assert out.data == [float(statistics.variance(map(Fraction, row))) for row in rows]
 
 
 SPECIAL = [0.0, -0.0, INF, -INF, -1.0, -2.0]

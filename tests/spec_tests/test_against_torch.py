@@ -200,7 +200,8 @@ class Draw(random.Random):
         self._special /= 10
         batch, (kv_heads, group) = self.choice([0, 1, 1, 1, 1, 2, 2]), self._pair(1, 2)
         (q_len, kv_len), (dim, v_dim) = self._pair(1, 3), self._pair(1, 2)
-        q = self._data(batch, kv_heads * group, self.choice([0, *[q_len] * 9]), dim)
+        heads = kv_heads * group + (self.random() < 0.2)  # which may leave a group short
+        q = self._data(batch, heads, self.choice([0, *[q_len] * 9]), dim)
         k, v = (self._data(batch, kv_heads, kv_len, last) for last in (dim, v_dim))
         return [q, k, v], {"scale": self.choice([0.3, 1.0]), "causal": self._flag()}
 
