@@ -136,19 +136,23 @@ def shapes_rule(roles: Mapping[str, Role]) -> Rule | None:
 def named_lengths(shapes: Sequence[tuple[Role, Shape]], rule: Rule | None) -> dict[str, int]:
     """The length of each named axis. The shapes must agree with their names."""
 
-    def require(holds: bool) -> None:
-        if not holds:
-            raise InvalidInput(rule) if rule else Unspecified("a shape does not fit its axes")
+    def require(holds: bool, *, may_broadcast: bool = False) -> None:
+        if holds:
+            return
+        if rule and not may_broadcast and all(0 not in shape for _, shape in shapes):
+            raise InvalidInput(rule)
+        raise Unspecified("a shape does not fit its axes")
 
     lengths: dict[str, int] = {}
     leading = set()
     for role, shape in shapes:
         split = len(shape) - len(role.names)
-        require(split >= 0 if role.has_leading else split == 0)
+        require(split >= 0 if role.has_leading else split == 0, may_broadcast=True)
         if role.has_leading:
             leading.add(shape[:split])
         for name, length in zip(role.names, shape[split:], strict=True):
-            require(lengths.setdefault(name, length) == length)
+            low, high = sorted([lengths.setdefault(name, length), length])
+            require(low == high, may_broadcast=low > 0 and high % low == 0)
     require(len(leading) <= 1)
     return lengths
 

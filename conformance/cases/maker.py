@@ -174,9 +174,13 @@ class Maker:
 
     def mask(self, shape: Shape) -> Tensor:
         """A tensor of bool."""
-        halves = [code >= POOL_SIZE // 2 for code in range(POOL_SIZE)]
-        data = self._dealt(halves, BOOL, size := math.prod(shape))
-        return self.holding(shape, data if size > LARGE and self.theme else list(data), BOOL)
+        return self.picked(shape, [False, True], BOOL)
+
+    def picked(self, shape: Shape, values: Sequence[Scalar], dtype: DType | None = None) -> Tensor:
+        """A tensor whose elements are each one of a few values, the simplest first."""
+        pool = [values[code * len(values) // POOL_SIZE] for code in range(POOL_SIZE)]
+        data = self._dealt(pool, dtype or self.dtype, size := math.prod(shape))
+        return self.holding(shape, data if size > LARGE else list(data), dtype)
 
     def holding(self, shape: Shape, data: Sequence[Scalar], dtype: DType | None = None) -> Tensor:
         """A tensor of given values, in one of the scenario's layouts."""

@@ -12,6 +12,7 @@ from opconform.conformance.cases.drawing import MAX_MISSES, Judging, drawn_trial
 from opconform.conformance.cases.scenario import Recipe, Trial
 from opconform.conformance.cases.suite import scenarios_of
 
+QUICK_CASES = 8  # of a drawn scenario
 _MEDIUM_LENGTHS = (9, 16, 17, 19, 23, 32, 35, 47, 64, 69)
 _LONG_LENGTHS = (19, 33, 64, 130, 257, 300, 515, 1027)
 _MAX_DEAR_MISSES = 6
@@ -25,10 +26,11 @@ class CaseStream:
         self, recipe: Recipe, seed: int, *, quick: bool = False, examples: int | None = None
     ) -> None:
         """`examples` takes the place of a drawn scenario's own count."""
+        own = recipe.scenario.cases
         self._recipe = recipe
         self._seed = seed
         self._quick = quick
-        self._examples = examples or recipe.scenario.cases
+        self._examples = examples or (min(own, QUICK_CASES) if quick else own)
         self._chance = random.Random(f"{seed}/{recipe}/larger")
         self._met: Counter[object] = Counter()
 

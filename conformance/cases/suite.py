@@ -48,7 +48,7 @@ class Suite:
 
     @classmethod
     def of(cls, kernel: Kernel, *, copies: bool = False, without: Collection[str] = ()) -> "Suite":
-        """For a family: one kernel alone, `without` the standard scenarios that do not suit it."""
+        """For a family: one kernel alone, `without` the scenarios that do not suit it."""
         suite = cls(copying=[kernel.base_name] if copies else [])
         suite.kernels, suite._without = [kernel], without
         return suite
@@ -58,8 +58,7 @@ class Suite:
         for kernel in self.kernels:
             copies = kernel.base_name in self._copying
             for scenario in standard_scenarios(kernel, _named(build), copies=copies):
-                if scenario.name not in self._without:
-                    _add(kernel, scenario)
+                self._add(kernel, scenario)
         return build
 
     def shaped(self, build: ShapedBuilder) -> ShapedBuilder:
@@ -69,7 +68,7 @@ class Suite:
         """
         for kernel in self.kernels:
             for scenario in shaped_scenarios(kernel, build):
-                _add(kernel, scenario)
+                self._add(kernel, scenario)
         return build
 
     def scenario(
@@ -92,9 +91,18 @@ class Suite:
         """A small domain: every combination of the function's decisions is run."""
         return self._decorator(only, order="enumerated")
 
-    def covering(self, starts: Starts) -> Callable[[Builder], Builder]:
+    def covering(
+        self,
+        starts: Starts,
+        *,
+        dtypes: Sequence[DType] = (FLOAT32,),
+        possible: Sequence[DType] = ALL,
+        only: Collection[str] = (),
+    ) -> Callable[[Builder], Builder]:
         """One case for each list of first decisions, given as places among their options."""
-        return self._decorator((), order="covering", starts=starts)
+        return self._decorator(
+            only, order="covering", starts=starts, usual=dtypes, possible=possible
+        )
 
     def huge(self, *, only: Collection[str] = ()) -> Callable[[Builder], Builder]:
         """Like `enumerated`, for more than 2^31 outputs. These run only when asked for."""
@@ -160,7 +168,11 @@ class Suite:
     def _register(self, scenario: Scenario, only: Collection[str]) -> None:
         for kernel in self.kernels:
             if not only or kernel.name in only or kernel.base_name in only:
-                _add(kernel, scenario)
+                self._add(kernel, scenario)
+
+    def _add(self, kernel: Kernel, scenario: Scenario) -> None:
+        if scenario.name not in self._without:
+            _add(kernel, scenario)
 
 
 def family(give: Callable[[Kernel], None]) -> Callable[[Kernel], None]:

@@ -15,7 +15,7 @@ from opconform.conformance.judge.form import form_symptom, match_outputs
 from opconform.conformance.judge.judgement import Judgement
 from opconform.conformance.judge.precision import Precision, precision_named
 from opconform.conformance.judge.readings import other_readings
-from opconform.conformance.judge.values import Counts, Reading, Wrong, judge_values
+from opconform.conformance.judge.values import Counts, Reading, Workings, Wrong, judge_values
 from opconform.conformance.worker.messages import Reply, Returned, Symptom
 from opconform.reports.records import Column
 from opconform.spec.case import Case, Expectation
@@ -104,6 +104,7 @@ class Judge:
         if isinstance(outputs, Symptom):
             return outputs
         others = list(other_readings(case, expected, self.flushes_subnormals))
+        shared = Workings()
         for name, output, packed in outputs:
             options = [output, *(reading[name] for reading in others if name in reading)]
             options = [one for one in options if one.shape == packed.shape] or [output]
@@ -112,7 +113,8 @@ class Judge:
             if size := math.prod(packed.shape):
                 counts.returned += size
                 rounding = self._rounding(case, output.dtype)
-                readings = [Reading(one, rounding, self.precision_for(case)) for one in options]
+                precision = self.precision_for(case)
+                readings = [Reading(one, rounding, precision, shared) for one in options]
                 values = array_from_bytes(packed.content, output.dtype)
                 judge_values(name, readings, values, sample, counts, self.details)
         return _value_symptom(counts.first_wrong[0], expected) if counts.first_wrong else None

@@ -24,7 +24,7 @@ def compare_places(root: PlaceOfRanked, scope: Scope, actual: HostArray, walk: W
         wrong |= _repeats(actual, axis)
 
     def expected_at(place: Index) -> Expected:
-        line = np.broadcast_to(terms, (len(terms), *actual.shape))[:, *place]
+        line = np.broadcast_to(np.moveaxis(terms, 0, -1), (*actual.shape, len(terms)))[place]
         value = np.broadcast_to(wanted, actual.shape)[place]
         alike = np.flatnonzero(same_values(line, value, signed_zero=False))
         if axis is not None:

@@ -24,7 +24,7 @@ from opconform.conformance.judge.regions import Block, Region, blocks_of, sample
 from opconform.conformance.judge.scope import Scope
 from opconform.conformance.judge.stacking import stacks_of
 from opconform.conformance.judge.walk import Walk
-from opconform.spec.dtypes import Scalar
+from opconform.spec.dtypes import DType, Scalar
 from opconform.spec.formulas.formula import Output
 from opconform.spec.formulas.mistakes import MISTAKES, unevaluable
 from opconform.spec.formulas.nodes import Element, Node
@@ -52,15 +52,39 @@ class Counts:
     strain: float | None = None  # the largest error as a share of its bound, where it is measured
 
 
+class Workings:
+    """What the outputs of one call share, such as the probabilities of attention's gradients."""
+
+    def __init__(self) -> None:
+        self.walk = Walk()
+        self._interpreters: dict[tuple[DType, Precision, bool], BallInterpreter] = {}
+
+    def interpreter(self, dtype: DType, precision: Precision, root: Node) -> BallInterpreter:
+        key = dtype, precision, only_adds_and_multiplies(root)
+        if key not in self._interpreters:
+            arithmetic = Arithmetic(dtype, precision, keeps_whole=key[2])
+            self._interpreters[key] = BallInterpreter(self.walk, arithmetic)
+        return self._interpreters[key]
+
+
 class Reading:
     """An output's formula, ready to be compared with one region after another."""
 
-    def __init__(self, output: Output, rounding: Rounding, precision: Precision) -> None:
+    def __init__(
+        self,
+        output: Output,
+        rounding: Rounding,
+        precision: Precision,
+        shared: Workings | None = None,
+    ) -> None:
         self.output = output
-        self.walk = Walk()
         self._rounding = rounding
         self._precision = precision
-        self._interpreters: dict[Precision, BallInterpreter] = {}
+        self._workings = shared or Workings()
+
+    @property
+    def walk(self) -> Walk:
+        return self._workings.walk
 
     def compare(self, region: Region, actual: HostArray) -> Comparison:
         try:
@@ -86,10 +110,7 @@ class Reading:
             # Only an attribute or a wider input keeps it from being flat, so it is as free as one.
             freest = Precision.STEPWISE if rounding.accumulate else Precision.NARROW_SUMS
             precision = max(precision, freest)
-        if precision not in self._interpreters:
-            arithmetic = Arithmetic(dtype, precision, keeps_whole=only_adds_and_multiplies(root))
-            self._interpreters[precision] = BallInterpreter(self.walk, arithmetic)
-        ball = self._interpreters[precision].result(root, scope)
+        ball = self._workings.interpreter(dtype, precision, root).result(root, scope)
         return compare_nested(ball, actual, dtype, rounding.flushes)
 
     def _compare_stacked(self, region: Region, actual: HostArray) -> Comparison:
@@ -98,7 +119,7 @@ class Reading:
         sources: dict[int, tuple[Comparison, int]] = {}
         for places, tree in stacks_of(elements, self._rounding.dtype):
             # Nodes and tensors are remembered by their ids, and these do not last.
-            self.walk, self._interpreters = Walk(), {}
+            self._workings = Workings()
             scope = Block([range(len(places))], (len(places),)).scope(tree)
             found = self._compare(tree.root, scope, flat[places])
             wrong[places] = False if found.wrong is None else found.wrong

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 
 from opconform.backends.host import HostArray
 from opconform.conformance.cases.arrays import ArrayData, Deal, rounded_to
+from opconform.conformance.cases.choices import LARGE
 from opconform.conformance.cases.maker import Maker
 from opconform.conformance.cases.scenario import Builder
 from opconform.spec.case import Case
@@ -35,7 +36,8 @@ def past_narrow_counts(chance: random.Random, dtype: DType) -> list[list[int]]:
 
 def holding_array(make: Maker, values: HostArray) -> Tensor:
     """A tensor of these values, rounded to the dtype."""
-    return make.holding(values.shape, rounded_to(make.dtype, values).ravel().tolist())
+    flat = rounded_to(make.dtype, values).ravel()
+    return make.holding(values.shape, ArrayData(flat) if flat.size > LARGE else flat.tolist())
 
 
 def substitute(tensors: Sequence[Tensor], other: Callable[[int, Scalar], Scalar]) -> None:

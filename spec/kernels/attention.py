@@ -14,7 +14,7 @@ from opconform.spec.formulas.reductions import Contraction, Total, along, each
 from opconform.spec.formulas.steps import Stored
 from opconform.spec.indexing import Index
 from opconform.spec.kernels.softmax import weights
-from opconform.spec.parameters import Usually, finite
+from opconform.spec.parameters import finite
 from opconform.spec.registry import kernel
 from opconform.spec.rules import Rule, Unspecified
 from opconform.spec.tensor import Tensor
@@ -23,7 +23,6 @@ Queries = Annotated[Tensor, finite("batch heads q_len dim")]
 Keys = Annotated[Tensor, finite("batch kv_heads kv_len dim")]
 Values = Annotated[Tensor, finite("batch kv_heads kv_len v_dim")]
 OutGrad = Annotated[Tensor, finite("batch heads q_len v_dim")]
-Scale = Annotated[float, Usually(0.125, 0.3, 1.0, 0.08838834764831845, 0.02)]
 
 GROUPS = Rule("groups", "kv_heads divides heads.")
 
@@ -43,6 +42,8 @@ def for_each_head(x: Tensor, group: int) -> Callable[..., Element]:
 
 def probabilities(q: Tensor, k: Tensor, v: Tensor, scale: float, ahead: int | None) -> Formula:
     """softmax(q k^T * scale). Query i sees the keys up to i + ahead, or all of them."""
+    if k.shape[1] and q.shape[1] % k.shape[1] and not (q.size and k.size and v.size):
+        raise Unspecified("libraries may not check the heads of an empty tensor")
     key = for_each_head(k, group_size(q, k))
     if not 0 < scale < math.inf:
         raise Unspecified("the scale is not positive")
@@ -85,7 +86,7 @@ def transposed_product(a: Formula, b: Tensor, group: int) -> Formula:
 
 
 @kernel(dtypes=FLOATS, rules=[GROUPS], family="attention")
-def attention(q: Queries, k: Keys, v: Values, *, scale: Scale, causal: bool) -> Formula:
+def attention(q: Queries, k: Keys, v: Values, *, scale: float, causal: bool) -> Formula:
     """softmax(q k^T * scale) v, for each head. With causal, query i sees the keys up to i.
 
     Head h uses head h // (heads // kv_heads) of k and v. With 16-bit data the probabilities may be
@@ -103,7 +104,7 @@ def attention(q: Queries, k: Keys, v: Values, *, scale: Scale, causal: bool) -> 
 
 @kernel(name="attention.bottom_right", dtypes=FLOATS, rules=[GROUPS], family="attention")
 def attention_bottom_right(
-    q: Queries, k: Keys, v: Values, *, scale: Scale, causal: bool
+    q: Queries, k: Keys, v: Values, *, scale: float, causal: bool
 ) -> Formula:
     """attention in which, with causal, query i sees the keys up to i + kv_len - q_len.
 
@@ -125,7 +126,7 @@ def attention_bottom_right(
     family="attention",
 )
 def attention_grad(
-    q: Queries, k: Keys, v: Values, out_grad: OutGrad, *, scale: Scale, causal: bool
+    q: Queries, k: Keys, v: Values, out_grad: OutGrad, *, scale: float, causal: bool
 ) -> tuple[Formula, Formula, Formula]:
     """The gradients of attention. With p its probabilities, and delta = sum(out_grad * out):
 

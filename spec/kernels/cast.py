@@ -19,7 +19,7 @@ def astype(x: Tensor, *, dtype: str) -> Formula:
     """x in the dtype of that name, which may also be float8_e4m3fn or float8_e5m2.
 
     A float rounds to the nearest, ties to even, and overflows to infinity. It may reach 8 or 16
-    bits by way of float32. Any NaN stays a NaN. An integer is truncated toward zero, and a bool
+    bits by way of float32. Any NaN stays a NaN. To an integer it is truncated, and a bool
     says whether x is not zero. Any other real dtype takes the real part of a complex number.
 
     Unspecified: a value outside the finite range of an integer or float8 dtype, and NaN as an

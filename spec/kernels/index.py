@@ -17,7 +17,9 @@ Places = Annotated[Tensor, Indices(below="axis")]
 Targets = Annotated[Tensor, Indices("picks", below="axis")]
 
 SAME_RANK = Rule("same_rank", "indices has the rank of x.")
-SOURCE_SHAPE = Rule("source_shape", "source has one slice along the axis for each of indices.")
+SOURCE_SHAPE = Rule(
+    "source_shape", "source has a slice along the axis for each of indices, or one."
+)
 
 
 @kernel(dtypes=ALL, family="index")
@@ -43,11 +45,14 @@ def take_along_axis(x: Tensor, indices: Places, *, axis: Axis) -> Formula:
 
     indices is int32 or int64, and has the shape of x on every other axis.
 
-    Unspecified: other lengths there, which only some libraries broadcast, and negative indices.
+    Unspecified: other lengths there, which only some libraries broadcast, and an index that counts
+    from the end.
 
     >>> take_along_axis(tensor([[1, 2], [3, 4]]), tensor([[1], [0]], "int64"), axis=1).tolist()
     [[2.0], [3.0]]
     """
+    if indices.rank != x.rank and not (indices.rank and indices.size):
+        raise Unspecified("torch.gather takes empty indices of any rank, and a scalar")
     SAME_RANK.require(indices.rank == x.rank)
     if with_entry(indices.shape, axis, 0) != with_entry(x.shape, axis, 0):
         raise Unspecified("x and indices differ in the length of another axis")
@@ -61,7 +66,7 @@ def index_add(x: Tensor, indices: Targets, source: Tensor, *, axis: Axis) -> For
     indices is a vector of int32 or int64. Repeats accumulate, in any order, and 16-bit data does so
     in float32. With take, this is an embedding and its gradient.
 
-    Unspecified: negative indices, and a source that would have to be broadcast.
+    Unspecified: an index that counts from the end, and a source that would have to be broadcast.
 
     >>> index_add(tensor([1, 1]), tensor([1, 1], "int64"), tensor([10, 20]), axis=0).tolist()
     [1.0, 31.0]

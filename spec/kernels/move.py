@@ -1,11 +1,11 @@
 """Kernels that move the elements of one tensor."""
 
-from opconform.spec.dtypes import ALL
+from opconform.spec.dtypes import ALL, INT32
 from opconform.spec.formulas.formula import Formula
 from opconform.spec.formulas.nodes import Element, where
 from opconform.spec.indexing import Index, Ints, entries_at, is_inside, with_entries
 from opconform.spec.kernels.full import element_for
-from opconform.spec.parameters import Axes
+from opconform.spec.parameters import AXIS_DISTINCT, AXIS_RANGE, resolved_axes
 from opconform.spec.registry import kernel
 from opconform.spec.rules import Rule, Unspecified
 from opconform.spec.tensor import Tensor
@@ -13,13 +13,18 @@ from opconform.spec.tensor import Tensor
 EVERY_AXIS = Rule("every_axis", "axes names every axis of x.")
 
 
-@kernel(dtypes=ALL, rules=[EVERY_AXIS], family="move")
-def permute_dims(x: Tensor, *, axes: Axes) -> Formula:
+@kernel(dtypes=ALL, rules=[AXIS_RANGE, AXIS_DISTINCT, EVERY_AXIS], family="move")
+def permute_dims(x: Tensor, *, axes: Ints) -> Formula:
     """x with its axes in another order: axis n of the result is axis axes[n] of x.
+
+    A negative axis counts from the end. Unspecified: one past int32, which NumPy wraps.
 
     >>> permute_dims(tensor([[1, 2, 3]]), axes=[-1, 0]).tolist()
     [[1.0], [2.0], [3.0]]
     """
+    if any(INT32.cast(axis) != axis for axis in axes):
+        raise Unspecified("an axis lies past int32")
+    axes = resolved_axes(axes, x.rank)
     EVERY_AXIS.require(len(axes) == x.rank)
     return Formula(entries_at(x.shape, axes), lambda i: x[with_entries(i, axes, i)])
 

@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Callable
+from fractions import Fraction
 from typing import Annotated
 
 from opconform.spec.dtypes import FLOATS, INT64, NUMERIC, REALS, DType
 from opconform.spec.formulas.formula import Formula
-from opconform.spec.formulas.functions import exp, log
+from opconform.spec.formulas.functions import Constant, exp, log
 from opconform.spec.formulas.nodes import Element, Sum, where
 from opconform.spec.formulas.order import PlaceOfGreatest
 from opconform.spec.formulas.reductions import Each, Greatest, Least, Mean, Total, along, each_index
@@ -78,7 +79,7 @@ def var(
     if not correction >= 0 or correction >= n > 1:
         raise Unspecified("the correction is negative, or leaves no degree of freedom")
     square = Formula(x.shape, lambda i: (x[i] - Mean(group(x, axis, i))) ** 2)
-    scale = n / (n - correction) if n > correction else math.nan
+    scale = Constant(n / (n - Fraction(correction))) if n > correction else math.nan
     return reduced(x, axis, keepdims, lambda i: Mean(group(square, axis, i)) * scale)
 
 
@@ -101,7 +102,7 @@ def logsumexp(x: Tensor, *, axis: Axis, keepdims: bool) -> Formula:
     return reduced(x, [axis], keepdims, element)
 
 
-@kernel(dtypes=REALS, rules=[SOME_ELEMENT], family="reduce")
+@kernel(dtypes=REALS, rules=[SOME_ELEMENT], family="order")
 def max(x: Tensor, *, axis: Axes, keepdims: bool) -> Formula:
     """The greatest element over a list of axes, and NaN if there is one.
 
@@ -112,7 +113,7 @@ def max(x: Tensor, *, axis: Axes, keepdims: bool) -> Formula:
     return reduced(x, axis, keepdims, lambda i: Greatest(group(x, axis, i)))
 
 
-@kernel(dtypes=REALS, rules=[SOME_ELEMENT], family="reduce")
+@kernel(dtypes=REALS, rules=[SOME_ELEMENT], family="order")
 def min(x: Tensor, *, axis: Axes, keepdims: bool) -> Formula:
     """The least element over a list of axes, and NaN if there is one.
 
@@ -123,7 +124,7 @@ def min(x: Tensor, *, axis: Axes, keepdims: bool) -> Formula:
     return reduced(x, axis, keepdims, lambda i: Least(group(x, axis, i)))
 
 
-@kernel(dtypes=REALS, rules=[SOME_ELEMENT], family="reduce")
+@kernel(dtypes=REALS, rules=[SOME_ELEMENT], family="order")
 def argmax(x: Tensor, *, axis: Axis, keepdims: bool) -> Formula:
     """The place of the greatest element along one axis, as int64.
 

@@ -89,8 +89,8 @@ def softmax_grad(out: Finite, out_grad: Finite, *, axis: Axis) -> Formula:
 def cross_entropy(logits: Logits, labels: Labels, *, ignore_index: int) -> Formula:
     """For each row, minus the log_softmax at its label, and 0 where that is ignore_index.
 
-    labels is int32 or int64, and ignore_index may be a class. Unspecified: any other negative
-    label, and what softmax leaves unspecified.
+    labels is int32 or int64, and ignore_index may be a class. Unspecified: any other label
+    that counts from the end, and what softmax leaves unspecified.
 
     >>> logits, labels = tensor([[0, 1000], [1, 2]]), tensor([0, -100], "int64")
     >>> cross_entropy(logits, labels, ignore_index=-100).tolist()

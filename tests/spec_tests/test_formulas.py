@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from opconform import Formula, InvalidInput, Unspecified, kernel_named, tensor
-from opconform.spec.formulas.functions import function_value
+from opconform.spec.formulas.digits import function_value
 from opconform.spec.formulas.nodes import Untraceable
 
 X = tensor([1, 2, 3])

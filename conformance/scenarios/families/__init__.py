@@ -1,5 +1,19 @@
 """The scenarios that a kernel gets by naming its family. They read its typed parameters."""
 
-from opconform.conformance.scenarios.families import contract, elementwise, index, normalise
+from opconform.conformance.scenarios.families import (
+    attention,
+    broadcast,
+    contract,
+    elementwise,
+    index,
+    move,
+    normalise,
+    order,
+    reduce,
+    window,
+)
 
-__all__ = ["contract", "elementwise", "index", "normalise"]
+__all__ = [
+    "attention", "broadcast", "contract", "elementwise", "index", "move", "normalise", "order",
+    "reduce", "window",
+]  # fmt: skip

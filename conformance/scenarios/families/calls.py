@@ -1,25 +1,27 @@
 """A call of any kernel, built from what the annotations of its parameters say."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, get_args, get_origin
+from typing import Any, Literal, NamedTuple, TypeAlias, get_args, get_origin
 
 from opconform.conformance.cases.maker import Maker
 from opconform.conformance.cases.suite import Suite
-from opconform.conformance.scenarios.axes import missing_axis
 from opconform.conformance.scenarios.common import substitute
 from opconform.spec.case import Case
 from opconform.spec.dtypes import Scalar
 from opconform.spec.errors import UsageError
-from opconform.spec.indexing import Shape, with_entry
+from opconform.spec.indexing import Shape, padded
 from opconform.spec.kernel import Kernel
 from opconform.spec.parameters import AxisKind, Floats, Indices, Mask, Role
+from opconform.spec.registry import dialects_of, shipped
 from opconform.spec.tensor import Tensor
 
 # Usual epsilons, and sizes at which an attribute that is ignored or misplaced shows.
 _FLOAT_ATTRIBUTES = (1e-5, 0.1, 1.0, 1e-6, 1e-3, 0.37)
-_SHORT = 4
+SHORT = 4
+# Where most steps overflow, a nested formula allows nearly anything, and so checks nothing.
+OVERFLOWING = ("huge", "tiny_and_huge")
 
 
 @dataclass
@@ -29,31 +31,99 @@ class Plan:
     shape: Shape = ()  # of the first input, and of each other whose axes have no names
     axis: int = -1  # for an attribute that names one
     lengths: dict[str, int] = field(default_factory=dict)  # of named axes
+    shapes: dict[str, Shape] = field(default_factory=dict)  # of inputs, whatever their names say
+    attrs: dict[str, Any] = field(default_factory=dict)
     roles: Mapping[str, Role] = field(default_factory=dict)  # in the place of the kernel's own
     terms: int = 1  # of the longest sum
+    may_omit: bool = True  # optional inputs
     # In the place of `make.tensor`, for data: from the input's number and its shape.
     data: Callable[[int, Shape], Tensor | None] = lambda *_: None
 
 
+PlanBuilder: TypeAlias = Callable[[Maker, Plan], Case]
+
+
+class _Own(NamedTuple):
+    build: PlanBuilder
+    without: Collection[str] = ()
+    copies: bool | None = None
+
+
+_own: dict[Kernel, _Own] = {}
+
+
+def builds(
+    *names: str, without: Collection[str] = (), copies: bool | None = None
+) -> Callable[[PlanBuilder], PlanBuilder]:
+    """Register how some shipped kernels and their dialects complete a plan of their family.
+
+    They go `without` the scenarios that do not suit them. One that `copies` needs fewer values.
+    """
+
+    def register(build: PlanBuilder) -> PlanBuilder:
+        for kernel in shipped(*names):
+            _own.update(dict.fromkeys([kernel, *dialects_of(kernel)], _Own(build, without, copies)))
+        return build
+
+    return register
+
+
+def suite_of(kernel: Kernel, *, copies: bool = False, without: Collection[str] = ()) -> Suite:
+    own = _own.get(kernel, _Own(typed_call))
+    data = [one.role for one in kernel.inputs.values() if one.is_data]
+    if data and not any(admits(role, math.inf) or admits(role, -math.inf) for role in data):
+        without = [*without, "infinity"]
+    copies = copies if own.copies is None else own.copies
+    return Suite.of(kernel, copies=copies, without=[*without, *own.without])
+
+
+def admits(role: Role, value: float) -> bool:
+    return not isinstance(role, Floats) or not (value < role.low or value > role.high)
+
+
+def first_role(kernel: Kernel) -> Role:
+    return next(iter(kernel.inputs.values())).role
+
+
+def folded(shape: Shape, rank: int) -> Shape:
+    """As many elements in another rank: leading axes are merged, or added with length 1."""
+    shape = padded(shape, rank)
+    return (math.prod(shape[: len(shape) - rank + 1]), *shape[len(shape) - rank + 1 :])
+
+
 def call(make: Maker, plan: Plan) -> Case:
+    return _own.get(make.kernel, _Own(typed_call)).build(make, plan)
+
+
+def typed_call(make: Maker, plan: Plan) -> Case:
     kernel = make.kernel
     roles = {name: one.role for name, one in kernel.inputs.items()} | dict(plan.roles)
-    first = next(iter(roles.values()))
-    lengths, leading = dict(plan.lengths), plan.shape[: max(len(plan.shape) - len(first.names), 0)]
-    lengths = dict(zip(reversed(first.names), reversed(plan.shape), strict=False)) | lengths
+    first, given = next(iter(roles.values())), plan.shape
+    if given and first.names and not first.has_leading:
+        given = folded(given, len(first.names))
+    leading = given[: max(len(given) - len(first.names), 0)]
+    lengths = dict(zip(reversed(first.names), reversed(given), strict=False)) | plan.lengths
 
     def shape_of(role: Role) -> Shape:
         if role.axes is None and first.axes is not None:
             return shape_of(first)
         for name in role.names:
             if name not in lengths:
-                lengths[name] = make.integer(1, _SHORT)
+                lengths[name] = make.integer(1, SHORT)
         return (leading if role.has_leading else ()) + tuple(lengths[name] for name in role.names)
 
-    shapes = {name: shape_of(role) for name, role in roles.items()}
+    shapes = {name: shape_of(role) for name, role in roles.items()} | plan.shapes
     main = next(iter(shapes.values()))
-    attrs = {name: _attribute(make, name, len(main), plan.axis) for name in kernel.attributes}
-    lengths |= {name: main[attrs[name]] for name in _single_axes(kernel) if main}
+    attrs = {
+        name: plan.attrs[name]
+        if name in plan.attrs
+        else _attribute(make, name, len(main), plan.axis)
+        for name in kernel.attributes
+    }
+    lengths |= {name: main[attrs[name]] for name in single_axes(kernel) if main}
+    terms = max(plan.terms, 1)
+    for name in kernel.axes.keys() - single_axes(kernel) if terms > 1 else ():
+        terms = math.prod([main[axis] or 1 for axis in attrs[name]])
 
     def tensor(number: int, name: str) -> Tensor:
         role, shape = roles[name], shapes[name]
@@ -61,17 +131,21 @@ def call(make: Maker, plan: Plan) -> Case:
             return make.indices(shape, lengths[role.below], role.negative)
         if isinstance(role, Mask):
             return make.mask(shape)
-        made = plan.data(number, shape) or make.tensor(shape, factors=2, terms=max(plan.terms, 1))
-        if isinstance(role, Floats) and role.is_bounded:
+        made = plan.data(number, shape) or make.tensor(shape, factors=2, terms=terms)
+        if (
+            isinstance(role, Floats)
+            and role.is_bounded
+            and not made.lies_within(role.low, role.high)
+        ):
             substitute([made], lambda _, value: made.dtype.cast(_into(role, value)))
         return made
 
     inputs: list[Tensor | list[Tensor] | None] = []
     for number, (name, one) in enumerate(kernel.inputs.items()):
-        if one.is_optional and make.integer(0, 3) == 0:
+        if one.is_optional and plan.may_omit and make.integer(0, 3) == 0:
             inputs.append(None)
         elif one.is_list:
-            inputs.append([tensor(number, name) for _ in range(make.integer(1, _SHORT))])
+            inputs.append([tensor(number, name) for _ in range(make.integer(1, SHORT))])
         else:
             inputs.append(tensor(number, name))
     return make.case(*inputs, **attrs)
@@ -89,60 +163,7 @@ def with_line(make: Maker, length: int, others: Shape) -> Plan:
     return Plan((*others[:place], length, *others[place:]), axis, terms=length)
 
 
-def give_invalid(suite: Suite, kernel: Kernel, valid: Callable[[Maker], Case]) -> None:
-    """A scenario for each rule that the typed parameters bring."""
-    rules = {rule.name for rule in kernel.rules}
-    typed = {name: one.role for name, one in kernel.inputs.items() if not one.is_list}
-    named = [name for name, role in typed.items() if role.axes is not None]
-    pointing = [name for name, role in typed.items() if isinstance(role, Indices)]
-
-    def changed(make: Maker, names: list[str], change: Callable[[Tensor], Tensor]) -> Case:
-        case, name = valid(make), make.choice(names)
-        if isinstance(tensor := case.inputs.get(name), Tensor):
-            case.inputs = {**case.inputs, name: change(tensor)}
-        return case
-
-    def missing(make: Maker) -> Case:
-        case, name = valid(make), make.choice(list(kernel.axes))
-        axis = missing_axis(make, kernel.data_in(case.inputs)[0].rank)
-        case.attrs[name] = axis if kernel.axes[name] is AxisKind.ONE else [axis]
-        return case
-
-    def repeated(make: Maker) -> Case:
-        case = valid(make)
-        for name in kernel.axes.keys() - _single_axes(kernel):
-            case.attrs[name] = [*case.attrs[name], *case.attrs[name][:1]]
-        return case
-
-    def longer(make: Maker) -> Case:
-        def lengthened(tensor: Tensor) -> Tensor:
-            shape = with_entry(tensor.shape, tensor.rank - 1, (tensor.shape or (1,))[-1] + 1)
-            data = [tensor.data[n % tensor.size] for n in range(math.prod(shape))]
-            return Tensor(tensor.dtype, shape, data)
-
-        # A length of 1 would broadcast in some libraries, and so is not invalid in all.
-        case = changed(make, named, lengthened)
-        lasts = [tensor.shape[-1:] for tensor in case.inputs.values() if isinstance(tensor, Tensor)]
-        return valid(make) if (1,) in lasts else case
-
-    def outside(make: Maker) -> Case:
-        def pointed_out(tensor: Tensor) -> Tensor:
-            data = list(tensor.data)
-            data[make.integer(0, len(data) - 1)] = make.choice([1, -1]) * make.integer(
-                1, 2 * _SHORT
-            )
-            return Tensor(tensor.dtype, tensor.shape, data)
-
-        return changed(make, pointing, pointed_out)
-
-    builders = {"axis_range": missing, "axis_distinct": repeated} if kernel.axes else {}
-    builders |= {"shapes": longer} if named else {}
-    builders |= {"index_range": outside} if pointing else {}
-    for rule in sorted(rules & builders.keys()):
-        suite.invalid(rule)(builders[rule])
-
-
-def _single_axes(kernel: Kernel) -> list[str]:
+def single_axes(kernel: Kernel) -> list[str]:
     return [name for name, kind in kernel.axes.items() if kind is AxisKind.ONE]
 
 
@@ -153,13 +174,15 @@ def _attribute(make: Maker, name: str, rank: int, axis: int) -> Any:
         axes = [max(axis, -rank)]
         if kernel.axes[name] is AxisKind.SEVERAL:
             others = [other for other in range(-rank, 0) if other not in axes]
-            axes += make.sample(others, make.integer(0, len(others)))
+            axes += make.sample(others, make.choice([0, make.integer(0, len(others))]))
         spelt = [one if make.boolean() else one + rank for one in axes]
         return spelt[0] if kernel.axes[name] is AxisKind.ONE else spelt
+    if name in kernel.usual:
+        return make.choice(kernel.usual[name])
     if annotation is bool:
         return make.boolean()
     if annotation is int:
-        return make.integer(1, _SHORT)
+        return make.integer(1, SHORT)
     if annotation is float:
         return make.choice(_FLOAT_ATTRIBUTES)
     if get_origin(annotation) is Literal:
@@ -171,9 +194,12 @@ def _attribute(make: Maker, name: str, rank: int, axis: int) -> Any:
 
 
 def _into(domain: Floats, value: Scalar) -> Scalar:
-    if not (value < domain.low or value > domain.high):
+    if admits(domain, value):
         return value
-    span = domain.high - domain.low
-    distance = abs(value) % span if math.isfinite(span) and math.isfinite(value) and span else 0
-    distance = abs(value) if math.isinf(span) else distance
-    return domain.low + distance if math.isfinite(domain.low) else domain.high - distance
+    value = value if math.isfinite(value) else math.copysign(1, value)
+    if admits(domain, value):
+        return value
+    distance = abs(value) % (domain.high - domain.low or math.inf)
+    if abs(domain.low) <= abs(domain.high):
+        return min(domain.low + distance, domain.high)
+    return domain.high - distance

@@ -10,10 +10,10 @@ import numpy as np
 
 from opconform.backends.host import HostArray
 from opconform.conformance.cases.maker import Maker
-from opconform.conformance.cases.suite import Suite, family
+from opconform.conformance.cases.suite import family
 from opconform.conformance.scenarios.common import holding_array, ladder_length
-from opconform.conformance.scenarios.families.calls import Plan, call, give_invalid
-from opconform.conformance.scenarios.families.elementwise import OVERFLOWING
+from opconform.conformance.scenarios.families.calls import OVERFLOWING, Plan, call, suite_of
+from opconform.conformance.scenarios.families.invalid import give_invalid
 from opconform.spec.case import Case
 from opconform.spec.dtypes import BFLOAT16, FLOAT16, FLOAT32, INEXACT, INT8, INT32, NUMERIC
 from opconform.spec.errors import UsageError
@@ -139,7 +139,7 @@ def large_partial_sums(make: Maker) -> Case:
 
 @family
 def contract(kernel: Kernel) -> None:
-    suite = Suite.of(kernel, without=OVERFLOWING)
+    suite = suite_of(kernel, without=OVERFLOWING)
     narrow = [FLOAT16, BFLOAT16]
     suite.general(any_lengths)
     suite.shaped(of_shape)

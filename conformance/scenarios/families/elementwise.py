@@ -1,70 +1,73 @@
 """Kernels whose inputs have one shape, and whose elements do not depend on each other."""
 
-from collections.abc import Collection
+import random
+from collections.abc import Sequence
+from functools import cache, partial
 
 from opconform.conformance.cases.maker import Maker
-from opconform.conformance.cases.suite import Suite, family
-from opconform.conformance.scenarios.common import beside, empty_shape, high_rank_shape
+from opconform.conformance.cases.suite import family
 from opconform.conformance.scenarios.families.calls import (
+    OVERFLOWING,
     Plan,
-    any_axis,
+    admits,
     call,
-    give_invalid,
-    with_line,
+    first_role,
 )
+from opconform.conformance.scenarios.families.shapes import empty_axis, give_shapes, rank_zero
+from opconform.conformance.scenarios.families.sweeps import landmarks, part_of, sweep, whole_of
 from opconform.spec.case import Case
-from opconform.spec.indexing import Shape
+from opconform.spec.dtypes import FLOATS, DType, Scalar
 from opconform.spec.kernel import Kernel
+from opconform.spec.parameters import Role
 
-# Where most steps overflow, a nested formula allows nearly anything, and so checks nothing.
-OVERFLOWING = ("huge", "tiny_and_huge")
-
-
-def of_shape(make: Maker, shape: Shape) -> Case:
-    axis = any_axis(make, len(shape))
-    return call(make, Plan(shape, axis, terms=shape[axis] if shape else 1))
+_MIXED = 2**17  # elements
+_ONE_IN = 16
 
 
-def any_shape(make: Maker) -> Case:
-    """Small tensors."""
-    return of_shape(make, make.shape((1, 3), (1, 7), 60))
+@cache
+def _table(role: Role, dtype: DType) -> list[Scalar]:
+    return [value for value in sweep(dtype) if admits(role, value)]
 
 
-def high_rank(make: Maker) -> Case:
-    """The rank is 4 to 8."""
-    return of_shape(make, high_rank_shape(make, (4, 8)))
+def _of_values(make: Maker, values: Sequence[Scalar]) -> Case:
+    plan = Plan((len(values),))
+    plan.data = lambda number, shape: None if number else make.holding(shape, values)
+    return call(make, plan)
 
 
-def empty_axis(make: Maker) -> Case:
-    """An axis has length 0."""
-    return of_shape(make, empty_shape(make))
+def whole_range(make: Maker) -> Case:
+    """The first input takes every value of a 16-bit dtype, or all magnitudes of a wider one.
+
+    Then such values lie scattered among ordinary ones, since a vector may take one path for all.
+    """
+    table = _table(first_role(make.kernel), make.dtype)
+    if not make.boolean():
+        return _of_values(make, part_of(make, table))
+    plan = Plan((make.integer(1, _MIXED),))
+    scattered = table[make.integer(0, 30) :: len(table) // _ONE_IN]
+    pool = [*make.values(_ONE_IN * (_ONE_IN - 1) - 1), *scattered][: _ONE_IN**2]
+    plan.data = lambda number, shape: None if number else make.picked(shape, pool)
+    return call(make, plan)
 
 
-def rank_zero(make: Maker) -> Case:
-    """The rank is 0."""
-    return of_shape(make, ())
+def _in_order_and_mixed(role: Role, chance: random.Random, dtype: DType) -> list[list[int]]:
+    table = _table(role, dtype)
+    return [[0, *whole_of(table)], [1, min(2 * len(table), _MIXED) - 1]]
 
 
-def long_axis(make: Maker, length: int) -> Case:
-    """One axis is long. It is the one that the kernel works along, if there is such a one."""
-    return call(make, with_line(make, length, (beside(make, length),) * make.integer(0, 1)))
-
-
-def give_shapes(
-    kernel: Kernel, without: Collection[str] = OVERFLOWING, copies: bool = False
-) -> Suite:
-    """The scenarios that suit any kernel whose first input may have any shape."""
-    suite = Suite.of(kernel, copies=copies, without=without)
-    suite.general(any_shape)
-    suite.shaped(of_shape)
-    suite.scenario(cases=16)(high_rank)
-    suite.sized()(long_axis)
-    give_invalid(suite, kernel, any_shape)
-    return suite
+def thresholds(make: Maker) -> Case:
+    """Among ordinary values are some at or near where functions overflow, saturate or tie."""
+    marks = landmarks(make.dtype)
+    some = [make.choice(marks) for _ in range(make.integer(1, 8))]
+    return _of_values(make, some + make.values(make.integer(0, 4) * len(some)))
 
 
 @family
 def elementwise(kernel: Kernel) -> None:
-    suite = give_shapes(kernel)
+    # `thresholds` and `whole_range` have these values, among enough others that can be checked.
+    suite = give_shapes(kernel, [*OVERFLOWING, "tiny", "subnormal", "exact", "powers_of_two"])
     suite.scenario(cases=12)(empty_axis)
     suite.scenario(cases=8)(rank_zero)
+    suite.scenario(dtypes=FLOATS, possible=FLOATS, cases=16)(thresholds)
+    starts = partial(_in_order_and_mixed, first_role(kernel))
+    suite.covering(starts, dtypes=FLOATS, possible=FLOATS)(whole_range)

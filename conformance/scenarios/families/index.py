@@ -4,16 +4,18 @@ from opconform.conformance.cases.maker import Maker
 from opconform.conformance.cases.suite import family
 from opconform.conformance.scenarios.common import beside
 from opconform.conformance.scenarios.families.calls import Plan, any_axis, call, with_line
-from opconform.conformance.scenarios.families.elementwise import give_shapes
+from opconform.conformance.scenarios.families.shapes import give_shapes
 from opconform.spec.case import Case
 from opconform.spec.indexing import Shape
 from opconform.spec.kernel import Kernel
 from opconform.spec.parameters import Indices
 
+PICKS = "picks"  # in a plan, the count of indices whose axes have no names
+
 
 def picking(make: Maker, plan: Plan, count: int) -> Case:
     roles = [one.role for one in make.kernel.inputs.values() if isinstance(one.role, Indices)]
-    plan.lengths = {role.names[-1]: count for role in roles if role.names}
+    plan.lengths = {(role.names or [PICKS])[-1]: count for role in roles}
     return call(make, plan)
 
 

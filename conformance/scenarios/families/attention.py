@@ -1,0 +1,227 @@
+"""Kernels with the parameters of attention, whose axes have the same names."""
+
+import math
+import random
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import wraps
+
+import numpy as np
+
+from opconform.backends.host import HostArray
+from opconform.conformance.cases.arrays import values_of
+from opconform.conformance.cases.maker import Maker
+from opconform.conformance.cases.suite import family
+from opconform.conformance.scenarios.common import holding_array, ladder_length
+from opconform.conformance.scenarios.families.calls import OVERFLOWING, Plan, call, folded, suite_of
+from opconform.conformance.scenarios.families.invalid import give_invalid
+from opconform.conformance.scenarios.families.lines import place_in
+from opconform.spec.case import Case
+from opconform.spec.dtypes import FLOAT32, FLOATS, DType
+from opconform.spec.indexing import Shape
+from opconform.spec.kernel import Kernel
+from opconform.spec.members import flattened
+
+_WIDEST_HEAD = 256
+_MOST_SCORES = 2**18  # of a call. The judge works out each several times.
+_MOST_KEYS = 2**16 + 77
+_BLOCKS = (16, 64, 128, 256, 1024, 4096)
+
+
+@dataclass
+class Lengths:
+    q_len: int
+    kv_len: int
+    dim: int
+    v_dim: int
+    batch: int = 1
+    kv_heads: int = 1
+    group: int = 1
+
+
+def of_lengths(make: Maker, lengths: Lengths, causal: bool | None = None) -> Case:
+    """The scale keeps the scores of ordinary values within a few units, and is seldom the usual."""
+    named = vars(lengths) | {"heads": lengths.kv_heads * lengths.group}
+    scale = make.choice([0.25, 0.1, 0.5]) / math.sqrt(lengths.dim or 1)
+    causal = make.boolean() if causal is None else causal
+    if make.kernel.name.endswith(".bottom_right") and lengths.q_len > lengths.kv_len:
+        causal = False
+    return call(make, Plan(lengths=named, attrs={"scale": scale, "causal": causal}))
+
+
+def with_heads(make: Maker, q_len: int, kv_len: int, most: int = 2) -> Lengths:
+    dim = make.integer(1, 6)
+    heads = (make.integer(1, most) for _ in range(3))
+    return Lengths(q_len, kv_len, dim, make.choice([dim, make.integer(1, 4)]), *heads)
+
+
+def any_lengths(make: Maker) -> Case:
+    """A few heads, which may be grouped, and a few queries and keys."""
+    q_len, kv_len = make.shape((2, 2), (2, 5), 25)
+    q_len, kv_len = make.choice([(q_len, kv_len), (q_len, q_len), (1, kv_len)])
+    return of_lengths(make, with_heads(make, q_len, kv_len))
+
+
+def of_shape(make: Maker, shape: Shape) -> Case:
+    """It is that of the queries, of the keys or of both, with no head wider than is usual."""
+    batch, heads, length, dim = folded(shape, 4)
+    if dim > _WIDEST_HEAD + 8:
+        length, dim = length * -(-dim // 64), 64
+    room = max(_MOST_SCORES // (1 + 3 * make.kernel.gradient) // (batch * heads), 3)
+    length, few = (
+        min(length, max(room // 3, _MOST_KEYS * (batch * heads == 1), 3)),
+        make.integer(2, 3),
+    )
+    both = min(length, math.isqrt(room))
+    q_len, kv_len = make.choice([(length, few), (few, length), (both, max(both, 2))])
+    group = make.choice([n for n in (1, 2, 3) if heads % n == 0])
+    return of_lengths(make, Lengths(q_len, kv_len, dim, dim, batch, heads // group, group))
+
+
+def grouped_heads(make: Maker) -> Case:
+    """Several query heads share each of several heads of keys, or all share one."""
+    lengths = with_heads(make, make.integer(1, 3), make.integer(2, 3), most=1)
+    group = make.choice([2, 3, 4, 7, 8])
+    return of_lengths(
+        make, replace(lengths, batch=make.integer(1, 2), kv_heads=make.integer(1, 3), group=group)
+    )
+
+
+def head_lengths(make: Maker) -> Case:
+    """Heads have the lengths that models use, up to 256, and the values' may differ."""
+    usual = [8, 16, 24, 32, 40, 64, 72, 80, 96, 128, 160, 192, _WIDEST_HEAD]
+    dim = make.choice(usual)
+    v_dim = make.choice([make.choice(usual[:2]), dim, make.choice(usual)])
+    return of_lengths(make, Lengths(make.integer(2, 4), make.integer(2, 4), dim, v_dim))
+
+
+def one_key(make: Maker) -> Case:
+    """There is a single key."""
+    return of_lengths(make, replace(with_heads(make, make.integer(1, 2), 1), dim=1, v_dim=8))
+
+
+def empty_axis(make: Maker) -> Case:
+    """There is no batch or no query, or the values' heads have length 0."""
+    lengths = with_heads(make, make.integer(1, 3), make.integer(1, 3))
+    return of_lengths(make, replace(lengths, **{make.choice(["batch", "q_len", "v_dim"]): 0}))
+
+
+def long_keys(make: Maker, length: int) -> Case:
+    """A few queries meet many keys, as in decoding."""
+    return of_lengths(make, with_heads(make, make.integer(1, 2), max(length, 2), most=1))
+
+
+def tiles(make: Maker) -> Case:
+    """Queries and keys both span several tiles, in equal or unequal numbers, masked or not."""
+    q_len, kv_len, causal = make.integer(1, 400), make.integer(2, 400), make.boolean()
+    return of_lengths(
+        make, with_heads(make, q_len, kv_len, most=1 + (q_len * kv_len < 2**12)), causal
+    )
+
+
+def _pairs_of_tiles(chance: random.Random, dtype: DType) -> Iterator[list[int]]:
+    for tile in (16, 64, 128) if dtype is FLOAT32 else (32,):
+        short, long = tile + chance.randint(1, 7), 2 * tile + chance.randint(1, 7)
+        for q_len, kv_len in (long, long), (short, long), (long, short), (tile, 2 * tile):
+            yield from ([q_len - 1, kv_len - 2, causal] for causal in (1, 0))
+
+
+# It changes q, k and v in place, and gives what to add to the score of each key.
+Hazard = Callable[[Maker, HostArray, HostArray, HostArray], HostArray | float]
+
+
+def shifted_scores(make: Maker, q: HostArray, k: HostArray, v: HostArray) -> float:
+    """All scores are so high that exp overflows, or so low that padding of zeros would win."""
+    return make.choice([-120, 120, -800, 800])
+
+
+def drifting_scores(make: Maker, q: HostArray, k: HostArray, v: HostArray) -> HostArray:
+    """Scores rise or fall along the keys, so that the running maximum changes in every block."""
+    return np.linspace(0, make.choice([8, -8, 30]), k.shape[2])
+
+
+def favoured_keys(make: Maker, q: HostArray, k: HostArray, v: HostArray) -> HostArray:
+    """A few keys, which may lie at the edges of blocks, draw nearly all the weight."""
+    bias, height = np.zeros(k.shape[2]), make.choice([14, 110])
+    bias[[place_in(make, len(bias)) for _ in range(3)]] = height
+    return bias
+
+
+def shunned_keys(make: Maker, q: HostArray, k: HostArray, v: HostArray) -> HostArray:
+    """The first keys have scores below what a finite mask gives to the hidden ones."""
+    bias = np.zeros(k.shape[2])
+    bias[: make.choice([1, len(bias) // 4])] = make.choice([-200, -15000])
+    return bias
+
+
+def even_weights(make: Maker, q: HostArray, k: HostArray, v: HostArray) -> float:
+    """Weights are even and values large and of one sign, so that sums outgrow 16 bits."""
+    k /= 16
+    v[...] = abs(v) * make.choice([1, 256])
+    return 0
+
+
+_HAZARDS: tuple[Hazard, ...] = (
+    shifted_scores,
+    drifting_scores,
+    favoured_keys,
+    shunned_keys,
+    even_weights,
+)
+
+
+def with_hazard(make: Maker, hazard: Hazard, q_len: int, kv_len: int) -> Case:
+    """The first entry of each head carries the bias. Large q and k may stand for a large scale."""
+    lengths = Lengths(q_len, max(kv_len, 2), make.integer(2, 4), make.integer(3, 6))
+    case = of_lengths(make, lengths, None if q_len > 3 or kv_len < 8 else False)
+    q, k, v, *others = (values_of(tensor).astype(float) for tensor in flattened(case.inputs))
+    bias = hazard(make, q, k, v)
+    if np.any(bias):
+        q[..., 0], k[..., 0] = 8, bias / case.attrs["scale"] / 8
+    boost = make.choice([1, 1, 64]) if abs(k).max() < 512 else 1
+    arrays = [q * boost, k * boost, v, *others]
+    attrs = case.attrs | {"scale": case.attrs["scale"] / boost**2}
+    return make.case(*(holding_array(make, array) for array in arrays), **attrs)
+
+
+def _with_few_keys(hazard: Hazard) -> Callable[[Maker], Case]:
+    @wraps(hazard)
+    def build(make: Maker) -> Case:
+        return with_hazard(make, hazard, make.integer(2, 9), ladder_length(make, 65) + 2)
+
+    return build
+
+
+def blocked_keys(make: Maker) -> Case:
+    """Each hazard of the scores meets keys in a few blocks or many."""
+    hazard, kv_len = make.choice(_HAZARDS), make.integer(1, 2 * _BLOCKS[-1])
+    return with_hazard(make, hazard, make.choice([2, kv_len if kv_len < 200 else 1]), kv_len)
+
+
+def _past_blocks(chance: random.Random, dtype: DType) -> Iterator[list[int]]:
+    for hazard in range(len(_HAZARDS)):
+        yield from ([hazard, block + chance.randrange(block // 2)] for block in _BLOCKS)
+
+
+def uneven_groups(make: Maker) -> Case:
+    lengths = vars(with_heads(make, 2, 2)) | {"kv_heads": 2, "heads": make.choice([3, 5])}
+    return call(make, Plan(lengths=lengths))
+
+
+@family
+def attention(kernel: Kernel) -> None:
+    suite = suite_of(kernel, without=[*OVERFLOWING, "exact", "powers_of_two"])
+    suite.general(any_lengths)
+    suite.shaped(of_shape)
+    suite.scenario(cases=12)(grouped_heads)
+    suite.scenario(dtypes=FLOATS[::2], cases=16)(head_lengths)
+    suite.scenario(cases=6)(one_key)
+    suite.scenario(cases=12)(empty_axis)
+    suite.sized(longest=2**14 + 77)(long_keys)
+    suite.covering(_pairs_of_tiles, dtypes=FLOATS)(tiles)
+    for hazard in _HAZARDS:
+        suite.scenario(dtypes=FLOATS, cases=10)(_with_few_keys(hazard))
+    suite.covering(_past_blocks, dtypes=FLOATS[:3])(blocked_keys)
+    give_invalid(suite, kernel, any_lengths)
+    if any(rule.name == "groups" for rule in kernel.rules):
+        suite.invalid("groups")(uneven_groups)

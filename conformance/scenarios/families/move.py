@@ -1,0 +1,12 @@
+"""Kernels that give each element of one tensor a new place."""
+
+from opconform.conformance.cases.suite import family
+from opconform.conformance.scenarios.families.shapes import empty_axis, give_shapes, many_lines
+from opconform.spec.kernel import Kernel
+
+
+@family
+def move(kernel: Kernel) -> None:
+    suite = give_shapes(kernel, without=(), copies=True)
+    suite.scenario(cases=16)(empty_axis)
+    suite.sized()(many_lines)

@@ -1,0 +1,172 @@
+"""Kernels that slide a window over images, with the parameters of conv2d or of max_pool2d."""
+
+import math
+from dataclasses import dataclass, replace
+
+from opconform.conformance.cases.maker import Maker
+from opconform.conformance.cases.suite import family
+from opconform.conformance.scenarios.common import substitute
+from opconform.conformance.scenarios.families.calls import OVERFLOWING, folded, suite_of
+from opconform.spec.case import Case
+from opconform.spec.dtypes import FLOATS
+from opconform.spec.indexing import Shape, with_entry
+from opconform.spec.kernel import Kernel
+
+_MOST_TAPS = 2**21  # over all windows. The judge reads each.
+
+
+@dataclass
+class Geometry:
+    shape: Shape
+    size: list[int]
+    stride: list[int]
+    padding: list[int]
+    dilation: list[int]
+    groups: int = 1
+    filters: int = 1  # in each group
+
+
+def _has_filters(make: Maker) -> bool:
+    return len(make.kernel.inputs) > 1
+
+
+def geometry(make: Maker, shape: Shape, widest: int = 3) -> Geometry:
+    """The two axes are drawn apart, so that a kernel which confuses them shows."""
+    has_filters, axes = _has_filters(make), []
+    for length in shape[2:]:
+        size = make.integer(1, widest)
+        padding = make.integer(0, size if has_filters else size // 2)
+        size = min(size, length + 2 * padding)
+        room = (length + 2 * padding - 1) // max(size - 1, 1)
+        dilation = min(make.integer(1, 3), room) if has_filters else 1
+        padding = padding if has_filters else min(padding, size // 2)
+        axes.append((size, make.choice([1, 1, 2, 3]), padding, max(dilation, 1)))
+    sizes, strides, paddings, dilations = map(list, zip(*axes, strict=True))
+    found = Geometry(shape, sizes, strides, paddings, dilations)
+    if has_filters:
+        divisors = [n for n in (1, 1, 2, 3, shape[1]) if shape[1] % n == 0]
+        found.groups, found.filters = make.choice(divisors), make.integer(1, 3)
+    return _affordable(found)
+
+
+def _affordable(given: Geometry) -> Geometry:
+    def taps(one: Geometry) -> float:
+        places = [
+            (n + 2 * p) / s for n, p, s in zip(one.shape[2:], one.padding, one.stride, strict=True)
+        ]
+        return math.prod([*one.shape[:2], *places, *one.size, one.filters])
+
+    if taps(given) > _MOST_TAPS:
+        given = replace(
+            given,
+            filters=1,
+            padding=[
+                min(p, 1) * (n > 4) for p, n in zip(given.padding, given.shape[2:], strict=True)
+            ],
+            dilation=[1, 1],
+        )
+        given.size = [min(size, n) for size, n in zip(given.size, given.shape[2:], strict=True)]
+        given.padding = [
+            min(p, size // 2) for p, size in zip(given.padding, given.size, strict=True)
+        ]
+    return replace(given, stride=given.size) if taps(given) > _MOST_TAPS else given
+
+
+def of_geometry(make: Maker, one: Geometry) -> Case:
+    if not _has_filters(make):
+        return make.case(
+            make.tensor(one.shape), size=one.size, stride=one.stride, padding=one.padding
+        )
+    filters = (one.groups * one.filters, one.shape[1] // one.groups, *one.size)
+    terms = max(math.prod(filters[1:]), 1)
+    x, weight = (make.tensor(shape, factors=2, terms=terms) for shape in (one.shape, filters))
+    attrs = {name: getattr(one, name) for name in ("stride", "padding", "dilation", "groups")}
+    return make.case(x, weight, **attrs)
+
+
+def _small_shape(make: Maker) -> Shape:
+    return make.integer(1, 2), make.choice([1, 2, 3, 4, 6]), *make.shape((2, 2), (1, 6), 25)
+
+
+def any_window(make: Maker) -> Case:
+    """Small images, with any stride, padding, dilation and groups."""
+    return of_geometry(make, geometry(make, _small_shape(make)))
+
+
+def of_shape(make: Maker, shape: Shape) -> Case:
+    """A shape of low rank is that of an image, or begins with the batch or the channels."""
+    trailing = (1,) * make.integer(0, max(4 - len(shape), 0))
+    return of_geometry(make, geometry(make, folded(shape + trailing, 4)))
+
+
+def usual_windows(make: Maker) -> Case:
+    """Square windows of 1 to 7 that keep or halve the image, for which kernels have fast paths."""
+    size, step = make.choice([3, 1, 2, 5, 7]), make.integer(1, 2)
+    shape = (make.integer(1, 2), make.choice([1, 3, 8]), *(make.integer(7, 18) for _ in "hw"))
+    padding = make.choice([size // 2, 0])
+    one = Geometry(shape, [size] * 2, [step] * 2, [padding] * 2, [1, 1])
+    return of_geometry(
+        make, replace(one, groups=make.choice([1, shape[1]]), filters=make.choice([1, 4]))
+    )
+
+
+def below_zero(make: Maker) -> Case:
+    """Every value is negative, so that padding of zeros would win, and nothing cancels."""
+    case = of_geometry(make, geometry(make, (1, make.choice([1, 64, 300]), 3, 4)))
+    scale = make.choice([1, 1 if _has_filters(make) else make.dtype.largest / 16])
+    substitute(make.kernel.data_in(case.inputs), lambda _, x: make.dtype.cast(-abs(x) * scale))
+    return case
+
+
+def empty_batch(make: Maker) -> Case:
+    """There are no images."""
+    return of_geometry(make, geometry(make, with_entry(_small_shape(make), 0, 0)))
+
+
+def long_axis(make: Maker, length: int) -> Case:
+    """The channels, the batch, the height or the width are many."""
+    shape = with_entry((1, 2, 3, 2), make.choice([1, 3, 2, 0]), length)
+    return of_geometry(make, geometry(make, shape))
+
+
+def many_filters(make: Maker, count: int) -> Case:
+    """There are many filters."""
+    return of_geometry(make, replace(geometry(make, (1, 2, 3, 3)), filters=count))
+
+
+def too_wide(make: Maker) -> Case:
+    one = geometry(make, _small_shape(make))
+    axis = make.integer(0, 1)
+    one.size[axis] = one.shape[2 + axis] + 2 * one.padding[axis] + make.integer(1, 2)
+    return of_geometry(make, one)
+
+
+def uneven_groups(make: Maker) -> Case:
+    case = any_window(make)
+    case.attrs["groups"] += make.integer(1, 2)
+    return case
+
+
+def too_much_padding(make: Maker) -> Case:
+    one = geometry(make, _small_shape(make))
+    axis = make.integer(0, 1)
+    one.padding[axis] = one.size[axis] // 2 + make.integer(1, 2)
+    return of_geometry(make, one)
+
+
+@family
+def window(kernel: Kernel) -> None:
+    has_filters = len(kernel.inputs) > 1
+    suite = suite_of(kernel, copies=not has_filters, without=OVERFLOWING * has_filters)
+    suite.general(any_window)
+    suite.shaped(of_shape)
+    suite.scenario(dtypes=FLOATS[:3], cases=12)(usual_windows)
+    suite.scenario(dtypes=FLOATS, cases=10)(below_zero)
+    suite.scenario(cases=8)(empty_batch)
+    suite.sized(longest=4100)(long_axis)
+    if has_filters:
+        suite.sized(longest=1030, alone=True)(many_filters)
+    invalid = {"window_fits": too_wide, "groups": uneven_groups, "half_window": too_much_padding}
+    for rule in kernel.rules:
+        if rule.name in invalid:
+            suite.invalid(rule.name)(invalid[rule.name])

@@ -1,0 +1,98 @@
+"""How permute_dims, pad, tril and rope complete the plans of their family."""
+
+import math
+
+from opconform.conformance.cases.maker import Maker
+from opconform.conformance.cases.suite import Suite
+from opconform.conformance.scenarios.common import signed, wide_integer
+from opconform.conformance.scenarios.families.calls import (
+    OVERFLOWING,
+    Plan,
+    builds,
+    folded,
+    typed_call,
+)
+from opconform.conformance.scenarios.families.shapes import any_shape, rank_zero
+from opconform.spec.case import Case
+from opconform.spec.indexing import padded
+from opconform.spec.registry import shipped
+
+suite = Suite(*shipped("permute_dims", "pad", "tril", "rope"))
+_MOST_PADDED = 2**12  # elements, up to which every axis may grow
+
+
+@builds("permute_dims")
+def in_any_order(make: Maker, plan: Plan) -> Case:
+    rank = len(plan.shape)
+    order = make.sample(range(rank)[::-1], rank)
+    plan.attrs["axes"] = [axis - rank * (make.integer(0, 3) == 3) for axis in order]
+    return typed_call(make, plan)
+
+
+suite.scenario(only=["permute_dims"], cases=4)(rank_zero)
+
+
+@suite.invalid("every_axis")
+def too_few_axes(make: Maker) -> Case:
+    case = any_shape(make)
+    case.attrs["axes"] = case.attrs["axes"][1:]
+    return case
+
+
+def with_one_axis_changed(make: Maker) -> Case:
+    case = any_shape(make)
+    axes = case.attrs["axes"]
+    axes[make.integer(0, len(axes) - 1)] = make.integer(-len(axes) - 1, len(axes))
+    return case
+
+
+suite.invalid("axis_range")(with_one_axis_changed)
+suite.invalid("axis_distinct")(with_one_axis_changed)
+
+
+@builds("pad")
+def with_any_margins(make: Maker, plan: Plan) -> Case:
+    is_small = math.prod(length + 2 for length in plan.shape) <= _MOST_PADDED
+    for side in ("before", "after"):
+        plan.attrs[side] = [make.integer(0, 2) * (is_small or n > 8) for n in plan.shape]
+    plan.attrs["value"] = make.values(1)[0]
+    return typed_call(make, plan)
+
+
+@suite.sized(only=["pad"], longest=4100)
+def wide_margin(make: Maker, count: int) -> Case:
+    """The padding on one side is far longer than x."""
+    margins = make.sample([[0, 0], make.sample([0, count], 2)], 2)
+    x, value = make.tensor(make.shape((2, 2), (1, 3))), make.values(1)[0]
+    return make.case(x, before=margins[0], after=margins[1], value=value)
+
+
+@builds("tril")
+def at_any_diagonal(make: Maker, plan: Plan) -> Case:
+    plan.shape = padded(plan.shape, 2)
+    rows, columns = plan.shape[-2:]
+    plan.attrs["k"] = make.choice([0, 1, -1, columns - make.integer(0, rows + columns)])
+    return typed_call(make, plan)
+
+
+@suite.scenario(only=["tril"], cases=12)
+def far_diagonal(make: Maker) -> Case:
+    """k lies around the ends of int32 or int64."""
+    return make.case(make.tensor(make.shape((2, 2), (1, 3))), k=wide_integer(make, signed(make, 1)))
+
+
+@builds("rope", copies=False, without=OVERFLOWING)
+def with_whole_pairs(make: Maker, plan: Plan) -> Case:
+    *leading, dim = folded(plan.shape, 4)
+    pairs = dim if dim < 8 else (dim + 1) // 2
+    plan.shape, plan.lengths, plan.terms = (*leading, 2 * pairs), {"pairs": pairs}, 2
+    return typed_call(make, plan)
+
+
+@suite.scenario(only=["rope"], dtypes=["float32", "bfloat16"], cases=16)
+def head_lengths(make: Maker) -> Case:
+    """Heads have the lengths that models use, up to 256, and there may be many."""
+    dim = make.choice([8, 24, 32, 40, 64, 80, 96, 128, 160, 192, 256])
+    return with_whole_pairs(
+        make, Plan((make.integer(1, 2), make.choice([1, 3, 9]), make.integer(1, 3), dim))
+    )

@@ -1,0 +1,77 @@
+"""What the reductions and topk have beyond the scenarios of their families."""
+
+import math
+import random
+
+from opconform.backends.host import HostArray
+from opconform.conformance.cases.maker import Maker
+from opconform.conformance.cases.suite import Suite
+from opconform.conformance.scenarios.families.calls import Plan, builds, typed_call, with_line
+from opconform.conformance.scenarios.families.lines import in_short_lines, place_in
+from opconform.conformance.scenarios.families.shapes import empty_axis
+from opconform.conformance.scenarios.rows import seldom_shorter_than
+from opconform.spec.case import Case
+from opconform.spec.dtypes import FLOATS, DType
+from opconform.spec.registry import shipped
+
+suite = Suite(*shipped("sum", "cumsum", "logsumexp", "max", "min", "argmax", "topk"))
+_LONGEST_SUM = 2**20 + 77
+_MOST_PICKED = 2**18  # by topk, over all lines
+
+# The mean of values that cancel has no bit to check, nor has the variance of one value.
+builds("mean", without=["cancelling"])(typed_call)
+builds("var", without=["constant_lines"])(seldom_shorter_than(2))
+builds("sum", without=["small_spread", "far_below_zero", "constant_lines"])(typed_call)
+
+
+def _whole_length(chance: random.Random, dtype: DType) -> list[list[int]]:
+    return [[_LONGEST_SUM - 1]]
+
+
+@suite.covering(_whole_length, dtypes=FLOATS[:3], possible=FLOATS, only=["sum", "cumsum"])
+def million_terms(make: Maker) -> Case:
+    """A million small integers that mostly cancel, so that one lost term shows even in 16 bits."""
+    plan = with_line(make, make.integer(1, _LONGEST_SUM), ())
+    plan.data = lambda _, shape: make.picked(shape, [1.0, -1.0])
+    return typed_call(make, plan)
+
+
+def nothing_but_masks(make: Maker, lines: HostArray) -> HostArray:
+    """The first line is all -inf, or all but one value, and another may hold +inf."""
+    lines[0] = -math.inf
+    lines[-1, place_in(make, lines.shape[1])] = make.choice([-math.inf, 1, math.inf])
+    return lines
+
+
+def below_finite_masks(make: Maker, lines: HostArray) -> HostArray:
+    """Every value is below the usual stand-ins for -inf, as far as any bit is left to check."""
+    return lines - min(make.choice([2e4, 1e5]), make.dtype.largest * 0.9)
+
+
+for _hazard in (nothing_but_masks, below_finite_masks):
+    suite.scenario(dtypes=FLOATS, only=["logsumexp"], cases=10)(in_short_lines(_hazard))
+
+suite.invalid("some_element")(empty_axis)
+
+
+@builds("topk")
+def with_any_k(make: Maker, plan: Plan) -> Case:
+    """Of none, one, a few, any number, half or all."""
+    length = plan.shape[plan.axis]
+    most = min(length, max(_MOST_PICKED * length // max(math.prod(plan.shape), 1), 1))
+    options = [1, make.integer(0, 8), make.integer(0, most), most // 2 + 1, most]
+    plan.attrs["k"], plan.terms = min(make.choice(options), most), 1
+    return typed_call(make, plan)
+
+
+@builds("max", "min", "argmax", "sort")
+def of_varied_values(make: Maker, plan: Plan) -> Case:
+    """Nothing is added up, so long lines need not have small integers."""
+    plan.terms = 1
+    return typed_call(make, plan)
+
+
+@suite.invalid("k_range")
+def k_out_of_range(make: Maker) -> Case:
+    length = make.integer(1, 3)
+    return typed_call(make, Plan((2, length), attrs={"k": make.choice([length + 1, -1])}))

@@ -1,0 +1,69 @@
+"""How the losses and the norms complete the plans of their family."""
+
+from opconform.conformance.cases.maker import Maker
+from opconform.conformance.cases.suite import Suite
+from opconform.conformance.scenarios.common import substitute
+from opconform.conformance.scenarios.families.calls import (
+    Plan,
+    PlanBuilder,
+    builds,
+    folded,
+    typed_call,
+)
+from opconform.conformance.scenarios.families.lines import place_in
+from opconform.spec.case import Case
+from opconform.spec.indexing import with_entry
+from opconform.spec.members import flattened
+from opconform.spec.registry import shipped
+
+_FEW_ROWS = 8
+_IGNORED_ONE_IN = 5
+
+
+def seldom_shorter_than(least: int) -> PlanBuilder:
+    """For a kernel whose result is 0 in shorter lines, where it has no bit to check."""
+
+    def build(make: Maker, plan: Plan) -> Case:
+        shape, axis = plan.shape, plan.axis % len(plan.shape)
+        if 0 < shape[axis] < least and (max(shape) > _FEW_ROWS or make.integer(0, 5)):
+            longest = shape.index(max(shape))
+            shape = with_entry(
+                shape, longest, shape[longest] // (least if shape[longest] > 2**17 else 1)
+            )
+            plan.shape = with_entry(shape, axis, least)
+        return typed_call(make, plan)
+
+    return build
+
+
+builds("log_softmax", "softmax_grad", "rms_norm_grad")(seldom_shorter_than(2))
+builds("layer_norm_grad")(seldom_shorter_than(3))
+
+
+@builds("cross_entropy", "cross_entropy_grad")
+def with_labels(make: Maker, plan: Plan) -> Case:
+    """Labels lie at the edges of blocks, and some are ignored. ignore_index may be a class."""
+    rows, classes = folded(plan.shape, 2)
+    if classes == 1 and rows > _FEW_ROWS:  # with one class every loss is 0, and has no bits
+        plan.shape = (rows, classes := 2)
+    ignored = make.choice([-100, -1, 0, max(classes - 1, 0), classes])
+    plan.attrs["ignore_index"] = ignored
+    case = typed_call(make, plan)
+    labels = flattened(case.inputs)[1]
+    if rows <= _FEW_ROWS and classes:
+        labels.data = [place_in(make, classes) for _ in range(rows)]
+    turn = make.integer(0, _IGNORED_ONE_IN - 1)
+    substitute([labels], lambda n, label: label if (n + turn + 1) % _IGNORED_ONE_IN else ignored)
+    return case
+
+
+@builds("layer_norm")
+def with_weight_and_bias(make: Maker, plan: Plan) -> Case:
+    plan.may_omit = False
+    return typed_call(make, plan)
+
+
+@Suite(*shipped("layer_norm")).scenario(dtypes=())
+def absent_inputs(make: Maker) -> Case:
+    """weight or bias may be None. Few fused kernels allow that, so it runs only if named."""
+    return typed_call(make, Plan(make.shape((1, 3), (1, 7), 60)))
