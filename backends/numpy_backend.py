@@ -67,3 +67,8 @@ class NumpyBackend(NumpyArrays):
     name = "numpy"
     kernels = table.kernels(np)
     native = frozenset(table.native_names)
+
+    def hardware(self, device: str) -> str:
+        """With the widest vector instructions that NumPy uses, since its code differs by them."""
+        found = np.show_config("dicts")["SIMD Extensions"].get("found", [])
+        return super().hardware(device) + "".join(f" ({name})" for name in found[-1:])

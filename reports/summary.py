@@ -107,7 +107,9 @@ class Summary:
         ]
 
 
-_QUICK = "Small cases only: --quick leaves out tiles, long axes, large tensors and races."
+_QUICK = (
+    "Small cases only: --quick draws 8 a cell, with no tiles, long axes, large tensors or races."
+)
 _GIVE_SHAPES = "a family gives an op those, and so does a `shaped` scenario."
 _PREDICATES: dict[Verdict, tuple[str, str]] = {
     "error": ("hit a harness error", "hit a harness error"),

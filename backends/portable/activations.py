@@ -1,6 +1,7 @@
 """The activation functions, their gradients, and two functions that NumPy lacks."""
 
 import math
+from functools import cache
 
 from opconform.backends.portable.arrays import narrowed, widened
 from opconform.backends.portable.products import Namespace
@@ -9,13 +10,27 @@ from opconform.backends.protocol import Array
 
 table = KernelTable()
 
+ERF_KNOTS, ERF_END = 2**11, 4  # in each unit, and where erf is 1 in float32
+
 
 def error_function(xp: Namespace, x: Array) -> Array:
     if xp.__name__ == "cupy":
         from cupyx.scipy import special
 
         return special.erf(x)
-    return xp.fromiter(map(math.erf, x.ravel().tolist()), x.dtype, x.size).reshape(x.shape)
+    if x.dtype == xp.float64:
+        return xp.fromiter(map(math.erf, x.ravel().tolist()), x.dtype, x.size).reshape(x.shape)
+    # A line between close knots is as good as float32, and ten times as fast.
+    knots = erf_knots(xp)
+    steps = xp.minimum(xp.abs(x), ERF_END) * ERF_KNOTS
+    below = xp.floor(steps)
+    places = xp.fmax(below, 0).astype(xp.int32)
+    return xp.copysign(knots.take(places) + (steps - below) * xp.diff(knots).take(places), x)
+
+
+@cache
+def erf_knots(xp: Namespace) -> Array:
+    return xp.array([math.erf(n / ERF_KNOTS) for n in range(ERF_END * ERF_KNOTS + 2)], xp.float32)
 
 
 def logistic(xp: Namespace, x: Array) -> Array:

@@ -50,6 +50,14 @@ def with_equal_values(make: Maker, plan: Plan) -> Case:
     return case
 
 
+@builds("pow", without=["nan_payloads"])
+def with_quiet_nans(make: Maker, plan: Plan) -> Case:
+    case = typed_call(make, plan)
+    having = [tensor for tensor in flattened(case.inputs) if tensor.has_nan()]
+    substitute(having, lambda _, value: value if value == value else math.nan)
+    return case
+
+
 def of_pairs(make: Maker, pair: Callable[[], Pair]) -> Case:
     """Two vectors whose corresponding elements are chosen together."""
     pairs = [pair() for _ in range(make.integer(1, 6))]

@@ -4,6 +4,7 @@ import math
 import random
 
 from opconform.backends.host import HostArray
+from opconform.conformance.cases.arrays import values_of
 from opconform.conformance.cases.maker import Maker
 from opconform.conformance.cases.suite import Suite
 from opconform.conformance.scenarios.families.calls import Plan, builds, typed_call, with_line
@@ -12,16 +13,27 @@ from opconform.conformance.scenarios.families.shapes import empty_axis
 from opconform.conformance.scenarios.rows import seldom_shorter_than
 from opconform.spec.case import Case
 from opconform.spec.dtypes import FLOATS, DType
+from opconform.spec.members import flattened
 from opconform.spec.registry import shipped
 
 suite = Suite(*shipped("sum", "cumsum", "logsumexp", "max", "min", "argmax", "topk"))
 _LONGEST_SUM = 2**20 + 77
 _MOST_PICKED = 2**18  # by topk, over all lines
 
-# The mean of values that cancel has no bit to check, nor has the variance of one value.
+# The mean of values that cancel has no bit to check.
 builds("mean", without=["cancelling"])(typed_call)
-builds("var", without=["constant_lines"])(seldom_shorter_than(2))
 builds("sum", without=["small_spread", "far_below_zero", "constant_lines"])(typed_call)
+
+
+@builds("var", without=["constant_lines"])
+def of_varying_lines(make: Maker, plan: Plan) -> Case:
+    """The variance of equal values has no bit to check, and a broadcast axis has only those."""
+    case = seldom_shorter_than(2)(make, plan)
+    (x,) = flattened(case.inputs)
+    if x.size and x.layout.startswith("broadcast") and make.integer(0, 7):
+        varying = [axis for axis in range(x.rank) if np.diff(values_of(x), axis=axis).any()]
+        case.attrs["axis"] = varying or case.attrs["axis"]
+    return case
 
 
 def _whole_length(chance: random.Random, dtype: DType) -> list[list[int]]:

@@ -151,7 +151,7 @@ def floor_divide(x: Tensor, y: Tensor) -> Formula:
 def remainder(x: Tensor, y: Tensor) -> Formula:
     """x - floor(x / y) * y, exactly and then rounded, with broadcasting. It has the sign of y.
 
-    It is NaN for an infinite x, and for a float y of zero.
+    It is NaN for an infinite x, and for a float y of zero. A result of zero may have either sign.
 
     Unspecified: an integer divided by zero, and the lowest signed integer divided by -1.
 
@@ -166,6 +166,7 @@ def pow(x: Tensor, y: Tensor) -> Formula:
     """x to the power y, with broadcasting and the special cases of IEEE 754.
 
     A negative x needs a whole y, or the result is NaN. x^0 and 1^y are 1, even beside NaN.
+    IEEE 754 gives NaN there for a signalling one, so no scenario sends such a NaN.
 
     >>> pow(tensor([-2, -2, float("nan")]), tensor([3, 0.5, 0])).tolist()
     [-8.0, nan, 1.0]

@@ -46,7 +46,8 @@ def of_lengths(make: Maker, lengths: Lengths, causal: bool | None = None) -> Cas
     causal = make.boolean() if causal is None else causal
     if make.kernel.name.endswith(".bottom_right") and lengths.q_len > lengths.kv_len:
         causal = False
-    return call(make, Plan(lengths=named, attrs={"scale": scale, "causal": causal}))
+    attrs = {"scale": scale, "causal": causal}
+    return call(make, Plan(lengths=named, attrs=attrs))
 
 
 def with_heads(make: Maker, q_len: int, kv_len: int, most: int = 2) -> Lengths:

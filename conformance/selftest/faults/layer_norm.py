@@ -57,7 +57,7 @@ def adds_epsilon_outside_root(
     return _by_rows(standardise, x, weight, bias)
 
 
-@fault("layer_norm", smallest=2)
+@fault("layer_norm", smallest=2, escapes=True)  # --scenario absent_inputs catches it
 def drops_bias_without_weight(
     x: Array, weight: Array | None, bias: Array | None, *, epsilon: float
 ) -> Array:
