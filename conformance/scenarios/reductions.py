@@ -3,6 +3,8 @@
 import math
 import random
 
+import numpy as np
+
 from opconform.backends.host import HostArray
 from opconform.conformance.cases.arrays import values_of
 from opconform.conformance.cases.maker import Maker
