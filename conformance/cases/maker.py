@@ -165,6 +165,8 @@ class Maker:
             return self.holding(shape, self._dealt(spread, dtype, size), dtype)
         if size <= _FEW:
             data = [self.integer(0, below - 1 - lowest) for _ in range(size)]
+            if data and below > POOL_SIZE:  # so that an index which is kept in too few bits shows
+                data[0] = below - 1
         else:
             codes = self._choices.value_codes(4 * size)
             data = (np.frombuffer(codes, "<u4") % (below - lowest)).tolist()

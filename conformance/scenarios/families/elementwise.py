@@ -22,6 +22,8 @@ from opconform.spec.parameters import Role
 
 _MIXED = 2**17  # elements
 _ONE_IN = 16
+_RAGGED = 31  # elements after the last whole vector
+_SCATTERING = 7919  # a prime
 
 
 @cache
@@ -55,6 +57,19 @@ def _in_order_and_mixed(role: Role, chance: random.Random, dtype: DType) -> list
     return [[0, *whole_of(table)], [1, min(2 * len(table), _MIXED) - 1]]
 
 
+def ragged_ends(make: Maker) -> Case:
+    """Values of all magnitudes lie where a scalar loop goes before or after the vectors."""
+    table, count = _table(first_role(make.kernel), make.dtype), make.integer(1, _RAGGED)
+    ordinary = make.values(make.integer(0, 4 * (_RAGGED + 1)))
+    start = make.integer(0, len(table) - 1)
+    ends = [table[(start + n * _SCATTERING) % len(table)] for n in range(count + 3)]
+    return _of_values(make, [*ends[count:], *ordinary[3:], *ends[:count]])
+
+
+def _after_whole_vectors(chance: random.Random, dtype: DType) -> list[list[int]]:
+    return [[_RAGGED - 1, vectors * (_RAGGED + 1)] for vectors in (2, 4) for _ in range(6)]
+
+
 def thresholds(make: Maker) -> Case:
     """Among ordinary values are some at or near where functions overflow, saturate or tie."""
     marks = landmarks(make.dtype)
@@ -69,5 +84,6 @@ def elementwise(kernel: Kernel) -> None:
     suite.scenario(cases=12)(empty_axis)
     suite.scenario(cases=8)(rank_zero)
     suite.scenario(dtypes=FLOATS, possible=FLOATS, cases=16)(thresholds)
+    suite.covering(_after_whole_vectors, dtypes=FLOATS, possible=FLOATS)(ragged_ends)
     starts = partial(_in_order_and_mixed, first_role(kernel))
     suite.covering(starts, dtypes=FLOATS, possible=FLOATS)(whole_range)
