@@ -74,7 +74,7 @@ def apply(arithmetic: Arithmetic, name: str, x: Ball, *, is_alone: bool = False)
     rule, accuracy, unit = _RULES[name], ACCURACY[name], arithmetic.unit
     ball = Ball(np.asarray(rule.value(x.centre)), sign=x.sign if rule.sign is None else rule.sign)
     ulps = _COMPLEX_RECIPROCAL if arithmetic.is_complex else accuracy.ulps
-    rounding = 2 * unit * ulps + arithmetic.storing
+    rounding = 2 * unit * ulps + accuracy.steps * arithmetic.storing
     radius = x.radius
     if accuracy.per_unit:  # which comes from scaling the argument, for exp2 or into turns
         size = x.magnitude if name in ("sin", "cos") else np.minimum(x.magnitude, _EXP_RANGE)

@@ -32,6 +32,7 @@ class Accuracy(NamedTuple):
     per_unit: float = 0  # the argument may first be off by so many ulps of itself
     absolute: float = 0  # and the result by so many ulps of 1, whatever it is
     within: float = 0  # so many more of those, where it is one step of a longer formula
+    steps: int = 1  # of its usual formula, each of which `stepwise` may round to 16 bits
 
 
 ACCURACY = {
@@ -47,9 +48,9 @@ ACCURACY = {
     "tanh": Accuracy(5, absolute=4),
     "erf": Accuracy(16, absolute=4),
     # Ours: what the formulas over exp and log give, with a series where |x| < 1/4 would cancel.
-    "expm1": Accuracy(16, per_unit=2, within=4),
-    "log1p": Accuracy(16, within=4),
-    "sigmoid": Accuracy(6, per_unit=2, within=4),
-    "softplus": Accuracy(20, per_unit=2, within=4),
+    "expm1": Accuracy(16, per_unit=2, within=4, steps=4),
+    "log1p": Accuracy(16, within=4, steps=4),
+    "sigmoid": Accuracy(6, per_unit=2, within=4, steps=4),
+    "softplus": Accuracy(20, per_unit=2, within=4, steps=4),
 }
 APPROXIMATE_TANH = 2**-11  # the relative error of PTX's tanh.approx, which fast_math allows

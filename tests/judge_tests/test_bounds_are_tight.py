@@ -121,6 +121,10 @@ def test_each_precision_allows_what_it_says_and_no_more():
     in_halves = weights / weights.sum(1, keepdims=True, dtype="float32").astype("float16")
     assert precision_of(call("softmax", logits, dtype="float16", axis=1), in_halves) == "stepwise"
 
+    sigmoid = call("sigmoid", values := logits * 2, dtype="float16")
+    assert precision_of(sigmoid, 1 / (1 + np.exp(-values))) == "stepwise"
+    assert precision_of(sigmoid, 1.004 / (1 + np.exp(-values.astype(float)))) is None
+
     row = chance.uniform(1, 2, (20, 100)).astype("float16")
     case = call("matmul", row, np.ones(100), dtype="float16")
     assert precision_of(case, row.cumsum(1)[:, -1]) == "narrow_sums"
