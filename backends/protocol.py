@@ -29,6 +29,9 @@ class Backend:
     precisions: Mapping[str, str] = {}  # by kernel, where it is looser. --precision overrides both.
     is_eager: bool = False  # if so, an error in `to_numpy` is a malformed result, not the kernel's
     max_cases: int | None = None  # a slow backend runs only this many of each cell's cases
+    # Above 1, for one that compiles each shape: each of those cases that is small gets this many
+    # sets of values, and other cases are run too if they have the same shapes and attributes.
+    value_sets: int = 1
     checked_device: str = "cpu"  # set by the harness, for `unsupported` and `per_device` to read
     # MODULE:FUNC, to call with the device in a worker before the backend's own file is imported.
     before_loading: str = ""

@@ -72,6 +72,7 @@ class Column:
     precisions: dict[str, str] = field(default_factory=dict)  # by kernel, where it is looser
     code: str = ""  # a digest of the Python source that loading it read, wherever that lay
     settings: dict[str, str] = field(default_factory=dict)  # the library's, that bear on results
+    value_sets: int = 1  # above 1, cases that differ from the first only in values were run too
 
 
 @dataclass

@@ -163,6 +163,9 @@ def declarations(column: MergedColumn) -> list[str]:
     said += [f"computes {kernel} at {name}" for kernel, name in about.precisions.items()]
     if about.settings:
         said.append(f"runs with {', '.join(map('='.join, about.settings.items()))}")
-    if about.max_cases is not None:
+    if about.max_cases is not None and about.value_sets > 1:
+        shapes = counted(about.max_cases, "set")
+        said.append(f"meets at most {shapes} of shapes and attributes a cell, with varied values")
+    elif about.max_cases is not None:
         said.append(f"runs at most {counted(about.max_cases, 'case')} a cell")
     return said

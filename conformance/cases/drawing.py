@@ -70,7 +70,8 @@ def steer(recipe: Recipe, seed: int, judging: Judging) -> bool:
         # The same decisions must lead to the same questions, even in a scenario that reads values.
         choices = DrawnRepeatably(decisions, random.Random(seed))
         if trial := recipe.trial(choices, seed):
-            strain = judging(_with_other_values(trial, chance))
+            sets = _VALUE_SETS if has_few_values(trial) else 1
+            strain = judging(with_other_values(trial, chance, sets))
             if not (goes_on := strain is not None):
                 raise _Stop
             hypothesis.target(strain)
@@ -79,10 +80,15 @@ def steer(recipe: Recipe, seed: int, judging: Judging) -> bool:
     return goes_on
 
 
-def _with_other_values(trial: Trial, chance: random.Random) -> Iterator[Trial]:
+def has_few_values(trial: Trial) -> bool:
+    """Whether the same decisions can give it other values, at little cost."""
+    assert trial.choices
+    return any(trial.choices.codes) and trial.case.size <= _SMALL
+
+
+def with_other_values(trial: Trial, chance: random.Random, sets: int) -> Iterator[Trial]:
     assert trial.choices and trial.recipe
-    has_values = any(trial.choices.codes) and trial.case.size <= _SMALL
-    for _ in range(_VALUE_SETS if has_values else 1):
+    for _ in range(sets):
         choices = Pinned(chance, trial.choices.steps, lowest=False)
         if other := trial.recipe.telling_trial(choices, trial.seed):
             yield other

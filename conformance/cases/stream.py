@@ -10,6 +10,7 @@ from itertools import chain, count, islice
 from opconform.conformance.cases.choices import Choices, Covering, Pinned, Seeded
 from opconform.conformance.cases.drawing import MAX_MISSES, Judging, drawn_trials, steer
 from opconform.conformance.cases.scenario import Recipe, Trial
+from opconform.conformance.cases.structures import first_and_alike
 from opconform.conformance.cases.suite import scenarios_of
 
 QUICK_CASES = 8  # of a drawn scenario
@@ -44,6 +45,13 @@ class CaseStream:
             return self._covering(self._seed)
         small = drawn_trials(self._recipe, self._seed, self._examples)
         return chain(small, self._larger(self._seed))
+
+    def limited(self, max_cases: int | None, value_sets: int) -> Iterator[Trial]:
+        """The cases for a backend with these declarations."""
+        if max_cases is None or value_sets <= 1:
+            return islice(self.planned(), max_cases)
+        chance = random.Random(f"{self._seed}/{self._recipe}/value sets")
+        return first_and_alike(self.planned(), max_cases, value_sets, chance)
 
     def further(self, judging: Judging) -> None:
         """Offer more cases until no more are wanted, for a run with time to spend."""

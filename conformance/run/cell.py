@@ -69,7 +69,7 @@ def _run(
     if recipe.scenario.order == "huge":
         return _run_huge(HugeChecker(**vars(checker)), stream, tally)
     started = time.monotonic()
-    planned = islice(stream.planned(), subject.declared.max_cases)
+    planned = stream.limited(subject.declared.max_cases, subject.declared.value_sets)
     with suppress(Spoilt):  # the call that spoilt it is on record
         tally.add_all(_judged(checker, history.calls, _batches(planned), _REPEATED))
         budget = _Budget(checker.measuring(), history.calls, tally, started, deadline)

@@ -137,6 +137,7 @@ class Session:
             native=declared.native,
             flushes_subnormals=declared.flushes_subnormals,
             max_cases=declared.max_cases,
+            value_sets=declared.value_sets,
             options=[*loading, "--device", device, *ops, *timeout, *asked] if loading else None,
             precision=precision,
             precisions={}

@@ -35,6 +35,7 @@ class Declaration:
     precision: str
     precisions: dict[str, str]
     max_cases: int | None
+    value_sets: int
     unsupported: dict[tuple[str, str], str]  # from kernel and dtype to the reason
 
 
@@ -61,6 +62,7 @@ def declaration(caller: Caller, question: Question) -> Declaration:
         backend.precision,
         dict(backend.precisions),
         backend.max_cases,
+        backend.value_sets,
         {
             (name, dtype): reason
             for name, signature in offered.items()
