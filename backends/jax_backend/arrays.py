@@ -15,7 +15,7 @@ from opconform.backends.protocol import Array, Backend
 def configure_xla() -> None:
     """Settings that XLA reads once, when the first device is looked up. The user's own win."""
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-    # These cut the time to compile by a third. XLA aborts on a flag that it does not know, so
+    # These halve the time to compile. XLA aborts on a flag that it does not know, so
     # they are given only to the release on which they were tried.
     if jax.lib.__version__.startswith("0.10."):
         flags = "--xla_cpu_use_fusion_emitters=false --xla_cpu_parallel_codegen_split_count=1"

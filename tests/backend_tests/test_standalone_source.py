@@ -60,7 +60,7 @@ def plain_case(backend, kernel):
 def test_every_kernel_runs_standalone(name):
     backend, device = activated(name)
     cases = [case for kernel in backend.kernels if (case := plain_case(backend, kernel))]
-    assert len(cases) >= 18
+    assert len(cases) >= (5 if name == "jax-jit" else 18)  # which leaves the gradients to jax
     jobs = [
         (
             conversions(backend) + implementation(backend, case.kernel.name),

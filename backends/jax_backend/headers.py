@@ -1,13 +1,14 @@
-"""The kernels in JAX. Plain gradients are jax.vjp's, and native faults are left to show."""
+"""The kernels from Paddle's headers."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 
-from opconform.backends.portable.arrays import conjugate, normalised, widened
+from opconform.backends.jax_backend.autodiff import gradients, transposed
+from opconform.backends.portable.arrays import widened
 from opconform.backends.portable.geometry import (
     SLICING,
     Ints,
@@ -27,17 +28,6 @@ from opconform.backends.portable.table import KernelTable
 from opconform.backends.protocol import Array
 
 table = KernelTable()
-
-
-def transposed(forward: Callable[..., Array], inputs: Sequence[Array], out_grad: Array) -> Array:
-    """jax.vjp for each input, as a tuple: the gradient of a function that only copies and adds."""
-    out, pull_back = jax.vjp(forward, *inputs)
-    return pull_back(jax.tree.map(lambda like, given: given.reshape(like.shape), out, out_grad))
-
-
-def gradients(forward: Callable[..., Array], inputs: Sequence[Array], out_grad: Array) -> Array:
-    """The gradient of any function. By its own convention, jax.vjp conjugates no factor."""
-    return tuple(map(conjugate, transposed(forward, inputs, conjugate(out_grad))))
 
 
 @table.native()
@@ -166,23 +156,3 @@ def divide(x: Array, y: Array) -> Array:
     if jnp.issubdtype(x.dtype, jnp.inexact):
         return jnp.divide(x, y)
     return jax.lax.div(*jnp.broadcast_arrays(x, y))
-
-
-@table.native()
-def softmax(x: Array, *, axis: int) -> Array:
-    return jax.nn.softmax(x, axis)
-
-
-@table.composed()
-def layer_norm(x: Array, weight: Array | None, bias: Array | None, *, epsilon: float) -> Array:
-    return normalised(jnp, x, weight, bias, epsilon)
-
-
-@table.native()
-def matmul(x: Array, y: Array) -> Array:
-    return jnp.matmul(x, y)
-
-
-@table.native()
-def take(x: Array, indices: Array, *, axis: int) -> Array:
-    return jnp.take(x, indices, axis=axis)
