@@ -91,16 +91,16 @@ class Kernel:
         return f"{self.name}({', '.join(parameters)}) -> {', '.join(self.outputs)}"
 
     @property
-    def named_axes(self) -> dict[str, list[str]]:
-        """Those of each input in the kernel's plain form, in which "..." is one axis of rows."""
+    def plain_form(self) -> str:
+        """The named axes of each input of a kernel with a family, where "..." is one of rows."""
         unnamed = [["m", "k"], ["k", "n"]] if self.family == "contract" else []
-        named = {}
-        for name, (role, _, _) in self.inputs.items():
-            if role.names:
-                named[name] = ["rows"] * role.has_leading + role.names
-            else:
-                named[name] = unnamed.pop(0) if unnamed else ["rows", "cols"]
-        return named
+        shapes = []
+        for name, (role, _, _) in self.inputs.items() if self.has_family else ():
+            axes = ["rows"] * role.has_leading + role.names
+            if not role.names:
+                axes = unnamed.pop(0) if unnamed else ["rows", "cols"]
+            shapes.append(f"{name}[{', '.join(axes)}]")
+        return ", ".join(shapes)
 
     def takes_list(self, name: str) -> bool:
         return self.inputs[name].is_list

@@ -44,6 +44,8 @@ def list_everything() -> int:
 def explain(name: str) -> int:
     kernel = kernel_named(name)
     print(f"{kernel.call}\n\n{kernel.doc}\n\nDtypes\n{_wrapped(list(map(str, kernel.dtypes)), 2)}")
+    if kernel.plain_form:
+        print(f"\nNamed axes, in its plain form\n  {kernel.plain_form}")
     sections = {
         "Rules: input that breaks one must be rejected": {
             r.name: r.statement for r in kernel.rules

@@ -18,11 +18,12 @@ from opconform.conformance.judge.balls import (
 )
 from opconform.conformance.judge.comparison import either
 from opconform.conformance.judge.precision import Precision
-from opconform.conformance.judge.scope import with_rank
+from opconform.conformance.judge.scope import Scope, with_rank
 from opconform.conformance.judge.walk import Piece
 from opconform.spec.dtypes import FLOAT32
 
 _TF32 = 2**-10  # the hardware may truncate
+_MOST_KEPT = 2**21 + 2**17  # terms of a sum. More are worked out twice, to bound the memory.
 
 
 class Terms(NamedTuple):
@@ -85,17 +86,25 @@ class _Totals:
 
 def total(arithmetic: Arithmetic, pieces: Callable[[], Iterable[Terms]]) -> Ball:
     """No addition errs by more than its smaller operand, so a negligible term costs nothing."""
-    totals = _totals(pieces())
+    totals, kept, room = _Totals(), [], _MOST_KEPT
+    for terms in pieces():
+        totals.add(terms)
+        if (room := room - terms.ball.centre.size) >= 0:
+            kept.append(_reach_of(terms))
     reach = totals.magnitude + totals.carried
     growth = math.exp(min(totals.count * arithmetic.adding, 700))
     most = reach * (arithmetic.adding * growth)  # that one addition can err by
     own = reach * (2 * arithmetic.unit)
-    for terms in pieces():
-        if terms.piece.side:
-            own = own + terms.total(1.0) * most * growth
-        else:
-            own = own + terms.total(np.fmin(terms.ball.reach, most)) * growth
+    for piece, reaches in kept if room >= 0 else map(_reach_of, pieces()):
+        errors = np.asarray(1.0) if piece.side else np.fmin(reaches, most)
+        own = own + piece.reduced(np.add, errors, 0) * (most * growth if piece.side else growth)
     return totals.ball(arithmetic, own * (2 if arithmetic.is_complex else 1))
+
+
+def _reach_of(terms: Terms) -> tuple[Piece, HostArray]:
+    """With none of the arrays that its scope holds."""
+    piece, scope = terms.piece, terms.piece.scope
+    return piece._replace(scope=Scope({}, scope.rank, scope.size)), terms.ball.reach
 
 
 def mean(arithmetic: Arithmetic, pieces: Iterable[Terms]) -> Ball:

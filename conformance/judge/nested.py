@@ -48,7 +48,7 @@ from opconform.spec.formulas.nodes import (
 from opconform.spec.formulas.order import Ranked
 from opconform.spec.formulas.reductions import Contraction, Each, Extreme, Least, Mean, Part
 from opconform.spec.formulas.steps import StepwiseProduct, Stored
-from opconform.spec.formulas.traceability import levels_of
+from opconform.spec.formulas.traceability import elements_in
 from opconform.spec.indexing import Index
 
 
@@ -212,8 +212,7 @@ def only_adds_and_multiplies(root: Node) -> bool:
     """Any other step may be folded into a sum or product of integers, which is then not exact."""
     return not any(
         isinstance(one, Function | Quotient | Mean | Stored) or (type(one) is float and one % 1 > 0)
-        for level in levels_of(root)
-        for one in level
+        for one in elements_in(root)
     )
 
 

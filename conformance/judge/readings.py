@@ -10,7 +10,7 @@ from opconform.conformance.cases.arrays import ArrayData, array_of
 from opconform.spec.case import Case
 from opconform.spec.formulas.formula import Output
 from opconform.spec.formulas.nodes import Condition
-from opconform.spec.formulas.traceability import levels_of
+from opconform.spec.formulas.traceability import elements_in
 from opconform.spec.kernel import Formulas, Inputs
 from opconform.spec.members import flattened, members
 from opconform.spec.rules import InvalidInput, Unspecified
@@ -84,12 +84,10 @@ def _rounded_thresholds(case: Case, expected: Formulas) -> Mapping[str, Any] | N
     floats = {name: value for name, value in case.attrs.items() if type(value) is float}
     if not floats or not (dtype := case.dtype) or not dtype.is_inexact:
         return None
+    roots = [output.tree().root for output in flattened(expected) if not output.by_element]
     compared = [
         abs(operand)
-        for output in flattened(expected)
-        if not output.by_element
-        for level in levels_of(output.tree().root)
-        for node in level
+        for node in elements_in(*roots)
         if isinstance(node, Condition)
         for operand in node.operands
         if type(operand) is float

@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable, Iterator, Sequence
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -49,6 +50,7 @@ from opconform.spec.indexing import Shape
 from opconform.spec.tensor import Tensor
 
 CHUNK = 2**19  # elements. A reduction that would make a larger array is taken in pieces.
+_WORTH_ARRANGING, _SHORT_LOOP = 2**11, 8  # elements
 _WIDE = {"b": np.bool_, "i": np.int64, "u": np.int64, "f": np.float64, "c": np.complex128}
 
 _UNROUNDED: dict[type, Callable[[HostArray], HostArray]] = {
@@ -86,7 +88,7 @@ class Piece(NamedTuple):
             return values
         axis, values = -self.scope.rank, self.lined_up(values)
         if self.side is None:
-            return np.asarray(combine.reduce(values, axis))
+            return _combined(combine, values, axis)
         terms = values.swapaxes(0, axis)
         # Entry p of `before` has the terms before p, and of `after` those from p on.
         before, after = np.empty((2, self.length + 1, *terms.shape[1:]), terms.dtype)
@@ -353,6 +355,17 @@ class Walk:
         return found[1]
 
 
+def _combined(combine: np.ufunc, values: HostArray, axis: int) -> HostArray:
+    """NumPy's own reduction is ten times slower where its inner loop is short."""
+    length = values.shape[axis]
+    if values.size >= _WORTH_ARRANGING:
+        if length <= _SHORT_LOOP:
+            return np.asarray(reduce(combine, np.moveaxis(values, axis, 0)))
+        if values.size // length <= _SHORT_LOOP:
+            values, axis = np.ascontiguousarray(np.moveaxis(values, axis, -1)), -1
+    return np.asarray(combine.reduce(values, axis))
+
+
 def widened(values: HostArray) -> HostArray:
     return values.astype(_WIDE[values.dtype.kind], copy=False)
 
@@ -387,6 +400,8 @@ def _view(
 def _is_inside(coordinates: Coordinates, length: int) -> bool:
     if type(coordinates) is Run:
         return 0 <= coordinates.start < length and 0 <= coordinates.last < length
+    if type(coordinates) is int:
+        return 0 <= coordinates < length
     return bool(np.min(coordinates) >= 0 and np.max(coordinates) < length)
 
 

@@ -1,14 +1,15 @@
-"""Scenarios for flip."""
+"""What flip has beyond the scenarios of its family."""
 
 from opconform.conformance.cases.maker import Maker
 from opconform.conformance.cases.suite import Suite
 from opconform.conformance.scenarios.axes import missing_axis
-from opconform.conformance.scenarios.common import beside, empty_shape, high_rank_shape
+from opconform.conformance.scenarios.common import beside
+from opconform.conformance.scenarios.families.calls import Plan, builds
 from opconform.spec.case import Case
 from opconform.spec.indexing import Shape
 from opconform.spec.registry import shipped
 
-suite = Suite(*shipped("flip"), copying=["flip"])
+suite = Suite(*shipped("flip"))
 
 
 def call(make: Maker, shape: Shape, axes: list[int]) -> Case:
@@ -19,17 +20,9 @@ def some_axes(make: Maker, rank: int, least: int = 1) -> list[int]:
     return sorted(make.sample(range(rank), make.integer(least, rank)))
 
 
-def over_some_axes(make: Maker, shape: Shape) -> Case:
-    return call(make, shape, some_axes(make, len(shape)))
-
-
-@suite.general
-def any_axes(make: Maker) -> Case:
-    """A small tensor, flipped along one axis, several or all."""
-    return over_some_axes(make, make.shape((1, 3), (1, 6), 48))
-
-
-suite.shaped(over_some_axes)
+@builds("flip")
+def over_some_axes(make: Maker, plan: Plan) -> Case:
+    return call(make, plan.shape, some_axes(make, len(plan.shape)))
 
 
 @suite.scenario(cases=4)
@@ -42,12 +35,6 @@ def rank_zero(make: Maker) -> Case:
 def no_axes(make: Maker) -> Case:
     """axis is empty, which flips nothing."""
     return call(make, make.shape((1, 3), (2, 3), 18), [])
-
-
-@suite.scenario(cases=16)
-def empty_axis(make: Maker) -> Case:
-    """x has no elements."""
-    return over_some_axes(make, empty_shape(make))
 
 
 @suite.scenario()
@@ -63,12 +50,6 @@ def unsorted_axes(make: Maker) -> Case:
     """axis is in descending order."""
     shape = make.shape((2, 4), (1, 4), 32)
     return call(make, shape, some_axes(make, len(shape), least=2)[::-1])
-
-
-@suite.scenario()
-def high_rank(make: Maker) -> Case:
-    """x has rank 4 to 8."""
-    return over_some_axes(make, high_rank_shape(make, (4, 8)))
 
 
 @suite.enumerated()

@@ -1,4 +1,4 @@
-"""Scenarios for nonzero."""
+"""What nonzero has beyond the scenarios of its family."""
 
 import math
 from collections.abc import Sequence
@@ -8,11 +8,10 @@ from opconform.conformance.cases.suite import Suite
 from opconform.conformance.cases.values import SMALL_INTEGERS
 from opconform.conformance.scenarios.common import (
     beside,
-    empty_shape,
     has_room_to_double,
-    high_rank_shape,
     substitute,
 )
+from opconform.conformance.scenarios.families.calls import Plan, builds
 from opconform.spec.case import Case
 from opconform.spec.dtypes import (
     BOOL,
@@ -29,18 +28,12 @@ from opconform.spec.dtypes import (
 from opconform.spec.indexing import Shape
 from opconform.spec.registry import shipped
 
-# It computes nothing, so the few kinds of value that a copy needs are enough.
-suite = Suite(*shipped("nonzero"), copying=["nonzero"])
+suite = Suite(*shipped("nonzero"))
+_SMALL = 1000  # elements
 
 
 def small_shape(make: Maker) -> Shape:
     return make.shape((1, 3), (1, 5), 40)
-
-
-def sparse(make: Maker, shape: Shape) -> Case:
-    x = make.tensor(shape)
-    substitute([x], lambda _, value: make.dtype.zero if make.integer(0, 2) == 2 else value)
-    return make.case(x)
 
 
 def holding_some(make: Maker, special: Sequence[Scalar]) -> Case:
@@ -56,16 +49,14 @@ def uniform(make: Maker, value: Scalar) -> Case:
     return make.case(make.holding(shape, [make.dtype.cast(value)] * math.prod(shape)))
 
 
-@suite.general
-def any_shape(make: Maker) -> Case:
-    """A small tensor, about a third of it zeros."""
-    return sparse(make, small_shape(make))
-
-
-@suite.shaped
-def of_any_density(make: Maker, shape: Shape) -> Case:
-    """A large one is mostly zeros, since the reference lists the others one by one."""
+@builds("nonzero")
+def of_any_density(make: Maker, plan: Plan) -> Case:
+    """A small tensor is about a third zeros. A large one is mostly so, for the reference's sake."""
+    shape = plan.shape
     x, zero = make.tensor(shape), make.dtype.zero
+    if x.size <= _SMALL and not make.theme:
+        substitute([x], lambda _, value: zero if make.integer(0, 2) == 2 else value)
+        return make.case(x)
     kept = make.choice([2, 5] if has_room_to_double(shape) else [7, 17])
     substitute([x], lambda place, value: value if place % kept == 0 else zero)
     return make.case(x)
@@ -117,18 +108,6 @@ def imaginary_only(make: Maker) -> Case:
 def high_bits_only(make: Maker) -> Case:
     """Some integers have nothing but zeros in their lower half."""
     return holding_some(make, [2 ** (4 * make.dtype.size), make.dtype.lowest])
-
-
-@suite.scenario(cases=12)
-def empty_axis(make: Maker) -> Case:
-    """x has no elements."""
-    return sparse(make, empty_shape(make))
-
-
-@suite.scenario(cases=16)
-def high_rank(make: Maker) -> Case:
-    """x has rank 4 to 8."""
-    return sparse(make, high_rank_shape(make, (4, 8)))
 
 
 @suite.enumerated()

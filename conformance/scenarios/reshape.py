@@ -1,22 +1,22 @@
-"""Scenarios for reshape."""
+"""What reshape has beyond the scenarios of its family."""
 
 import math
 from collections.abc import Sequence
 
+from opconform.conformance.cases.choices import LARGE
 from opconform.conformance.cases.maker import Maker
 from opconform.conformance.cases.suite import Suite
 from opconform.conformance.scenarios.common import (
     PAST_INT32,
-    beside,
     empty_shape,
-    high_rank_shape,
     wide_integer,
 )
+from opconform.conformance.scenarios.families.calls import Plan, builds
 from opconform.spec.case import Case
 from opconform.spec.indexing import Shape
 from opconform.spec.registry import shipped
 
-suite = Suite(*shipped("reshape"), copying=["reshape"])
+suite = Suite(*shipped("reshape"))
 
 
 def call(make: Maker, old: Shape, new: Sequence[int]) -> Case:
@@ -52,16 +52,12 @@ def with_copies(make: Maker, old: Shape) -> list[int]:
     return new
 
 
-@suite.general
-def any_shape(make: Maker) -> Case:
-    """A small tensor, and a shape that is written out."""
-    old = small_shape(make)
-    return call(make, old, factored(make, math.prod(old)))
-
-
-@suite.shaped
-def regrouped(make: Maker, old: Shape) -> Case:
-    return call(make, old, make.choice([(math.prod(old),), old[::-1], (-1, old[-1]), (0, 1, -1)]))
+@builds("reshape", without=["empty_axis"])  # where a 0 would copy a length
+def regrouped(make: Maker, plan: Plan) -> Case:
+    old, size = plan.shape, math.prod(plan.shape)
+    if size <= LARGE and not make.theme:
+        return call(make, old, factored(make, size, (1, max(len(old), 3))))
+    return call(make, old, make.choice([(size,), old[::-1], (-1, old[-1]), (0, 1, -1)]))
 
 
 @suite.scenario()
@@ -112,27 +108,11 @@ def empty_inferred(make: Maker) -> Case:
     return call(make, empty_shape(make), make.with_length(make.shape((0, 2)), -1))
 
 
-@suite.scenario(cases=16)
-def high_rank(make: Maker) -> Case:
-    """x and the result have rank 4 to 8."""
-    old = high_rank_shape(make, (4, 8))
-    new = factored(make, math.prod(old), (4, 8))
-    return call(make, old, make.sample(new, len(new)))
-
-
 @suite.enumerated()
 def small_shapes(make: Maker) -> Case:
     """Ranks 1 and 2 with lengths 1 and 2, and every valid shape of up to two entries."""
     old = make.shape((1, 2), (1, 2))
     return call(make, old, [make.choice([1, 2, 4, 0, -1]) for _ in range(make.integer(0, 2))])
-
-
-@suite.sized()
-def long_axis(make: Maker, length: int) -> Case:
-    """x has a long axis."""
-    other = beside(make, length)
-    old = make.with_length((other,), length)
-    return call(make, old, make.choice([old[::-1], (length * other,), (-1, other)]))
 
 
 @suite.invalid("length_sign")

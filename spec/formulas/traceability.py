@@ -30,6 +30,18 @@ def levels_of(root: Element) -> Iterator[list[Element]]:
         level = list({id(one): one for one in below}.values())
 
 
+def elements_in(*roots: Element) -> Iterator[Element]:
+    """The roots and all their operands, through the formulas that they read. Each comes once."""
+    left, seen = list(roots), set()
+    while left:
+        if id(element := left.pop()) not in seen:
+            seen.add(id(element))
+            yield element
+            if isinstance(element, Node):
+                left += element.operands
+                left += [element.tree.root] if isinstance(element, Reference) else []
+
+
 def reason_to_distrust(formula: Formula) -> str | None:
     """Why the tree that a formula gave cannot stand for it. Raises for an operand that is none."""
     levels = list(levels_of(formula.tree().root))

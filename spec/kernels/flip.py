@@ -12,7 +12,7 @@ AXIS_RANGE = Rule("axis_range", "Each entry of axis lies in -rank..rank-1.")
 AXIS_DISTINCT = Rule("axis_distinct", "No axis is named twice, under either of its numbers.")
 
 
-@kernel(dtypes=ALL, rules=[AXIS_RANGE, AXIS_DISTINCT])
+@kernel(dtypes=ALL, rules=[AXIS_RANGE, AXIS_DISTINCT], family="move")
 def flip(x: Tensor, *, axis: Ints) -> Formula:
     """x in reverse order along each entry of axis, of which negative ones count from the end.
 

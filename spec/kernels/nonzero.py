@@ -10,7 +10,7 @@ from opconform.spec.tensor import Tensor
 RANK = Rule("rank", "x has rank 1 or more.")
 
 
-@kernel(dtypes=ALL, rules=[RANK])
+@kernel(dtypes=ALL, rules=[RANK], family="move")
 def nonzero(x: Tensor) -> Formula:
     """One row of int64 for each element that is not zero, holding its index, in row-major order.
 

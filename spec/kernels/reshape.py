@@ -15,7 +15,7 @@ COPIED_AXIS = Rule("copied_axis", "Unless x is empty, each 0 in shape stands at 
 SAME_SIZE = Rule("same_size", "The new shape holds as many elements as x.")
 
 
-@kernel(dtypes=ALL, rules=[LENGTH_SIGN, ONE_INFERRED, COPIED_AXIS, SAME_SIZE])
+@kernel(dtypes=ALL, rules=[LENGTH_SIGN, ONE_INFERRED, COPIED_AXIS, SAME_SIZE], family="move")
 def reshape(x: Tensor, *, shape: Ints) -> Formula:
     """The elements of x, in row-major order, under a new shape.
 

@@ -31,10 +31,21 @@ _PUBLIC = {
 _BY_NAME = {
     "backends.per_device": ("per_device",),
     "spec.dtypes": ("FLOATS",),
-    "spec.formulas.functions": ("exp", "log", "rsqrt", "sqrt"),
+    "spec.formulas.functions": (
+        *("exp", "expm1", "log", "log1p", "sqrt", "rsqrt", "sin", "cos", "tanh", "erf"),
+        *("sigmoid", "softplus", "power"),
+    ),
     "spec.formulas.nodes": ("where",),
-    "spec.formulas.reductions": ("Contraction", "Greatest", "Mean", "along", "each"),
-    "spec.parameters": ("Axes", "Axis", "Floats", "Indices", "Mask"),
+    "spec.formulas.reductions": (
+        "Contraction",
+        "Greatest",
+        "Least",
+        "Mean",
+        "Total",
+        "along",
+        "each",
+    ),
+    "spec.parameters": ("Axes", "Axis", "Floats", "Indices", "Mask", "Usually"),
 }
 # And these, which import their library.
 _OPTIONAL = {
@@ -65,17 +76,28 @@ if TYPE_CHECKING:
     from opconform.spec.dtypes import dtype_named as dtype_named
     from opconform.spec.errors import UsageError as UsageError
     from opconform.spec.formulas.formula import Formula as Formula
+    from opconform.spec.formulas.functions import cos as cos
+    from opconform.spec.formulas.functions import erf as erf
     from opconform.spec.formulas.functions import exp as exp
+    from opconform.spec.formulas.functions import expm1 as expm1
     from opconform.spec.formulas.functions import log as log
+    from opconform.spec.formulas.functions import log1p as log1p
+    from opconform.spec.formulas.functions import power as power
     from opconform.spec.formulas.functions import rsqrt as rsqrt
+    from opconform.spec.formulas.functions import sigmoid as sigmoid
+    from opconform.spec.formulas.functions import sin as sin
+    from opconform.spec.formulas.functions import softplus as softplus
     from opconform.spec.formulas.functions import sqrt as sqrt
+    from opconform.spec.formulas.functions import tanh as tanh
     from opconform.spec.formulas.nodes import Product as Product
     from opconform.spec.formulas.nodes import Quotient as Quotient
     from opconform.spec.formulas.nodes import Sum as Sum
     from opconform.spec.formulas.nodes import where as where
     from opconform.spec.formulas.reductions import Contraction as Contraction
     from opconform.spec.formulas.reductions import Greatest as Greatest
+    from opconform.spec.formulas.reductions import Least as Least
     from opconform.spec.formulas.reductions import Mean as Mean
+    from opconform.spec.formulas.reductions import Total as Total
     from opconform.spec.formulas.reductions import along as along
     from opconform.spec.formulas.reductions import dot as dot
     from opconform.spec.formulas.reductions import each as each
@@ -85,6 +107,7 @@ if TYPE_CHECKING:
     from opconform.spec.parameters import Floats as Floats
     from opconform.spec.parameters import Indices as Indices
     from opconform.spec.parameters import Mask as Mask
+    from opconform.spec.parameters import Usually as Usually
     from opconform.spec.registry import kernel as kernel
     from opconform.spec.registry import kernel_named as kernel_named
     from opconform.spec.rules import InvalidInput as InvalidInput

@@ -11,7 +11,7 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 README = (ROOT / "README.md").read_text()
-PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md"), ROOT / "examples/README.md"]
+PAGES = [ROOT / "README.md", *ROOT.glob("docs/**/*.md"), ROOT / "examples/README.md"]
 
 
 def blocks_of(text):
@@ -68,7 +68,9 @@ def test_the_kernels_of_the_page_on_adding_one(tmp_path):
 
 def test_the_kernel_reference_is_what_the_spec_gives():
     writer = runpy.run_path(str(ROOT / "docs/write_kernels.py"))
-    assert writer["PAGE"].read_text() == writer["page"](), "run python docs/write_kernels.py"
+    pages = [ROOT / "docs/kernels.md", *ROOT.glob("docs/kernels/*")]
+    found = {page: page.read_text() for page in pages}
+    assert found == writer["pages"](), "run python docs/write_kernels.py"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

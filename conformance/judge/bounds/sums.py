@@ -79,7 +79,10 @@ class _FiniteSum:
             relative = growth(max(self._additions + self._in_a_term - 1, 0), accumulator)
         else:
             relative = self._growth + growth(self._in_a_term, rounding.dtype)
-        relative += Fraction(accumulator.unit_roundoff) / 1024  # rounded twice, via a wider type
+        if self._additions > 1 or self._in_a_term:  # A lone addition ends alike by either way.
+            relative += (
+                Fraction(accumulator.unit_roundoff) / 1024
+            )  # twice rounded, via a wider type
         lost = self._additions * rounding.smallest * rounding.flushes
         for term, count in self._inexact:
             lost += count * rounding.underflow(term, max(rounding.roundings(term), 1))

@@ -1,4 +1,4 @@
-"""Kernels that give each element of one tensor a new place."""
+"""Kernels that place the elements of one tensor anew, or look at each, whatever its shape."""
 
 from opconform.conformance.cases.suite import family
 from opconform.conformance.scenarios.families.shapes import empty_axis, give_shapes, many_lines
