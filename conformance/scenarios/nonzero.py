@@ -130,4 +130,4 @@ def long_axis(make: Maker, length: int) -> Case:
 
 @suite.invalid("rank")
 def rank_zero(make: Maker) -> Case:
-    return sparse(make, ())
+    return of_any_density(make, Plan(()))
