@@ -82,6 +82,8 @@ class CupyArrays(Backend):
     def unsupported(self, kernel: str, dtype: str) -> str | None:
         if dtype == "bfloat16" and not has_bfloat16():
             return "bfloat16 needs CuPy 14 and NumPy 2.1.2"
+        if dtype.startswith("float8"):
+            return "CuPy has no float8"
         return None
 
     def device_of(self, array: Array) -> str | None:
@@ -106,4 +108,9 @@ class CupyArrays(Backend):
 class CupyBackend(CupyArrays):
     name = "cupy"
     kernels = table.kernels(cupy)
-    native = frozenset(table.native_names)
+    native = frozenset({*table.native_names, "erf"})
+
+    def unsupported(self, kernel: str, dtype: str) -> str | None:
+        if (kernel, dtype) == ("sort", "bfloat16"):
+            return "CuPy does not sort bfloat16"
+        return super().unsupported(kernel, dtype)

@@ -38,9 +38,9 @@ def require_shape(name: str, array: Array, *allowed: Shape) -> None:
         raise ValueError(f"{name} has shape {list(array.shape)}, not {list(allowed[0])}")
 
 
-def require_indices(name: str, indices: Array, length: int) -> None:
+def require_indices(name: str, indices: Array, length: int, is_used: Array = True) -> None:
     """The one check that reads values, for composed kernels: CuPy would wrap an index around."""
-    if indices.size and not -length <= int(indices.min()) <= int(indices.max()) < length:
+    if (((indices < -length) | (indices >= length)) & is_used).any():
         raise IndexError(f"{name} points outside an axis of length {length}")
 
 

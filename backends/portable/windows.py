@@ -48,8 +48,9 @@ def conv2d(
     views = taps(xp, x, size, stride, padding, dilation, 0)
     batch, _, height, width = views[0, 0].shape
     grouped = widened(weight).reshape(groups, filters // groups, depth, *size)
+    # Each tap is packed, as BLAS wants it. CuPy cannot broadcast a negative stride.
     out = sum(
-        grouped[..., row, column] @ pixels.reshape(batch, groups, depth, height * width)
+        grouped[..., row, column].copy() @ pixels.reshape(batch, groups, depth, height * width)
         for (row, column), pixels in views.items()
     )
     return narrowed(xp.reshape(out, (batch, filters, height, width)), x)

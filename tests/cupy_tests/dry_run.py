@@ -11,7 +11,7 @@ from host_device import HostDevice
 from opconform.backends.loading import Target, load
 from opconform.conformance.cases.layouts import parts_of
 from opconform.conformance.cases.packed import pack_inputs
-from opconform.conformance.cases.scenario import Recipe
+from opconform.conformance.cases.scenario import Recipe, Trial
 from opconform.conformance.cases.stream import CaseStream
 from opconform.conformance.cases.suite import scenarios_of
 from opconform.conformance.judge.form import form_symptom, match_outputs
@@ -20,7 +20,9 @@ from opconform.conformance.run.options import Options
 from opconform.conformance.worker.messages import Request, Symptom
 from opconform.conformance.worker.worker import activated
 from opconform.reports.records import CellId, Column
+from opconform.spec.case import expectation_of
 from opconform.spec.members import flattened
+from opconform.spec.parameters import INDEX_RANGE
 from opconform.spec.registry import kernel_named
 from opconform.spec.rules import Rule
 
@@ -31,8 +33,7 @@ CASES_PER_CELL = 24 if IS_THOROUGH else 3
 @dataclass
 class Outcome:
     unexpected: dict = field(default_factory=dict)  # from a cell to its first symptom
-    known: set = field(default_factory=set)  # the places of the entries that were met
-    unmet: set = field(default_factory=set)  # and of the others for this kernel
+    unmet: set = field(default_factory=set)  # the places of known failures whose case passes
     called: set = field(default_factory=set)  # a dtype with the layout of an input
     launches: int = 0
     products: int = 0  # calls of cuBLAS
@@ -66,12 +67,15 @@ def dry_run(kernel_name, backend="cupy", function=None, only=None):
             layouts = [parts_of(x.layout)[0] for x in flattened(trial.case.inputs)] or [None]
             outcome.called |= {(dtype, layout) for layout in layouts}
             for symptom in symptoms_of(caller, trial):
-                if entry := entry_covering(known, cell, *symptom):
-                    outcome.known.add(entry.place)
-                else:
+                if not entry_covering(known, cell, *symptom):
                     outcome.unexpected.setdefault(str(cell), symptom)
     outcome.launches, outcome.products = host.launches, host.products
-    outcome.unmet = {e.place for e in known if e.case.kernel is kernel} - outcome.known
+    for entry in known:
+        if entry.case.kernel is kernel:
+            trial = Trial(entry.case, expectation_of(entry.case))
+            caller.backend.kernels = {kernel_name: partial(reading, trial, 0, function)}
+            if not any(entry.describes(*symptom) for symptom in symptoms_of(caller, trial)):
+                outcome.unmet.add(entry.place)
     return outcome
 
 
@@ -92,10 +96,18 @@ def trials_of(recipe):
     return islice(CaseStream(recipe, 0, examples=count + 1).planned(), count)
 
 
+def awaited(trial, number):
+    """What a kernel is told when it waits for a number from the device."""
+    name, expected = trial.case.kernel.name, trial.expected
+    if name == "prod_grad.compatible":
+        return number % 3  # each branch in turn
+    if isinstance(expected, Rule):
+        return int(expected is INDEX_RANGE)  # whether an index is outside its axis
+    return expected["out"].shape[0] if name == "nonzero" else 0
+
+
 def reading(trial, number, function, /, *tensors, **attrs):
-    """Two kernels wait for a count. nonzero is told the true one, the other each branch in turn."""
-    is_nonzero = trial.case.kernel.name == "nonzero" and not isinstance(trial.expected, Rule)
-    device().scalar = trial.expected["out"].shape[0] if is_nonzero else number % 3
+    device().scalar = awaited(trial, number)
     try:
         return function(*tensors, **attrs)
     finally:

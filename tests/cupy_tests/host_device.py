@@ -42,6 +42,7 @@ class HostDevice:
         atexit.register(os._exit, 0)  # CuPy would free its memory through callbacks that are gone
         self._replace_cuda()
         self._replace_cublas()
+        self._replace_thrust()
         self._remember_compilations()
 
     def _replace_cuda(self):
@@ -144,6 +145,15 @@ class HostDevice:
         rows = k if transposes_a else m, n if transposes_b else k, m
         if any(step < max(count, 1) for step, count in zip((lda, ldb, ldc), rows, strict=True)):
             self.misuses.append(f"a gemm with {rows} rows and leading dimensions {lda, ldb, ldc}")
+
+    def _replace_thrust(self):
+        """Its sorts are prebuilt, with nothing to compile, and go straight to the driver."""
+        from cupy.cuda import thrust
+
+        def launch(*_):
+            self.launches += 1
+
+        thrust.sort = thrust.argsort = launch
 
     def _remember_compilations(self):
         from cupy.cuda import compiler

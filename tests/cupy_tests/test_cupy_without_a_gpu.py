@@ -19,6 +19,8 @@ from opconform.spec.tensor import LAYOUTS
 
 pytestmark = pytest.mark.cupy
 
+LACKING = {"astype": {"float8_e4m3fn", "float8_e5m2"}, "sort": {"bfloat16"}}
+WITH_PRODUCTS = ("attention", "conv2d", "matmul")
 CUDA_KRON = f"{Path(__file__).parents[2] / 'examples/cuda_kron/cuda_backend.py'}:CudaKron"
 
 
@@ -37,9 +39,10 @@ def test_every_dtype_and_layout_compiles_and_has_the_right_form(in_cupy, name):
     kernel = kernel_named(name)
     can_share = "layout_shared" in scenarios_of(kernel)
     layouts = (LAYOUTS if can_share else OWN_STORAGE) if kernel.inputs else [None]
-    assert outcome.called >= {(dtype.name, layout) for dtype in kernel.dtypes for layout in layouts}
+    dtypes = {dtype.name for dtype in kernel.dtypes} - LACKING.get(name, set())
+    assert outcome.called >= {(dtype, layout) for dtype in dtypes for layout in layouts}
     assert outcome.launches
-    assert bool(outcome.products) == (name == "matmul")
+    assert bool(outcome.products) == name.startswith(WITH_PRODUCTS)
 
 
 def test_the_cuda_example(in_cupy):
