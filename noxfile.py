@@ -31,7 +31,7 @@ EXAMPLES = [
     name for name in runpy.run_path(str(ROOT / "examples/sessions.py")) if "example_" in name
 ]
 nox.options.sessions = [
-    *("lint", "typecheck", "numpy", "torch", "cupy", "jax", "paddle(3.3.1)", "report"),
+    *("lint", "typecheck", "numpy", "torch", "cupy", "jax", "paddle(3.3.1)", "array_api", "report"),
     *EXAMPLES,
     *("tests", "slow"),
 ]
@@ -115,6 +115,18 @@ def paddle(session: nox.Session, release: str) -> None:
     if release == PADDLE_RELEASES[-1]:
         library_tests(session, "paddle")
     conform(session, "paddle", f"paddle-{release}")
+
+
+@nox.session
+def array_api(session: nox.Session) -> None:
+    """Check two Array API namespaces with no adapter: array_api_strict and dask.array."""
+    session.install(*PINS, "-e", ".[test,array-api]", "array-api-strict", "dask[array]")
+    library_tests(session, "array_api")
+    # Their other devices are make-believe, and would only repeat the work.
+    device = [] if "--device" in session.posargs else ["--device", "cpu"]
+    conform(session, "array-api:array_api_strict", "array_api_strict", "--strict", *device)
+    session.env["DASK_SCHEDULER"] = "synchronous"  # an input is one chunk, so threads only cost
+    conform(session, "array-api:dask.array", "dask", "--strict", "--quick", *device)
 
 
 @nox.session(reuse_venv=False)

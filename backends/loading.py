@@ -11,6 +11,7 @@ from importlib.metadata import entry_points
 from typing import Any
 
 import opconform.backends
+from opconform.backends.array_api.backend import ArrayApiBackend
 from opconform.backends.per_device import point_at
 from opconform.backends.protocol import Backend
 from opconform.backends.user_code import load_object, reference_to
@@ -19,6 +20,7 @@ from opconform.spec.errors import UsageError, describe_error, unknown
 from opconform.spec.tensor import LAYOUTS
 
 ENTRY_POINTS = "opconform.backends"
+ARRAY_API = "array-api:"  # before the module of any Array API namespace
 _VARIANTS = ("jax-jit",)  # second backends in a library's module
 
 
@@ -26,13 +28,15 @@ _VARIANTS = ("jax-jit",)  # second backends in a library's module
 class Target:
     """What is under test. It is small and can be pickled, so each worker loads its own."""
 
-    backend: str  # a name or FILE.py:NAME; with a function, the library of its arrays
+    backend: str  # as --backend takes it; with a function, the library of its arrays
     kernel: str = ""  # the one that the function implements
     function: str | bytes | Callable[..., Any] = ""  # FILE.py:FUNC, MODULE:FUNC, a pickle, itself
 
     @property
     def module(self) -> str | None:
         """The shipped module that loading will import."""
+        if self.backend.startswith(ARRAY_API):
+            return "opconform.backends.array_api.backend"
         library = self.backend.partition("-")[0]
         return f"opconform.backends.{library}_backend" if self.backend in shipped() else None
 
@@ -63,7 +67,7 @@ def shipped() -> list[str]:
 
 
 def backend_names() -> list[str]:
-    return [*shipped(), *sorted(entry_points(group=ENTRY_POINTS).names)]
+    return [*shipped(), f"{ARRAY_API}MODULE", *sorted(entry_points(group=ENTRY_POINTS).names)]
 
 
 def load(target: Target) -> Backend:
@@ -104,6 +108,8 @@ def _require_declarations(backend: Backend) -> None:
 
 
 def _named_backend(name: str) -> Backend:
+    if name.startswith(ARRAY_API):
+        return ArrayApiBackend(name, name.removeprefix(ARRAY_API))
     is_shipped = name in shipped()
     found = _shipped_class(name, "Backend") if is_shipped else load_object(backend_reference(name))
     if isinstance(found, type) and issubclass(found, Backend):

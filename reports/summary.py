@@ -11,6 +11,8 @@ from opconform.reports.records import Cell, Column, Header, Results, Verdict
 from opconform.reports.text import counted, listed, one_line
 from opconform.reports.verdicts import COMPARED, tally
 
+NOT_OFFERED = "the backend does not offer this kernel"
+
 
 @dataclass
 class Summary:
@@ -151,6 +153,12 @@ def coverage(cells: Iterable[Cell]) -> str:
     text = f"{returned:,} returned, {judged:,} judged ({share:g}%), {inconclusive:,} inconclusive"
     unsampled = returned - judged - inconclusive
     return f"{text}, {unsampled:,} outside the samples of huge cells" if unsampled else text
+
+
+def not_offered(cells: Iterable[Cell]) -> str:
+    """The kernels that a backend lacks in every dtype, however many cells they have."""
+    kernels = sorted({cell.id.kernel for cell in cells if cell.reason == NOT_OFFERED})
+    return f"{counted(len(kernels), 'kernel')}: {listed(kernels, 6)}" if kernels else ""
 
 
 def declarations(column: MergedColumn) -> list[str]:

@@ -11,7 +11,7 @@ from opconform.reports.failure_text import evidence_lines
 from opconform.reports.findings import SUSPECT, Finding
 from opconform.reports.merge import MergedColumn
 from opconform.reports.records import CellId, Failure, Results, Verdict
-from opconform.reports.summary import Summary, coverage, declarations, summarise
+from opconform.reports.summary import Summary, coverage, declarations, not_offered, summarise
 from opconform.reports.text import counted, last_lines, listed, one_line, printable
 from opconform.reports.verdicts import WORDS
 
@@ -133,6 +133,8 @@ def _print_column(console: Console, column: MergedColumn) -> None:
             _print(console, f"  {label:9}", *parts)
     if elements := coverage(column.cells.values()):
         _print(console, f"  elements   {elements}")
+    if kernels := not_offered(column.cells.values()):
+        _print(console, "  lacks      ", (kernels, _STYLES["unsupported"]))
 
 
 def _print(console: Console, *parts: str | tuple[str, str]) -> None:

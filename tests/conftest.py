@@ -12,6 +12,7 @@ PARTS = {
     "jax": ("jax", "jax"),
     "paddle": ("paddle", "paddle"),
     "cupy": ("cupy", "cupy"),
+    "array_api": ("array_api_strict", "array_api"),
     "triton": ("triton", "example_triton"),
     "dask": ("distributed", "slow"),
     "browser": ("playwright", "slow"),

@@ -1,7 +1,9 @@
-"""The activation functions, their gradients, and two functions that NumPy lacks."""
+"""rsqrt, the activation functions and their gradients.
+
+They use only what the Array API standard has, so `xp` may be any such namespace.
+"""
 
 import math
-from functools import cache
 
 from opconform.backends.portable.arrays import narrowed, widened
 from opconform.backends.portable.products import Namespace
@@ -10,36 +12,10 @@ from opconform.backends.protocol import Array
 
 table = KernelTable()
 
-ERF_KNOTS, ERF_END = 2**11, 4  # in each unit, and where erf is 1 in float32
-
-
-def error_function(xp: Namespace, x: Array) -> Array:
-    if xp.__name__ == "cupy":
-        from cupyx.scipy import special
-
-        return special.erf(x)
-    if x.dtype == xp.float64:
-        return xp.fromiter(map(math.erf, x.ravel().tolist()), x.dtype, x.size).reshape(x.shape)
-    # A line between close knots is as good as float32, and ten times as fast.
-    knots = erf_knots(xp)
-    steps = xp.minimum(xp.abs(x), ERF_END) * ERF_KNOTS
-    below = xp.floor(steps)
-    places = xp.fmax(below, 0).astype(xp.int32)
-    return xp.copysign(knots.take(places) + (steps - below) * xp.diff(knots).take(places), x)
-
-
-@cache
-def erf_knots(xp: Namespace) -> Array:
-    return xp.array([math.erf(n / ERF_KNOTS) for n in range(ERF_END * ERF_KNOTS + 2)], xp.float32)
-
 
 def logistic(xp: Namespace, x: Array) -> Array:
     small = xp.exp(-xp.abs(x))
     return xp.where(x < 0, small, xp.ones_like(small)) / (1 + small)
-
-
-def normal_cdf(xp: Namespace, x: Array) -> Array:
-    return (1 + error_function(xp, x * math.sqrt(0.5))) * 0.5
 
 
 @table.composed()
@@ -48,13 +24,8 @@ def rsqrt(xp: Namespace, x: Array) -> Array:
 
 
 @table.composed()
-def erf(xp: Namespace, x: Array) -> Array:
-    return narrowed(error_function(xp, widened(x)), x)
-
-
-@table.composed()
 def relu(xp: Namespace, x: Array) -> Array:
-    return xp.maximum(x, xp.zeros((), dtype=x.dtype))
+    return xp.maximum(x, xp.zeros_like(x))
 
 
 @table.composed()
@@ -65,19 +36,13 @@ def sigmoid(xp: Namespace, x: Array) -> Array:
 @table.composed()
 def softplus(xp: Namespace, x: Array) -> Array:
     wide = widened(x)
-    return narrowed(xp.maximum(wide, 0) + xp.log1p(xp.exp(-xp.abs(wide))), x)
+    return narrowed(relu(xp, wide) + xp.log1p(xp.exp(-xp.abs(wide))), x)
 
 
 @table.composed()
 def silu(xp: Namespace, x: Array) -> Array:
     wide = widened(x)
     return narrowed(wide * logistic(xp, wide), x)
-
-
-@table.composed()
-def gelu(xp: Namespace, x: Array) -> Array:
-    wide = widened(x)
-    return narrowed(wide * normal_cdf(xp, wide), x)
 
 
 @table.composed("gelu.tanh")
@@ -91,13 +56,6 @@ def gelu_tanh(xp: Namespace, x: Array) -> Array:
 def swiglu(xp: Namespace, gate: Array, up: Array) -> Array:
     wide = widened(gate)
     return narrowed(wide * logistic(xp, wide) * widened(up), gate)
-
-
-@table.composed()
-def gelu_grad(xp: Namespace, x: Array, out_grad: Array) -> Array:
-    wide = widened(x)
-    density = xp.exp(wide * wide * -0.5) / math.sqrt(2 * math.pi)
-    return narrowed(widened(out_grad) * (normal_cdf(xp, wide) + wide * density), x)
 
 
 @table.composed()

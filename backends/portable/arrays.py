@@ -1,4 +1,4 @@
-"""The kernels from Paddle's headers, and matmul, for NumPy and CuPy."""
+"""The kernels from Paddle's headers, with matmul, pow and astype, for NumPy and CuPy."""
 
 import math
 from collections.abc import Sequence
@@ -31,17 +31,22 @@ from opconform.backends.protocol import Array
 table = KernelTable()
 
 
+def is_16_bit_float(x: Array) -> bool:
+    """The Array API standard has none, and its dtypes need not have a size."""
+    return getattr(x.dtype, "itemsize", None) == 2 and x.dtype.kind != "i"
+
+
 def wide_dtype(x: Array) -> Any:
-    """The dtype in which an array is computed: float32 for the 16-bit floats."""
-    return "float32" if x.dtype.itemsize == 2 and x.dtype.kind != "i" else x.dtype
+    """The dtype in which an array is computed."""
+    return "float32" if is_16_bit_float(x) else x.dtype
 
 
 def widened(x: Array) -> Array:
-    return x if (dtype := wide_dtype(x)) is x.dtype else x.astype(dtype)
+    return x.astype("float32") if is_16_bit_float(x) else x
 
 
 def narrowed(result: Array, like: Array) -> Array:
-    return result.astype(like.dtype, copy=False)
+    return result if result.dtype == like.dtype else result.astype(like.dtype)
 
 
 def summed(terms: Array, axes: Ints, like: Array) -> Array:
@@ -61,14 +66,14 @@ def normalised(
     """Layer normalisation in two passes, for the libraries that have none."""
     wide = widened(x)
     length = max(x.shape[-1], 1)  # `mean` would warn of an empty axis.
-    centred = wide - wide.sum(axis=-1, keepdims=True) / length
-    variance = (centred * centred).sum(axis=-1, keepdims=True) / length
+    centred = wide - xp.sum(wide, axis=-1, keepdims=True) / length
+    variance = xp.sum(centred * centred, axis=-1, keepdims=True) / length
     out = centred / xp.sqrt(variance + epsilon)
     if weight is not None:
         out = out * widened(weight)
     if bias is not None:
         out = out + widened(bias)
-    return out.astype(x.dtype, copy=False)
+    return narrowed(out, x)
 
 
 @table.native()
@@ -229,18 +234,8 @@ def full(xp: Namespace, *, shape: Ints, value: complex, dtype: str) -> Array:
 
 
 @table.native()
-def equal(xp: Namespace, x: Array, y: Array) -> Array:
-    return xp.equal(x, y)
-
-
-@table.native()
 def nonzero(xp: Namespace, x: Array) -> Array:
     return xp.argwhere(x)
-
-
-@table.native()
-def multiply(xp: Namespace, x: Array, y: Array) -> Array:
-    return xp.multiply(x, y)
 
 
 @table.native()
@@ -257,3 +252,13 @@ def matmul(xp: Namespace, x: Array, y: Array) -> Array:
     out = xp.matmul(x, y)
     # ml_dtypes promotes a bfloat16 matmul to float32, and has no loop that `dtype=` could ask for.
     return out.astype(x.dtype, copy=False) if x.dtype.name == "bfloat16" else out
+
+
+@table.native("pow")
+def pow_(xp: Namespace, x: Array, y: Array) -> Array:
+    return xp.power(x, y)
+
+
+@table.native()
+def astype(xp: Namespace, x: Array, *, dtype: str) -> Array:
+    return x.astype(dtype)

@@ -1,4 +1,4 @@
-"""Functions of each element, or of each pair, that NumPy and CuPy have themselves."""
+"""Functions of each element or pair, which NumPy, CuPy and the Array API standard spell alike."""
 
 from opconform.backends.portable.products import Namespace
 from opconform.backends.portable.table import KernelTable
@@ -102,16 +102,16 @@ def remainder(xp: Namespace, x: Array, y: Array) -> Array:
     return xp.remainder(x, y)
 
 
-@table.native("pow")
-def pow_(xp: Namespace, x: Array, y: Array) -> Array:
-    return xp.power(x, y)
-
-
 @table.native()
 def where(xp: Namespace, condition: Array, x: Array, y: Array) -> Array:
     return xp.where(condition, x, y)
 
 
 @table.native()
-def astype(xp: Namespace, x: Array, *, dtype: str) -> Array:
-    return x.astype(dtype)
+def equal(xp: Namespace, x: Array, y: Array) -> Array:
+    return xp.equal(x, y)
+
+
+@table.native()
+def multiply(xp: Namespace, x: Array, y: Array) -> Array:
+    return xp.multiply(x, y)

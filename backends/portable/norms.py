@@ -1,6 +1,9 @@
-"""Layer and root-mean-square normalisation, and their gradients."""
+"""Layer and root-mean-square normalisation, and their gradients.
 
-from opconform.backends.portable.arrays import narrowed, normalised, summed, widened
+They use only what the Array API standard has, so `xp` may be any such namespace.
+"""
+
+from opconform.backends.portable.arrays import narrowed, normalised, widened
 from opconform.backends.portable.products import Namespace
 from opconform.backends.portable.table import KernelTable
 from opconform.backends.portable.validation import require_shape
@@ -9,16 +12,16 @@ from opconform.backends.protocol import Array
 table = KernelTable()
 
 
-def row_means(x: Array) -> Array:
-    return x.sum(axis=-1, keepdims=True) / max(x.shape[-1], 1)  # `mean` warns of an empty axis.
+def row_means(xp: Namespace, x: Array) -> Array:
+    return xp.sum(x, axis=-1, keepdims=True) / max(x.shape[-1], 1)
 
 
 def inverse_rms(xp: Namespace, x: Array, epsilon: float) -> Array:
-    return 1 / xp.sqrt(row_means(x * x) + epsilon)
+    return 1 / xp.sqrt(row_means(xp, x * x) + epsilon)
 
 
-def column_sums(terms: Array, like: Array) -> Array:
-    return summed(terms, range(terms.ndim - 1), like)
+def column_sums(xp: Namespace, terms: Array, like: Array) -> Array:
+    return narrowed(xp.sum(terms[None, ...], axis=tuple(range(terms.ndim))), like)
 
 
 def require_per_column(x: Array, **vectors: Array | None) -> None:
@@ -50,11 +53,11 @@ def layer_norm_grad(
     require_per_column(x, weight=weight)
     require_shape("out_grad", out_grad, x.shape)
     wide, grad = widened(x), widened(out_grad)
-    centred = wide - row_means(wide)
+    centred = wide - row_means(xp, wide)
     scale = inverse_rms(xp, centred, epsilon)
     unit, weighted = centred * scale, grad * widened(weight)
-    x_grad = (weighted - row_means(weighted) - unit * row_means(weighted * unit)) * scale
-    return narrowed(x_grad, x), column_sums(grad * unit, weight), column_sums(grad, weight)
+    x_grad = (weighted - row_means(xp, weighted) - unit * row_means(xp, weighted * unit)) * scale
+    return narrowed(x_grad, x), column_sums(xp, grad * unit, weight), column_sums(xp, grad, weight)
 
 
 @table.composed()
@@ -66,5 +69,5 @@ def rms_norm_grad(
     wide, grad = widened(x), widened(out_grad)
     scale = inverse_rms(xp, wide, epsilon)
     unit, weighted = wide * scale, grad * widened(weight)
-    x_grad = (weighted - unit * row_means(weighted * unit)) * scale
-    return narrowed(x_grad, x), column_sums(grad * unit, weight)
+    x_grad = (weighted - unit * row_means(xp, weighted * unit)) * scale
+    return narrowed(x_grad, x), column_sums(xp, grad * unit, weight)

@@ -12,7 +12,8 @@ from opconform.reports.records import CellId
 from opconform.spec.case import expectation_of
 from opconform.spec.rules import Rule
 
-LIBRARIES = ("cupy", "jax", "paddle", "torch")
+LIBRARIES = ("array_api_strict", "cupy", "dask", "jax", "numpy", "paddle", "torch")
+BACKENDS = {"array_api_strict": "array-api:array_api_strict", "dask": "array-api:dask.array"}
 FOLDER = Path(known.__file__).parent
 
 
@@ -40,9 +41,9 @@ def test_each_case_could_come_from_a_cell_of_its_entry(library: str) -> None:
         assert case
         expected = expectation_of(case)
         rule = expected.name if isinstance(expected, Rule) else None
-        dtype = str(case.attrs.get("dtype") or case.dtype or "float32")
+        dtype = str(case.dtype or case.attrs.get("dtype") or "float32")
         cells = [
-            CellId(library, device, case.kernel.name, name, dtype)
+            CellId(BACKENDS.get(library, library), device, case.kernel.name, name, dtype)
             for device in ("cpu", "cuda")
             for name, scenario in scenarios_of(case.kernel).items()
             if scenario.rule == rule

@@ -1,0 +1,1 @@
+"""Any namespace of the Array API standard, as a backend."""
