@@ -25,7 +25,9 @@ def layer_norm(x: Array, weight: Array | None, bias: Array | None, *, epsilon: f
 def rms_norm(x: Array, weight: Array, *, epsilon: float) -> Array:
     require_per_column(x, weight=weight)
     wide = widened(x)
-    return narrowed(wide * jax.lax.rsqrt(row_means(wide * wide) + epsilon) * widened(weight), x)
+    return narrowed(
+        wide * jax.lax.rsqrt(row_means(jnp, wide * wide) + epsilon) * widened(weight), x
+    )
 
 
 @table.composed()
