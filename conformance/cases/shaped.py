@@ -9,7 +9,7 @@ import random
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import cycle, product
+from itertools import cycle, permutations, product
 
 from opconform.conformance.cases import earlier, ladder, values
 from opconform.conformance.cases.ladder import Size, shape_of
@@ -24,6 +24,8 @@ from opconform.spec.members import flattened
 from opconform.spec.tensor import CONTIGUOUS, LAYOUTS
 
 RACING_CALLS = 100
+_CHANNELS_LAST = list(permutations(range(4))).index((0, 2, 3, 1))
+_FORMS = 4  # of the other inputs' shapes, which a builder may take in turn
 # A record can say in a few bytes how to build the values of these.
 _OF_LARGE = tuple(layout for layout in OWN_STORAGE if layout not in ("windows", "unit_strides"))
 _REMEMBERED = [*ladder.MEDIUM, *[*ladder.SMALL] * 2, *[*ladder.PLANNED] * 7, ladder.TILES[0]]
@@ -140,3 +142,6 @@ def _every_order(chance: random.Random, dtype: DType) -> Iterator[list[int]]:
             for only in [0] if rank == ladder.HIGHEST_RANK else [0, 1, chance.randint(2, 4)]:
                 shape = tuple(chance.choices([2, 3], k=rank))
                 yield Outline(shape, 0, 1, only, order).steps()
+    # Images are often channels-last, and then one input may be so alone, however the others are.
+    for only in (1, 3) * _FORMS:
+        yield Outline(tuple(chance.choices([2, 3], k=4)), 0, 1, only, _CHANNELS_LAST).steps()

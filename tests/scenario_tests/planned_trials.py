@@ -4,7 +4,13 @@ from opconform.conformance.cases.scenario import Recipe
 from opconform.conformance.cases.stream import CaseStream
 from opconform.conformance.cases.suite import scenarios_of
 from opconform.spec.dtypes import FLOAT32
-from opconform.spec.registry import kernel_named
+from opconform.spec.registry import all_kernels, kernel_named
+
+# Kernels of one family with as many inputs share their builders, so the first stands for them all.
+_ALIKE = {
+    (k.family, len(k.inputs)): name for name, k in reversed(all_kernels().items()) if k.inputs
+}
+WITH_INPUTS = sorted(_ALIKE.values())
 
 
 def stream_of(kernel, name, dtype=None, seed=0, **more):

@@ -6,7 +6,7 @@ from itertools import permutations
 
 import numpy as np
 import pytest
-from planned_trials import planned, stream_of
+from planned_trials import WITH_INPUTS, planned, stream_of
 
 from opconform.backends.numpy_backend import NumpyBackend
 from opconform.conformance.cases.arrays import values_of
@@ -23,7 +23,6 @@ from opconform.spec.members import flattened
 from opconform.spec.registry import all_kernels
 
 KERNELS = all_kernels()
-WITH_INPUTS = [name for name, kernel in KERNELS.items() if kernel.inputs]
 
 
 def inputs_of(case):

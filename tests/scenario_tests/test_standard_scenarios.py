@@ -5,14 +5,14 @@ from itertools import islice
 
 import numpy as np
 import pytest
-from planned_trials import planned
+from planned_trials import WITH_INPUTS, planned
 
 from opconform.backends.numpy_backend import NumpyBackend
 from opconform.conformance.cases.layouts import OWN_STORAGE
 from opconform.conformance.cases.packed import pack
+from opconform.conformance.cases.suite import scenarios_of
 from opconform.conformance.judge.bounds.elements import bound_of
 from opconform.conformance.judge.bounds.rounding import Rounding
-from opconform.conformance.scenarios.families.elementwise import OVERFLOWING
 from opconform.conformance.worker.call import Caller
 from opconform.spec.dtypes import FLOAT16, FLOAT32, INT32, INT64
 from opconform.spec.formulas.evaluation import Interpreter, bound, evaluate
@@ -23,7 +23,6 @@ from opconform.spec.registry import all_kernels, kernel_named
 from opconform.spec.tensor import Tensor
 
 KERNELS = all_kernels()
-WITH_INPUTS = [name for name, kernel in KERNELS.items() if kernel.inputs]
 
 
 def values_of(trial):
@@ -48,7 +47,7 @@ SOME_VALUE = {
         (kernel, name)
         for kernel in WITH_INPUTS
         for name in SOME_VALUE
-        if name not in OVERFLOWING or KERNELS[kernel].family not in ("normalise", "contract")
+        if name in scenarios_of(KERNELS[kernel])
     ],
 )
 def test_every_case_has_such_a_value(kernel, name):
