@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from opconform.backends.cuda import card_of, missing_card
-from opconform.backends.host import DIRT, HostArray
+from opconform.backends.host import ADDED, DIRT, HostArray
 from opconform.backends.protocol import Array, Backend
 from opconform.backends.storage import fill_cyclically
 from opconform.spec.indexing import Shape
@@ -17,13 +17,16 @@ from opconform.spec.tensor import LAYOUTS
 # For kernels that have no input to take a device from. torch.set_default_device would also move
 # what a user's kernel allocates, and so hide an output that it leaves on the CPU.
 ACTIVE = {"device": "cpu"}
-_MATMUL_SWITCHES = (
-    "allow_tf32",
-    "fp32_precision",
-    "allow_fp16_reduced_precision_reduction",
-    "allow_bf16_reduced_precision_reduction",
-    "allow_fp16_accumulation",
-)
+_SWITCHES = {
+    "matmul": (
+        "allow_tf32",
+        "fp32_precision",
+        "allow_fp16_reduced_precision_reduction",
+        "allow_bf16_reduced_precision_reduction",
+        "allow_fp16_accumulation",
+    ),
+    "cudnn": ("allow_tf32",),
+}
 
 
 def activate(device: str) -> None:
@@ -34,17 +37,18 @@ def activate(device: str) -> None:
 
 
 def from_numpy(array: HostArray, device: str) -> Array:
-    if array.dtype == ml_dtypes.bfloat16:
-        return from_numpy(array.view(np.int16), device).view(torch.bfloat16)
+    if array.dtype.name in ADDED:  # These cross as integers of their width.
+        bits = from_numpy(array.view(f"i{array.itemsize}"), device)
+        return bits.view(getattr(torch, array.dtype.name))
     return torch.from_numpy(array.copy()).to(device)
 
 
 def to_numpy(array: Array) -> HostArray:
     if not isinstance(array, torch.Tensor):
         raise TypeError(f"expected a torch.Tensor, not {type(array).__name__}")
-    if array.dtype == torch.bfloat16:
-        bits = to_numpy(array.detach().resolve_neg().view(torch.int16))
-        return np.asarray(bits.view(ml_dtypes.bfloat16))
+    if (name := str(array.dtype).removeprefix("torch.")) in ADDED:
+        bits = array.detach().resolve_neg().view(torch.int16 if name == "bfloat16" else torch.int8)
+        return np.asarray(to_numpy(bits).view(getattr(ml_dtypes, name)))
     # `force` detaches, leaves the device, and resolves the lazy conjugate and negative bits.
     return np.asarray(array.numpy(force=True))
 
@@ -88,10 +92,12 @@ class TorchArrays(Backend):
 
     def library_settings(self) -> dict[str, str]:
         found = {}
-        for name in _MATMUL_SWITCHES if self.checked_device != "cpu" else ():
-            # Old releases lack some, and torch refuses to read TF32 by one name if set by another.
-            with suppress(AttributeError, RuntimeError):
-                found[f"matmul.{name}"] = str(getattr(torch.backends.cuda.matmul, name))
+        owners = {"matmul": torch.backends.cuda.matmul, "cudnn": torch.backends.cudnn}
+        for owner, names in _SWITCHES.items() if self.checked_device != "cpu" else ():
+            for name in names:
+                # Old releases lack some, and TF32 cannot be read by one name if set by another.
+                with suppress(AttributeError, RuntimeError):
+                    found[f"{owner}.{name}"] = str(getattr(owners[owner], name))
         return found
 
     def device_of(self, array: Array) -> str:

@@ -76,7 +76,7 @@ def test_torch_on_cuda_lacks_integer_matmul_and_needs_no_excuse_for_softmax():
     cpu, cuda = on_both_devices("torch")
     assert {kernel for kernel, _ in cuda.unsupported.keys() - cpu.unsupported.keys()} == {"matmul"}
     assert ("matmul", "float16") not in cuda.unsupported
-    assert (cpu.precisions, cuda.precisions) == ({"softmax": "stepwise"}, {})
+    assert (cpu.precisions["softmax"], cuda.precisions.get("softmax")) == ("stepwise", None)
 
 
 @pytest.mark.torch
@@ -88,6 +88,7 @@ def test_only_torch_s_own_backend_turns_off_narrow_sums(monkeypatch):
     monkeypatch.setattr(torch.cuda, "set_device", lambda card: None)
     monkeypatch.setitem(ACTIVE, "device", "cpu")
     switches = [f"allow_{kind}_reduced_precision_reduction" for kind in ("fp16", "bf16")]
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", True)
     for switch in switches:
         setattr(torch.backends.cuda.matmul, switch, True)  # torch's default, which no CPU reads
     for tested, recorded in ((opconform.TorchArrays(), "True"), (load(Target("torch")), "False")):
@@ -96,3 +97,4 @@ def test_only_torch_s_own_backend_turns_off_narrow_sums(monkeypatch):
         assert [tested.library_settings()[f"matmul.{switch}"] for switch in switches] == [
             recorded
         ] * 2
+        assert tested.library_settings()["cudnn.allow_tf32"] == recorded
