@@ -12,6 +12,8 @@ from opconform.backends.protocol import Backend
 from opconform.spec.indexing import Shape
 from opconform.spec.tensor import LAYOUTS, Lod
 
+_FLOAT8 = ("float8_e4m3fn", "float8_e5m2")
+
 
 def activate(device: str) -> None:
     # Paddle's handler would hide which signal ended the process.
@@ -20,6 +22,8 @@ def activate(device: str) -> None:
 
 
 def from_numpy(array: HostArray, device: str) -> paddle.Tensor:
+    if array.dtype.name in _FLOAT8:
+        return paddle.to_tensor(array.view(np.int8)).view(array.dtype.name)
     if array.dtype == ml_dtypes.bfloat16:
         array = array.view(np.uint16)  # which Paddle reads as bfloat16
     return paddle.to_tensor(array)
@@ -34,6 +38,9 @@ def to_numpy(array: paddle.Tensor) -> HostArray:
     host: HostArray = array.numpy()
     if list(host.shape) != shape:
         raise ValueError(f"the tensor has shape {shape} but holds {host.size} elements")
+    for name in _FLOAT8:  # which arrive as int8
+        if array.dtype == getattr(paddle, name, None):
+            host = host.view(getattr(ml_dtypes, name))
     return host.view(ml_dtypes.bfloat16) if host.dtype == np.uint16 else host
 
 

@@ -8,46 +8,13 @@ from typing import Any
 import paddle
 from paddle.base import core
 
-from opconform.backends.paddle_backend import kernels
 from opconform.backends.paddle_backend.arrays import PaddleArrays
 from opconform.backends.paddle_backend.operators import fits_attribute
+from opconform.backends.paddle_backend.routes import IS_PADDLE_2, RELEASE, ROUTES
 from opconform.spec.indexing import Shape
 from opconform.spec.tensor import CONTIGUOUS
 
-# A build from source calls itself 0.0.0, and is newer than any release.
-IS_PADDLE_2 = paddle.__version__.startswith("2.")
-SLICING = "" if IS_PADDLE_2 else ".python"
 MAX_RANK = 9
-
-# Each kernel's function, and the name under which Paddle registers its dtypes.
-ROUTES: dict[str, tuple[Callable[..., Any], str]] = {
-    "prod": (kernels.prod, "reduce_prod"),
-    "prod_grad": (kernels.prod_grad, "reduce_prod_grad"),
-    "prod_grad.legacy": (kernels.prod_grad, "reduce_prod_grad"),
-    "legacy_expand": (kernels.legacy_expand, "expand"),
-    "legacy_expand_grad": (kernels.legacy_expand_grad, "expand_grad"),
-    f"strided_slice{SLICING}": (kernels.strided_slice, "strided_slice_raw"),
-    f"strided_slice_grad{SLICING}": (kernels.strided_slice_grad, "strided_slice_raw_grad"),
-    f"strided_slice_array{SLICING}": (kernels.strided_slice_array, "strided_slice_array"),
-    f"strided_slice_array_grad{SLICING}": (
-        kernels.strided_slice_array_grad,
-        "strided_slice_array_grad",
-    ),
-    "kron": (kernels.kron, "kron"),
-    "kron_grad": (kernels.kron_grad, "kron_grad"),
-    "partial_sum": (kernels.partial_sum, "partial_sum"),
-    "partial_sum_grad": (kernels.partial_sum_grad, "partial_sum_grad"),
-    "cumprod": (kernels.cumprod, "cumprod"),
-    "flip": (kernels.flip, "flip"),
-    "concat": (kernels.concat, "concat"),
-    "slice": (kernels.slice_, "slice"),
-    "reshape": (kernels.reshape, "reshape2"),
-    "full": (kernels.full, "fill_constant"),
-    "equal": (kernels.equal, "equal"),
-    "nonzero": (kernels.nonzero, "where_index"),
-    "multiply": (kernels.multiply, "elementwise_mul"),
-    "divide": (kernels.divide, "elementwise_div"),
-}
 
 # The attributes that some route has to pass in 32 bits.
 NARROW_ATTRIBUTES = (
@@ -56,6 +23,7 @@ NARROW_ATTRIBUTES = (
     "dims",
     "expand_times",
     "infer_flags",
+    "k",
     "length",
     "start_index",
 )
@@ -90,6 +58,7 @@ class PaddleBackend(PaddleArrays):
     """Paddle's own kernels, with the slicing dialect of the installed release."""
 
     kernels: Mapping[str, Callable[..., Any]] = {name: route[0] for name, route in ROUTES.items()}
+    precisions: Mapping[str, str] = {"index_add": "narrow_sums"}  # It adds to the output in place.
     native = frozenset(ROUTES)
     # These kernels never meet a strided tensor: Paddle compacts one before it calls them.
     layouts = (CONTIGUOUS,)
@@ -107,6 +76,8 @@ class PaddleBackend(PaddleArrays):
             return f"Paddle has no tensor of a rank above {MAX_RANK}"
         if IS_PADDLE_2 and kernel == "cumprod" and (attrs["exclusive"] or attrs["reverse"]):
             return "cumprod has no exclusive or reverse before Paddle 3"
+        if RELEASE < (3, 3) and kernel == "var" and attrs["correction"] not in (0, 1):
+            return "var has no correction but 0 and 1 in this release"
         for name, value in attrs.items():
             if name in NARROW_ATTRIBUTES and not fits_attribute(
                 [value] if isinstance(value, int) else value

@@ -3,27 +3,15 @@
 Nothing here validates an input or corrects a result.
 """
 
-from collections.abc import Callable
-from typing import Any
-
 import paddle
 from paddle import _C_ops, _legacy_C_ops
 
+from opconform.backends.paddle_backend.calls import gradients, without_views
 from opconform.backends.paddle_backend.operators import (
     fits_attribute,
     run_array_operator,
     run_operator,
 )
-
-
-def without_views(function: Callable[..., paddle.Tensor], *arguments: Any) -> paddle.Tensor:
-    """Call an operation that by default returns a view and so never enters its dense kernel."""
-    flags = paddle.get_flags("FLAGS_use_stride_kernel")
-    paddle.set_flags({"FLAGS_use_stride_kernel": False})
-    try:
-        return function(*arguments)
-    finally:
-        paddle.set_flags(flags)
 
 
 def prod(x: paddle.Tensor, *, dims: list[int], keep_dim: bool, reduce_all: bool) -> paddle.Tensor:
@@ -101,11 +89,8 @@ def kron(x: paddle.Tensor, y: paddle.Tensor) -> paddle.Tensor:
 
 def kron_grad(
     x: paddle.Tensor, y: paddle.Tensor, out_grad: paddle.Tensor
-) -> tuple[paddle.Tensor, paddle.Tensor]:
-    x, y = x.detach(), y.detach()
-    x.stop_gradient = y.stop_gradient = False
-    x_grad, y_grad = paddle.grad(paddle.kron(x, y), [x, y], out_grad)
-    return x_grad, y_grad
+) -> tuple[paddle.Tensor, ...]:
+    return gradients(paddle.kron, [x, y], out_grad)
 
 
 def partial_sum(x: list[paddle.Tensor], *, start_index: int, length: int) -> paddle.Tensor:

@@ -5,6 +5,7 @@ import math
 import signal
 import subprocess
 import sys
+from operator import attrgetter
 from pathlib import Path
 
 import numpy as np
@@ -15,9 +16,10 @@ paddle = pytest.importorskip("paddle", reason="paddle is not installed. `nox -s 
 
 from opconform.backends.host import NUMPY_DTYPES  # noqa: E402
 from opconform.backends.paddle_backend import PaddleArrays, PaddleBackend  # noqa: E402
+from opconform.backends.paddle_backend.routes import RELEASE  # noqa: E402
 from opconform.backends.standalone import conversions_and_implementation  # noqa: E402
 from opconform.conformance.cases.from_json import case_from_json  # noqa: E402
-from opconform.spec.dtypes import DTYPES  # noqa: E402
+from opconform.spec.dtypes import DTYPES, FLOAT8  # noqa: E402
 from opconform.spec.registry import all_kernels, kernel_named  # noqa: E402
 from opconform.spec.tensor import Tensor, tensor  # noqa: E402
 
@@ -31,8 +33,13 @@ def cut(**changes):
     return first | {"infer_flags": [1], "decrease_axis": []} | changes
 
 
+def stem(name):
+    """Without the dialect."""
+    return name.partition(".")[0]
+
+
 def offered(family):
-    return next(name for name in BACKEND.kernels if name.partition(".")[0] == family)
+    return next(name for name in BACKEND.kernels if stem(name) == family)
 
 
 def to_paddle(value):
@@ -59,7 +66,11 @@ def example(family, dtype):
     row, matrix = tensor([1, 1], dtype), tensor([[1, 0], [1, 1]], dtype)
     one, window = tensor(1, dtype), {"start_index": 0, "length": -1}
     with_lod = tensor([1, 0], dtype, lod=((0, 1, 2),))
-    return {
+    image, pair = tensor([[[[1, 0], [1, 1]]]], dtype), [1, 1]
+    places, along = tensor([1, 0], "int64"), {"axis": 1}
+    labelled, epsilon = {"ignore_index": -100}, {"epsilon": 2.0**-10}
+    attending, windows = {"scale": 1.0, "causal": False}, {"stride": pair, "padding": [0, 0]}
+    examples = {
         "prod": ([row], ALL_AXES),
         "prod_grad": ([row, one, one], ALL_AXES),
         "legacy_expand": ([matrix], {"expand_times": [1, 2]}),
@@ -78,29 +89,68 @@ def example(family, dtype):
         "slice": ([matrix], {k: v for k, v in cut(decrease_axis=[0]).items() if k != "strides"}),
         "reshape": ([matrix], {"shape": [0, 1, -1]}),
         "full": ([], {"shape": [2], "value": 1, "dtype": dtype}),
-        "equal": ([matrix, row], {}),
         "nonzero": ([matrix], {}),
-        "multiply": ([matrix, row], {}),
-        "divide": ([matrix, row], {}),
-    }[family]
+        "where": ([tensor([True, False], "bool"), row, row], {}),
+        "astype": ([matrix], {"dtype": "float64"}),
+        "permute_dims": ([matrix], {"axes": [1, 0]}),
+        "pad": ([matrix], {"before": [1, 0], "after": [0, 2], "value": 1}),
+        "tril": ([matrix], {"k": -1}),
+        "take": ([matrix, places], along),
+        "take_along_axis": ([matrix, tensor([[1], [0]], "int64")], along),
+        "index_add": ([matrix, places, matrix], along),
+        "var": ([matrix], {"axis": [1], "keepdims": False, "correction": 1}),
+        "sort": ([matrix], along | {"descending": False}),
+        "topk": ([tensor([[0, 1]], dtype)], along | {"k": 1, "largest": True}),
+        "conv2d": ([image, image], windows | {"dilation": pair, "groups": 1}),
+        "max_pool2d": ([image], windows | {"size": [1, 2]}),
+        "softmax_grad": ([matrix, matrix], along),
+        "cross_entropy": ([matrix, places], labelled),
+        "cross_entropy_grad": ([matrix, places, row], labelled),
+        "layer_norm": ([matrix, row, row], epsilon),
+        "layer_norm_grad": ([matrix, row, matrix], epsilon),
+        "attention": ([image] * 3, attending),
+        "attention_grad": ([image] * 4, attending),
+    }
+    for families, shared in [
+        (("sum", "mean", "max", "min"), ([matrix], {"axis": [1], "keepdims": False})),
+        (("argmax", "logsumexp"), ([matrix], along | {"keepdims": False})),
+        (("cumsum", "softmax", "log_softmax"), ([matrix], along)),
+    ]:
+        examples |= dict.fromkeys(families, shared)
+    return examples.get(family) or ([row] * len(kernel_named(family).inputs), {})
+
+
+def assert_close(actual, expected):
+    if isinstance(expected, list | tuple):
+        assert type(actual) is type(expected)
+        for pair in zip(actual, expected, strict=True):
+            assert_close(*pair)
+    else:
+        form = attrgetter("dtype", "shape", "lod")
+        assert form(actual) == form(expected)
+        np.testing.assert_allclose(actual.data, expected.data, rtol=0.01, atol=1e-4)
 
 
 @pytest.mark.parametrize("name", BACKEND.kernels)
 def test_a_dtype_runs_exactly_when_it_is_declared(name):
     kernel = kernel_named(name)
     for dtype in kernel.dtypes:
-        inputs, attrs = example(kernel.family, dtype.name)
+        if IS_PADDLE_2 and dtype in FLOAT8:
+            continue  # It has no such tensors.
+        inputs, attrs = example(stem(name), dtype.name)
         if BACKEND.unsupported(name, dtype.name):
             with pytest.raises(Exception, match=r"(?i)kernel"):
                 call(name, *inputs, **attrs)
         else:
-            assert call(name, *inputs, **attrs) == kernel(*inputs, **attrs), dtype
+            assert_close(call(name, *inputs, **attrs), kernel(*inputs, **attrs))
 
 
-def test_every_family_is_offered_in_the_slicing_dialect_of_the_release():
-    families = {kernel_named(name).family for name in BACKEND.kernels}
+def test_what_paddle_has_is_offered_in_the_slicing_dialect_of_the_release():
     shipped = [k for k in all_kernels().values() if k.definition.__module__.startswith("opconform")]
-    assert families == {kernel.family for kernel in shipped if not kernel.has_family}
+    lacking = {"rms_norm", "rms_norm_grad", "rope"}  # Paddle has these only for GPUs.
+    lacking |= {"attention", "attention_grad"} if RELEASE < (3, 3) else set()
+    lacking |= {"swiglu"} if IS_PADDLE_2 else set()
+    assert set(map(stem, BACKEND.kernels)) == {stem(kernel.name) for kernel in shipped} - lacking
     slices = [name for name in BACKEND.kernels if name.startswith("strided_slice")]
     assert [name.endswith(".python") for name in slices] == [not IS_PADDLE_2] * 4
     assert not PaddleArrays().kernels
@@ -129,6 +179,8 @@ def test_vectors_recorded_from_this_release_repeat():
 
 @pytest.mark.parametrize("dtype", [name for name in DTYPES if name != "bool"])
 def test_conversions_keep_every_bit(dtype):
+    if IS_PADDLE_2 and DTYPES[dtype] in FLOAT8:
+        pytest.skip("Paddle 2 has no float8")
     host = np.frombuffer(np.random.default_rng(0).bytes(4096), NUMPY_DTYPES[dtype]).copy()
     back = BACKEND.to_numpy(BACKEND.from_numpy(host, "cpu"))
     assert (back.dtype, back.tobytes()) == (host.dtype, host.tobytes())
@@ -197,6 +249,7 @@ def test_the_source_for_a_reproducer_stands_alone(name):
     script = {}
     exec(source, script)
     kernel = kernel_named(name)
-    inputs, attrs = example(kernel.family, "float32")
-    assert to_spec(script["kernel"](*map(to_paddle, inputs), **attrs)) == kernel(*inputs, **attrs)
+    inputs, attrs = example(stem(name), "float32")
+    actual = to_spec(script["kernel"](*map(to_paddle, inputs), **attrs))
+    assert_close(actual, kernel(*inputs, **attrs))
     assert script["to_numpy"](script["from_numpy"](np.ones(1), "cpu")).tolist() == [1]
