@@ -91,7 +91,9 @@ def _finished(path: Path, planned: Plan, environment: dict[str, str]) -> list[Ce
         print(f"Starting afresh: there has been a change in {change} since {path} was written.")
         return []
     # A shipped backend is made of installed packages alone, whatever programs those may start.
-    is_users = any(one.target.kernel or not one.target.module for one in planned.subjects)
+    is_users = any(
+        one.target.kernel or one.target.backend not in shipped() for one in planned.subjects
+    )
     if is_users and (habit := blind_spot(earlier)):
         print(f"Starting afresh: the code under test {habit}, so a change in it could go unseen.")
         return []

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from opconform.backends import standalone
 from opconform.backends.excerpt import Excerpt
-from opconform.backends.loading import backend_reference, shipped
+from opconform.backends.loading import ARRAY_API, backend_reference, shipped
 from opconform.backends.protocol import Backend
 from opconform.backends.user_code import root_and_name
 from opconform.conformance.worker.call import Caller
@@ -27,7 +27,7 @@ def source_of(caller: Caller, question: tuple[list[str], str, bool]) -> str:
         return ""
     (option, reference, *_), backend = options, caller.backend
     needs_lod = _needs_lod(backend, kernel)
-    if option == "--backend" and reference not in shipped():
+    if option == "--backend" and reference not in shipped() and not reference.startswith(ARRAY_API):
         source = _importing(backend_reference(reference), "backend")
         source += _FROM_BACKEND.format(kernel=kernel) + "view = backend.view\n" * bool(backend.view)
         return source + _LOD_FROM_BACKEND * needs_lod

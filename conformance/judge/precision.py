@@ -42,11 +42,12 @@ ACCURACY = {
     "sqrt": Accuracy(4.5),
     "rsqrt": Accuracy(2),
     "reciprocal": Accuracy(2.5),
-    # OpenCL's ulps. The absolute error is that of CUDA's __sinf, and of tanh and erf as 1 - tail.
+    # OpenCL's ulps. The absolute error is that of CUDA's __sinf. For tanh and erf it is that of
+    # 1 - tail, where the tail is near 1 and comes from an exp, a division and a polynomial.
     "sin": Accuracy(4, per_unit=2, absolute=4),
     "cos": Accuracy(4, per_unit=2, absolute=4),
-    "tanh": Accuracy(5, absolute=4),
-    "erf": Accuracy(16, absolute=4),
+    "tanh": Accuracy(5, absolute=8),
+    "erf": Accuracy(16, absolute=8),
     # Ours: what the formulas over exp and log give, with a series where |x| < 1/4 would cancel.
     "expm1": Accuracy(16, per_unit=2, within=4, steps=4),
     "log1p": Accuracy(16, within=4, steps=4),

@@ -6,6 +6,7 @@ from opconform.backends.loading import Target
 from opconform.conformance.cases.scenario import Recipe
 from opconform.conformance.worker.declaration import Declaration
 from opconform.reports.records import Cell, CellId, Column, Digests
+from opconform.reports.summary import NOT_OFFERED
 from opconform.spec.tensor import CONTIGUOUS
 
 
@@ -29,7 +30,7 @@ class Subject:
     def obstacle(self, cell_id: CellId, layouts: list[str]) -> Cell | None:
         """The record of a cell that cannot be run, whose inputs would have one of some layouts."""
         if cell_id.kernel not in self.declared.kernels:
-            return Cell(cell_id, "unsupported", reason="the backend does not offer this kernel")
+            return Cell(cell_id, "unsupported", reason=NOT_OFFERED)
         if self.column.absent:
             return Cell(cell_id, "not_run", reason=self.column.absent)
         if reason := self.declared.unsupported.get((cell_id.kernel, cell_id.dtype)):

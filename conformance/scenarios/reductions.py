@@ -57,14 +57,7 @@ def nothing_but_masks(make: Maker, lines: HostArray) -> HostArray:
     return lines
 
 
-def below_finite_masks(make: Maker, lines: HostArray) -> HostArray:
-    """Every value is below the usual stand-ins for -inf, as far as any bit is left to check."""
-    return lines - min(make.choice([2e4, 1e5]), make.dtype.largest * 0.9)
-
-
-for _hazard in (nothing_but_masks, below_finite_masks):
-    suite.scenario(dtypes=FLOATS, only=["logsumexp"], cases=10)(in_short_lines(_hazard))
-
+suite.scenario(dtypes=FLOATS, only=["logsumexp"], cases=10)(in_short_lines(nothing_but_masks))
 suite.invalid("some_element")(empty_axis)
 
 

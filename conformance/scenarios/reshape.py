@@ -56,7 +56,7 @@ def with_copies(make: Maker, old: Shape) -> list[int]:
 def regrouped(make: Maker, plan: Plan) -> Case:
     old, size = plan.shape, math.prod(plan.shape)
     if size <= LARGE and not make.theme:
-        return call(make, old, factored(make, size, (1, max(len(old), 3))))
+        return call(make, old, factored(make, size, (4, 8) if len(old) > 3 else (1, 3)))
     return call(make, old, make.choice([(size,), old[::-1], (-1, old[-1]), (0, 1, -1)]))
 
 

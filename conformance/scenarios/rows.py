@@ -1,5 +1,8 @@
 """How the losses and the norms complete the plans of their family."""
 
+import math
+
+from opconform.backends.host import HostArray
 from opconform.conformance.cases.maker import Maker
 from opconform.conformance.cases.suite import Suite
 from opconform.conformance.scenarios.common import substitute
@@ -10,8 +13,9 @@ from opconform.conformance.scenarios.families.calls import (
     folded,
     typed_call,
 )
-from opconform.conformance.scenarios.families.lines import place_in
+from opconform.conformance.scenarios.families.lines import in_short_lines, place_in
 from opconform.spec.case import Case
+from opconform.spec.dtypes import FLOATS
 from opconform.spec.indexing import with_entry
 from opconform.spec.members import flattened
 from opconform.spec.registry import shipped
@@ -55,6 +59,18 @@ def with_labels(make: Maker, plan: Plan) -> Case:
     turn = make.integer(0, _IGNORED_ONE_IN - 1)
     substitute([labels], lambda n, label: label if (n + turn + 1) % _IGNORED_ONE_IN else ignored)
     return case
+
+
+def below_finite_masks(make: Maker, lines: HostArray) -> HostArray:
+    """Values lie below the usual stand-ins for -inf, as far as bits are left, beside a mask."""
+    lines -= min(make.choice([2e4, 1e5]), make.dtype.largest * 0.9)
+    if lines.shape[1] > 1 and make.boolean():
+        lines[0, place_in(make, lines.shape[1])] = -math.inf
+    return lines
+
+
+_of_logits = shipped("softmax", "log_softmax", "logsumexp", "cross_entropy", "cross_entropy_grad")
+Suite(*_of_logits).scenario(dtypes=FLOATS, cases=10)(in_short_lines(below_finite_masks))
 
 
 @builds("layer_norm")

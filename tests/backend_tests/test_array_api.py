@@ -59,6 +59,15 @@ def test_kernels_that_are_not_offered_take_one_line(faulty_run):
     assert lines == ["  lacks      2 kernels: erf, tril"]
 
 
+def test_a_reproducer_needs_only_the_namespace(faulty_run):
+    folder, _ = faulty_run
+    cell = "array-api:faulty_xp/cpu/flip/random/float32"
+    script = opconform(folder, "repro", "results.jsonl", cell).stdout
+    assert "import faulty_xp" in script and "opconform" not in script
+    assert "should be" in python(folder, "-c", script).stderr
+    assert python(folder, "-c", script.replace("faulty_xp", "numpy")).stdout == "ok\n"
+
+
 def test_replay_imports_only_a_module_that_the_command_names(faulty_run):
     folder, _ = faulty_run
     unnamed = opconform(folder, "replay", "results.jsonl")

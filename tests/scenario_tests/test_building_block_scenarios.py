@@ -225,6 +225,7 @@ LENGTHS = {
     ("slice", "long_result"): lambda c: [c.out[c.axes[0]]],
     ("reshape", "long_axis"): lambda c: c.x.shape,
     ("nonzero", "long_axis"): lambda c: c.x.shape,
+    **{(name, "many_lines"): lambda c: c.x.shape[:1] for name in ("flip", "reshape", "nonzero")},
     **{(name, "long_axis"): lambda c: c.out for name in ("full", "equal", "multiply", "divide")},
 }
 
@@ -300,6 +301,7 @@ def test_no_scenario_goes_unproved(name):
     standard = standard_scenarios(kernel, Scenario("", "", print), copies=False)
     own = {scenario.name for scenario in scenarios_of(kernel).values() if not scenario.rule}
     own -= {scenario.name for scenario in (*standard, *shaped_scenarios(kernel, print))}
+    own -= {"special_pairs"}  # which test_families.py proves
     assert own == {scenario for of, scenario in [*DRAWN, *LENGTHS, *DOMAINS] if of == name}
 
 

@@ -168,7 +168,8 @@ def test_quick_cases_are_small(kernel):
     small = [name for name, one in scenarios_of(KERNELS[kernel]).items() if one.is_small]
     assert "layout_offset" in small and "large_tiles" not in small
     whole, quick = (planned(kernel, "layout_offset", quick=quick) for quick in (False, True))
-    assert [t.case for t in quick] == [t.case for t in whole[: len(quick)]] and quick != whole
+    assert len(quick) == 8 < len(whole)
+    assert all(any(one.case == other.case for other in whole) for one in quick)
 
 
 def test_further_cases_are_steered_toward_the_largest_error():

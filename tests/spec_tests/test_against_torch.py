@@ -379,7 +379,8 @@ def in_spec(name, inputs, attrs, values=True):
 
 def test_no_kernel_is_left_out():
     with_family = {k.name for k in all_kernels().values() if k.has_family and is_shipped(k)}
-    assert set(ARGUMENTS) == with_family - {"equal", "multiply", "divide"}
+    of_paddle = {"equal", "multiply", "divide", "flip", "reshape", "nonzero"}
+    assert set(ARGUMENTS) == with_family - of_paddle
     assert len(ARGUMENTS) == 66
 
 

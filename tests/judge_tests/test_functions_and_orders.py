@@ -1,0 +1,85 @@
+"""What the judge demands of functions, casts, wide sums and the places of sorted values."""
+
+import math
+
+import numpy as np
+import pytest
+from judged_calls import judged
+
+from opconform import Case, kernel_named, tensor
+from opconform.conformance.cases.packed import pack
+from opconform.conformance.judge.judge import Judge
+from opconform.conformance.worker.messages import Reply
+
+NAN, INF = math.nan, math.inf
+
+
+def case_of(name, dtype, *inputs, **attrs):
+    kernel = kernel_named(name)
+    return Case(kernel, kernel.named([tensor(one, dtype) for one in inputs]), attrs)
+
+
+def is_accepted(case, *outputs):
+    dtypes = [output.dtype for output in case.formulas().values()]
+    packed = [pack(tensor(values, dtype)) for values, dtype in zip(outputs, dtypes, strict=True)]
+    return Judge()(case, case.formulas(), Reply(packed if packed[1:] else packed[0])).is_acquittal
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype", "inputs", "attrs", "right", "wrong"),
+    [
+        ("exp", "float64", [[800]], {}, [INF], [1e308]),
+        ("exp", "bfloat16", [[1e30]], {}, [INF], [NAN]),
+        ("expm1", "float32", [[1e-10]], {}, [1e-10], [0]),
+        ("log1p", "float32", [[1e-10]], {}, [1e-10], [0]),
+        ("sigmoid", "float32", [[-30]], {}, [9.357623e-14], [0]),
+        ("softplus", "float32", [[-30]], {}, [9.357623e-14], [0]),
+        ("softplus", "float64", [[20.5, 19]], {}, [20.5, 19.000000005602796], [20.5, 19]),
+        ("tanh", "float32", [[100]], {}, [1], [NAN]),
+        ("round", "float32", [[2.5, -0.25]], {}, [2, -0.0], [2, 0.0]),
+        ("add", "bfloat16", [[256], [1]], {}, [256], [258]),
+        ("pow", "float32", [[-2, 0], [3, -1]], {}, [-8, INF], [8, INF]),
+        ("floor_divide", "float64", [[1], [0.1]], {}, [9], [10]),
+        ("remainder", "float32", [[2**40], [7]], {}, [2], [0]),
+        ("min", "uint8", [[0, 3]], {"axis": [0], "keepdims": True}, [0], [3]),
+        ("sum", "float16", [[2048, 1, 1]], {"axis": [0], "keepdims": True}, [2050], [2048]),
+        ("argmax", "float32", [[-0.0, 0.0]], {"axis": 0, "keepdims": True}, [0], [1]),
+        ("logsumexp", "float32", [[-INF]], {"axis": 0, "keepdims": True}, [-INF], [NAN]),
+        ("sort", "float32", [[-NAN, 1]], {"axis": 0, "descending": False}, [1, NAN], [NAN, 1]),
+        ("astype", "float32", [[17, 19]], {"dtype": "float8_e4m3fn"}, [16, 20], [18, 20]),
+    ],
+)
+def test_one_result_passes_and_another_fails(name, dtype, inputs, attrs, right, wrong):
+    case = case_of(name, dtype, *inputs, **attrs)
+    assert is_accepted(case, right)
+    assert not is_accepted(case, wrong)
+
+
+def test_a_long_integer_may_be_rounded_once_or_by_way_of_float32():
+    case = case_of("astype", "int64", [2**62 + 2**54 + 1], dtype="bfloat16")
+    accepted = [is_accepted(case, [2.0**62 + step * 2.0**55]) for step in range(3)]
+    assert accepted == [True, True, False]
+
+
+@pytest.mark.parametrize(
+    ("places", "is_right"),
+    [
+        ([3, 0, 2], True),
+        ([3, 2, 0], True),
+        ([3, 0, 0], False),
+        ([3, 0, 1], False),
+        ([-1, 0, 2], False),
+        ([3, 0, 6], False),
+    ],
+)
+def test_topk_may_pick_any_equal_element_but_none_twice(places, is_right):
+    case = case_of("topk", "float32", [7, 1, 7, NAN], k=3, axis=0, largest=True)
+    assert is_accepted(case, [NAN, 7, 7], places) == is_right
+
+
+def test_integer_logits_may_be_scaled_before_they_are_subtracted():
+    x, scale = np.float32([250, 251, 249]), np.float32(math.log2(math.e))
+    powers = np.exp2(x * scale - x.max() * scale)
+    assert not judged(
+        case_of("softmax", "float32", x.tolist(), axis=0), powers / powers.sum()
+    ).symptoms
