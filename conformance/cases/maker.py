@@ -2,8 +2,10 @@
 
 import math
 from bisect import bisect_right
+from cmath import isfinite
 from collections.abc import Collection, Sequence
 from operator import itemgetter
+from statistics import median
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -154,6 +156,10 @@ class Maker:
         if name == "broadcast":
             return broadcast(made, variant)
         return windows(made) if name == "windows" else made
+
+    def typical_magnitude(self) -> float:
+        """The median of the scenario's finite values, for an attribute that must suit them."""
+        return float(median(abs(value) for value in self._pool(None, 1, 1) if isfinite(value)))
 
     def indices(self, shape: Shape, below: int, negative: bool = False) -> Tensor:
         """A tensor of int64 or int32 indices into an axis of some length."""

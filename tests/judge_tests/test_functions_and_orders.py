@@ -14,7 +14,7 @@ from opconform.conformance.worker.messages import Reply
 NAN, INF = math.nan, math.inf
 
 
-def case_of(name, dtype, *inputs, **attrs):
+def case_of(name, dtype, /, *inputs, **attrs):
     kernel = kernel_named(name)
     return Case(kernel, kernel.named([tensor(one, dtype) for one in inputs]), attrs)
 

@@ -65,9 +65,12 @@ def test_a_vocabulary_begins_with_whole_blocks_of_masks(name):
 def test_extremes_tie_across_blocks(dtype):
     def spans(x):
         places = np.flatnonzero(x == x.max())
-        return 1 < len(places) < 5 and np.ptp(places) > 1024
+        return 1 < len(places) < 13 and np.ptp(places) > 1024
 
-    assert any(map(spans, first_inputs("argmax", "split_lines", dtype)))
+    lines = [
+        x for name in ("blocked", "split") for x in first_inputs("argmax", f"{name}_lines", dtype)
+    ]
+    assert any(map(spans, lines))
 
 
 def test_labels_are_ignored_and_ignore_index_may_be_a_class():

@@ -43,6 +43,7 @@ def of_lengths(make: Maker, lengths: Lengths, causal: bool | None = None) -> Cas
     """The scale keeps the scores of ordinary values within a few units, and is seldom the usual."""
     named = vars(lengths) | {"heads": lengths.kv_heads * lengths.group}
     scale = make.choice([0.25, 0.1, 0.5]) / math.sqrt(lengths.dim or 1)
+    scale /= 16 if make.typical_magnitude() > 4 else 1
     causal = make.boolean() if causal is None else causal
     if make.kernel.name.endswith(".bottom_right") and lengths.q_len > lengths.kv_len:
         causal = False

@@ -4,7 +4,7 @@ import ml_dtypes
 import numpy as np
 
 from opconform.backends.portable.arrays import widened
-from opconform.conformance.selftest.catalog import Array, fault
+from opconform.conformance.selftest.catalog import Array, fault, right
 from opconform.conformance.selftest.faults.skeletons import whole_blocks
 
 
@@ -49,3 +49,23 @@ def bfloat16_tail_truncates(x: Array, *, dtype: str) -> Array:
         tail = whole_blocks(x.size, 32)
         out[tail:] = _upper_halves(x.ravel()[tail:], 0)
     return out.reshape(x.shape)
+
+
+@fault("add", smallest=2)
+def rounds_bfloat16_sums_away(x: Array, y: Array) -> Array:
+    """Rounds a bfloat16 sum by adding half a last place and shifting, so ties leave zero."""
+    if x.dtype != ml_dtypes.bfloat16:
+        return right("add")(x, y)
+    total = np.asarray(right("add")(widened(x), widened(y)))
+    rounded = np.asarray(total.view(np.uint32) + np.uint32(2**15) >> 16 << 16).view(np.float32)
+    return np.where(np.isnan(total), total, rounded).astype(x.dtype)
+
+
+@fault("astype", smallest=1)
+def shifts_nan_into_bfloat16(x: Array, *, dtype: str) -> Array:
+    """Keeps the upper half of a float32 NaN, which is infinity if its payload is small."""
+    out = np.asarray(_cast(x, dtype))
+    if x.dtype == np.float32 and dtype == "bfloat16":
+        upper = np.asarray(np.array(x).view(np.uint32) >> 16).astype(np.uint16)
+        return np.where(np.isnan(x), upper.view(out.dtype), out).astype(out.dtype)
+    return out

@@ -293,3 +293,12 @@ def takes_row_pitch_from_unit_axis(x: Array, *, axis: int) -> Array:
         return out
     offsets = np.arange(x.size // columns)[:, None] * pitch + np.arange(columns)
     return right("softmax")(x.ravel()[offsets % x.size], axis=-1).reshape(x.shape)
+
+
+@fault("multiply", smallest=8)
+def pairs_channels_last_in_storage_order(x: Array, y: Array) -> Array:
+    """Takes its flat path for a row-major x and a channels-last y, since each is dense."""
+    is_mixed = x.ndim >= 4 and x.shape == y.shape and x.flags.c_contiguous
+    if is_mixed and (stored := np.moveaxis(y, 1, -1)).flags.c_contiguous:
+        y = stored.reshape(x.shape)
+    return right("multiply")(x, y)

@@ -132,3 +132,9 @@ def infers_length_of_at_least_one(x: Array, *, shape: Ints) -> Array:
     if -1 in shape and not x.size:
         raise ValueError("cannot infer a length")
     return right("reshape")(x, shape=shape)
+
+
+@fault("flip", smallest=2, escapes=True)
+def keeps_axes_in_one_byte(x: Array, *, axis: list[int]) -> Array:
+    """Holds the axes as the bits of a byte, so that a ninth is never flipped."""
+    return right("flip")(x, axis=[one for one in axis if one % max(x.ndim, 1) < 8])

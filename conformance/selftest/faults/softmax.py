@@ -101,3 +101,10 @@ def takes_dense_for_row_major(x: Array, *, axis: int) -> Array:
     if x.flags.f_contiguous:
         x = x.ravel("F").reshape(x.shape)
     return by_lines(lambda lines: right("softmax")(lines, axis=-1), x, axis)
+
+
+@fault("softmax", smallest=2)
+def turns_masks_into_minus_10000(x: Array, *, axis: int) -> Array:
+    """Replaces -inf by -10000, which outweighs lower logits."""
+    masked = np.where(np.isneginf(widened(x)), -1e4, widened(x))
+    return right("softmax")(masked, axis=axis).astype(x.dtype)
