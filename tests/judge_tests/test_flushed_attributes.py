@@ -21,3 +21,12 @@ def test_only_a_declared_subnormal_may_become_zero(dtype, value, result, declare
     case = call("full", shape=[1], value=value)
     case.attrs["dtype"] = dtype
     assert (not judged(case, [result], flushes_subnormals=declared).symptoms) == is_right
+
+
+@pytest.mark.parametrize("target", ["bfloat16", "float32", "complex64"])
+def test_a_cast_may_flush_what_becomes_subnormal(target):
+    case = call("astype", [-1e-39, 2**-125], dtype="float64")
+    case.attrs["dtype"] = target
+    assert not judged(case, [-0.0, 2**-125], flushes_subnormals=[target]).symptoms
+    assert judged(case, [-0.0, 0.0], flushes_subnormals=[target]).symptoms
+    assert judged(case, [-0.0, 2**-125], flushes_subnormals=["float64"]).symptoms
