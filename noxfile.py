@@ -1,8 +1,8 @@
 """A session for each backend, and for the project's own checks. `nox --list` shows them.
 
 Arguments after `--` go to opconform, or to pytest: `nox -s torch -- --kernel kron`. A backend's
-session also runs the project's tests that need its library, unless it has other arguments than
-`--quick`.
+session also runs the project's tests that need its library, unless it has arguments that do not
+begin with `--quick`.
 """
 
 import os
@@ -57,7 +57,7 @@ def pytest(session: nox.Session, *arguments: str, jobs: str = JOBS) -> None:
 
 
 def library_tests(session: nox.Session, library: str) -> None:
-    if set(session.posargs) <= {"--quick"}:
+    if session.posargs[:1] in ([], ["--quick"]):
         pytest(session, "--strict-skips", "-m", library, jobs="0")  # a process imports it once
 
 

@@ -84,7 +84,11 @@ def shaped_scenarios(kernel: Kernel, shaped: ShapedBuilder) -> Iterator[Scenario
     about = "Each layout meets a large tensor, whose strides may pass 2^16."
     yield laid_out("layout_large", about, _large_layouts, _OF_LARGE)
     about = f"The axes lie in memory in each order, up to rank {ladder.HIGHEST_RANK}."
-    yield laid_out("layout_every_order", about, _every_order, (CONTIGUOUS, "axis_order"))
+    role = next(iter(kernel.inputs.values())).role
+    orders = partial(
+        _every_order, ladder.HIGHEST_RANK if role.has_leading else max(len(role.names), 3)
+    )
+    yield laid_out("layout_every_order", about, orders, (CONTIGUOUS, "axis_order"))
 
 
 def _has_a_layout(case: Case) -> bool:
@@ -135,9 +139,9 @@ def _large_layouts(chance: random.Random, dtype: DType) -> Iterator[list[int]]:
         yield Outline(shape[::-1] if is_by_columns else shape, 0, layout).steps()
 
 
-def _every_order(chance: random.Random, dtype: DType) -> Iterator[list[int]]:
+def _every_order(highest: int, chance: random.Random, dtype: DType) -> Iterator[list[int]]:
     """In every input, and below the highest rank also in some of them."""
-    for rank in range(ladder.HIGHEST_RANK, 2, -1):
+    for rank in range(highest, 2, -1):
         for order in range(1, min(math.factorial(rank), VARIANTS)):
             for only in [0] if rank == ladder.HIGHEST_RANK else [0, 1, chance.randint(2, 4)]:
                 shape = tuple(chance.choices([2, 3], k=rank))

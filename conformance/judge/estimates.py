@@ -180,9 +180,16 @@ class Estimator:
                 return None
             absolute = absolute * size
         absolute = with_rank(np.asarray(absolute), piece.scope.rank)
-        grain = np.where(rounded_to(dtype, absolute) == absolute, lowest_bit(absolute), -np.inf)
         terms, total = (piece.reduced(np.add, one, 0) for one in (np.sign(absolute), absolute))
-        fineness = 2 * _DOUBLE_RANGE - piece.reduced(np.minimum, grain, np.inf)
+        whole = absolute.astype(np.int32) if absolute.max() < 2**dtype.precision else None
+        if whole is not None and (whole == absolute).all():
+            grain = lowest_bit(piece.reduced(np.bitwise_or, whole, 0).astype(float))
+        else:
+            is_held = rounded_to(dtype, absolute) == absolute
+            grain = piece.reduced(
+                np.minimum, np.where(is_held, lowest_bit(absolute), -np.inf), np.inf
+            )
+        fineness = 2 * _DOUBLE_RANGE - grain
         inexact, nothing = fineness == np.inf, np.zeros(total.shape)
         greatest = [*[inexact] * 4, fineness, nothing, nothing]
         return np.array([terms, total, nothing]), np.array(greatest)

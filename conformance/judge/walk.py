@@ -1,5 +1,6 @@
 """The part of the NumPy interpreter that never rounds: indices, inputs, choices and integers."""
 
+import math
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
@@ -338,13 +339,14 @@ class Walk:
         is_cyclic = type(tensor.data) is Cyclic
         if not is_cyclic and (view := _view(flat, tensor.shape, index, scope.rank)) is not None:
             return view
-        try:
-            positions = np.ravel_multi_index(list(map(spelt_out, index)), tensor.shape)
-        except ValueError:
+        if not all(map(_is_inside, index, tensor.shape)):
             index = _clipped(index, tensor.shape, scope)
             if not tensor.size:
                 return np.zeros((), flat.dtype)
-            positions = np.ravel_multi_index(list(map(spelt_out, index)), tensor.shape)
+        # The smallest parts are added first, so that few sums are of the full size.
+        strides = [math.prod(tensor.shape[axis + 1 :]) for axis in range(tensor.rank)]
+        parts = sorted(map(operator.mul, map(spelt_out, index), strides), key=np.size)
+        positions = sum(parts[1:], parts[0]) if parts else 0
         return np.asarray(flat.take(positions % len(flat) if is_cyclic else positions))
 
     def _flat(self, tensor: Tensor) -> HostArray:

@@ -123,7 +123,7 @@ def cross_entropy_grad(
 
     def element(i: Index) -> Element:
         row, col = i
-        slope = share[i] - where(labels[row] == col, 1, 0)
-        return where(labels[row] == ignore_index, 0, slope * out_grad[row])
+        one_hot = where(labels[row] == col, 1, 0)
+        return (share[i] - one_hot) * where(labels[row] == ignore_index, 0, out_grad[row])
 
     return Formula(logits.shape, element)

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from numpy.lib import format as npy_format
 
+from opconform.backends.host import ADDED
 from opconform.conformance.cases.packed import pack, unpack
 from opconform.conformance.exchange.npy import read_output, write_tensor
 from opconform.conformance.worker.messages import Symptom
@@ -41,7 +42,7 @@ def test_round_trip(dtype: str, values: object, path: Path) -> None:
     written = tensor(values, dtype)
     write_tensor(path, written)
     loaded = np.load(path)
-    assert loaded.dtype.name == ("uint16" if dtype == "bfloat16" else dtype)
+    assert loaded.dtype.name == (f"uint{8 * loaded.itemsize}" if dtype in ADDED else dtype)
     assert (loaded.shape, loaded.tobytes()) == (written.shape, pack(written).content)
     assert unpack(read(path, written)) == written
 

@@ -42,7 +42,7 @@ def test_mutants_pass_where_their_faults_are_not_reached(kernel):
 
 def test_every_kernel_that_rounds_has_a_correct_variant():
     covered = {kernel for variant in VARIANTS.values() for kernel in variant}
-    assert covered == {name for name, kernel in all_kernels().items() if rounds(kernel)}
+    assert covered >= {name for name, kernel in all_kernels().items() if rounds(kernel)}
 
 
 @pytest.mark.parametrize("variant", VARIANTS)

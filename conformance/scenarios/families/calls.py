@@ -72,7 +72,7 @@ def suite_of(kernel: Kernel, *, copies: bool = False, without: Collection[str] =
     own = _own.get(kernel, _Own(typed_call))
     data = [one.role for one in kernel.inputs.values() if one.is_data]
     if data and not any(admits(role, math.inf) or admits(role, -math.inf) for role in data):
-        without = [*without, "infinity"]
+        without = [*without, "infinity", "special_mix"]  # of which `nan` and `signed_zero` are left
     copies = copies if own.copies is None else own.copies
     return Suite.of(kernel, copies=copies, without=[*without, *own.without])
 
