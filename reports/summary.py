@@ -168,7 +168,9 @@ def declarations(column: MergedColumn) -> list[str]:
         said.append(f"flushes subnormals in {', '.join(about.flushes_subnormals)}")
     if about.precision != Column.precision:
         said.append(f"is held only to the precision {about.precision}")
-    said += [f"computes {kernel} at {name}" for kernel, name in about.precisions.items()]
+    for name in dict.fromkeys(about.precisions.values()):
+        kernels = [kernel for kernel, own in about.precisions.items() if own == name]
+        said.append(f"computes {', '.join(kernels)} at {name}")
     if about.settings:
         said.append(f"runs with {', '.join(map('='.join, about.settings.items()))}")
     if about.max_cases is not None and about.value_sets > 1:
