@@ -41,6 +41,7 @@ prints the same. [Repairs](repairs.md) lists where the spec departs from Paddle.
 means what it does in PyTorch, and has its name from the Array API standard where that has one.
 
 The twelve dtypes are {", ".join(map(str, ALL))}.
+`astype` also has {" and ".join(map(str, FLOAT8))}.
 Outputs have the dtype of the data unless a kernel says otherwise, and integers wrap. Data of
 mixed dtypes is unspecified. Tensors are positional, `[x]` is a list of them, and attributes go by
 keyword. Input that breaks a rule must be rejected, and the scenario `invalid_RULE` tests that.

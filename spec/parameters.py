@@ -86,6 +86,9 @@ def finite(axes: str | None = None) -> Floats:
     return Floats(axes, low=-sys.float_info.max, high=sys.float_info.max)
 
 
+Finite = Annotated[Tensor, finite("...")]
+
+
 @dataclass(frozen=True)
 class Indices(Role):
     """int32 or int64 values below the length of a named axis, or of the one that an Axis names."""

@@ -5,7 +5,7 @@ import pkgutil
 import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
-from typing import Any, cast, get_args
+from typing import Any, get_args
 
 from opconform.spec.dtypes import DType, dtype_named
 from opconform.spec.errors import UsageError, unknown
@@ -44,25 +44,17 @@ def kernel(
         raise unknown("family", family, get_args(Family))
 
     def define(definition: Callable[..., Any]) -> Kernel:
-        own_name, own_family = name or definition.__name__, family
         if not definition.__module__.startswith(_PACKAGE):
-            definition, own_family = (
-                guarded(definition, outputs),
-                family or _family_of_base(own_name),
-            )
-        defined = Kernel(definition, own_name, named, rules, outputs, gradient, own_family)
+            definition = guarded(definition, outputs)
+        defined = Kernel(
+            definition, name or definition.__name__, named, rules, outputs, gradient, family
+        )
         if not re.fullmatch(r"[\w.-]+", defined.name):
             raise UsageError(f"{defined.name!r} cannot name a kernel: use letters, digits and _.-")
         (_shipped if is_shipped(defined) else _users)[defined.name] = defined
         return defined
 
     return define
-
-
-def _family_of_base(name: str) -> Family | None:
-    """A dialect has that of the kernel before its dot."""
-    base = all_kernels().get(name.partition(".")[0]) if "." in name else None
-    return cast(Family, base.family) if base and base.has_family else None
 
 
 def all_kernels() -> dict[str, Kernel]:
@@ -99,8 +91,8 @@ def dialects_of(one: Kernel) -> list[Kernel]:
     return [k for k in others if k.name != one.name and _parameters(k) == _parameters(one)]
 
 
-def _parameters(one: Kernel) -> tuple[list[str], set[str]]:
-    return list(one.inputs), set(one.attributes)
+def _parameters(one: Kernel) -> object:
+    return [(name, kind.role) for name, kind in one.inputs.items()], set(one.attributes), one.axes
 
 
 def is_shipped(one: Kernel) -> bool:

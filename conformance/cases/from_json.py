@@ -199,6 +199,8 @@ def _float(value: Any, dtype: DType = FLOAT64) -> float:
     if isinstance(number, bool) or not isinstance(number, int | float):
         raise _expected('a number, "nan", "inf" or "-inf"', value)
     rounded = dtype.round(number)
+    if math.isinf(rounded) and not dtype.has_infinity:
+        raise UsageError(f"{_brief(value)} is too large for {dtype}, which has no infinity")
     if math.isinf(rounded) and "inf" not in str(value).lower():
         raise UsageError(f'{_brief(value)} is too large for {dtype}. Write "inf" if you mean that.')
     return rounded

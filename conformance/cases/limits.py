@@ -9,6 +9,7 @@ from opconform.spec.errors import UsageError
 from opconform.spec.formulas.formula import Output, Reference
 from opconform.spec.formulas.nodes import Element, Node, Variable
 from opconform.spec.formulas.reductions import Each, variables_in
+from opconform.spec.formulas.traceability import elements_in
 from opconform.spec.indexing import Shape
 from opconform.spec.members import flattened, members
 from opconform.spec.rules import Rule, Unspecified
@@ -19,6 +20,7 @@ MAX_EARLIER = 64  # calls before a case
 MAX_CALLS = 10**4  # of one case
 MAX_LENGTH = 2**40  # of one axis of an empty tensor
 MAX_ELEMENTS = 2**28  # of one tensor, outside the huge scenarios
+MAX_TERMS = 2**28  # of one sum, product or window
 MAX_EVALUATED = 2**22  # output elements, when the exact interpreter is to give them all
 MAX_OPERANDS = 10**8  # over those elements. Past these the reference would run for hours.
 
@@ -57,7 +59,17 @@ def require_within_limits(case: Case, *, evaluated_whole: bool) -> None:
     except Unspecified:
         return
     require_case_fits(case, expected)
-    if not evaluated_whole or isinstance(expected, Rule):
+    if isinstance(expected, Rule):
+        return
+    for name, output in members(expected):
+        if max(output.shape, default=0) > MAX_LENGTH:
+            raise UsageError(
+                f"{name} would have the shape {list(output.shape)}, past 2^40 on an axis"
+            )
+        parts = [] if output.by_element else elements_in(output.tree().root)
+        if any(isinstance(part, Each) and part.length > MAX_TERMS for part in parts):
+            raise UsageError(f"an element of {name} would have more than {MAX_TERMS:,} terms")
+    if not evaluated_whole:
         return
     outputs = [output for output in flattened(expected) if 0 not in output.shape]
     if (size := sum(math.prod(output.shape) for output in outputs)) > MAX_EVALUATED:

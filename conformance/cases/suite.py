@@ -201,14 +201,23 @@ def _add(kernel: Kernel, scenario: Scenario) -> None:
 def scenarios_of(kernel: Kernel) -> dict[str, Scenario]:
     """By name: `random` first, and those with invalid input last."""
     _import_shipped()
-    if kernel.has_family and kernel not in _given_family:
+    if kernel not in _given_family and (family := _family_of(kernel)):
         _given_family.add(kernel)
         own = _scenarios.pop(_key(kernel), {})
-        _families[kernel.family](kernel)
+        _families[family](kernel)
         _scenarios.setdefault(_key(kernel), {}).update(own)
     scenarios = _scenarios.get(_key(kernel), {}).values()
     ordered = sorted(scenarios, key=lambda one: (one.name != "random", one.rule is not None))
     return {scenario.name: scenario for scenario in ordered}
+
+
+def _family_of(kernel: Kernel) -> str | None:
+    """A dialect that has neither a family nor a general builder takes the family of another."""
+    if kernel.has_family:
+        return kernel.family
+    if "random" in _scenarios.get(_key(kernel), {}):
+        return None
+    return next((other.family for other in dialects_of(kernel) if other.has_family), None)
 
 
 @cache

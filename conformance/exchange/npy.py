@@ -44,7 +44,8 @@ def read_output(path: Path, formula: Output) -> Packed | Symptom:
 
 
 def _read(path: Path, file: BinaryIO, formula: Output) -> Packed | Symptom:
-    start = io.BytesIO(file.read(_MAX_HEADER_BYTES))
+    # np.save gives float8_e5m2 a type that NumPy cannot read back.
+    start = io.BytesIO(file.read(_MAX_HEADER_BYTES).replace(b"'<f1'", b"'|V1'", 1))
     try:
         shape, is_fortran, dtype = _header(start)
     except Exception:  # NumPy's parser raises errors of many types

@@ -1,16 +1,42 @@
 """The places of a line's sorted terms. Each must pick the right value, and no two the same term."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from opconform.backends.host import HostArray
-from opconform.conformance.judge.bounds.allowed import Interval
 from opconform.conformance.judge.comparison import Comparison, Expected, or_none, same_values
 from opconform.conformance.judge.scope import Run, Scope
 from opconform.conformance.judge.walk import Walk
 from opconform.spec.formulas.order import PlaceOfRanked, Ranked
-from opconform.spec.indexing import Index, with_entry
+from opconform.spec.indexing import Index
 
 _MOST_NAMED = 16  # places that would do, in a message
+_MOST_LISTED = 4096  # and in a reproducer, which past that takes any between the first and last
+
+
+class _Places(NamedTuple):
+    """Those of the terms that have the right value."""
+
+    places: list[int]
+    axis: int | None  # of the ranks, among the output's axes that are longer than 1
+
+    def admits(self, value: int) -> bool:
+        return value in self.places
+
+    def condition(self, value: str) -> str:
+        """The reproducer calls the whole output `result`."""
+        places, axis = self.places, self.axis
+        is_among = f"{value} in {places}"
+        if len(places) > _MOST_LISTED:
+            is_among = f"{places[0]} <= {value} <= {places[-1]}"
+        are_distinct = f"np.diff(np.sort(result.squeeze(), {axis}), axis={axis}).all()"
+        return is_among if axis is None else f"{is_among} and {are_distinct}"
+
+    def __str__(self) -> str:
+        named = " or ".join(map(str, self.places[:_MOST_NAMED]))
+        more = " or a later equal one" * (len(self.places) > _MOST_NAMED)
+        return f"{named}{more}" + ", and no place twice in a line" * (self.axis is not None)
 
 
 def compare_places(root: PlaceOfRanked, scope: Scope, actual: HostArray, walk: Walk) -> Comparison:
@@ -19,7 +45,7 @@ def compare_places(root: PlaceOfRanked, scope: Scope, actual: HostArray, walk: W
     inside = np.clip(actual, 0, len(terms) - 1)
     picked = np.take_along_axis(terms, inside[np.newaxis], 0)[0]
     wrong = (inside != actual) | ~same_values(picked, wanted, signed_zero=False)
-    axis = piece.place.axis % actual.ndim if type(piece.place) is Run else None
+    axis = piece.place.axis if type(piece.place) is Run else None
     if axis is not None:
         wrong |= _repeats(actual, axis)
 
@@ -27,11 +53,7 @@ def compare_places(root: PlaceOfRanked, scope: Scope, actual: HostArray, walk: W
         line = np.broadcast_to(np.moveaxis(terms, 0, -1), (*actual.shape, len(terms)))[place]
         value = np.broadcast_to(wanted, actual.shape)[place]
         alike = np.flatnonzero(same_values(line, value, signed_zero=False))
-        if axis is not None:
-            earlier = [actual[with_entry(place, axis, rank)] for rank in range(place[axis])]
-            alike = np.setdiff1d(alike, earlier) if len(alike) > 1 else alike
-        first, *others = alike[:_MOST_NAMED].tolist() or [-1]
-        return Expected(first, Interval(first, first, tuple(others)))
+        return Expected(int(alike[0]), _Places(alike.tolist(), axis))
 
     return Comparison(or_none(wrong), None, expected_at)
 

@@ -12,13 +12,12 @@ from opconform.spec.formulas.nodes import Element
 from opconform.spec.formulas.reductions import Greatest
 from opconform.spec.indexing import Index
 from opconform.spec.kernels.unary import mapped, of_floats, of_reals
-from opconform.spec.parameters import Floats, finite
+from opconform.spec.parameters import Finite, Floats
 from opconform.spec.registry import kernel
 from opconform.spec.tensor import Tensor
 
 # At -inf, x times a factor that vanishes is NaN in some libraries and 0 in others.
 AboveMinusInfinity = Annotated[Tensor, Floats("...", low=-sys.float_info.max)]
-Finite = Annotated[Tensor, finite("...")]
 gradient = kernel(dtypes=FLOATS, outputs=["x_grad"], gradient=True, family="elementwise")
 
 SQRT_HALF = Constant(Fraction(digits.sqrt(0.5)))

@@ -26,7 +26,9 @@ def is_rounded_twice(dtype: DType, value: Scalar) -> bool:
 
 def element_for(dtype: DType, value: Scalar) -> Scalar:
     """An attribute as a value of the dtype, where the libraries agree on it."""
-    if dtype in FLOAT8 or not lies_in(dtype, value):
+    if dtype in FLOAT8:
+        raise Unspecified(f"only astype gives {dtype}")
+    if not lies_in(dtype, value):
         raise Unspecified(f"the value lies outside {dtype}")
     if dtype.precision < FLOAT32.precision and is_rounded_twice(dtype, value):
         raise Unspecified("the result depends on whether the value goes through float32")

@@ -28,7 +28,7 @@ def centred(x: Tensor) -> Formula:
 def inverse_rms(x: Tensor | Formula, epsilon: float) -> Formula:
     """1 / sqrt(mean(x^2) + epsilon), of the row that an index lies in."""
     if not epsilon >= 0:
-        raise Unspecified("epsilon is negative")
+        raise Unspecified("epsilon is negative or NaN")
     square = Formula(x.shape, lambda i: x[i] ** 2)
     return Formula(x.shape, lambda i: rsqrt(Mean(along(square, -1, i)) + epsilon))
 

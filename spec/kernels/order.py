@@ -17,7 +17,7 @@ K_RANGE = Rule("k_range", "k lies between 0 and the length of the axis.")
 def sort(x: Tensor, *, axis: Axis, descending: bool) -> Formula:
     """The values of each line along the axis, in order.
 
-    NaN is the largest, whatever its sign. The two zeros are equal, and may come in any order.
+    NaN is the largest, whatever its sign. The two zeros are equal, and either stands for both.
 
     >>> sort(tensor([2, float("nan"), 3]), axis=0, descending=True).tolist()
     [nan, 3.0, 2.0]

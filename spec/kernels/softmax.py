@@ -9,12 +9,11 @@ from opconform.spec.formulas.functions import exp, log
 from opconform.spec.formulas.nodes import Element, Sum, where
 from opconform.spec.formulas.reductions import Greatest, along
 from opconform.spec.indexing import Index
-from opconform.spec.parameters import Axis, Floats, Indices, finite
+from opconform.spec.parameters import Axis, Finite, Floats, Indices, finite
 from opconform.spec.registry import kernel
 from opconform.spec.rules import Unspecified
 from opconform.spec.tensor import Tensor
 
-Finite = Annotated[Tensor, finite("...")]
 Logits = Annotated[Tensor, Floats("rows cols")]
 Labels = Annotated[Tensor, Indices("rows", below="cols", unless="ignore_index")]
 PerRow = Annotated[Tensor, finite("rows")]

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Annotated
 
-from opconform.spec.dtypes import FLOATS
+from opconform.spec.dtypes import FLOATS, INT32
 from opconform.spec.formulas.formula import Formula
 from opconform.spec.formulas.nodes import Element, where
 from opconform.spec.formulas.reductions import Contraction, Greatest, each_index
@@ -38,8 +38,11 @@ class Windows:
             raise Unspecified("an attribute does not have an entry for each of the two axes")
         if min(*self.x.shape[1:], *self.size, *self.stride, *self.dilation) < 1:
             raise Unspecified("an image or a window is empty, or does not move")
-        if min(self.padding) < 0:
-            raise Unspecified("the padding is negative")
+        if (
+            min(self.padding) < 0
+            or max(*self.stride, *self.padding, *self.dilation) > INT32.largest
+        ):
+            raise Unspecified("the padding is negative, or an attribute lies past int32")
         spans = [self.dilation[a] * (self.size[a] - 1) + 1 for a in (0, 1)]
         room = [self.x.shape[2 + a] + 2 * self.padding[a] - spans[a] for a in (0, 1)]
         WINDOW_FITS.require(min(room) >= 0)

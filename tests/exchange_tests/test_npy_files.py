@@ -67,6 +67,12 @@ def test_bfloat16(path: Path) -> None:
     assert read(path, expected).message.endswith("expected bfloat16, stored as uint16")
 
 
+@pytest.mark.parametrize("dtype", ["float8_e4m3fn", "float8_e5m2"])
+def test_float8_as_numpy_saves_it(path: Path, dtype: str) -> None:
+    np.save(path, np.array([1, -2], getattr(ml_dtypes, dtype)))
+    assert unpack(read(path, tensor([1, -2], dtype))) == tensor([1, -2], dtype)
+
+
 def test_every_truncation(path: Path) -> None:
     np.save(path, ARRAY)
     content = path.read_bytes()

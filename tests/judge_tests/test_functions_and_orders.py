@@ -83,3 +83,18 @@ def test_integer_logits_may_be_scaled_before_they_are_subtracted():
     assert not judged(
         case_of("softmax", "float32", x.tolist(), axis=0), powers / powers.sum()
     ).symptoms
+
+
+def test_a_reproducer_accepts_any_right_places():
+    case = case_of("topk", "float32", [[1, 1]], k=2, axis=1, largest=True)
+    reply = Reply([pack(tensor([[1, 1]])), pack(tensor([[0, 0]], "int64"))])
+    (wrong,) = Judge()(case, case.formulas(), reply).counts.first_wrong
+
+    def holds(places):
+        result = np.array([places])
+        return eval(
+            wrong.allowed.condition("value"),
+            {"np": np, "result": result, "value": result[wrong.at]},
+        )
+
+    assert holds([0, 1]) and holds([1, 0]) and not holds([0, 0]) and not holds([0, 2])

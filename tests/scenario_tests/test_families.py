@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from planned_trials import planned
 
-from opconform import FLOATS, Formula, Tensor, kernel, kernel_named
+from opconform import FLOATS, Formula, Suite, Tensor, kernel, kernel_named
 from opconform.conformance.cases.arrays import values_of
 from opconform.conformance.cases.packed import pack
 from opconform.conformance.cases.suite import scenarios_of
@@ -97,7 +97,7 @@ def own_registry(monkeypatch):
 
 def test_an_op_that_only_takes_a_shipped_name_has_no_dialects(own_registry):
     @kernel(dtypes=FLOATS)
-    def gelu(x: Tensor, *, approximate: bool) -> Formula:
+    def gelu(x: Tensor) -> Formula:
         return Formula(x.shape, lambda i: x[i])
 
     assert registry.dialects_of(gelu) == registry.dialects_of(kernel_named("gelu.tanh")) == []
@@ -109,3 +109,12 @@ def test_a_users_dialect_has_the_family_of_its_kernel(own_registry):
         return Formula(x.shape, lambda i: x[i])
 
     assert {"random", "both_stretched"} <= scenarios_of(first).keys()
+
+
+def test_an_op_with_a_dot_and_its_own_builder_keeps_to_that(own_registry):
+    @kernel(name="exp.doubled", dtypes=FLOATS)
+    def doubled(x: Tensor) -> Formula:
+        return Formula(x.shape, lambda i: x[i] * 2)
+
+    Suite.of(doubled).general(lambda make: make.case(make.tensor((2,))))
+    assert "whole_range" not in scenarios_of(doubled)

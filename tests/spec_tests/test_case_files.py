@@ -115,6 +115,7 @@ def test_a_round_trip_is_exact(read, written):
         (tiling(shape=[-2]), "shape: lengths lie in"),
         (tiling(data=[1, None]), "expected a number"),
         (tiling(data=[1, 1e39]), "too large for float32"),
+        (tiling(dtype="float8_e4m3fn", data=[1, "inf"]), "which has no infinity"),
         (tiling(data=[1, "1e999"]), "too large"),
         (tiling(dtype="int8", data=[1, 128]), "outside the range of int8"),
         (tiling(dtype="int32", data=[1, 1.5]), "expected an integer"),

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from fractions import Fraction
+from itertools import filterfalse
 
 from opconform.conformance.judge.bounds.allowed import Allowed, AnyOf, Box, NonFinite, only
 from opconform.conformance.judge.bounds.products import product_bound
@@ -39,7 +40,7 @@ def sum_bound(element: Sum, rounding: Rounding) -> Allowed | None:
     if isinstance(allowed, Box):
         return AnyOf(allowed, NonFinite()) if rises or falls else allowed
     beyond = (math.inf,) * rises + (-math.inf,) * falls + (math.nan,) * (rises and falls)
-    return replace(allowed, also=allowed.also + beyond)
+    return replace(allowed, also=allowed.also + tuple(filterfalse(allowed.admits, beyond)))
 
 
 class _FiniteSum:
@@ -79,10 +80,9 @@ class _FiniteSum:
             relative = growth(max(self._additions + self._in_a_term - 1, 0), accumulator)
         else:
             relative = self._growth + growth(self._in_a_term, rounding.dtype)
-        if self._additions > 1 or self._in_a_term:  # A lone addition ends alike by either way.
-            relative += (
-                Fraction(accumulator.unit_roundoff) / 1024
-            )  # twice rounded, via a wider type
+        # A wider type may round first. That cannot change the result of a lone addition.
+        if self._additions > 1 or self._in_a_term:
+            relative += Fraction(accumulator.unit_roundoff) / 1024
         lost = self._additions * rounding.smallest * rounding.flushes
         for term, count in self._inexact:
             lost += count * rounding.underflow(term, max(rounding.roundings(term), 1))
