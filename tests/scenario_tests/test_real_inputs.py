@@ -54,7 +54,8 @@ def test_every_kernel_meets_real_sizes(kernel):
     assert any(sum(n > 32 and n % 32 > 0 for n in shape) >= 2 for shape in shapes("large_tiles"))
     grids = [shape for shape in shapes("large_grids") if shape]
     assert any(math.prod(shape[:-1]) > 65535 for shape in grids)
-    assert any(shape[-1] > 65535 for shape in grids)
+    columns = 2 if KERNELS[kernel].family == "attention" else -1  # the keys, as heads are short
+    assert any(shape[columns] > 65535 for shape in grids)
     assert {trial.case.calls for trial in planned(kernel, "races")} == {100}
 
 
