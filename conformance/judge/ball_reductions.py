@@ -17,9 +17,9 @@ from opconform.conformance.judge.balls import (
     rounded_again,
 )
 from opconform.conformance.judge.comparison import either
+from opconform.conformance.judge.pieces import Piece
 from opconform.conformance.judge.precision import Precision
 from opconform.conformance.judge.scope import Scope, with_rank
-from opconform.conformance.judge.walk import Piece
 from opconform.spec.dtypes import FLOAT32
 
 _TF32 = 2**-10  # the hardware may truncate

@@ -63,6 +63,13 @@ def same_values(first: HostArray, second: HostArray, signed_zero: bool) -> HostA
     return same | ((first != first) & (second != second))
 
 
+def flushed_values(values: HostArray, dtype: DType) -> HostArray:
+    """A copy in which each part below the dtype's normal range is a zero of its sign."""
+    parts = np.array(values, order="C", ndmin=1).view(values.real.dtype)
+    parts[abs(parts) < dtype.smallest_normal] *= 0
+    return parts.view(values.dtype).reshape(values.shape)
+
+
 def same_bytes(expected: HostArray, actual: HostArray) -> bool:
     return expected.shape == actual.shape and expected.tobytes() == actual.tobytes()
 

@@ -11,6 +11,7 @@ from opconform.conformance.judge.comparison import (
     Comparison,
     Expected,
     element_at,
+    flushed_values,
     or_none,
     same_bytes,
     same_values,
@@ -28,8 +29,9 @@ def compare_copies(values: HostArray, actual: HostArray, rounding: Rounding) -> 
     if not same_bytes(options[0], actual):
         if dtype.kind == "float" and dtype.size <= 2 and values.dtype.itemsize > 2:
             options.append(_cast(_cast(values, FLOAT32), dtype))
+        # A wider value may be normal, and become subnormal only as it is converted.
         if rounding.flushes and values.real.itemsize > options[0].real.itemsize:
-            options.append(_cast(_flushed(values, dtype), dtype))
+            options.append(_cast(flushed_values(values, dtype), dtype))
         matches = [same_values(option, actual, rounding.signed_zero) for option in options]
         wrong = or_none(~np.logical_or.reduce(matches))
 
@@ -39,13 +41,6 @@ def compare_copies(values: HostArray, actual: HostArray, rounding: Rounding) -> 
         return Expected(found[0], AnyOf.of(allowed))
 
     return Comparison(wrong, None, expected_at)
-
-
-def _flushed(values: HostArray, dtype: DType) -> HostArray:
-    """A wider value may be normal, and become subnormal only as it is converted."""
-    parts = np.array(values, order="C", ndmin=1).view(values.real.dtype)
-    parts[abs(parts) < dtype.smallest_normal] *= 0
-    return parts.view(values.dtype).reshape(values.shape)
 
 
 def _cast(values: HostArray, dtype: DType) -> HostArray:

@@ -20,8 +20,9 @@ from opconform.conformance.judge.bounds.rounding import (
     Rounding,
 )
 from opconform.conformance.judge.factors import INEXACT_DIVISOR, Factors, factors_of, lowest_bit
+from opconform.conformance.judge.pieces import Piece
 from opconform.conformance.judge.scope import Scope, with_rank
-from opconform.conformance.judge.walk import Piece, Walk
+from opconform.conformance.judge.walk import Walk
 from opconform.spec.dtypes import FLOAT64, DType
 from opconform.spec.formulas.nodes import Element, Node, Product, Quotient, Sum, is_plain
 from opconform.spec.formulas.steps import ProductOfOthers, StepwiseProduct

@@ -26,8 +26,9 @@ from opconform.conformance.judge.comparison import (
     within,
 )
 from opconform.conformance.judge.flat import fits
+from opconform.conformance.judge.pieces import Piece
 from opconform.conformance.judge.scope import Coordinates, Run, Scope, with_rank
-from opconform.conformance.judge.walk import Piece, Walk
+from opconform.conformance.judge.walk import Walk
 from opconform.spec.dtypes import FLOAT64, DType
 from opconform.spec.formulas.evaluation import undefined
 from opconform.spec.formulas.formula import Reference

@@ -4,9 +4,8 @@ from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
-import numpy as np
-
 from opconform.conformance.cases.arrays import ArrayData, array_of
+from opconform.conformance.judge.comparison import flushed_values, same_bytes
 from opconform.spec.case import Case
 from opconform.spec.formulas.formula import Output
 from opconform.spec.formulas.nodes import Condition
@@ -49,12 +48,9 @@ def _flushed_inputs(inputs: Inputs, dtypes: Collection[str]) -> Inputs | None:
 
 def _flushed(tensor: Tensor) -> Tensor | None:
     values = array_of(tensor.data, tensor.dtype)
-    parts = values.view(values.real.dtype)
-    is_subnormal = (abs(parts) < tensor.dtype.smallest_normal) & (parts != 0)
-    if not is_subnormal.any():
+    if same_bytes(flushed := flushed_values(values, tensor.dtype), values):
         return None
-    data = ArrayData(np.where(is_subnormal, parts * 0, parts).view(values.dtype))
-    return Tensor(tensor.dtype, tensor.shape, data, lod=tensor.lod)
+    return Tensor(tensor.dtype, tensor.shape, ArrayData(flushed), lod=tensor.lod)
 
 
 def _flushed_attrs(

@@ -55,13 +55,12 @@ def to_any_dtype(make: Maker, plan: Plan) -> Case:
     if target in (*INTEGERS, *FLOAT8):
 
         def inside(place: int, value: Scalar) -> Scalar:
-            options = [value, -value, place % 100]
+            if fits(value, target):
+                return value
+            options = [-value, place % 100]
             return next(one for one in map(make.dtype.cast, options) if fits(one, target))
 
-        substitute(
-            flattened(case.inputs),
-            lambda n, value: value if fits(value, target) else inside(n, value),
-        )
+        substitute(flattened(case.inputs), inside)
     return case
 
 

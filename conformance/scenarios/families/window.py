@@ -30,11 +30,11 @@ def _has_filters(make: Maker) -> bool:
     return len(make.kernel.inputs) > 1
 
 
-def geometry(make: Maker, shape: Shape, widest: int = 3) -> Geometry:
+def geometry(make: Maker, shape: Shape) -> Geometry:
     """The two axes are drawn apart, so that a kernel which confuses them shows."""
     has_filters, axes = _has_filters(make), []
     for length in shape[2:]:
-        size = make.integer(1, widest)
+        size = make.integer(1, 3)
         padding = make.integer(0, size if has_filters else size // 2)
         size = min(size, length + 2 * padding)
         room = (length + 2 * padding - 1) // max(size - 1, 1)

@@ -1,0 +1,77 @@
+"""The operands of a node in runs, and how the values of one run are combined."""
+
+from functools import reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from opconform.backends.host import HostArray
+from opconform.conformance.judge.scope import Coordinates, Run, Scope, spelt_out, with_rank
+from opconform.spec.formulas.nodes import Element
+from opconform.spec.formulas.reductions import Side
+
+_WORTH_ARRANGING, _SHORT_LOOP = 2**11, 8  # elements
+
+
+class Piece(NamedTuple):
+    """One operand of a node, or a run of operands along the first axis of its scope."""
+
+    term: Element
+    scope: Scope
+    length: int = 0  # of the run
+    side: Side | None = None  # if only a part of the run counts
+    place: Coordinates = 0
+
+    def lined_up(self, values: HostArray) -> HostArray:
+        """With an entry for each term, even where the term does not depend on its variable."""
+        rank = self.scope.rank
+        values = with_rank(values, rank)
+        if values.shape[-rank] == self.length:
+            return values
+        return values.repeat(self.length, -rank)
+
+    def reduced(self, combine: np.ufunc, values: HostArray, identity: float) -> HostArray:
+        """The terms' values combined. They may have one more axis in front, which stays."""
+        if not self.length:
+            return values
+        axis, values = -self.scope.rank, self.lined_up(values)
+        if self.side is None:
+            return _combined(combine, values, axis)
+        terms = values.swapaxes(0, axis)
+        # Entry p of `before` has the terms before p, and of `after` those from p on.
+        before, after = np.empty((2, self.length + 1, *terms.shape[1:]), terms.dtype)
+        before[0] = after[-1] = identity
+        if self.side != "after":
+            combine.accumulate(terms, out=before[1:])
+        if self.side != "before":
+            combine.accumulate(terms[::-1], out=after[-2::-1])
+        if self.side == "without":
+            return self.picked(combine(before[:-1], after[1:]))
+        return self.picked(before) if self.side == "before" else self.picked(after, 1)
+
+    def picked(self, scanned: HostArray, shift: int = 0) -> HostArray:
+        """The entries of the first axis that lie at the piece's place."""
+        axis, place = -self.scope.rank, self.place
+        scanned = scanned.swapaxes(0, axis)
+        if type(place) is Run and place.step == 1 and scanned.shape[place.axis] == 1:
+            start = place.start + shift
+            if start >= 0 and start + place.length <= scanned.shape[axis]:
+                window: Any = (
+                    ...,
+                    slice(start, start + place.length),
+                    *[slice(None)] * (-axis - 1),
+                )
+                return scanned[window].swapaxes(axis, place.axis).squeeze(axis)
+        places = np.clip(spelt_out(place) + shift, 0, scanned.shape[axis] - 1)
+        return np.take_along_axis(scanned, with_rank(places, scanned.ndim), axis).squeeze(axis)
+
+
+def _combined(combine: np.ufunc, values: HostArray, axis: int) -> HostArray:
+    """NumPy's own reduction is ten times slower where its inner loop is short."""
+    length = values.shape[axis]
+    if values.size >= _WORTH_ARRANGING:
+        if length <= _SHORT_LOOP:
+            return np.asarray(reduce(combine, np.moveaxis(values, axis, 0)))
+        if values.size // length <= _SHORT_LOOP:
+            values, axis = np.ascontiguousarray(np.moveaxis(values, axis, -1)), -1
+    return np.asarray(combine.reduce(values, axis))
