@@ -5,10 +5,10 @@ import pickle
 import pkgutil
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from importlib.metadata import entry_points
-from typing import Any
+from typing import Any, NamedTuple
 
 import opconform.backends
 from opconform.backends.array_api.backend import ArrayApiBackend
@@ -24,6 +24,22 @@ ARRAY_API = "array-api:"  # before the module of any Array API namespace
 _VARIANTS = ("jax-jit",)  # second backends in a library's module
 
 
+class Calling(NamedTuple):
+    """How the options say that the code under test is called, over what a backend declares."""
+
+    name: str = ""
+    out_arg: str = ""
+    in_place: str = ""
+    backward: bool = False
+    fixed_attrs: tuple[str, ...] = ()  # these are passed only to a function that takes them
+
+    @property
+    def options(self) -> list[str]:
+        named = {"--name": self.name, "--out-arg": self.out_arg, "--in-place": self.in_place}
+        words = [word for flag, value in named.items() if value for word in (flag, value)]
+        return words + ["--backward"] * self.backward
+
+
 @dataclass(frozen=True)
 class Target:
     """What is under test. It is small and can be pickled, so each worker loads its own."""
@@ -31,6 +47,7 @@ class Target:
     backend: str  # as --backend takes it; with a function, the library of its arrays
     kernel: str = ""  # the one that the function implements
     function: str | bytes | Callable[..., Any] = ""  # FILE.py:FUNC, MODULE:FUNC, a pickle, itself
+    calling: Calling = field(default_factory=Calling)
 
     @property
     def module(self) -> str | None:
@@ -51,9 +68,9 @@ class Target:
     def options(self) -> list[str]:
         """The command-line options that load it again, if any do."""
         if not self.kernel:
-            return ["--backend", self.backend]
+            return ["--backend", self.backend, *self.calling.options]
         array = ["--array", self.backend] * (self.backend != "numpy")
-        return ["--impl", self.reference, *array] if self.reference else []
+        return ["--impl", self.reference, *array, *self.calling.options] if self.reference else []
 
 
 @cache
@@ -71,9 +88,10 @@ def backend_names() -> list[str]:
 
 
 def load(target: Target) -> Backend:
-    if target.kernel:
-        return _function_backend(target)
-    backend = _named_backend(target.backend)
+    backend = _function_backend(target) if target.kernel else _named_backend(target.backend)
+    for member in ("name", "out_arg", "in_place"):
+        if given := getattr(target.calling, member):
+            setattr(backend, member, given)
     try:
         for device in reversed([*backend.devices] or ["cpu"]):
             point_at(backend, device)

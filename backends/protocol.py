@@ -32,6 +32,13 @@ class Backend:
     # Above 1, for one that compiles each shape: each of those cases that is small gets this many
     # sets of values, and other cases are run too if they have the same shapes and attributes.
     value_sets: int = 1
+    # What the kernels take, as the options of the same names say it. An option overrides these.
+    ranks: Collection[int] = ()
+    dims: Mapping[str, Collection[int]] = {}
+    attrs: Mapping[str, Any] = {}
+    shapes: Sequence[Mapping[str, int]] = ()
+    out_arg: str = ""  # the keyword under which the kernels are given their output
+    in_place: str = ""  # the input that holds the result afterwards
     checked_device: str = "cpu"  # set by the harness, for `unsupported` and `per_device` to read
     # MODULE:FUNC, to call with the device in a worker before the backend's own file is imported.
     before_loading: str = ""

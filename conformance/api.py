@@ -10,7 +10,7 @@ from typing import Any
 import hypothesis
 from hypothesis import strategies
 
-from opconform.backends.loading import Target
+from opconform.backends.loading import Calling, Target
 from opconform.conformance.cases.choices import Drawn
 from opconform.conformance.cases.drawing import DECISIONS
 from opconform.conformance.cases.scenario import Trial
@@ -25,7 +25,7 @@ from opconform.conformance.run.plan import plan
 from opconform.conformance.run.run import run
 from opconform.conformance.run.selection import selected_recipes
 from opconform.conformance.run.session import Session
-from opconform.conformance.run.settings import split_commas
+from opconform.conformance.run.settings import called_as, split_commas
 from opconform.conformance.run.user_ops import try_user_ops
 from opconform.reports.records import Cell, Footer, Header, Results
 from opconform.reports.results_file import write_record
@@ -103,6 +103,11 @@ def check(
     in_process: bool = False,
     precision: str | None = None,
     quick: bool = False,
+    name: str | None = None,
+    out_arg: str | None = None,
+    in_place: str | None = None,
+    backward: bool = False,
+    exitfirst: bool = False,
 ) -> Result:
     """Check a function against a kernel, as `opconform check` does.
 
@@ -123,6 +128,11 @@ def check(
         in_process=in_process,
         precision=precision,
         quick=quick,
+        name=name,
+        out_arg=out_arg,
+        in_place=in_place,
+        backward=backward,
+        exitfirst=exitfirst,
     )
     try_user_ops(options)
     with closing(Executor(options)) as executor:
@@ -144,8 +154,12 @@ def function_options(
     name = kernel_name(kernel)
     if not callable(function):
         raise UsageError(f"{function!r} is not a function")
-    more = {"invalid": False} | named_options(more)
-    return Options(targets=(Target(array, name, function),), kernels=(name,), **more)
+    return options_for(Target(array, name, function), {"invalid": False, "kernels": name} | more)
+
+
+def options_for(target: Target, keywords: dict[str, Any]) -> Options:
+    own = {key: value for key, value in keywords.items() if key not in Calling._fields}
+    return Options(called_as(keywords, [target]), **named_options(own))
 
 
 def kernel_name(kernel: str | Kernel) -> str:

@@ -10,7 +10,7 @@ import hypothesis
 import pytest
 
 from opconform.backends.loading import Target
-from opconform.conformance.api import check, function_options, named_options
+from opconform.conformance.api import check, function_options, options_for
 from opconform.conformance.run.cell import run_cell
 from opconform.conformance.run.executors import Executor
 from opconform.conformance.run.options import Options
@@ -84,7 +84,7 @@ def marked_options(
         raise UsageError("`array` goes with a function, not with a backend")
     if kernel is not None:
         more["kernels"] = kernel.name if isinstance(kernel, Kernel) else kernel
-    return Options((Target(backend),), **named_options(more))
+    return options_for(Target(backend), more)
 
 
 def _following_hypothesis(options: Options, config: pytest.Config) -> Options:

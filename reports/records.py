@@ -147,6 +147,10 @@ class Cell:
     given_up: bool = False  # not run because of hangs or crashes in other cells
     code_files: Digests = field(default_factory=dict)  # first read during its calls
     repeats_left_out: int = 0  # calls that would have looked for a race, if there had been time
+    strain: float | None = (
+        None  # the largest error of a conclusive element, as a share of its bound
+    )
+    warnings: list[str] = field(default_factory=list)  # that the code under test gave first here
 
 
 @dataclass
@@ -163,6 +167,7 @@ class StaleEntry:
 class Footer:
     seconds: Seconds = 0.0
     stale: list[StaleEntry] = field(default_factory=list)
+    stopped_early: bool = False  # at the first unexpected failure, as --exitfirst asks
 
 
 @dataclass

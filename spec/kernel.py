@@ -29,6 +29,9 @@ from opconform.spec.tensor import Tensor
 
 Inputs: TypeAlias = Mapping[str, Tensor | list[Tensor]]  # an optional one may be absent
 Formulas: TypeAlias = dict[str, Output | list[Output]]
+# From the inputs, a gradient for each output and the names of some inputs, to their gradients.
+Differentiate: TypeAlias = Callable[[Inputs, Sequence[Tensor], Sequence[str]], list[Formula]]
+
 # Kernels of one family go wrong in the same ways, and so share their scenarios.
 Family: TypeAlias = Literal[
     "elementwise", "broadcast", "reduce", "scan", "order", "move", "index", "contract", "window",
@@ -60,6 +63,7 @@ class Kernel:
         self.dtypes = tuple(dtypes)
         self.outputs = tuple(outputs)
         self.gradient = gradient
+        self.differentiate: Differentiate | None = None  # where a reference has its own autograd
         self.doc = inspect.getdoc(definition) or ""
         self.inputs: dict[str, Input] = {}
         self.attributes: dict[str, Any] = {}  # name to type

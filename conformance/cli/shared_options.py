@@ -32,6 +32,11 @@ _OPTIONS = {
     "huge": Shared(bool, "Add tensors of more than 2^31 elements, and indices past 2^24."),
     "quick": Shared(bool, "Small cases only.", flag="--quick/--no-quick"),
     "precision": Shared(str, "standard, fast_math, stepwise or narrow_sums.", "NAME"),
+    "name": Shared(str, "What cell ids and reports call the code under test.", "NAME"),
+    "out_arg": Shared(str, "Pass a poisoned output amid guard padding under this keyword.", "NAME"),
+    "in_place": Shared(str, "This input holds the result afterwards.", "NAME"),
+    "backward": Shared(bool, "Also check the gradients that autograd gets from the function."),
+    "exitfirst": Shared(bool, "Stop at the first unexpected failure.", flag="--exitfirst -x"),
     "op": Shared(_NAMES, "A file or module that defines kernels of your own.", "FILE.py"),
     "seed": Shared(int, "Another seed gives other cases. The default is 0.", "N"),
     "budget": Shared(float, "Keep generating for about this long in all.", "SECONDS"),
@@ -62,6 +67,10 @@ OUTPUTS = ("out", "html", "junit")
 CALLING = (
     "device",
     "precision",
+    "name",
+    "out_arg",
+    "in_place",
+    "backward",
     "op",
     "timeout",
     "memory",
@@ -101,7 +110,7 @@ def takes(*names: str, ignoring: Collection[str] = ()) -> Callable[[Command], Co
 def _parameter(name: str) -> inspect.Parameter:
     kind, text, metavar, flag = _OPTIONS[name]
     flag = flag or f"--{name.replace('_', '-')}"
-    option = typer.Option(None, flag, help=text, metavar=metavar, show_default=False)
+    option = typer.Option(None, *flag.split(), help=text, metavar=metavar, show_default=False)
     return inspect.Parameter(
         name, inspect.Parameter.KEYWORD_ONLY, default=option, annotation=kind | None
     )

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from opconform.conformance.run.selection import recipe_of
+from opconform.conformance.run.selection import scenario_of
 from opconform.reports.records import CellId
 
 _NEW_DTYPE, _NEW_LARGE_SCENARIO, _NEW_SCENARIO, _REPEAT, _REJECTION = range(5)
@@ -31,7 +31,7 @@ def _rounds(ids: Sequence[CellId]) -> Iterator[int]:
         if (kernel, dtype) not in dtypes:
             yield _NEW_DTYPE
         elif (kernel, scenario) not in scenarios:
-            yield _NEW_SCENARIO if recipe_of(cell_id).scenario.is_small else _NEW_LARGE_SCENARIO
+            yield _NEW_SCENARIO if scenario_of(cell_id).is_small else _NEW_LARGE_SCENARIO
         else:
             yield _REPEAT
         dtypes.add((kernel, dtype))

@@ -32,7 +32,7 @@ _REPEATABLE = 2**17  # elements. The scenario `races` does that for larger cases
 def run_cell(session: Session, subject: Subject, cell_id: CellId, seconds: float = 0) -> Cell:
     """Run the planned cases, and further ones until `seconds` have passed."""
     started = time.monotonic()
-    recipe = recipe_of(cell_id)
+    recipe = recipe_of(cell_id, session.options, subject.declared)
     if cell := subject.obstacle(cell_id, list(recipe.scenario.layouts)):
         return cell
     try:

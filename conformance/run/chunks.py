@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from opconform.conformance.run.cell import run_cell
 from opconform.conformance.run.executors import Executor, Future
-from opconform.conformance.run.selection import recipe_of
+from opconform.conformance.run.selection import scenario_of
 from opconform.conformance.run.session import Session
 from opconform.conformance.run.subject import Subject
 from opconform.reports.records import Cell, CellId
@@ -60,7 +60,7 @@ def _may_start(chunk: Chunk, running: list[Chunk], budget: float) -> bool:
 
 
 def _is_huge(cell_id: CellId) -> bool:
-    return recipe_of(cell_id).scenario.order == "huge"
+    return scenario_of(cell_id).order == "huge"
 
 
 def _run_cells(session: Session, subject: Subject, ids: list[CellId], seconds: float) -> list[Cell]:

@@ -20,6 +20,7 @@ class Options:
     invalid: bool = True  # whether rejection is tested
     huge: bool = False
     quick: bool = False  # small cases only
+    exitfirst: bool = False  # whether to stop at the first unexpected failure
     breadth_first: bool = False  # an order of the cells, for a run that may be cut short
     shard: tuple[int, int] | None = None
     ops: tuple[str, ...] = ()  # files or modules that define more kernels
@@ -47,6 +48,10 @@ class Options:
             raise UsageError("choose one of --quick and --huge")
         if sum([self.in_process, self.jobs > 1, self.scheduler is not None]) > 1:
             raise UsageError("choose one of --in-process, --jobs and --scheduler")
+
+    @property
+    def backward(self) -> bool:
+        return any(target.calling.backward for target in self.targets)
 
     @property
     def limits(self) -> Limits:

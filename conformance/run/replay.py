@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from opconform.conformance.cases.scenario import Trial
 from opconform.conformance.run.cell import run_cell
-from opconform.conformance.run.selection import recipe_of
+from opconform.conformance.run.selection import scenario_of
 from opconform.conformance.run.session import Session
 from opconform.conformance.run.subject import Subject
 from opconform.conformance.run.tally import Judged, Tally
@@ -61,7 +61,7 @@ def replay(session: Session, cells: StoredCells) -> Iterator[Cell | Footer]:
 
 def _run_again(session: Session, subject: Subject, cell_id: CellId) -> Cell:
     cell = run_cell(session, subject, cell_id)
-    if cell.verdict == "pass" and recipe_of(cell_id).scenario.order != "huge":
+    if cell.verdict == "pass" and scenario_of(cell_id).order != "huge":
         reason = "the failure never repeated, so only the whole run can show it to be mended"
         return Cell(cell_id, "not_run", reason=reason)
     return cell

@@ -11,7 +11,7 @@ from opconform.conformance.run.executors import Executor, PoolExecutor
 from opconform.conformance.run.known.entries import entries_for
 from opconform.conformance.run.options import Options
 from opconform.conformance.run.plan import Plan
-from opconform.conformance.run.selection import recipe_of
+from opconform.conformance.run.selection import scenario_of
 from opconform.conformance.run.session import Session
 from opconform.conformance.run.subject import Subject
 from opconform.conformance.worker.call import AdapterError
@@ -53,7 +53,7 @@ def _cells(plan: Plan, executor: Executor, finished: Collection[CellId]) -> Iter
     for subject in plan.subjects:
         left = []
         for cell_id in _ids(plan, subject):
-            obstacle = subject.obstacle(cell_id, list(recipe_of(cell_id).scenario.layouts))
+            obstacle = subject.obstacle(cell_id, list(scenario_of(cell_id).layouts))
             runnable += obstacle is None
             if cell_id in finished:
                 continue

@@ -4,9 +4,10 @@ from collections.abc import Collection, Sequence
 from fnmatch import fnmatchcase
 
 from opconform.backends.user_code import import_user_module
-from opconform.conformance.cases.scenario import Recipe
+from opconform.conformance.cases.scenario import Recipe, Scenario
 from opconform.conformance.cases.suite import scenarios_of
 from opconform.conformance.run.options import Options
+from opconform.conformance.worker.declaration import Declaration
 from opconform.reports.records import CellId
 from opconform.spec.dtypes import DTYPES, FLOAT32, dtype_named
 from opconform.spec.errors import UsageError, unknown
@@ -65,9 +66,12 @@ def selected_dtypes(options: Options) -> list[str]:
     return matching("dtype", list(map(dtype_pattern, options.dtypes)), DTYPES)
 
 
-def recipe_of(cell_id: CellId) -> Recipe:
-    kernel = kernel_named(cell_id.kernel)
-    return Recipe(kernel, scenarios_of(kernel)[cell_id.scenario], DTYPES[cell_id.dtype])
+def scenario_of(cell_id: CellId) -> Scenario:
+    return scenarios_of(kernel_named(cell_id.kernel))[cell_id.scenario]
+
+
+def recipe_of(cell_id: CellId, options: Options, declared: Declaration) -> Recipe:
+    return Recipe(kernel_named(cell_id.kernel), scenario_of(cell_id), DTYPES[cell_id.dtype])
 
 
 def matching(what: str, patterns: Sequence[str], names: Collection[str]) -> list[str]:

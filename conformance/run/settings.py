@@ -3,12 +3,13 @@
 import os
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
 from msgspec import UNSET, Meta, Struct, UnsetType, to_builtins
 
-from opconform.backends.loading import Target
+from opconform.backends.loading import Calling, Target
 from opconform.conformance.judge.precision import precision_named
 from opconform.conformance.run.options import Options
 from opconform.conformance.run.selection import dtype_pattern
@@ -18,7 +19,15 @@ from opconform.spec.errors import UsageError, at
 
 Settings = dict[str, Any]  # by the name of the command-line option, with underscores
 _PASSED_ON = ("seed", "budget", "timeout", "memory", "jobs", "scheduler", "precision")
-_PASSED_ON_FLAGS = ("invalid", "huge", "quick", "breadth_first", "in_process", "shipped_known")
+_PASSED_ON_FLAGS = (
+    "invalid",
+    "exitfirst",
+    "huge",
+    "quick",
+    "breadth_first",
+    "in_process",
+    "shipped_known",
+)
 _Positive = Annotated[float, Meta(gt=0)]
 
 
@@ -31,6 +40,11 @@ class _Table(Struct, forbid_unknown_fields=True):
     dtype: OneOrMore | UnsetType = UNSET
     known: OneOrMore | UnsetType = UNSET
     array: str | UnsetType = UNSET
+    name: str | UnsetType = UNSET
+    out_arg: str | UnsetType = UNSET
+    in_place: str | UnsetType = UNSET
+    backward: bool | UnsetType = UNSET
+    exitfirst: bool | UnsetType = UNSET
     precision: str | UnsetType = UNSET
     seed: int | UnsetType = UNSET
     budget: _Positive | UnsetType = UNSET
@@ -56,7 +70,9 @@ def settings_under(given: Mapping[str, Any], ignored: Collection[str] = ()) -> S
 
 def options_from(settings: Settings, targets: Iterable[Target] = (), **fixed: Any) -> Options:
     backends = split_commas(settings.get("backend", ["numpy"]))
-    chosen: dict[str, Any] = {"targets": tuple(targets) or tuple(map(Target, backends))}
+    chosen: dict[str, Any] = {
+        "targets": called_as(settings, tuple(targets) or map(Target, backends))
+    }
     for name in ("device", "kernel", "scenario", "dtype"):
         chosen[f"{name}s"] = split_commas(settings.get(name, []))
     chosen |= {
@@ -68,6 +84,11 @@ def options_from(settings: Settings, targets: Iterable[Target] = (), **fixed: An
     if "shard" in settings:
         chosen["shard"] = _shard(settings["shard"])
     return Options(**chosen | fixed)
+
+
+def called_as(settings: Settings, targets: Iterable[Target]) -> tuple[Target, ...]:
+    calling = Calling(**{name: settings[name] for name in Calling._fields if settings.get(name)})
+    return tuple(replace(target, calling=calling) for target in targets)
 
 
 def split_commas(values: Iterable[str]) -> tuple[str, ...]:

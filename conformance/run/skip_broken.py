@@ -66,7 +66,8 @@ def reason_to_skip(session: Session, subject: Subject, cell_id: CellId) -> str |
 def _crashes(session: Session, subject: Subject, cell_id: CellId) -> bool:
     """Whether the cell would end without one call having come back."""
     checker = session.checker(subject).impatient(_PROBING_SECONDS)
-    planned = CaseStream(recipe_of(cell_id), session.options.seed).planned()
+    recipe = recipe_of(cell_id, session.options, subject.declared)
+    planned = CaseStream(recipe, session.options.seed).planned()
     crashed = False
     for trial in islice(planned, min(MAX_CRASHES, subject.declared.max_cases or MAX_CRASHES)):
         crashed = any(symptom.kind == "crash" for symptom in checker.check_one(trial).symptoms)

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from opconform.backends.per_device import point_at
 from opconform.conformance.cases.packed import pack, pack_array
@@ -37,6 +37,7 @@ class Declaration:
     max_cases: int | None
     value_sets: int
     unsupported: dict[tuple[str, str], str]  # from kernel and dtype to the reason
+    preconditions: dict[str, Any]  # ranks, dims, attrs and shapes
 
 
 class Question(NamedTuple):
@@ -69,6 +70,7 @@ def declaration(caller: Caller, question: Question) -> Declaration:
             for dtype in signature.dtypes
             if (reason := backend.unsupported(name, dtype))
         },
+        {name: getattr(backend, name) for name in ("ranks", "dims", "attrs", "shapes")},
     )
 
 
