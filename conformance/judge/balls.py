@@ -221,11 +221,10 @@ class Arithmetic:
         held.wild = either(ball.wild, np.isfinite(ball.centre) & (reach > largest))
         return held
 
-    def narrowed(self, ball: Ball) -> Ball:
-        """After it may have been kept in the 16 bits of the data."""
-        if not self.is_narrow:
+    def narrowed(self, ball: Ball, dtype: DType | None = None) -> Ball:
+        """After it may have been kept in a dtype, by default in the 16 bits of the data."""
+        if (dtype := dtype or self.dtype).precision >= self.working.precision:
             return ball
-        dtype = self.dtype
         return rounded_again(
             self.held(ball, dtype), dtype.unit_roundoff, dtype.smallest_subnormal / 2
         )

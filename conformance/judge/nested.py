@@ -8,7 +8,9 @@ import numpy as np
 
 from opconform.backends.host import HostArray
 from opconform.conformance.cases.arrays import rounded_to
+from opconform.conformance.judge import ball_choices as choices
 from opconform.conformance.judge import ball_reductions as reductions
+from opconform.conformance.judge import boxes
 from opconform.conformance.judge.ball_functions import apply
 from opconform.conformance.judge.ball_pairs import apply_to_pair
 from opconform.conformance.judge.ball_reductions import Terms
@@ -31,25 +33,29 @@ from opconform.conformance.judge.scope import Coordinates, Run, Scope, with_rank
 from opconform.conformance.judge.walk import Walk
 from opconform.spec.dtypes import FLOAT64, DType
 from opconform.spec.formulas.evaluation import undefined
-from opconform.spec.formulas.formula import Reference
+from opconform.spec.formulas.formula import Intermediate, Reference
 from opconform.spec.formulas.functions import Function
 from opconform.spec.formulas.nodes import (
     Absolute,
     Conjugate,
     Element,
+    Floor,
+    Nearest,
     Negative,
     Node,
     Product,
     Quotient,
     Sum,
     Unrounded,
+    Variable,
     Where,
     is_plain,
 )
 from opconform.spec.formulas.order import Ranked
 from opconform.spec.formulas.reductions import Contraction, Each, Extreme, Least, Mean, Part
-from opconform.spec.formulas.steps import StepwiseProduct, Stored
+from opconform.spec.formulas.steps import Cast, Computed, StepwiseProduct, Stored
 from opconform.spec.formulas.traceability import elements_in
+from opconform.spec.formulas.uncertain import Either, Uncertain
 from opconform.spec.indexing import Index
 
 
@@ -60,12 +66,27 @@ class BallInterpreter:
         self._walk = walk
         self._arithmetic = arithmetic
         self._last: dict[int, tuple[object, Ball]] = {}  # by the id of a tree or of a reduction
+        self._boxes: dict[int, boxes.Box] = {}  # by the id of a tree
+        self._others: dict[DType, BallInterpreter] = {}
 
     def result(self, root: Node, scope: Scope) -> Ball:
         """A function of an input is a kernel of its own, which cannot go round an overflow."""
+        if type(root) is Computed:
+            return self._computed(root, scope)
         if isinstance(root, Function) and all(map(is_plain, root.operands)):
             return self._function(root, scope, is_alone=True)
         return self.ball(root, scope)
+
+    def _computed(self, node: Computed, scope: Scope) -> Ball:
+        own = self._arithmetic
+        if node.dtype not in self._others:
+            arithmetic = Arithmetic(node.dtype, own.precision, keeps_whole=own.keeps_whole)
+            self._others[node.dtype] = BallInterpreter(self._walk, arithmetic)
+        ball = self._others[node.dtype].ball(node.operands[0], scope)
+        if node.may_lose_nan and not ball.is_finite:
+            ball = ball.like(ball.centre, ball.radius, ball.sign)
+            ball.wild = either(ball.wild, np.isnan(ball.centre))
+        return ball
 
     def _operand(self, element: Element, scope: Scope) -> Ball:
         if (ball := scope.operands.get(id(element))) is None:
@@ -86,8 +107,14 @@ class BallInterpreter:
             )
         if type(node) is Ranked:
             return arithmetic.given(walk.plain(node, scope), is_held=True)
+        if type(node) is Intermediate:
+            return self._intermediate(node, scope)
         if isinstance(node, Reference):
             return self._referred(node, scope)
+        if isinstance(node, Either | Uncertain):
+            condition, *options = node.operands if type(node) is Either else (node, 1, 0)
+            balls = (self._operand(one, scope) for one in options)
+            return choices.choose(arithmetic, self._truth(condition, scope), *balls)
         if isinstance(node, Where):
             branches = walk.branches(node, scope)
             return arithmetic.chosen(
@@ -116,8 +143,18 @@ class BallInterpreter:
             case Conjugate():
                 return first.like(first.centre.conj(), first.radius, first.sign)
             case Stored():
-                return arithmetic.narrowed(first)
+                return arithmetic.narrowed(first, node.dtype if type(node) is Cast else None)
+            case Floor() | Nearest() if not arithmetic.is_complex:
+                return choices.stepped(np.floor if type(node) is Floor else np.round, first)
         raise TypeError(undefined(node, arithmetic.dtype))
+
+    def _truth(self, condition: Element, scope: Scope) -> choices.Truth:
+        if type(condition) is not Uncertain:
+            return choices.Truth(self._walk.plain(condition, scope) != 0, np.asarray(False))
+        operation, operands = condition.operation, condition.operands
+        if operation in choices.LOGICAL:
+            return choices.combine(operation, *(self._truth(one, scope) for one in operands))
+        return choices.compare(operation, *(self._operand(one, scope) for one in operands))
 
     def _function(self, node: Function, scope: Scope, *, is_alone: bool = False) -> Ball:
         arithmetic = self._arithmetic
@@ -181,6 +218,16 @@ class BallInterpreter:
         first, second = (self._operand(factor, piece.scope) for factor in term.operands)
         return piece, first, second
 
+    def _intermediate(self, node: Intermediate, scope: Scope) -> Ball:
+        bindings, tree = self._walk.entered(node, scope).bindings, node.tree
+        variables = [one for one in tree.index if isinstance(one, Variable)]
+        index = [bindings[id(variable)] for variable in variables]
+        runs, box = boxes.runs_around(variables, index), self._boxes.get(id(tree))
+        if box is None or not box.holds(runs):
+            ball = self._operand(tree.root, boxes.scope_of(variables, runs))
+            box = self._boxes[id(tree)] = boxes.Box(runs, ball)
+        return box.read(index, scope.rank)
+
     def _referred(self, node: Reference, scope: Scope) -> Ball:
         """A box of another formula is evaluated once, whichever axes it is then read along."""
         inner, root = self._walk.entered(node, scope), node.tree.root
@@ -218,6 +265,8 @@ def only_adds_and_multiplies(root: Node) -> bool:
 
 
 def compare_nested(ball: Ball, actual: HostArray, dtype: DType, flushes: bool) -> Comparison:
+    if not dtype.is_inexact:
+        return _compare_whole(ball, actual, dtype)
     centre, radius = ball.centre, np.asarray(ball.radius)
     may_flush = flushes and dtype.kind == "float"
     right = np.asarray(abs(centre - actual) < radius)  # which settles most float32 results
@@ -238,6 +287,20 @@ def compare_nested(ball: Ball, actual: HostArray, dtype: DType, flushes: bool) -
     loose = too_loose(ball.magnitude, radius, dtype)
     strain = partial(strain_of, actual, centre, radius, dtype)
     return Comparison(or_none(~right), either(loose, ball.wild), expected_at, strain)
+
+
+def _compare_whole(ball: Ball, actual: HostArray, dtype: DType) -> Comparison:
+    """Integers and truth values that were computed from floats. What overflows is open."""
+    low, high = np.ceil(ball.centre - ball.radius), np.floor(ball.centre + ball.radius)
+    is_open = either(~((dtype.lowest <= ball.centre) & (ball.centre <= dtype.largest)), ball.wild)
+    wrong = ~np.asarray(is_open) & ((actual < low) | (actual > high))
+
+    def expected_at(place: Index) -> Expected:
+        value, *ends = (element_at(one, place) for one in (ball.centre, low, high))
+        least, most = (dtype.cast(min(max(end, dtype.lowest), dtype.largest)) for end in ends)
+        return Expected(dtype.cast(value), Interval(least, most))
+
+    return Comparison(or_none(wrong), either(is_open, ~(high <= low)), expected_at)
 
 
 def _is_rounded_from(ball: Ball, actual: HostArray, dtype: DType) -> HostArray:

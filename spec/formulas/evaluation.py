@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from functools import reduce
+from functools import cached_property, reduce
 from typing import Any, TypeAlias
 
-from opconform.spec.dtypes import INT64, DType, Scalar
+from opconform.spec.dtypes import FLOAT64, INT64, DType, Scalar
 from opconform.spec.formulas import exact
 from opconform.spec.formulas.digits import function_value
 from opconform.spec.formulas.formula import Output, Reference, Tree
@@ -30,7 +30,14 @@ from opconform.spec.formulas.nodes import (
 )
 from opconform.spec.formulas.order import Ordered, Ranked
 from opconform.spec.formulas.reductions import Each, Greatest, Least, Mean, Part, variables_in
-from opconform.spec.formulas.steps import ProductOfOthers, RunningProduct, StepwiseProduct, Stored
+from opconform.spec.formulas.steps import (
+    Computed,
+    ProductOfOthers,
+    RunningProduct,
+    StepwiseProduct,
+    Stored,
+)
+from opconform.spec.formulas.uncertain import Uncertain
 from opconform.spec.indexing import Index, indices, require_inside
 from opconform.spec.tensor import Tensor
 
@@ -69,6 +76,10 @@ class Interpreter:
         self._shared: dict[tuple[int, ...], Any] = {}
         self._variables: dict[int, frozenset[int]] = {}
 
+    @cached_property
+    def _floats(self) -> "Interpreter":
+        return Interpreter(FLOAT64)
+
     def rounded(self, element: Element, at: Bindings) -> Scalar:
         return exact.rounded(self.value(element, at), self._dtype)
 
@@ -78,13 +89,17 @@ class Interpreter:
         match element:
             case Variable():
                 return at[id(element)]
+            case Uncertain():
+                return element.operation(*map(_comparable, self._operands(element, at)))
             case Calculation():
                 return element.operation(*self._operands(element, at))
             case RealPart():
                 return self.value(element.operands[0], at).real
-            case Floor() | Nearest() if element.is_plain:
+            case Floor() | Nearest():
                 to_integer: Any = math.floor if type(element) is Floor else round
-                return exact.whole(self.value(element.operands[0], at), to_integer)
+                return exact.whole(_comparable(self.value(element.operands[0], at)), to_integer)
+            case Computed() if not self._dtype.is_inexact:
+                return self._floats.rounded(element.operands[0], at)
             case Ordered():
                 line = {id(element.line.variable): self._place_of(element, at)}
                 if type(element) is Ranked:
@@ -163,7 +178,7 @@ class Interpreter:
                 return exact.greatest(operands)
             case Least() if not is_complex:
                 return exact.least(operands)
-            case Stored():
+            case Stored() | Computed():
                 return operands[0]
             case Function() if not is_complex:
                 return exact.of_real(function_value(node.name, *map(exact.as_real, operands)))
@@ -231,6 +246,10 @@ class Interpreter:
         if not isinstance(value, int):
             raise TypeError(f"an index is {value!r}, which is not an integer")
         return value
+
+
+def _comparable(value: exact.Number) -> Any:
+    return exact.as_real(value) if isinstance(value, exact.Exact) else value
 
 
 def undefined(node: Node, dtype: DType) -> str:

@@ -111,6 +111,12 @@ class Reference(Node):
         self.operands = index
 
 
+class Intermediate(Reference):
+    """Of a formula that is defined at every index, so that more of it may be evaluated at once."""
+
+    __slots__ = ()
+
+
 def variable_for(length: int) -> Variable | int:
     return Variable(length) if length > 1 else 0
 

@@ -186,13 +186,13 @@ class RealPart(Unrounded):
 
 
 class Floor(Unrounded):
-    """Of an input: the greatest whole number that is not above it."""
+    """The greatest whole number that is not above it."""
 
     __slots__ = ()
 
 
 class Nearest(Unrounded):
-    """Of an input: the nearest whole number, and the even one of two."""
+    """The nearest whole number, and the even one of two."""
 
     __slots__ = ()
 

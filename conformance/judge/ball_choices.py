@@ -1,0 +1,58 @@
+"""Steps that jump: comparisons of balls, choices between them, and rounding to whole numbers."""
+
+import operator
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from opconform.backends.host import HostArray
+from opconform.conformance.judge.balls import Arithmetic, Ball, Sign
+from opconform.conformance.judge.comparison import either, or_none
+from opconform.spec.formulas.uncertain import wins
+
+LOGICAL = (operator.and_, operator.or_, operator.xor)
+
+
+class Truth(NamedTuple):
+    holds: HostArray  # of the exact values
+    in_doubt: HostArray  # where a correct kernel may find the opposite
+
+
+def compare(operation: Callable[[Any, Any], Any], a: Ball, b: Ball) -> Truth:
+    gap, radius = abs(a.centre - b.centre), np.asarray(a.radius + b.radius)
+    in_doubt = ~(gap > radius) & (radius != 0) & np.isfinite(gap)
+    if operation is wins:
+        in_doubt = in_doubt | (a.centre == b.centre)
+    holds = operation(a.centre, b.centre)
+    return Truth(np.asarray(holds), np.asarray(either(in_doubt, a.wild, b.wild)))
+
+
+def combine(operation: Callable[[Any, Any], Any], a: Truth, b: Truth) -> Truth:
+    holds, flipped = operation(a.holds, b.holds), [one.holds ^ one.in_doubt for one in (a, b)]
+    others = operation(flipped[0], b.holds), operation(a.holds, flipped[1]), operation(*flipped)
+    return Truth(holds, (others[0] != holds) | (others[1] != holds) | (others[2] != holds))
+
+
+def choose(arithmetic: Arithmetic, truth: Truth, then: Ball, otherwise: Ball) -> Ball:
+    """In doubt, the ball of the exact choice grows until it holds the other."""
+    ball = arithmetic.chosen([(truth.holds, then), (~truth.holds, otherwise)])
+    if not truth.in_doubt.any():
+        return ball
+    other = arithmetic.chosen([(truth.holds, otherwise), (~truth.holds, then)])
+    gap = np.where(ball.centre == other.centre, 0, abs(ball.centre - other.centre))
+    is_bounded = np.isfinite(gap)
+    grown = np.maximum(ball.radius, gap + other.radius)
+    ball.radius = np.where(truth.in_doubt & is_bounded, grown, ball.radius)
+    unbounded = truth.in_doubt & np.asarray(either(~is_bounded, other.wild))
+    ball.wild, ball.is_whole = either(ball.wild, or_none(unbounded)), False
+    return ball
+
+
+def stepped(step: Callable[[HostArray], HostArray], x: Ball) -> Ball:
+    """A function that never falls, and gives whole numbers."""
+    centre = np.asarray(step(x.centre))
+    reach = np.maximum(step(x.centre + x.radius) - centre, centre - step(x.centre - x.radius))
+    ball = x.like(centre, 0.0 if x.is_exact else np.where(np.isfinite(centre), reach, 0), x.sign)
+    ball.sign, ball.top, ball.terms = min(x.sign, Sign.NOT_NEGATIVE), x.top + 1, 0
+    return ball

@@ -1,0 +1,52 @@
+"""Choices that depend on arithmetic which rounds, so that correct kernels may make them apart."""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from opconform.spec.formulas.nodes import Condition, Element, Node, Where, is_plain, where
+
+
+class Uncertain(Condition):
+    """It may go either way where its operands are within their errors of each other."""
+
+    __slots__ = ()
+    is_plain = False
+
+    def __and__(self, other: Condition | bool) -> Condition:
+        return Uncertain(operator.and_, self, other)
+
+    def __or__(self, other: Condition | bool) -> Condition:
+        return Uncertain(operator.or_, self, other)
+
+    def __invert__(self) -> Condition:
+        return Uncertain(operator.xor, self, True)
+
+    __rand__, __ror__ = __and__, __or__
+
+
+class Either(Where):
+    """A choice between two elements that can both be read. In doubt, it allows both."""
+
+    __slots__ = ()
+
+
+def wins(first: Any, second: Any) -> Any:
+    """The comparison first >= second, except that a tie may go either way."""
+    return first >= second
+
+
+def compared(operation: Callable[[Any, Any], Any], left: Element, right: Element) -> Any:
+    """A condition on any two real elements, or a bool if both are numbers."""
+    nodes = [one for one in (left, right) if isinstance(one, Node)]
+    if not nodes:
+        return operation(left, right)
+    is_certain = operation is not wins and all(one.is_comparable for one in nodes)
+    return (Condition if is_certain else Uncertain)(operation, left, right)
+
+
+def either(condition: Condition | bool, then: Element, otherwise: Element) -> Element:
+    """Like `where`, for any condition. Both elements are read, so neither may leave its tensor."""
+    if not isinstance(condition, Node) or all(map(is_plain, (condition, then, otherwise))):
+        return where(condition, then, otherwise)
+    return Either(condition, then, otherwise)
