@@ -29,6 +29,7 @@ from opconform.spec.formulas.formula import Output
 from opconform.spec.formulas.mistakes import MISTAKES, unevaluable
 from opconform.spec.formulas.nodes import Element, Node
 from opconform.spec.formulas.order import PlaceOfRanked
+from opconform.spec.formulas.steps import Computed
 from opconform.spec.indexing import Index
 
 
@@ -102,7 +103,7 @@ class Reading:
             return compare_copies(self.walk.plain(root, scope), actual, rounding)
         if type(root) is PlaceOfRanked:
             return compare_places(root, scope, actual, self.walk)
-        if not dtype.is_inexact:
+        if not dtype.is_inexact and type(root) is not Computed:
             return compare_copies(self.walk.integers(root, scope, dtype), actual, rounding)
         if (leaves := flat_leaves(root)) is not None:
             if all(fits(leaf, dtype) for leaf in leaves):
