@@ -39,6 +39,7 @@ class Backend:
     shapes: Sequence[Mapping[str, int]] = ()
     out_arg: str = ""  # the keyword under which the kernels are given their output
     in_place: str = ""  # the input that holds the result afterwards
+    is_writable: bool = True  # whether its arrays are, as those two need
     checked_device: str = "cpu"  # set by the harness, for `unsupported` and `per_device` to read
     # MODULE:FUNC, to call with the device in a worker before the backend's own file is imported.
     before_loading: str = ""

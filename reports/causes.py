@@ -26,6 +26,7 @@ _TITLES = {
     "lod": "wrong LoD",
     "mutated_input": "changes its input",
     "overwritten_output": "overwrites an earlier result",
+    "overrun": "writes outside its output",
     "missing_output": "missing output",
     "hang": "hangs",
     "memory": "uses too much memory",

@@ -22,6 +22,7 @@ Kind: TypeAlias = Literal[
     "value",
     "mutated_input",
     "overwritten_output",
+    "overrun",
     "missing_output",
     "raised",
     "accepted_invalid",

@@ -63,6 +63,7 @@ class JaxArrays(Backend):
     )
     # On a GPU, XLA divides float32 with div.full, within 2 ulp, and multiplies matrices in TF32.
     precision = per_device(cpu="standard", cuda="fast_math")
+    is_writable = False
     before_loading = f"{__name__}:prepare_worker"
     max_cases: int | None = 2  # each new shape costs a compilation
     activate = staticmethod(activate)

@@ -17,6 +17,8 @@ from opconform.conformance.failures.shrink import Shrinker
 from opconform.conformance.failures.sources import source_of
 from opconform.conformance.judge.checker import LOSSES, Checker
 from opconform.conformance.judge.judgement import Judgement
+from opconform.conformance.worker.call import Caller
+from opconform.conformance.worker.convention import Convention
 from opconform.conformance.worker.messages import Symptom
 from opconform.reports.records import Column, Failure
 from opconform.spec.case import Case
@@ -46,6 +48,7 @@ class ShrinkMemory:
     shrunk: dict[tuple[str, str], list[Trace]] = field(default_factory=dict)  # by kernel and kind
     smallest: dict[tuple[str, str], int] = field(default_factory=dict)
     sources: dict[tuple[str, bool], str] = field(default_factory=dict)  # for reproducers
+    conventions: dict[str, Convention] = field(default_factory=dict)  # by kernel
 
 
 @dataclass
@@ -78,7 +81,7 @@ class Minimiser:
         found, repeats = again or found, again is not None
         failure = failure_record(found, None if is_chance else judge)
         failure.repeats = repeats
-        if found.symptom.kind in ("accepted_invalid", "mutated_input") or not repeats:
+        if found.symptom.kind in ("accepted_invalid", "mutated_input", "overrun") or not repeats:
             self.checker.worker.refresh()  # its heap may be spoilt, and the next cell is innocent
         failure.reproducer = self._reproducer(found)
         return failure
@@ -161,9 +164,12 @@ class Minimiser:
             checker.worker.refresh()
             with suppress(UsageError):  # the failure is worth reporting without a script
                 source = checker.worker.ask(checker.device, source_of, question)
-                self.memory.sources[key] = source
-        source = self.memory.sources.get(key, "")
-        return source and reproducer(source, self.column, found, checker.limits)
+                convention = checker.worker.ask(checker.device, Caller.convention, key[0])
+                self.memory.sources[key], self.memory.conventions[key[0]] = source, convention
+        if not (source := self.memory.sources.get(key, "")):
+            return ""
+        convention = self.memory.conventions[key[0]]
+        return reproducer(source, self.column, found, checker.limits, convention)
 
 
 def _after(trial: Trial, calls: list[Case]) -> Trial:

@@ -19,12 +19,16 @@ from opconform.conformance.failures.literals import (
     literal,
 )
 from opconform.conformance.failures.record import Found
+from opconform.conformance.judge.checker import outputs_of
 from opconform.conformance.judge.values import Wrong
+from opconform.conformance.worker.convention import Convention
+from opconform.conformance.worker.destinations import DIRTY, GUARD, UNWRITTEN, guarded
 from opconform.conformance.worker.messages import Symptom
 from opconform.conformance.worker.worker import Limits
 from opconform.reports.records import Column
 from opconform.reports.text import one_line, printable
 from opconform.spec.case import Case
+from opconform.spec.dtypes import DTYPES
 from opconform.spec.kernel import Formulas, Inputs
 from opconform.spec.members import flattened, members
 from opconform.spec.rules import Rule
@@ -39,6 +43,15 @@ _STRIDED = """def tensor(values, dtype, shape, strides, offset, size, padding):
     elements[...] = np.array(values, dtype).reshape(shape)
     stored.append((from_numpy(host.copy(), device), host))
     return view(stored[-1][0], shape, strides, offset)"""
+_GUARDED = """def guarded(values, dtype, shape, strides, offset, size, padding):
+    array = tensor(values, dtype, shape, strides, offset, size, padding)
+    outside = np.ones(size, bool)
+    np.ndarray(shape, bool, outside, offset, strides)[...] = False
+    guards.append((*stored.pop(), outside))
+    return array"""
+_NO_OVERRUN = """for storage, before, outside in guards:
+    is_kept = to_numpy(storage)[outside].tobytes() == before[outside].tobytes()
+    assert is_kept, 'the call wrote outside its output'"""
 _WATCHED = """def tensor(values, dtype, shape):
     host = np.array(values, dtype).reshape(shape)
     stored.append((from_numpy(host.copy(), device), host))
@@ -68,21 +81,24 @@ if os.fork():  # the call exits with status 0, so a child makes it, and ends wit
     raise SystemExit("the call did not return" if ended_early else 0)"""
 # A user's op may give one of these names to a tensor.
 _TAKEN = {"dealt", "device", "earlier", "inf", "kernel", "nan", "np", "os", "result", "snapshot"}
-_TAKEN |= {"as_returned", "first", "shared", "storage", "tiled"}
+_TAKEN |= {"as_returned", "first", "shared", "storage", "tiled", "guarded", "guards"}
 _TAKEN |= {"stored", "tensor", "unpacked", "value", "view", "complex", "len", "list", "tuple"}
 _MAX_CHECKED = 4
 
 
-def reproducer(source: str, column: Column, found: Found, limits: Limits) -> str:
+def reproducer(
+    source: str, column: Column, found: Found, limits: Limits, convention: Convention
+) -> str:
     case, symptom = found.trial.case, found.symptom
     # Padding and offsets are left out where they cannot be the cause.
     is_plain = not _defines(source, "view") or (
         all(
-            t.layout == CONTIGUOUS
+            t.layout == CONTIGUOUS and t.size  # libraries differ in the strides of an empty array
             for c in (case, *case.calls_before())
             for t in flattened(c.inputs)
         )
         and symptom.kind != "mutated_input"
+        and not convention.gives_outputs
         and (column.backend in shipped() or symptom.kind not in ("value", "crash"))
     )
     steps = _Steps(
@@ -92,6 +108,7 @@ def reproducer(source: str, column: Column, found: Found, limits: Limits) -> str
         found.judgement.call_number > 1,
         is_plain,
         has_lod=_defines(source, "with_lod"),
+        convention=convention,
     )
     body = "\n".join([*_guards(symptom, limits), "activate(device)", *steps.lines()])
     if _exits_quietly(symptom):
@@ -100,6 +117,7 @@ def reproducer(source: str, column: Column, found: Found, limits: Limits) -> str
     maker = _STRIDED if not is_plain else _WATCHED if symptom.kind == "mutated_input" else _PLAIN
     helpers = [
         maker,
+        *[_GUARDED] * ("guarded(" in body),
         *[UNPACKED] * ("unpacked(" in body),
         *[DEALT] * ("dealt(" in body),
         *[TILED] * ("tiled(" in body),
@@ -112,7 +130,7 @@ def reproducer(source: str, column: Column, found: Found, limits: Limits) -> str
     head = [f"# {printable(one_line(text, 200))}".rstrip() for text in comments]
     head += [line for line in imports if line not in source.splitlines()]
     constants = f"device, inf, nan = {column.device!r}, np.inf, np.nan"
-    constants += "\nstored = []" * (maker is not _PLAIN)
+    constants += "\nstored = []" * (maker is not _PLAIN) + "\nguards = []" * ("guarded(" in body)
     return "\n\n\n".join(["\n".join([*head, source.strip()]), *helpers, f"{constants}\n{body}\n"])
 
 
@@ -145,13 +163,14 @@ class _Steps:
     is_race: bool
     is_plain: bool
     has_lod: bool
+    convention: Convention
 
     def lines(self) -> Iterator[str]:
         case, expected, kind = self.trial.case, self.trial.expected, self.symptom.kind
-        call = _call_text(case)
+        call = self._call_text(case)
         for earlier in case.calls_before():
             yield from self._assignments(earlier.inputs)
-            yield _EARLIER.format(call=_call_text(earlier))
+            yield _EARLIER.format(call=self._call_text(earlier))
         if kind == "overwritten_output":
             yield "as_returned = snapshot(earlier)"
         yield from self._assignments(case.inputs)
@@ -160,12 +179,14 @@ class _Steps:
             return
         if self.is_race:  # another element may be wrong each time
             yield _RACE.format(call=call, calls=10 * case.calls)
-        if kind == "value":
+        if kind == "value" and not self.convention.gives_outputs:
             yield from _dirtying(expected)
         if kind == "count" and len(expected) > 1:
             yield from [f"result = {call}", _is_list("result", len(expected))]
             call = "result"
         yield f"{', '.join(map(_variable, expected))} = {call}"
+        if kind == "overrun":
+            yield _NO_OVERRUN
         yield from self._checks(expected)
         if kind == "mutated_input":
             yield _UNCHANGED
@@ -183,7 +204,9 @@ class _Steps:
             whole = unpack(Packed(dtype.name, (len(content) // dtype.size,), content))
             yield f"{self._tensor(whole)}\nshared = {{}}"
 
-        def made(tensor: Tensor) -> str:
+        def made(name: str, tensor: Tensor) -> str:
+            if name in self.convention.in_place and not self.is_plain:
+                return _guarded(data_literal(tensor), pack(tensor))
             if id(tensor) not in sharing:
                 return self._tensor(tensor)
             place = tensor.shape, *sharing[id(tensor)][:2]
@@ -194,10 +217,10 @@ class _Steps:
             if (value := inputs.get(name)) is None:
                 yield f"{_variable(name)} = None"
             elif isinstance(value, list):
-                rows = [f"    {made(tensor)}," for tensor in value]
+                rows = [f"    {made(name, tensor)}," for tensor in value]
                 yield "\n".join([f"{_variable(name)} = [", *rows, "]"])
             else:
-                yield f"{_variable(name)} = {made(value)}"
+                yield f"{_variable(name)} = {made(name, value)}"
 
     def _tensor(self, tensor: Tensor) -> str:
         arguments = f"{data_literal(tensor)}, {dtype_literal(tensor.dtype)}, {tensor.shape}"
@@ -207,6 +230,33 @@ class _Steps:
             arguments += f", {strides=}, {offset=}, {size=}, {padding=}"
         made = f"tensor({arguments})"
         return f"with_lod({made}, {tensor.lod})" if self.has_lod and tensor.lod else made
+
+    def _call_text(self, case: Case) -> str:
+        """An expression whose value is the result."""
+        convention, inputs = self.convention, list(map(_variable, case.kernel.inputs))
+        keywords = {name: literal(value) for name, value in convention.passed(case.attrs).items()}
+        results = list(map(_variable, convention.in_place))
+        if convention.out_args:
+            forms = outputs_of(case)
+            results = list(map(_variable, forms))
+            made = [f"({_variable(name)} := {self._output(one)})" for name, one in forms.items()]
+            for name, one in convention.keywords(made).items():
+                keywords[name] = f"({', '.join(one)})" if isinstance(one, tuple) else one
+        call = f"kernel({', '.join([*inputs, *map('='.join, keywords.items())])})"
+        return f"({call}, {', '.join(results)})[1{':' * (len(results) > 1)}]" if results else call
+
+    def _output(self, form: Packed | list[Packed] | None) -> str:
+        if not isinstance(form, Packed):
+            return f"[{', '.join(map(self._output, form or []))}]"
+        name, dtype = form.dtype, dtype_literal(DTYPES[form.dtype])
+        # Where NaN is the right value, only dirt shows that it was never written.
+        (dirt,) = unpack(Packed(name, (1,), DIRTY[name])).data
+        is_dirty = any(wrong.actual.real == dirt.real for wrong in self.wrong)
+        fill = (DIRTY if is_dirty else UNWRITTEN)[name]
+        values = f"np.frombuffer({fill!r} * {math.prod(form.shape)}, {dtype})"
+        return (
+            f"tensor({values}, {dtype}, {form.shape})" if self.is_plain else _guarded(values, form)
+        )
 
     def _checks(self, expected: Formulas) -> Iterator[str]:
         symptom = self.symptom
@@ -232,9 +282,10 @@ class _Steps:
                 yield f"assert {wrong.allowed.condition('value')}, ({complaint!r}, value)"
 
 
-def _call_text(case: Case) -> str:
-    attributes = [f"{name}={literal(value)}" for name, value in case.attrs.items()]
-    return f"kernel({', '.join([*map(_variable, case.kernel.inputs), *attributes])})"
+def _guarded(values: str, packed: Packed) -> str:
+    (strides, offset, size), padding = guarded(packed)[1], GUARD[packed.dtype]
+    arguments = f"{values}, {dtype_literal(DTYPES[packed.dtype])}, {packed.shape}"
+    return f"guarded({arguments}, {strides=}, {offset=}, {size=}, {padding=})"
 
 
 def _dirtying(expected: Formulas) -> Iterator[str]:

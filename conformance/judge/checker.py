@@ -9,17 +9,18 @@ from itertools import starmap
 from msgspec import structs
 
 from opconform.conformance.cases.limits import COPIES
-from opconform.conformance.cases.packed import pack_inputs
+from opconform.conformance.cases.packed import Packed, PackedInputs, pack_inputs
 from opconform.conformance.cases.scenario import Trial
 from opconform.conformance.judge.batch import structure_of
 from opconform.conformance.judge.judge import Judge
 from opconform.conformance.judge.judgement import Judgement
-from opconform.conformance.worker.call import Caller
+from opconform.conformance.worker.call import Caller, size_of
 from opconform.conformance.worker.messages import Call, Reply, Request, Symptom
 from opconform.conformance.worker.worker import Limits, Loss, Worker
-from opconform.spec.case import Case
+from opconform.spec.case import Case, Expectation, expectation_of
+from opconform.spec.formulas.formula import Output
 from opconform.spec.members import flattened
-from opconform.spec.rules import Rule
+from opconform.spec.rules import Rule, Unspecified
 
 LOSSES = ("crash", "hang", "memory")  # the kinds of failure that cost a worker
 _BATCHED = 1000  # elements. A larger case gains nothing from a batch.
@@ -117,20 +118,36 @@ class Checker:
 
 
 def _bytes_in(request: Request) -> int:
-    inputs = sum([len(packed.content) for packed in flattened(request.inputs)])
-    return inputs + sum(request.output_bytes)
+    return sum(map(size_of, [*flattened(request.inputs), *flattened(request.outputs)]))
+
+
+def forms_of(expected: Expectation) -> PackedInputs:
+    def form(output: Output) -> Packed:
+        return Packed(output.dtype.name, output.shape, b"")
+
+    outputs = {} if isinstance(expected, Rule) else expected
+    return {
+        name: list(map(form, one)) if isinstance(one, list) else form(one)
+        for name, one in outputs.items()
+    }
+
+
+def outputs_of(case: Case) -> PackedInputs:
+    try:
+        return forms_of(expectation_of(case))
+    except Unspecified:
+        return {}
 
 
 def _call_before(case: Case, earlier: Case) -> Call:
     inputs = pack_inputs(case.kernel.inputs, earlier.inputs)
     dtype = earlier.dtype.name if earlier.dtype else None
-    return Call(inputs, earlier.attrs, dtype, is_checked=earlier.inputs is case.previous)
+    is_checked = earlier.inputs is case.previous
+    return Call(inputs, earlier.attrs, outputs_of(earlier), dtype, is_checked)
 
 
 def request(trial: Trial) -> Request:
-    case, expected = trial.case, trial.expected
-    formulas = [] if isinstance(expected, Rule) else flattened(expected)
-    sizes = [math.prod(formula.shape) * formula.dtype.size for formula in formulas]
-    names = case.kernel.inputs
+    case = trial.case
+    inputs = pack_inputs(case.kernel.inputs, case.inputs)
     before = [_call_before(case, one) for one in case.calls_before()]
-    return Request(case.kernel.name, pack_inputs(names, case.inputs), case.attrs, sizes, before)
+    return Request(case.kernel.name, inputs, case.attrs, forms_of(trial.expected), before)

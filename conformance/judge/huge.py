@@ -7,7 +7,7 @@ import numpy as np
 
 from opconform.conformance.cases.packed import pack
 from opconform.conformance.cases.scenario import Trial
-from opconform.conformance.judge.checker import Checker
+from opconform.conformance.judge.checker import Checker, forms_of
 from opconform.conformance.judge.judgement import Judgement
 from opconform.conformance.judge.sample import sampled_positions
 from opconform.conformance.worker.huge_call import HugeRequest, Repeated, call_huge, free_memory
@@ -42,7 +42,8 @@ class HugeChecker(Checker):
             )
         positions = np.array(sampled_positions(formula.shape, SAMPLES, trial.seed))
         inputs = list(map(_repeated, flattened(case.inputs)))
-        request = HugeRequest(case.kernel.name, inputs, case.attrs, formula.shape, positions)
+        (output,) = flattened(forms_of(expected))
+        request = HugeRequest(case.kernel.name, inputs, case.attrs, output, positions)
         limits = Limits(max(self.limits.seconds, _LEAST_TIMEOUT), self.limits.memory + needed)
         reply = next(self.worker.map(self.device, call_huge, [request], limits))
         self.worker.refresh()

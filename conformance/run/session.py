@@ -19,10 +19,10 @@ from opconform.conformance.run.selection import load_ops, selected_dtypes
 from opconform.conformance.run.subject import Subject
 from opconform.conformance.run.tally import Tally
 from opconform.conformance.worker.code_files import digest_of
+from opconform.conformance.worker.convention import Signature
 from opconform.conformance.worker.declaration import (
     Declaration,
     Question,
-    Signature,
     absence,
     conversion_problem,
     declaration,
@@ -100,7 +100,9 @@ class Session:
 
     def declaration(self, target: Target, device: str = "cpu") -> Declaration:
         signatures: dict[str, Signature | None] = {
-            name: Signature(k.call, len(k.inputs), list(k.attributes), [d.name for d in k.dtypes])
+            name: Signature(
+                k.call, [*k.inputs], [*k.attributes], k.outputs, [d.name for d in k.dtypes]
+            )
             for name, k in all_kernels().items()
         }
         if target.module and not target.kernel:  # it implements the kernels that we ship

@@ -1,16 +1,26 @@
 """One call of a backend's kernel, with everything that can be checked without the reference."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Collection, Mapping
+from functools import cache
 from itertools import islice
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import Any
 
 from opconform.backends.host import NUMPY_DTYPES
 from opconform.backends.protocol import Array, Backend
-from opconform.conformance.cases.layouts import lay_out, lay_out_shared, parts_of
+from opconform.conformance.cases.layouts import parts_of
 from opconform.conformance.cases.packed import Packed, PackedInputs, pack_array
-from opconform.conformance.worker.messages import Reply, Request, Returned, Symptom
+from opconform.conformance.worker.code_files import users_line
+from opconform.conformance.worker.convention import Convention, convention_of
+from opconform.conformance.worker.destinations import (
+    DIRTY,
+    UNWRITTEN,
+    Destination,
+    holds_poison,
+    with_unwritten_dirty,
+)
+from opconform.conformance.worker.messages import Call, Reply, Request, Returned, Symptom
+from opconform.conformance.worker.placing import Placed, form_of, mutation, place, place_all
 from opconform.reports.records import Kind
 from opconform.spec.dtypes import DTYPES
 from opconform.spec.errors import UsageError, describe_error
@@ -19,13 +29,7 @@ from opconform.spec.tensor import CONTIGUOUS
 
 UNREADABLE = "cannot be read as arrays: "
 
-
-class Placed(NamedTuple):
-    """An input on the device."""
-
-    array: Array
-    storage: Array  # that the array views
-    content: bytes  # that the storage must keep
+Destinations = dict[str, Destination | list[Destination]]
 
 
 class AdapterError(UsageError):
@@ -40,36 +44,40 @@ def adapter_error(error: Exception) -> AdapterError:
 class Caller:
     """A backend on a device."""
 
-    def __init__(self, backend: Backend, device: str) -> None:
+    def __init__(self, backend: Backend, device: str, fixed_attrs: Collection[str] = ()) -> None:
         self.backend = backend
         self.device = device
         self.is_spoilt = False  # by an error after which the process must be replaced
         self._last_reply = Reply(None)
         self._may_exclude = type(backend).excludes is not Backend.excludes
+        self._convention = cache(lambda kernel: convention_of(backend, kernel, fixed_attrs))
+
+    def convention(self, kernel: str) -> Convention:
+        return self._convention(kernel)
 
     def call(self, request: Request) -> Reply:
-        kernel, inputs, attrs = request.kernel, request.inputs, request.attrs
-        output_sizes = request.output_bytes
+        kernel = request.kernel
         symptoms: list[Symptom] = []
         try:
-            if reason := self._exclusion(kernel, inputs, attrs):
+            if reason := self._exclusion(kernel, request):
                 return Reply(None, excluded=reason)
             earlier = as_returned = None
             for call in request.before:
                 reason = call.dtype and self.backend.unsupported(kernel, call.dtype)
-                if reason := reason or self._exclusion(kernel, call.inputs, call.attrs):
+                if reason := reason or self._exclusion(kernel, call):
                     return Reply(None, excluded=reason)
                 own: list[Symptom] = symptoms if call.is_checked else []
-                earlier, as_returned = self._call(
-                    kernel, call.inputs, call.attrs, output_sizes, own
-                )
+                earlier, as_returned = self._call(kernel, call, own)
                 if self.is_spoilt:
                     return Reply(None, own)
-            _, returned = self._call(kernel, inputs, attrs, output_sizes, symptoms)
+            returned = self._call(kernel, request, symptoms)[1]
             if returned is not None and as_returned and self._fetch(earlier, []) != as_returned:
                 symptoms.append(
                     Symptom("overwritten_output", "the call changed the previous call's output")
                 )
+            if returned and self.convention(kernel).out_args and holds_poison(returned):
+                dirtied = self._call(kernel, request, symptoms, DIRTY)[1]
+                returned = dirtied and with_unwritten_dirty(returned, dirtied)
         except Exception as error:
             # A device may report a kernel's fault only at the next thing that it is asked to do.
             if self.backend.is_fatal(error):
@@ -84,76 +92,59 @@ class Caller:
         return self._last_reply
 
     def place(self, packed: Packed) -> Placed:
-        """Put an input on the device: flat storage is moved, and the view is built there."""
-        name, shape, content, lod = packed.dtype, packed.shape, packed.content, packed.lod
-        backend = self.backend
-        if backend.view is None:
-            host = np.frombuffer(bytearray(content), NUMPY_DTYPES[name]).reshape(shape)
-            array = storage = backend.from_numpy(host, self.device)
-        else:
-            content, (strides, offset, _) = lay_out(packed)
-            host = np.frombuffer(bytearray(content), NUMPY_DTYPES[name])
-            storage = backend.from_numpy(host, self.device)
-            array = backend.view(storage, shape, strides, offset)
-        return Placed(backend.with_lod(array, lod) if lod else array, storage, content)
+        return place(self.backend, self.device, packed)
 
-    def _place_all(self, inputs: list[Packed]) -> list[Placed]:
-        content, views = lay_out_shared(inputs)
-        if not views:
-            return list(map(self.place, inputs))
-        backend = self.backend
-        assert backend.view
-        host = np.frombuffer(bytearray(content), NUMPY_DTYPES[inputs[min(views)].dtype])
-        storage = backend.from_numpy(host, self.device)
-        # Equal views are one object, as when a caller passes the same tensor twice.
-        places = {n: (inputs[n].shape, *geometry[:2]) for n, geometry in views.items()}
-        arrays = {place: backend.view(storage, *place) for place in places.values()}
-        return [
-            Placed(arrays[places[n]], storage, content) if n in places else self.place(packed)
-            for n, packed in enumerate(inputs)
-        ]
-
-    def _exclusion(self, kernel: str, inputs: PackedInputs, attrs: dict[str, Any]) -> str | None:
-        sent = flattened(inputs)
+    def _exclusion(self, kernel: str, call: Request | Call) -> str | None:
+        sent = flattened(call.inputs)
         for packed in sent:
             if not has_layout(self.backend, packed.layout):
                 return f"it has no {parts_of(packed.layout)[0]} layout"
-        if sent and (target := str(attrs.get("dtype"))) in DTYPES:
+        if sent and (target := str(call.attrs.get("dtype"))) in DTYPES:
             if reason := self.backend.unsupported(kernel, target):
                 return reason
             NUMPY_DTYPES[target]  # from now on, NumPy knows that name
+        if reason := self.convention(kernel).obstacle(call.inputs, call.outputs):
+            return reason
         if not self._may_exclude:
             return None
-        return self.backend.excludes(kernel, [packed.shape for packed in sent], attrs)
+        return self.backend.excludes(kernel, [packed.shape for packed in sent], call.attrs)
 
     def _call(
         self,
         kernel: str,
-        inputs: PackedInputs,
-        attrs: dict[str, Any],
-        output_sizes: Sequence[int],
+        call: Request | Call,
         symptoms: list[Symptom],
+        fills: Mapping[str, bytes] = UNWRITTEN,
     ) -> tuple[Any, "Returned | None"]:
         """The result as the library's arrays, and packed."""
-        backend = self.backend
-        sent = flattened(inputs)
-        placed = self._place_all(sent)
+        backend, convention = self.backend, self.convention(kernel)
+        read = {name: one for name, one in call.inputs.items() if name not in convention.in_place}
+        placed = place_all(backend, self.device, flattened(read))
+        if convention.in_place:
+            written = self._destinations({name: call.inputs[name] for name in convention.in_place})
+        else:
+            written = self._destinations(call.outputs if convention.out_args else {}, fills)
+        outputs = list(map(_arrays_of, written.values()))
         arrays = iter([one.array for one in placed])
-        arguments = [
-            list(islice(arrays, len(value))) if type(value) is list else value and next(arrays)
-            for value in inputs.values()
-        ]
-        if attrs:
-            attrs = {name: v[:] if isinstance(v, list) else v for name, v in attrs.items()}
-        function = backend.kernels[kernel]
-        forms = [_form_of(one.array) for one in placed]
-        backend.dirty_memory(output_sizes, self.device)
+        arguments = {
+            name: list(islice(arrays, len(value)))
+            if type(value) is list
+            else value and next(arrays)
+            for name, value in read.items()
+        } | dict(zip(convention.in_place, outputs, strict=False))
+        keywords = convention.passed(call.attrs) | convention.keywords(outputs)
+        forms = [form_of(one.array) for one in placed]
+        if not written:
+            backend.dirty_memory(list(map(size_of, flattened(call.outputs))), self.device)
         try:
-            result = function(*arguments, **attrs)
+            result = backend.kernels[kernel](*map(arguments.get, call.inputs), **keywords)
             backend.synchronize(self.device)
         except Exception as error:
             symptoms.append(self.symptom_of(error))
             return None, None
+        if written and call.outputs:
+            arrays_written = list(map(_arrays_of, written.values()))
+            result = arrays_written if len(written) > 1 else arrays_written[0]
         try:
             returned = self._fetch(result, symptoms)
         except Exception as error:
@@ -161,19 +152,33 @@ class Caller:
             kind = _unreadable_kind(result, error, placed, backend.is_eager)
             symptoms.append(self.symptom_of(error, kind, what))
             return None, None
-        for number, (packed, one, form) in enumerate(zip(sent, placed, forms, strict=True)):
-            if change := self._mutation(packed, one, form):
-                name = list(members(inputs))[number][0]
+        symptoms += overrun_symptoms(written)
+        for (name, packed), one, form in zip(members(read), placed, forms, strict=True):
+            if change := mutation(backend, self.device, packed, one, form):
                 symptoms.append(Symptom("mutated_input", change.replace("{}", name)))
                 break
         return result, returned
+
+    def _destinations(
+        self, tensors: PackedInputs, fills: Mapping[str, bytes] | None = None
+    ) -> Destinations:
+        def made(packed: Packed) -> Destination:
+            fill = fills[packed.dtype] if fills else b""
+            return Destination(self.backend, self.device, packed, fill)
+
+        return {
+            name: list(map(made, one)) if isinstance(one, list) else made(one)
+            for name, one in tensors.items()
+            if one is not None
+        }
 
     def symptom_of(self, error: Exception, kind: Kind = "raised", prefix: str = "") -> Symptom:
         if self.backend.is_fatal(error):
             self.is_spoilt, kind, prefix = True, "crash", "the device failed: "
         elif isinstance(error, MemoryError):
             kind, prefix = "memory", "ran out of memory: "
-        return Symptom(kind, prefix + describe_error(error))
+        lines = [prefix + describe_error(error), users_line(error) if kind == "raised" else ""]
+        return Symptom(kind, "\n".join(filter(None, lines)))
 
     def _fetch(self, result: Any, symptoms: list[Symptom]) -> Returned:
         if isinstance(result, list | tuple):
@@ -188,33 +193,19 @@ class Caller:
             return []
         return [Symptom("device", f"the result is on {where}, not on {self.device}")]
 
-    def _mutation(self, sent: Packed, placed: Placed, form: object) -> str | None:
-        """What became of an input, with {} for its name."""
-        array, storage, content = placed
-        stored = self.backend.to_numpy(storage)
-        is_kept = stored.tobytes() == content
-        # A view can be reshaped or transposed in place with no write to its storage.
-        if is_kept and array is not storage and _form_of(array) == form:
-            return None
-        now = pack_array(stored if array is storage else self.backend.to_numpy(array))
-        if now.shape != sent.shape:
-            shapes = f"from {list(sent.shape)} to {list(now.shape)}"
-            return f"the call changed its input {{}}: its shape went {shapes}"
-        if (now.dtype, now.content) != (sent.dtype, sent.content):
-            if array is storage and self._comes_back_as(sent) == now:
-                return None  # a conversion quieted a signalling NaN, which any may do
-            return "the call changed its input {}"
-        return None if is_kept else "the call wrote to the memory around {}"
 
-    def _comes_back_as(self, sent: Packed) -> Packed:
-        return pack_array(self.backend.to_numpy(self.place(sent).array))
+def size_of(packed: Packed) -> int:
+    """In bytes, whether it has content or not."""
+    return math.prod(packed.shape) * DTYPES[packed.dtype].size
 
 
-def _form_of(array: Array) -> object:
-    """How an array reads its storage, as far as its library tells without a transfer."""
-    steps = getattr(array, "strides", None) or getattr(array, "stride", None)
-    shape, dtype = tuple(getattr(array, "shape", ())), getattr(array, "dtype", None)
-    return shape, dtype, steps() if callable(steps) else steps
+def overrun_symptoms(written: Destinations) -> list[Symptom]:
+    places = [text for name, one in members(written) for text in one.overruns(name)]
+    return [Symptom("overrun", f"the call wrote {', and '.join(places[:3])}")] if places else []
+
+
+def _arrays_of(written: Destination | list[Destination]) -> Any:
+    return [one.array for one in written] if isinstance(written, list) else written.array
 
 
 def _unreadable_kind(result: Any, error: Exception, placed: list[Placed], is_eager: bool) -> Kind:

@@ -1,10 +1,12 @@
 """What the code under test is made of: the files and environment variables that it reads."""
 
 import hashlib
+import linecache
 import os
 import re
 import sys
 import sysconfig
+import traceback
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cache
@@ -72,6 +74,24 @@ def harness_folders() -> tuple[str, ...]:
 def is_users_file(path: str) -> bool:
     """Python, installed packages and the harness are each known by one digest of their own."""
     return not path.startswith(_other_folders()) and _INSTALLED.isdisjoint(path.split(os.sep))
+
+
+def users_line(error: BaseException) -> str:
+    """Where in the user's own files an error arose, if it passed through any."""
+    # A compiler or an interpreter wraps the error that arose in the kernel's body.
+    for one in filter(None, [error.__cause__, error]):
+        for frame, line in reversed(list(traceback.walk_tb(one.__traceback__))):
+            if path := _shown_path(file := frame.f_code.co_filename):
+                source = linecache.getline(file, line).strip()[:200]
+                return f"at {path}:{line} in {frame.f_code.co_name}: {source}".rstrip(": ")
+    return ""
+
+
+@cache
+def _shown_path(file: str) -> str:
+    path = os.path.realpath(file)
+    is_users = os.path.isfile(path) and is_users_file(path)
+    return path.removeprefix(os.path.realpath(".") + os.sep) if is_users else ""
 
 
 @cache

@@ -1,25 +1,15 @@
 """What a backend declares before a run, and whether its conversions can be trusted."""
 
-import inspect
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from opconform.backends.per_device import point_at
 from opconform.conformance.cases.packed import pack, pack_array
 from opconform.conformance.worker.call import Caller, has_layout
+from opconform.conformance.worker.convention import Signature, require_callable
 from opconform.spec.dtypes import DTYPES, DType
 from opconform.spec.errors import UsageError, describe_error
 from opconform.spec.tensor import CONTIGUOUS, LAYOUTS, Tensor
-
-
-class Signature(NamedTuple):
-    """How the spec calls a kernel."""
-
-    call: str
-    tensors: int
-    attributes: Sequence[str]
-    dtypes: Sequence[str]
 
 
 @dataclass
@@ -50,7 +40,13 @@ def declaration(caller: Caller, question: Question) -> Declaration:
     point_at(backend, question.device)
     offered = {name: found for name in backend.kernels if (found := signatures.get(name))}
     for name, signature in offered.items():
-        _require_binding(backend.kernels[name], signature)
+        convention = caller.convention(name)
+        if convention.gives_outputs and not backend.is_writable:
+            raise UsageError(
+                f"the arrays of {backend.library or backend.name} cannot be written to, so "
+                "--out-arg and --in-place do not apply: return the result"
+            )
+        require_callable(backend.kernels[name], signature, convention)
     return Declaration(
         backend.name,
         backend.library,
@@ -72,30 +68,6 @@ def declaration(caller: Caller, question: Question) -> Declaration:
         },
         {name: getattr(backend, name) for name in ("ranks", "dims", "attrs", "shapes")},
     )
-
-
-def _require_binding(function: object, signature: Signature) -> None:
-    """Checked first, because a TypeError from a wrong signature would pass for a rejection."""
-    if not callable(function):
-        raise UsageError(f"{function!r} is not a function. The expected call is {signature.call}")
-    try:
-        parameters = inspect.signature(function, follow_wrapped=_forwards_anything(function))
-    except (TypeError, ValueError):  # built-in functions may not tell
-        return
-    try:
-        parameters.bind(*[None] * signature.tensors, **dict.fromkeys(signature.attributes))
-    except TypeError as error:
-        name = getattr(function, "__name__", "the function")
-        raise UsageError(
-            f"{name}({', '.join(parameters.parameters)}) has the wrong signature: {error}. "
-            f"The expected call is {signature.call}"
-        ) from None
-
-
-def _forwards_anything(function: object) -> bool:
-    """A decorator that names its own parameters may differ from the function that it wraps."""
-    code = getattr(function, "__code__", None)
-    return code is None or not (code.co_argcount or code.co_kwonlyargcount)
 
 
 def absence(caller: Caller, device: str) -> str | None:

@@ -9,7 +9,8 @@ from msgspec.structs import replace
 from opconform.backends.host import NUMPY_DTYPES, HostArray
 from opconform.backends.protocol import Array
 from opconform.conformance.cases.packed import Packed, pack_array
-from opconform.conformance.worker.call import Caller, adapter_error
+from opconform.conformance.worker.call import Caller, Destinations, adapter_error, overrun_symptoms
+from opconform.conformance.worker.destinations import DIRTY, Destination
 from opconform.conformance.worker.messages import Reply
 from opconform.spec.indexing import Shape
 
@@ -25,7 +26,7 @@ class HugeRequest(NamedTuple):
     kernel: str
     inputs: list[Repeated]
     attrs: dict[str, Any]
-    out_shape: Shape
+    output: Packed  # without content
     positions: HostArray  # of the output elements to send back
 
 
@@ -34,25 +35,35 @@ def free_memory(caller: Caller, device: str) -> int:
 
 
 def call_huge(caller: Caller, request: HugeRequest) -> Reply:
-    backend = caller.backend
+    backend, convention = caller.backend, caller.convention(request.kernel)
     if reason := backend.excludes(request.kernel, [s for _, s in request.inputs], request.attrs):
         return Reply(None, excluded=reason)
+    if convention.in_place:
+        return Reply(None, excluded="a huge input is not put amid guards, as --in-place needs")
     try:
         arguments = [_built(caller, period, shape) for period, shape in request.inputs]
+        if any(one is None for one in arguments) or (convention.out_args and not backend.cycled):
+            return Reply(None, excluded="it cannot build a huge tensor on its device")
+        written: Destinations = {}
+        keywords = convention.passed(request.attrs)
+        for name in convention.out_args:
+            fill = DIRTY[request.output.dtype]
+            written[name] = one = Destination(backend, caller.device, request.output, fill)
+            keywords[name] = one.array
     except Exception as error:
         raise adapter_error(error) from error
-    if any(argument is None for argument in arguments):
-        return Reply(None, excluded="it cannot build a huge input on its device")
     try:
-        result = backend.kernels[request.kernel](*arguments, **request.attrs)
+        result = backend.kernels[request.kernel](*arguments, **keywords)
         backend.synchronize(caller.device)
+        result = keywords[convention.out_args[0]] if written else result
         shape = tuple(result.shape)
-        if shape != request.out_shape:
+        if shape != request.output.shape:
             return Reply(Packed("", shape, b""))
         picked = backend.pick(result, np.unravel_index(request.positions, shape))
     except Exception as error:
         return Reply(None, [caller.symptom_of(error)])
-    return Reply(replace(pack_array(picked), shape=shape), caller.device_symptoms(result))
+    symptoms = [*caller.device_symptoms(result), *overrun_symptoms(written)]
+    return Reply(replace(pack_array(picked), shape=shape), symptoms)
 
 
 def _built(caller: Caller, period: Packed, shape: Shape) -> Array | None:

@@ -27,6 +27,7 @@ class Call(NamedTuple):
 
     inputs: PackedInputs
     attrs: dict[str, Any]
+    outputs: PackedInputs
     dtype: str | None
     is_checked: bool  # whether its symptoms count. Those of other calls have cells of their own.
 
@@ -35,7 +36,7 @@ class Request(Struct, frozen=True):
     kernel: str
     inputs: PackedInputs
     attrs: dict[str, Any]
-    output_bytes: Sequence[int]  # of each expected output, so that blocks of its size are dirtied
+    outputs: PackedInputs  # those expected, without content. Invalid input has none.
     before: Sequence[Call] = ()
 
 

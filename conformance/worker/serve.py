@@ -80,7 +80,7 @@ def _serve(connection: Connection, progress: memoryview) -> None:
         # Taken before activation, whose settings are for this device alone.
         libraries = [name for name in _WORTH_PRELOADING if name in sys.modules]
         preload = Preload(sys.path[:], dict(os.environ), libraries)
-        caller = activated(backend, device)
+        caller = activated(backend, device, target.calling)
     except UsageError as error:
         connection.send(error)
         return

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 import psutil
 
-from opconform.backends.loading import Target, load
+from opconform.backends.loading import Calling, Target, load
 from opconform.backends.per_device import point_at
 from opconform.backends.protocol import Backend
 from opconform.conformance.worker.call import Caller
@@ -75,14 +75,16 @@ class Loaded(NamedTuple):
     code_files: Digests
 
 
-def activated(backend: Backend, device: str) -> Caller:
+def activated(backend: Backend, device: str, calling: Calling) -> Caller:
+    if calling.backward and (backend.out_arg or backend.in_place):
+        raise UsageError("--backward needs a returned result, unlike --out-arg and --in-place")
     if device != NO_DEVICE:
         point_at(backend, device)
         try:
             backend.activate(device)
         except Exception as error:
             raise UsageError(f"cannot use {device}: {describe_error(error)}") from None
-    return Caller(backend, device)
+    return Caller(backend, device, calling.fixed_attrs)
 
 
 def exit_status(request: SystemExit) -> int:
@@ -124,7 +126,7 @@ class Worker:
                 if self._watch:
                     self._watch.add_packages_of(backend)
                     self._note_loading(self._watch.news())
-                self._caller = activated(backend, device)
+                self._caller = activated(backend, device, self.target.calling)
             if os.getcwd() == home:
                 os.chdir(self._folder)
             with watching(), warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):

@@ -10,7 +10,7 @@ from host_device import HostDevice
 
 from opconform.backends.loading import Target, load
 from opconform.conformance.cases.layouts import parts_of
-from opconform.conformance.cases.packed import pack_inputs
+from opconform.conformance.cases.packed import Packed, pack_inputs
 from opconform.conformance.cases.scenario import Recipe, Trial
 from opconform.conformance.cases.stream import CaseStream
 from opconform.conformance.cases.suite import scenarios_of
@@ -117,7 +117,9 @@ def reading(trial, number, function, /, *tensors, **attrs):
 def symptoms_of(caller, trial):
     case, expected = trial.case, trial.expected
     inputs = pack_inputs(case.kernel.inputs, case.inputs)
-    reply = caller.call(Request(case.kernel.name, inputs, case.attrs, [8]))
+    reply = caller.call(
+        Request(case.kernel.name, inputs, case.attrs, {"out": Packed("int64", (), b"")})
+    )
     misuses, device().misuses = device().misuses, []
     symptoms = [*reply.symptoms, *(Symptom("crash", misuse) for misuse in misuses)]
     if isinstance(expected, Rule):
