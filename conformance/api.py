@@ -1,9 +1,9 @@
 """Checking a function from Python."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import closing
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,10 @@ from hypothesis import strategies
 from opconform.backends.loading import Calling, Target
 from opconform.conformance.cases.choices import Drawn
 from opconform.conformance.cases.drawing import DECISIONS
+from opconform.conformance.cases.preconditions import OPTIONS
 from opconform.conformance.cases.scenario import Trial
+from opconform.conformance.cases.stated import preconditions_from
+from opconform.conformance.cases.stream import can_be_met
 from opconform.conformance.failures.record import Found, failure_record
 from opconform.conformance.judge.checker import Checker
 from opconform.conformance.judge.judge import Judge
@@ -23,7 +26,7 @@ from opconform.conformance.run.options import Options
 from opconform.conformance.run.outcome import dtype_advice, has_failed, problem_of
 from opconform.conformance.run.plan import plan
 from opconform.conformance.run.run import run
-from opconform.conformance.run.selection import selected_recipes
+from opconform.conformance.run.selection import require_some_met, selected_recipes
 from opconform.conformance.run.session import Session
 from opconform.conformance.run.settings import called_as, split_commas
 from opconform.conformance.run.user_ops import try_user_ops
@@ -35,7 +38,7 @@ from opconform.reports.text import counted
 from opconform.spec.case import Case, expectation_of
 from opconform.spec.errors import UsageError
 from opconform.spec.kernel import Kernel
-from opconform.spec.registry import kernel_named
+from opconform.spec.registry import kernel_named, under_its_name
 
 Names = str | Iterable[str]
 DTypes = object  # one or several, as names or as a library's own dtype objects
@@ -95,6 +98,11 @@ def check(
     scenarios: Names = (),
     array: str = "numpy",
     devices: Names = (),
+    layouts: Names = (),
+    ranks: int | Iterable[int] = (),
+    dims: Mapping[str, int | str | Iterable[int]] | None = None,
+    attrs: Mapping[str, Any] | None = None,
+    shapes: Iterable[Mapping[str, int]] = (),
     invalid: bool = False,
     seed: int = 0,
     budget: float | None = None,
@@ -120,6 +128,11 @@ def check(
         dtypes=dtypes,
         scenarios=scenarios,
         devices=devices,
+        layouts=layouts,
+        ranks=ranks,
+        dims=dims,
+        attrs=attrs,
+        shapes=shapes,
         known=known,
         invalid=invalid,
         seed=seed,
@@ -134,8 +147,8 @@ def check(
         backward=backward,
         exitfirst=exitfirst,
     )
-    try_user_ops(options)
-    with closing(Executor(options)) as executor:
+    with under_its_name(options.defined), closing(Executor(options)) as executor:
+        try_user_ops(options)
         planned = plan(options, executor)
         results = Results(planned.header)
         for record in run(planned, executor):
@@ -154,12 +167,13 @@ def function_options(
     name = kernel_name(kernel)
     if not callable(function):
         raise UsageError(f"{function!r} is not a function")
-    return options_for(Target(array, name, function), {"invalid": False, "kernels": name} | more)
+    return options_for(Target(array, name, function), {"invalid": False, "kernels": kernel} | more)
 
 
 def options_for(target: Target, keywords: dict[str, Any]) -> Options:
-    own = {key: value for key, value in keywords.items() if key not in Calling._fields}
-    return Options(called_as(keywords, [target]), **named_options(own))
+    own = named_options({key: one for key, one in keywords.items() if key not in Calling._fields})
+    calling = {key: one for key, one in keywords.items() if key in Calling._fields}
+    return Options(called_as(calling | {"attrs": own["preconditions"].attrs}, [target]), **own)
 
 
 def kernel_name(kernel: str | Kernel) -> str:
@@ -169,9 +183,13 @@ def kernel_name(kernel: str | Kernel) -> str:
 
 
 def named_options(given: dict[str, Any]) -> dict[str, Any]:
-    """The same, with a tuple of strings wherever several names may be given."""
+    """The same as Options takes them, with a tuple of strings wherever several may be given."""
+    stated = preconditions_from(given)
+    given = {key: one for key, one in given.items() if key not in OPTIONS}
+    if isinstance(kernel := given.get("kernels"), Kernel):
+        given |= {"kernels": kernel.name, "defined": kernel}
     named = {key: split_commas(_names(given[key])) for key in _SEVERAL if key in given}
-    return given | named | {"known": _names(given.get("known"))}
+    return given | named | {"known": _names(given.get("known")), "preconditions": stated}
 
 
 def _names(names: object) -> tuple[str, ...]:
@@ -185,6 +203,8 @@ def _names(names: object) -> tuple[str, ...]:
 class DrawnCase(Case):
     """A case that can check a function."""
 
+    fixed_attrs: Mapping[str, Any] = field(default_factory=dict)
+
     def check(
         self,
         function: Callable[..., Any],
@@ -195,10 +215,13 @@ class DrawnCase(Case):
     ) -> None:
         """Call the function in this process, and raise an AssertionError if it is wrong."""
         __tracebackhide__ = True
-        options = function_options(self.kernel, function, array, in_process=True)
+        options = function_options(
+            self.kernel, function, array, in_process=True, attrs=self.fixed_attrs
+        )
         (target,) = options.targets
         session = Session(options)
-        declared = session.declaration(target, device)
+        with under_its_name(self.kernel):
+            declared = session.declaration(target, device)
         held_to = precision_named(precision or declared.precision)
         judge = Judge(declared.flushes_subnormals, held_to).detailed()
         trial = Trial(self, expectation_of(self))
@@ -211,13 +234,26 @@ class DrawnCase(Case):
 
 
 def cases(
-    kernel: str | Kernel, *, dtypes: DTypes = (), scenarios: Names = (), invalid: bool = False
+    kernel: str | Kernel,
+    *,
+    dtypes: DTypes = (),
+    scenarios: Names = (),
+    invalid: bool = False,
+    layouts: Names = (),
+    ranks: int | Iterable[int] = (),
+    dims: Mapping[str, int | str | Iterable[int]] | None = None,
+    attrs: Mapping[str, Any] | None = None,
 ) -> strategies.SearchStrategy[DrawnCase]:
     """A Hypothesis strategy for a kernel's cases, from all its scenarios but the large ones."""
-    chosen = named_options({"dtypes": dtypes, "scenarios": scenarios})
-    options = Options(kernels=(kernel_name(kernel),), invalid=invalid, **chosen)
-    try_user_ops(options)
-    recipes = selected_recipes(options)
+    kernel_name(kernel)
+    chosen = {"kernels": kernel, "dtypes": dtypes, "scenarios": scenarios, "invalid": invalid}
+    stated = {"layouts": layouts, "ranks": ranks, "dims": dims, "attrs": attrs}
+    options = Options(**named_options(chosen | stated))
+    with under_its_name(options.defined):
+        try_user_ops(options)
+        require_some_met(recipes := selected_recipes(options))
+    if options.preconditions.steers and not (recipes := list(filter(can_be_met, recipes))):
+        raise UsageError("no case of those scenarios meets the preconditions")
     recipes = [recipe for recipe in recipes if recipe.scenario.order != "huge"]
     recipes = [
         recipe for recipe in recipes if recipe.scenario.order not in ("sized", "covering")
@@ -231,6 +267,7 @@ def cases(
         trial = decisions.choice(recipes).trial(Drawn(decisions), 0)
         if trial is None:
             hypothesis.reject()
-        return DrawnCase(*(getattr(trial.case, field.name) for field in fields(Case)))
+        own = {one.name: getattr(trial.case, one.name) for one in fields(Case)}
+        return DrawnCase(**own, fixed_attrs=options.preconditions.attrs)
 
     return drawn()

@@ -22,6 +22,7 @@ from opconform.reports.records import CellId
 from opconform.reports.terminal import describe_failure
 from opconform.spec.errors import UsageError, unknown
 from opconform.spec.kernel import Kernel
+from opconform.spec.registry import under_its_name
 
 FIXTURE = "opconform_cell"
 _USUAL_EXAMPLES = 100  # Hypothesis's default, under which each scenario keeps its own count
@@ -51,7 +52,8 @@ class PytestCell:
             earlier.close()
         self._config.stash[_IN_USE] = self._session
 
-        cell = run_cell(self._session, self._subject, self.id, self._seconds)
+        with under_its_name(self._session.options.defined):
+            cell = run_cell(self._session, self._subject, self.id, self._seconds)
         if cell.verdict == "fail":
             described = [describe_failure(cell.id, f) for f in cell.failures if not f.known]
             pytest.fail("\n\n".join(described), pytrace=False)
@@ -83,7 +85,7 @@ def marked_options(
     if "array" in more:
         raise UsageError("`array` goes with a function, not with a backend")
     if kernel is not None:
-        more["kernels"] = kernel.name if isinstance(kernel, Kernel) else kernel
+        more["kernels"] = kernel
     return options_for(Target(backend), more)
 
 
@@ -99,10 +101,11 @@ def _following_hypothesis(options: Options, config: pytest.Config) -> Options:
 def parametrize(metafunc: pytest.Metafunc, get_options: Callable[[], Options]) -> None:
     try:
         options = _following_hypothesis(get_options(), metafunc.config)
-        try_user_ops(options)
         executor = Executor(options)
         metafunc.config.add_cleanup(executor.close)
-        cells = plan(options, executor).cells
+        with under_its_name(options.defined):
+            try_user_ops(options)
+            cells = plan(options, executor).cells
         executor.close()
         if FIXTURE not in metafunc.fixturenames:
             raise UsageError(f"the test must take `{FIXTURE}`, and call its check()")

@@ -74,6 +74,7 @@ class Column:
     code: str = ""  # a digest of the Python source that loading it read, wherever that lay
     settings: dict[str, str] = field(default_factory=dict)  # the library's, that bear on results
     value_sets: int = 1  # above 1, cases that differ from the first only in values were run too
+    preconditions: Json = field(default_factory=dict)  # the options', over the backend's own
 
 
 @dataclass

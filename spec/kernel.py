@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 from typing import Annotated, Any, Literal, TypeAlias, get_args, get_origin, get_type_hints
 
 from opconform.spec.dtypes import DType
@@ -94,17 +95,39 @@ class Kernel:
             parameters += ["*", *self.attributes]
         return f"{self.name}({', '.join(parameters)}) -> {', '.join(self.outputs)}"
 
+    @cached_property
+    def plain_axes(self) -> dict[str, list[str]]:
+        """The axes of each input in the plain form, where "..." is one of rows.
+
+        An input whose axes have no names is a matrix, if it stands alone or a family says how.
+        """
+        roles = {name: one.role for name, one in self.inputs.items()}
+        named = {axis for role in roles.values() for axis in role.names}
+        rows = "leading" if "rows" in named else "rows"
+        matrices = [["m", "k"], ["k", "n"]] if self.family == "contract" else []
+        is_alone = [one.is_list for one in self.inputs.values()] == [False]
+        axes: dict[str, list[str]] = {}
+        for name, role in roles.items():
+            if role.names or not role.has_leading:
+                axes[name] = [rows] * role.has_leading + role.names
+            elif role.axes is not None:
+                axes[name] = [rows] if _names_follow_leading(roles) else [rows, "cols"]
+            elif matrices:
+                axes[name] = matrices.pop(0)
+            elif not axes and (self.has_family or is_alone):
+                axes[name] = [rows, "cols"]
+            elif self.has_family and self.family != "index":
+                axes[name] = next(iter(axes.values()))
+        return axes
+
+    @property
+    def axis_names(self) -> list[str]:
+        names = (axis for axes in self.plain_axes.values() for axis in axes)
+        return [name for name in dict.fromkeys(names) if not name.isdecimal()]
+
     @property
     def plain_form(self) -> str:
-        """The named axes of each input of a kernel with a family, where "..." is one of rows."""
-        unnamed = [["m", "k"], ["k", "n"]] if self.family == "contract" else []
-        shapes = []
-        for name, (role, _, _) in self.inputs.items() if self.has_family else ():
-            axes = ["rows"] * role.has_leading + role.names
-            if not role.names:
-                axes = unnamed.pop(0) if unnamed else ["rows", "cols"]
-            shapes.append(f"{name}[{', '.join(axes)}]")
-        return ", ".join(shapes)
+        return ", ".join(f"{name}[{', '.join(axes)}]" for name, axes in self.plain_axes.items())
 
     def takes_list(self, name: str) -> bool:
         return self.inputs[name].is_list
@@ -215,3 +238,7 @@ class Kernel:
                     ) from None
                 raise
         return resolved
+
+
+def _names_follow_leading(roles: Mapping[str, Role]) -> bool:
+    return any(role.has_leading and role.names for role in roles.values())

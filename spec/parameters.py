@@ -5,7 +5,8 @@
         tokens: Annotated[Tensor, Indices("... length", below="words")],
     ) -> Formula:
 
-Axes with one name have one length, and "..." stands for any number of leading axes.
+Axes with one name have one length, and "..." stands for any number of leading axes. A number
+is a fixed length, and "" is a tensor of rank 0.
 """
 
 import math
@@ -55,7 +56,7 @@ class Role:
     axes: str | None = None
 
     def __post_init__(self) -> None:
-        if not all(name.isidentifier() for name in self.names):
+        if not all(name.isidentifier() or name.isdecimal() for name in self.names):
             raise UsageError(f'{self.axes!r} is not a list of axes such as "... rows cols"')
 
     @property
@@ -64,7 +65,7 @@ class Role:
 
     @property
     def names(self) -> list[str]:
-        """Of the axes after the leading ones."""
+        """Of the axes after the leading ones. That of a fixed length is the number."""
         return (self.axes or "").split()[self.has_leading :]
 
 
@@ -96,7 +97,7 @@ class Indices(Role):
     _: KW_ONLY
     below: str
     negative: bool = False  # whether they may also count from the end. If not, that is unspecified.
-    unless: str | None = None  # an attribute whose value they may have too
+    unless: str | int | None = None  # a value that they may have too, or the attribute that is one
 
 
 @dataclass(frozen=True)
@@ -127,7 +128,7 @@ def input_from(annotation: Any) -> Input:
 
 def shapes_rule(roles: Mapping[str, Role]) -> Rule | None:
     """Inputs that share a named axis must agree. Any other shape is only unspecified."""
-    names = [name for role in roles.values() for name in role.names]
+    names = [name for role in roles.values() for name in role.names if not name.isdecimal()]
     said = [
         f"{name} has the shape [{', '.join(role.axes.split())}]"
         for name, role in roles.items()
@@ -154,6 +155,7 @@ def named_lengths(shapes: Sequence[tuple[Role, Shape]], rule: Rule | None) -> di
         if role.has_leading:
             leading.add(shape[:split])
         for name, length in zip(role.names, shape[split:], strict=True):
+            require(not name.isdecimal() or length == int(name), may_broadcast=True)
             low, high = sorted([lengths.setdefault(name, length), length])
             require(low == high, may_broadcast=low > 0 and high % low == 0)
     require(len(leading) <= 1)
@@ -179,8 +181,8 @@ def require_values(
         if tensor.dtype not in (INT32, INT64):
             raise Unspecified(f"{name} is neither int32 nor int64")
         length = lengths[role.below]
-        spared = attrs[role.unless] if role.unless else None
-        used = set(tensor.data) - {spared} if role.unless else tensor.extremes()
+        spared = attrs[role.unless] if isinstance(role.unless, str) else role.unless
+        used = tensor.extremes() if spared is None else set(tensor.data) - {spared}
         INDEX_RANGE.require(all(-length <= index < length for index in used))
         if not role.negative and min(used, default=0) < 0:
             raise Unspecified(f"{name} counts from the end, which only some libraries allow")

@@ -3,7 +3,8 @@
 import importlib
 import pkgutil
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 from typing import Any, get_args
 
@@ -69,6 +70,20 @@ def kernel_named(name: str) -> Kernel:
     return found
 
 
+@contextmanager
+def under_its_name(one: Kernel | None) -> Iterator[None]:
+    """For a while, a kernel has its name back from any other that has taken it since."""
+    if one is None or (taker := _users.get(one.name)) is one or (is_shipped(one) and not taker):
+        yield
+        return
+    _users[one.name] = one
+    try:
+        yield
+    finally:
+        del _users[one.name]
+        _users.update({one.name: taker} if taker else {})
+
+
 def shipped(*names: str) -> list[Kernel]:
     """The project's own kernels, even where a user's have taken their names."""
     _import_shipped()
@@ -77,7 +92,7 @@ def shipped(*names: str) -> list[Kernel]:
 
 def replaced_names() -> set[str]:
     _import_shipped()
-    return _users.keys() & _shipped.keys()
+    return {name for name in _users.keys() & _shipped.keys() if not is_shipped(_users[name])}
 
 
 def unknown_kernel(name: str) -> UsageError:

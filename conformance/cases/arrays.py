@@ -39,8 +39,7 @@ class ArrayData(Sequence[Scalar]):
 
     @classmethod
     def dealt(cls, deal: Deal, dtype: DType, size: int) -> "ArrayData":
-        codes = np.frombuffer(codes_from(deal.seed, size), np.uint8)
-        return cls(array_of(deal.pool, dtype).take(codes), deal)
+        return cls(picked_by(codes_from(deal.seed, size), deal.pool, dtype), deal)
 
     @classmethod
     def tiled(cls, tile: Tensor, shape: Shape) -> "ArrayData":
@@ -89,6 +88,11 @@ def array_of(data: Sequence[Scalar], dtype: DType) -> HostArray:
     if dtype.kind == "float" and math.isnan(sum(data)):
         return narrowed(data, HELD_IN[dtype])
     return np.array(data, HELD_IN[dtype])
+
+
+def picked_by(codes: bytes, pool: Sequence[Scalar], dtype: DType) -> HostArray:
+    """By indexing, since `take` would first copy the codes to eight times their size."""
+    return array_of(pool, dtype)[np.frombuffer(codes, np.uint8)]
 
 
 def values_of(tensor: Tensor) -> HostArray:

@@ -31,7 +31,7 @@ def other_size(twin: Twin) -> Case | None:
     length = shape[axis]
     lengths = [length + 1, 2 * length + 1, max(length - 1, 1), max(length // 2, 1)]
     options = [*(with_entry(shape, axis % len(shape), n) for n in lengths), shape[::-1]]
-    return _reshaped(twin, [option for option in options if option != shape])
+    return _reshaped(twin, [option for option in options if option != shape], _shapes)
 
 
 def other_rank(twin: Twin) -> Case | None:
@@ -40,7 +40,7 @@ def other_rank(twin: Twin) -> Case | None:
     merged = (*shape[:-2], math.prod(shape[-2:]))
     options = [(1, *shape), (*shape, 1), merged, shape[1:], shape[:-1], (2, *shape), (*shape, 2)]
     ranks = set(range(1, HIGHEST_RANK + 1)) - {len(shape)}
-    return _reshaped(twin, [option for option in options if len(option) in ranks])
+    return _reshaped(twin, [option for option in options if len(option) in ranks], _ranks)
 
 
 def other_layout(twin: Twin) -> Case | None:
@@ -48,7 +48,9 @@ def other_layout(twin: Twin) -> Case | None:
     outline, count = Outline.of(twin.steps), len(twin.scenario.layouts)
     others = [layout for layout in range(count) if layout != outline.layout]
     layout = twin.make.choice(others if outline.layout == 0 else [0, 0, twin.make.choice(others)])
-    return _outlined(twin, outline._replace(layout=layout))
+    other = _outlined(twin, outline._replace(layout=layout))
+    is_same = other and twin.make.preconditions.layouts and _layouts(other) == _layouts(twin.case)
+    return None if is_same else other
 
 
 def in_dtype(dtype: DType, twin: Twin) -> Case | None:
@@ -87,8 +89,24 @@ def _shapes(case: Case) -> list[Shape]:
     return [tensor.shape for tensor in flattened(case.inputs)]
 
 
-def _reshaped(twin: Twin, shapes: Sequence[Shape]) -> Case | None:
-    return _outlined(twin, Outline.of(twin.steps)._replace(shape=twin.make.choice(shapes)))
+def _layouts(case: Case) -> list[str]:
+    return [tensor.layout for tensor in flattened(case.inputs)]
+
+
+def _ranks(case: Case) -> list[int]:
+    return list(map(len, _shapes(case)))
+
+
+def _reshaped(twin: Twin, shapes: Sequence[Shape], what: Callable[[Case], object]) -> Case | None:
+    """Preconditions may steer two shapes to one. Then the next is tried, until `what` differs."""
+    first, outline = twin.make.integer(0, len(shapes) - 1), Outline.of(twin.steps)
+    others = (
+        _outlined(twin, outline._replace(shape=one)) for one in (*shapes[first:], *shapes[:first])
+    )
+    given = twin.make.preconditions
+    if not (given.ranks or given.dims):
+        return next(others)
+    return next((other for other in others if other and what(other) != what(twin.case)), None)
 
 
 def _outlined(twin: Twin, outline: Outline) -> Case | None:

@@ -176,12 +176,15 @@ def _member(numbered: tuple[int, Any]) -> Tensor:
 def _attrs(kernel: Kernel, value: Any) -> dict[str, Any]:
     require_keys(value, kernel.attributes)
     attrs = {}
-    for name, annotation in kernel.attributes.items():
+    for name in kernel.attributes:
         with at(name):
-            attrs[name] = _ATTRIBUTE_READERS.get(annotation, lambda plain: plain)(value[name])
-            if name == "dtype":
-                attrs[name] = dtype_named(_text(attrs[name])).name
+            attrs[name] = attribute_from_json(kernel, name, value[name])
     return attrs
+
+
+def attribute_from_json(kernel: Kernel, name: str, value: Any) -> Any:
+    read = _ATTRIBUTE_READERS.get(kernel.attributes[name], lambda plain: plain)(value)
+    return dtype_named(_text(read)).name if name == "dtype" else read
 
 
 def _number(value: Any) -> Scalar:

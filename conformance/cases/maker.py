@@ -1,20 +1,23 @@
 """The small interface that scenarios are written against."""
 
 import math
+import zlib
 from bisect import bisect_right
 from cmath import isfinite
 from collections.abc import Collection, Sequence
-from operator import itemgetter
+from dataclasses import replace
+from operator import itemgetter, truediv
 from statistics import median
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from opconform.conformance.cases.arrays import ArrayData, Deal, array_of, rounded_to
+from opconform.conformance.cases.arrays import ArrayData, Deal, picked_by, rounded_to, values_of
 from opconform.conformance.cases.choices import LARGE, Choices, SeededCodes
 from opconform.conformance.cases.layouts import VARIANTS, variant_of
 from opconform.conformance.cases.limits import require_room
 from opconform.conformance.cases.overlaps import broadcast, shared, windows
+from opconform.conformance.cases.preconditions import Preconditions
 from opconform.conformance.cases.values import ValueFamily, at_any_size, pool, telling
 from opconform.reports.stored import POOL_SIZE
 from opconform.spec.case import Case
@@ -50,6 +53,16 @@ class Theme(NamedTuple):
     variant: int
 
 
+class _Drawn(NamedTuple):
+    """How `tensor` made one, and a checksum of the values that it gave it."""
+
+    tensor: Tensor
+    checksum: int
+    factors: int
+    terms: int
+    layout: tuple[str, int]
+
+
 class Maker:
     """Makes the decisions for one case. Put the simplest option first: shrinking moves toward it.
 
@@ -57,12 +70,19 @@ class Maker:
     """
 
     def __init__(
-        self, kernel: Kernel, scenario: "Scenario", dtype: DType, choices: Choices, seed: int
+        self,
+        kernel: Kernel,
+        scenario: "Scenario",
+        dtype: DType,
+        choices: Choices,
+        seed: int,
+        preconditions: Preconditions,
     ) -> None:
+        self.preconditions = preconditions
         self.kernel = kernel
         self.dtype = dtype
         self.integer = choices.integer
-        self._scenario = scenario
+        self.scenario = scenario
         self._choices = choices
         self._seed = seed
         self.theme: Theme | None = None
@@ -70,6 +90,13 @@ class Maker:
         self._held = 0  # tensors
         self._shared: list[Scalar] = []  # the storage of those that have that layout
         self._last_shape: Shape | None = None
+        self._drawn: list[_Drawn] = []  # kept only where lengths are constrained
+        self._has_layouts = bool(scenario.layouts) or not preconditions.allows_layout(CONTIGUOUS)
+
+    def varied(self, values: ValueFamily, preconditions: Preconditions) -> "Maker":
+        """One that goes on with the same decisions."""
+        scenario = replace(self.scenario, values=values)
+        return Maker(self.kernel, scenario, self.dtype, self._choices, self._seed, preconditions)
 
     def boolean(self) -> bool:
         return bool(self.integer(0, 1))
@@ -90,7 +117,7 @@ class Maker:
         self, ranks: tuple[int, int] = (0, 3), lengths: tuple[int, int] = (1, 4), most: int = 64
     ) -> Shape:
         """A shape with its rank and lengths within limits, and at `most` so many elements."""
-        if self._scenario.layouts == ("shared",):  # only then can one tensor be passed twice
+        if self.scenario.layouts == ("shared",):  # only then can one tensor be passed twice
             last, self._last_shape = self._last_shape, self._new_shape(ranks, lengths, most)
             fits = last and ranks[0] <= len(last) <= ranks[1] and math.prod(last) <= most
             if last and fits and lengths[0] <= min(last) <= max(last) <= lengths[1]:
@@ -100,7 +127,7 @@ class Maker:
 
     def _new_shape(self, ranks: tuple[int, int], lengths: tuple[int, int], most: int) -> Shape:
         integer, (shortest, longest) = self.integer, lengths
-        if self._scenario.is_medium:
+        if self.scenario.is_medium:
             return self._medium_shape(integer(*ranks), most * _MEDIUM_FACTOR)
         shape = []
         for _ in range(integer(*ranks)):
@@ -126,7 +153,7 @@ class Maker:
         self, count: int, factors: int = 1, terms: int = 1, family: ValueFamily | None = None
     ) -> list[Scalar]:
         """Values that suit sums of up to `terms` products of up to `factors` values each."""
-        if family is None and self._scenario.distinct:
+        if family is None and self.scenario.distinct:
             start, self._counted = self._counted + 1, self._counted + count
             return [self.dtype.cast(number) for number in range(start, start + count)]
         values = self._pool(family, factors, terms)
@@ -135,19 +162,40 @@ class Maker:
 
     def tensor(self, shape: Shape, factors: int = 1, terms: int = 1) -> Tensor:
         """A tensor of the scenario's values. See `values` for the other arguments."""
-        size = math.prod(shape)
-        if size <= (LARGE if self.theme else _MOST_LISTED):
-            data: Sequence[Scalar] = self.values(size, factors, terms)
-        elif self._scenario.order == "huge":
+        if (size := math.prod(shape)) > _MOST_LISTED and self.scenario.order == "huge":
             return Tensor(self.dtype, shape, Cyclic(self.values(_PERIOD, factors, terms), size))
+        made = self._filled(shape, factors, terms)
+        if self._has_layouts:
+            made = self._laid_out(made, *(layout := self._next_layout()))
         else:
-            require_room("a tensor", shape, self.dtype)
-            data = self._many_values(size, factors, terms)
-        made = Tensor(self.dtype, shape, data)
-        if not self._scenario.layouts:
-            return made
-        name, variant = self._next_layout()
-        made.layout = variant_of(name, variant, len(shape))
+            layout = CONTIGUOUS, 0
+        if self.preconditions.dims:
+            self._drawn.append(_Drawn(made, _checksum(made), factors, terms, layout))
+        return made
+
+    def redrawn(self, tensor: Tensor, shape: Shape) -> Tensor | None:
+        """One of another shape. None unless `tensor` made the first, and it has those values."""
+        for made, checksum, factors, terms, layout in self._drawn:
+            if made is tensor and checksum == _checksum(tensor):
+                growth = math.ceil(max(map(truediv, shape, [n or 1 for n in tensor.shape]))) or 1
+                factors, terms = factors * growth if factors > 2 else factors, terms * growth
+                return self._laid_out(self._filled(shape, factors, terms), *layout)
+        return None
+
+    def in_allowed_layout(self, tensor: Tensor) -> Tensor:
+        if self.preconditions.allows_layout(tensor.layout):
+            return tensor
+        layout = variant_of(self.choice(self._layouts_instead()), 0, tensor.rank)
+        return Tensor(tensor.dtype, tensor.shape, tensor.data, layout, tensor.lod)
+
+    def _filled(self, shape: Shape, factors: int, terms: int) -> Tensor:
+        if (size := math.prod(shape)) <= (LARGE if self.theme else _MOST_LISTED):
+            return Tensor(self.dtype, shape, self.values(size, factors, terms))
+        require_room("a tensor", shape, self.dtype)
+        return Tensor(self.dtype, shape, self._many_values(size, factors, terms))
+
+    def _laid_out(self, made: Tensor, name: str, variant: int) -> Tensor:
+        made.layout = variant_of(name, variant, made.rank)
         if name == "shared":
             start = self.choice([0, 0, 1, self.integer(0, max(len(self._shared) - 1, 0))])
             is_transposed = bool(self._shared) and self.integer(0, 2) == 2
@@ -193,18 +241,18 @@ class Maker:
     def holding(self, shape: Shape, data: Sequence[Scalar], dtype: DType | None = None) -> Tensor:
         """A tensor of given values, in one of the scenario's layouts."""
         layout = CONTIGUOUS
-        if self._scenario.layouts:
+        if self._has_layouts:
             name, variant = self._next_layout()
             layout = layout if name == "shared" else variant_of(name, variant, len(shape))
         return Tensor(dtype or self.dtype, shape, data, layout)
 
     def case(self, *tensors: Tensor | list[Tensor] | None, **attrs: Any) -> Case:
         """The case of calling the kernel so."""
-        return Case(self.kernel, self.kernel.named(tensors), attrs, self._scenario.accumulate)
+        return Case(self.kernel, self.kernel.named(tensors), attrs, self.scenario.accumulate)
 
     def _many_values(self, count: int, factors: int, terms: int) -> ArrayData:
         dtype = self.dtype
-        if self._scenario.distinct:
+        if self.scenario.distinct:
             start, self._counted = self._counted + 1, self._counted + count
             return ArrayData(rounded_to(dtype, np.arange(start, start + count)))
         return self._dealt(self._pool(None, factors, terms), dtype, count)
@@ -212,13 +260,13 @@ class Maker:
     def _dealt(self, values: Sequence[Scalar], dtype: DType, count: int) -> ArrayData:
         codes = self._choices.value_codes(count)
         deal = Deal(values, codes.seed) if isinstance(codes, SeededCodes) else None
-        return ArrayData(array_of(values, dtype).take(np.frombuffer(codes, np.uint8)), deal)
+        return ArrayData(picked_by(codes, values, dtype), deal)
 
     def _pool(self, family: ValueFamily | None, factors: int, terms: int) -> list[Scalar]:
-        chosen, dtype = family or self._scenario.values, self.dtype
+        chosen, dtype = family or self.scenario.values, self.dtype
         if self.theme and not family:
             return at_any_size(chosen, self.theme.rare, dtype, factors, terms, self._seed)
-        if self._scenario.is_medium:
+        if self.scenario.is_medium:
             chosen = telling(chosen, dtype, factors, terms)
         return pool(chosen, dtype, factors, terms, self._seed)
 
@@ -227,6 +275,20 @@ class Maker:
         number, self._held = self._held, self._held + 1
         if theme := self.theme:
             has_it = number in theme.having or theme.layout == "shared"
-            return theme.layout if has_it else CONTIGUOUS, theme.variant
-        name = self.choice(self._scenario.layouts)
+            name = theme.layout if has_it else CONTIGUOUS
+        else:
+            name = self.choice(self.scenario.layouts or [CONTIGUOUS])
+        if not self.preconditions.allows_layout(name):
+            name = self.choice(self._layouts_instead())
+        elif theme:
+            return name, theme.variant
         return name, self.integer(0, VARIANTS - 1) if name in _WITH_VARIANTS else 0
+
+    def _layouts_instead(self) -> list[str]:
+        """Of one that is not allowed. The scenario's own strided ones go before the others."""
+        allowed = [name for name in self.preconditions.layouts if name != "shared"]
+        return [n for n in allowed if n in self.scenario.layouts and n != CONTIGUOUS] or allowed
+
+
+def _checksum(tensor: Tensor) -> int:
+    return zlib.crc32(values_of(tensor).ravel().view(np.uint8).data)

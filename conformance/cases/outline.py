@@ -6,6 +6,7 @@ from typing import NamedTuple, TypeAlias
 from opconform.conformance.cases.ladder import HIGHEST_RANK, MOST_ELEMENTS
 from opconform.conformance.cases.layouts import VARIANTS
 from opconform.conformance.cases.maker import Maker, Theme
+from opconform.conformance.cases.steering import allowed_shape
 from opconform.conformance.cases.values import rare_values
 from opconform.spec.case import Case
 from opconform.spec.indexing import Shape
@@ -48,4 +49,7 @@ def following_outline(shaped: ShapedBuilder, layouts: Sequence[str], make: Maker
     parts = [every - {1}, *({n} for n in range(tensors)), every, every]
     only = make.choice([every, *parts] if layouts and tensors > 1 else [every])
     make.theme = Theme(rare, layout, only, make.integer(0, VARIANTS - 1 if layouts else 0))
-    return shaped(make, tuple(reversed(lengths[:rank])))
+    shape, ranks = tuple(reversed(lengths[:rank])), range(1, HIGHEST_RANK + 1)
+    # A family knows better which of its axes the lengths are.
+    is_steered = make.preconditions.steers and make.kernel.inputs and not make.kernel.has_family
+    return shaped(make, allowed_shape(make, shape, ranks) if is_steered else shape)

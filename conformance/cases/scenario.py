@@ -3,12 +3,14 @@
 import math
 import random
 from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, TypeAlias
 
+from opconform.conformance.cases.adapting import steered
 from opconform.conformance.cases.choices import Choices, Pinned
 from opconform.conformance.cases.limits import require_case_fits
 from opconform.conformance.cases.maker import Maker
+from opconform.conformance.cases.preconditions import Preconditions, Unmet
 from opconform.conformance.cases.values import ORDINARY, ValueFamily
 from opconform.spec.case import Case, Expectation, expectation_of, is_valid
 from opconform.spec.dtypes import ALL, FLOAT32, DType
@@ -47,6 +49,10 @@ class Scenario:
     medium_cases: int = 0
     long_cases: int = 0
     is_lent: bool = False  # whether this is such a sized scenario
+    is_general: bool = False  # whether its builder gives any call, and not those of one kind
+    # False where preconditions leave it no case. A search for one would be dear.
+    is_possible: Callable[[Preconditions], bool] = lambda _: True
+    needs_each_start: bool = False  # whether a start that gives no case is an error
 
     @property
     def is_small(self) -> bool:
@@ -80,6 +86,7 @@ class Recipe:
     kernel: Kernel
     scenario: Scenario
     dtype: DType
+    preconditions: Preconditions = field(default_factory=Preconditions)  # those of this kernel
 
     def __str__(self) -> str:
         return f"{self.kernel.name}/{self.scenario.name}/{self.dtype}"
@@ -87,11 +94,11 @@ class Recipe:
     def trial(self, choices: Choices, seed: int) -> Trial | None:
         """None if the case is unspecified, or not valid or invalid as the scenario intends."""
         scenario = self.scenario
-        make = Maker(self.kernel, scenario, self.dtype, choices, seed)
-        case = scenario.build(make)
+        make = Maker(self.kernel, scenario, self.dtype, choices, seed, self.preconditions)
         try:
+            case = steered(make, scenario.build)
             expected = expectation_of(case)
-        except Unspecified:
+        except (Unmet, Unspecified):
             return None
         if scenario.repeated or scenario.change:
             twin = Twin(scenario, make, case, choices.steps[:], seed)
@@ -126,5 +133,9 @@ class Twin(NamedTuple):
     def built(self, steps: Sequence[int], dtype: DType | None = None) -> Case | None:
         """With other values. None unless it is valid."""
         choices = Pinned(random.Random(self.seed), steps, lowest=True)
-        make = Maker(self.case.kernel, self.scenario, dtype or self.make.dtype, choices, self.seed)
-        return case if is_valid(case := self.scenario.build(make)) else None
+        dtype, given = dtype or self.make.dtype, self.make.preconditions
+        make = Maker(self.case.kernel, self.scenario, dtype, choices, self.seed, given)
+        try:
+            return case if is_valid(case := steered(make, self.scenario.build)) else None
+        except Unmet:
+            return None

@@ -16,6 +16,7 @@ from opconform.conformance.cases.ladder import Size, shape_of
 from opconform.conformance.cases.layouts import OWN_STORAGE, VARIANTS
 from opconform.conformance.cases.maker import Maker
 from opconform.conformance.cases.outline import Outline, ShapedBuilder, following_outline
+from opconform.conformance.cases.preconditions import Preconditions
 from opconform.conformance.cases.scenario import Scenario, Starts
 from opconform.spec.case import Case
 from opconform.spec.dtypes import ALL, BFLOAT16, FLOAT16, FLOAT32, FLOAT64, INT32, DType
@@ -34,7 +35,9 @@ _REMEMBERED = [*ladder.MEDIUM, *[*ladder.SMALL] * 2, *[*ladder.PLANNED] * 7, lad
 def shaped_scenarios(kernel: Kernel, shaped: ShapedBuilder) -> Iterator[Scenario]:
     def scenario(name: str, about: str, starts: Starts, layouts: Sequence[str] = ()) -> Scenario:
         build: Callable[[Maker], Case] = partial(following_outline, shaped, layouts)
-        return Scenario(name, about, build, order="covering", starts=starts, layouts=layouts)
+        return Scenario(
+            name, about, build, order="covering", starts=starts, layouts=layouts, is_general=True
+        )
 
     about = "Vectors, tiles and long axes, among which are zeros, NaN, infinities or extremes."
     yield replace(scenario("value_sizes", about, _sizes_and_values), usual=ALL)
@@ -56,9 +59,12 @@ def shaped_scenarios(kernel: Kernel, shaped: ShapedBuilder) -> Iterator[Scenario
         return replace(scenario(name, about, starts, layouts), change=change)
 
     yield after("size", earlier.other_size)
-    yield after("rank", earlier.other_rank)
+    yield replace(after("rank", earlier.other_rank), is_possible=partial(_has_two_ranks, kernel))
     if kernel.attributes:
-        yield after("attribute", earlier.other_attribute)
+        attribute = after("attribute", earlier.other_attribute)
+        yield replace(
+            attribute, is_possible=lambda given: len(given.attrs) < len(kernel.attributes)
+        )
     for other in (one for one in (FLOAT64, FLOAT16, BFLOAT16, INT32) if one in kernel.dtypes):
         about = f"The call follows one in {other}, which has other values."
         starts = partial(_each_size, [*ladder.SMALL, *[*ladder.PLANNED] * 4, ladder.TILES[0]], 1)
@@ -89,6 +95,11 @@ def shaped_scenarios(kernel: Kernel, shaped: ShapedBuilder) -> Iterator[Scenario
         _every_order, ladder.HIGHEST_RANK if role.has_leading else max(len(role.names), 3)
     )
     yield laid_out("layout_every_order", about, orders, (CONTIGUOUS, "axis_order"))
+
+
+def _has_two_ranks(kernel: Kernel, given: Preconditions) -> bool:
+    is_free = all(one.role.has_leading for one in list(kernel.inputs.values())[:1])
+    return not given.dims and (not given.ranks or (is_free and len(given.ranks) > 1))
 
 
 def _has_a_layout(case: Case) -> bool:

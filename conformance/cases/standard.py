@@ -125,6 +125,7 @@ _LARGER_CASES = {
 
 
 def standard_scenarios(kernel: Kernel, general: Scenario, *, copies: bool) -> Iterator[Scenario]:
+    general = replace(general, is_general=True)
     yield replace(general, name="random", usual=ALL, cases=30 if copies else 40)
     general = replace(general, medium_cases=6, long_cases=2)
     about = "No two elements are equal."

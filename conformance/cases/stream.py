@@ -12,11 +12,13 @@ from opconform.conformance.cases.drawing import MAX_MISSES, Judging, drawn_trial
 from opconform.conformance.cases.scenario import Recipe, Trial
 from opconform.conformance.cases.structures import first_and_alike
 from opconform.conformance.cases.suite import scenarios_of
+from opconform.spec.tensor import CONTIGUOUS
 
 QUICK_CASES = 8  # of a drawn scenario
 _MEDIUM_LENGTHS = (9, 16, 17, 19, 23, 32, 35, 47, 64, 69)
 _LONG_LENGTHS = (19, 33, 64, 130, 257, 300, 515, 1027)
 _MAX_DEAR_MISSES = 6
+_MAX_STEERED_MISSES = 24
 _SIZED_AT_A_TIME = 16
 
 
@@ -34,9 +36,13 @@ class CaseStream:
         self._examples = examples or (min(own, QUICK_CASES) if quick else own)
         self._chance = random.Random(f"{seed}/{recipe}/larger")
         self._met: Counter[object] = Counter()
+        self._is_steered = recipe.preconditions.steers or recipe.scenario.needs_each_start
+        self._tries = _MAX_STEERED_MISSES if self._is_steered else _MAX_DEAR_MISSES
 
     def planned(self) -> Iterator[Trial]:
         scenario = self._recipe.scenario
+        if self._is_steered and not can_be_met(self._recipe):
+            return iter(())
         if scenario.order in ("enumerated", "huge"):
             return self._enumerated()
         if scenario.order == "sized":
@@ -74,7 +80,14 @@ class CaseStream:
         recipe = self._recipe
         for start in recipe.scenario.starts(self._chance, recipe.dtype):
             choices = partial(Covering, self._chance, start, self._met)
-            yield from _first_telling(recipe, choices, seed, _MAX_DEAR_MISSES)
+            found = list(_first_telling(recipe, choices, seed, self._tries))
+            if not found and recipe.scenario.needs_each_start:
+                shape = replace(
+                    recipe.preconditions, shapes=(recipe.preconditions.shapes[start[0]],)
+                )
+                raise shape.cannot_be_met(recipe.kernel)
+            while found:  # A large case must not outlive its turn here.
+                yield found.pop()
 
     def _larger(self, seed: int) -> Iterator[Trial]:
         recipe, scenario, chance = self._recipe, self._recipe.scenario, self._chance
@@ -93,12 +106,14 @@ class CaseStream:
                     long = replace(scenario, build=sized.build, is_medium=False, values=values)
                     choices = partial(Pinned, chance, [length - 1], lowest=False)
                     yield from _first_telling(
-                        replace(recipe, scenario=long), choices, seed, _MAX_DEAR_MISSES
+                        replace(recipe, scenario=long), choices, seed, self._tries
                     )
 
     def _of_lengths(self, lengths: Iterable[int], seed: int) -> Iterator[Trial]:
-        choices = (Pinned(self._chance, [length - 1], lowest=False) for length in lengths)
-        return filter(None, (self._recipe.trial(one, seed) for one in choices))
+        tries = self._tries if self._is_steered else 1
+        for length in lengths:
+            choices = partial(Pinned, self._chance, [length - 1], lowest=False)
+            yield from _first_telling(self._recipe, choices, seed, tries)
 
     def _enumerated(self) -> Iterator[Trial]:
         """Count through the decisions like an odometer, then shuffle for those who run a prefix."""
@@ -114,6 +129,21 @@ class CaseStream:
                 self._chance.shuffle(trials)
                 return iter(trials)
             steps[-1] += 1
+
+
+def can_be_met(recipe: Recipe) -> bool:
+    """False if the scenario is about what the preconditions forbid, or many draws all miss.
+
+    It spares a search by Hypothesis, whose draws cost far more.
+    """
+    scenario, given = recipe.scenario, recipe.preconditions
+    strided = [layout for layout in scenario.layouts if layout != CONTIGUOUS]
+    if strided and not any(map(given.allows_layout, strided)):
+        return False
+    if not scenario.is_possible(given):
+        return False
+    choices = partial(Seeded, random.Random(0))
+    return scenario.order != "drawn" or any(_first_telling(recipe, choices, 0, MAX_MISSES))
 
 
 def _first_telling(

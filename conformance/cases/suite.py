@@ -22,8 +22,7 @@ from opconform.spec.kernel import Kernel
 from opconform.spec.registry import dialects_of, is_shipped, kernel_named
 
 _PACKAGE = "opconform.conformance.scenarios"
-# By a kernel's name and whether it is shipped, since a user's may take a shipped one's name.
-_scenarios: dict[tuple[str, bool], dict[str, Scenario]] = {}
+_scenarios: dict[Kernel, dict[str, Scenario]] = {}
 _families: dict[str, Callable[[Kernel], None]] = {}
 _given_family: set[Kernel] = set()
 
@@ -181,10 +180,6 @@ def family(give: Callable[[Kernel], None]) -> Callable[[Kernel], None]:
     return give
 
 
-def _key(kernel: Kernel) -> tuple[str, bool]:
-    return kernel.name, is_shipped(kernel)
-
-
 def _named(build: Callable[..., Case]) -> Scenario:
     return Scenario(build.__name__, " ".join((inspect.getdoc(build) or "").split()), build)
 
@@ -195,27 +190,35 @@ def _add(kernel: Kernel, scenario: Scenario) -> None:
             scenario = replace(
                 scenario, usual=[d for d in kernel.dtypes if d in scenario.possible][:1]
             )
-        _scenarios.setdefault(_key(kernel), {})[scenario.name] = scenario
+        _scenarios.setdefault(kernel, {})[scenario.name] = scenario
 
 
 def scenarios_of(kernel: Kernel) -> dict[str, Scenario]:
     """By name: `random` first, and those with invalid input last."""
     _import_shipped()
+    if kernel not in _scenarios and not kernel.has_family:
+        _scenarios[kernel] = _of_earlier_definition(kernel)
     if kernel not in _given_family and (family := _family_of(kernel)):
         _given_family.add(kernel)
-        own = _scenarios.pop(_key(kernel), {})
+        own = _scenarios.pop(kernel, {})
         _families[family](kernel)
-        _scenarios.setdefault(_key(kernel), {}).update(own)
-    scenarios = _scenarios.get(_key(kernel), {}).values()
+        _scenarios.setdefault(kernel, {}).update(own)
+    scenarios = _scenarios.get(kernel, {}).values()
     ordered = sorted(scenarios, key=lambda one: (one.name != "random", one.rule is not None))
     return {scenario.name: scenario for scenario in ordered}
+
+
+def _of_earlier_definition(kernel: Kernel) -> dict[str, Scenario]:
+    """A user may define an op again, as in a notebook, and leave its suite as it was."""
+    earlier = [k for k in _scenarios if k.name == kernel.name and not is_shipped(k)]
+    return dict(_scenarios[earlier[-1]]) if earlier and earlier[-1] not in _given_family else {}
 
 
 def _family_of(kernel: Kernel) -> str | None:
     """A dialect that has neither a family nor a general builder takes the family of another."""
     if kernel.has_family:
         return kernel.family
-    if "random" in _scenarios.get(_key(kernel), {}):
+    if "random" in _scenarios.get(kernel, {}):
         return None
     return next((other.family for other in dialects_of(kernel) if other.has_family), None)
 

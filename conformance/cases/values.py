@@ -238,6 +238,8 @@ UNITS = ValueFamily(
 )
 FULL_PRECISION = ValueFamily(_full_precision)
 NON_REAL = ValueFamily(lambda chance, _, reach: _signed(chance, chance.randint(1, int(2**reach))))
+SPIKES = ValueFamily(_ordinary, lone=100)  # whose exponential overflows float32
+NEGATIVE = ValueFamily(lambda chance, dtype, reach: -abs(_ordinary(chance, dtype, reach)))
 EXTREME_INTEGERS = ValueFamily(_ordinary, _extreme_integer)
 MIXED_WIDTHS = ValueFamily(_ordinary, _odd_of_any_width)
 _SMALL_OR_WIDE = ValueFamily(_ordinary, _small_or_wide)

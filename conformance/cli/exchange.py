@@ -5,6 +5,7 @@ import shlex
 from pathlib import Path
 
 from opconform.backends.loading import Target
+from opconform.conformance.cases.stated import preconditions_from
 from opconform.conformance.cli.outputs import Outputs
 from opconform.conformance.exchange.export import export
 from opconform.conformance.exchange.manifest import MANIFEST_FILE, read_manifest
@@ -56,6 +57,7 @@ def _verify(
         kernels=(manifest.kernel,),
         scenarios=tuple(manifest.scenarios),
         dtypes=tuple(manifest.dtypes),
+        preconditions=preconditions_from(manifest.preconditions),
         invalid=False,
         seed=manifest.seed,
         known=tuple(map(str, settings.get("known", []))),
@@ -67,6 +69,7 @@ def _verify(
         flushes_subnormals=matching("dtype", patterns, DTYPES) if patterns else [],
         max_cases=manifest.max_cases,
         options=None,
+        preconditions=manifest.preconditions,
         precision=str(precision_named(settings.get("precision", Column.precision))),
     )
     verification = Verification(root, manifest, column, entries_for(Target(name), column, options))

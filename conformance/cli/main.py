@@ -12,7 +12,13 @@ from typer import Argument, Exit, Option
 
 import opconform
 from opconform.conformance.cli.recording import RecordingCommand
-from opconform.conformance.cli.shared_options import CALLING, GENERATING, OUTPUTS, takes
+from opconform.conformance.cli.shared_options import (
+    CALLING,
+    GENERATING,
+    OUTPUTS,
+    PRECONDITIONS,
+    takes,
+)
 from opconform.conformance.cli.streams import protect_stdout
 from opconform.spec.errors import UsageError
 
@@ -109,7 +115,7 @@ def diff(old: Path, new: Path, markdown: File = None) -> None:
 
 
 @app.command()
-@takes("dtype", "scenario", "seed", "op")
+@takes("dtype", "scenario", "seed", "op", *PRECONDITIONS)
 def export(
     kernel: Kernel,
     folder: Annotated[Path, Argument(help="A new or empty folder.", metavar="DIR")],

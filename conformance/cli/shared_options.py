@@ -24,8 +24,13 @@ _OPTIONS = {
     "array": Shared(str, "The arrays that --impl takes: numpy, torch, cupy, jax or paddle.", "LIB"),
     "device": Shared(_NAMES, "cpu, cuda or cuda:N. By default, all that a backend has.", "NAME"),
     "kernel": Shared(_NAMES, f"Only these kernels. {_EACH}", "GLOB"),
-    "scenario": Shared(_NAMES, "Only these scenarios.", "GLOB"),
+    "scenario": Shared(_NAMES, "Only these scenarios. '!layout_*' leaves some out.", "GLOB"),
     "dtype": Shared(_NAMES, "Only these dtypes, in every scenario that can have them.", "GLOB"),
+    "layout": Shared(_NAMES, "Only these layouts, such as contiguous.", "NAME"),
+    "rank": Shared(_NAMES, "Only these ranks of the first input.", "N"),
+    "dim": Shared(_NAMES, "The lengths of a named axis: k=16:4097:16 or dim=64,128.", "AXIS=N"),
+    "attr": Shared(_NAMES, "A fixed attribute, such as axis=-1.", "NAME=VALUE"),
+    "shape": Shared(_NAMES, "Also check this shape, such as m=64,k=32,n=64.", "AXIS=N,..."),
     "invalid": Shared(
         bool, "Whether to test the rejection of invalid input.", flag="--invalid/--no-invalid"
     ),
@@ -64,7 +69,9 @@ _OPTIONS = {
 }
 
 OUTPUTS = ("out", "html", "junit")
+PRECONDITIONS = ("layout", "rank", "dim", "attr", "shape")
 CALLING = (
+    *PRECONDITIONS,
     "device",
     "precision",
     "name",

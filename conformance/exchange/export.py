@@ -16,11 +16,12 @@ from opconform.conformance.exchange.manifest import (
 )
 from opconform.conformance.exchange.npy import write_tensor
 from opconform.conformance.run.options import Options
-from opconform.conformance.run.selection import selected_recipes
+from opconform.conformance.run.selection import require_some_met, selected_recipes
 from opconform.spec.case import Case
 from opconform.spec.errors import UsageError
 from opconform.spec.kernel import Kernel
 from opconform.spec.members import members
+from opconform.spec.tensor import CONTIGUOUS
 
 
 def export(kernel: Kernel, root: Path, options: Options, max_cases: int | None) -> Manifest:
@@ -30,6 +31,7 @@ def export(kernel: Kernel, root: Path, options: Options, max_cases: int | None) 
     recipes = _recipes(options)
     selection = list(options.scenarios), list(options.dtypes)
     manifest = Manifest(FORMAT, kernel.name, options.seed, *selection, max_cases, {})
+    manifest.preconditions = options.preconditions.written()
     try:
         _claim(root)
         for recipe in recipes:
@@ -46,7 +48,9 @@ def export(kernel: Kernel, root: Path, options: Options, max_cases: int | None) 
 
 
 def _recipes(options: Options) -> list[Recipe]:
-    selected = selected_recipes(options)
+    if not options.preconditions.allows_layout(CONTIGUOUS):
+        raise UsageError("files cannot express strided layouts, so --layout must allow contiguous")
+    require_some_met(selected := selected_recipes(options))
     kept = [recipe for recipe in selected if not _inexpressible(recipe.scenario)]
     for scenario in (recipe.scenario for recipe in selected):
         if (what := _inexpressible(scenario)) and (scenario.name in options.scenarios or not kept):

@@ -3,12 +3,13 @@
 import json
 import re
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from opconform.conformance.cases.files import json_values
 from opconform.conformance.cases.to_json import case_to_json
 from opconform.reports.reading import read_text, validated
+from opconform.reports.records import Json
 from opconform.spec.case import Case
 from opconform.spec.dtypes import DTYPES
 from opconform.spec.errors import UsageError, at
@@ -29,6 +30,7 @@ class Manifest:
     dtypes: list[str]
     max_cases: int | None
     checksums: dict[str, int]  # of each case, by the name of its folder
+    preconditions: Json = field(default_factory=dict)
 
 
 def folder_name(scenario: str, dtype: str, number: int) -> str:

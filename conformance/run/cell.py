@@ -64,7 +64,7 @@ def _run(
     session: Session, subject: Subject, cell_id: CellId, recipe: Recipe, deadline: float
 ) -> Cell:
     checker, history, options = session.checker(subject), session.history(subject), session.options
-    tally = Tally(cell_id, history.known)
+    tally = Tally(cell_id, history.known, is_steered=recipe.preconditions.steers)
     stream = CaseStream(recipe, options.seed, quick=options.quick, examples=options.examples)
     if recipe.scenario.order == "huge":
         return _run_huge(HugeChecker(**vars(checker)), stream, tally)

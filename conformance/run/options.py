@@ -1,13 +1,15 @@
 """What a run is asked to do."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from opconform.backends.loading import Target
+from opconform.conformance.cases.preconditions import Preconditions
 from opconform.conformance.judge.precision import precision_named
 from opconform.conformance.worker.worker import Limits
 from opconform.reports.records import Json
 from opconform.spec.errors import UsageError
+from opconform.spec.kernel import Kernel
 
 
 @dataclass(frozen=True)
@@ -17,6 +19,9 @@ class Options:
     kernels: tuple[str, ...] = ()
     scenarios: tuple[str, ...] = ()
     dtypes: tuple[str, ...] = ()
+    preconditions: Preconditions = field(default_factory=Preconditions)
+    # If it was given as an object, since another kernel may take its name.
+    defined: Kernel | None = None
     invalid: bool = True  # whether rejection is tested
     huge: bool = False
     quick: bool = False  # small cases only
@@ -65,4 +70,5 @@ class Options:
         }
         chosen |= {"invalid": self.invalid, "huge": self.huge, "budget": self.budget}
         chosen |= {"quick": True} if self.quick else {}
+        chosen |= self.preconditions.written()
         return chosen | ({"shard": "{}/{}".format(*self.shard)} if self.shard else {})

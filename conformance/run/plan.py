@@ -2,16 +2,17 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import UTC, datetime
 
 import opconform
+from opconform.conformance.cases.scenario import Recipe
 from opconform.conformance.cases.suite import scenarios_of
 from opconform.conformance.run.executors import Executor
 from opconform.conformance.run.fingerprints import build_digest, conditions_of, op_files
 from opconform.conformance.run.known.entries import entries_for
 from opconform.conformance.run.options import Options
-from opconform.conformance.run.selection import selected_recipes
+from opconform.conformance.run.selection import preconditions_of, require_some_met, selected_recipes
 from opconform.conformance.run.session import Session
 from opconform.conformance.run.skip_broken import probe_cells_of
 from opconform.conformance.run.subject import Subject
@@ -30,20 +31,32 @@ class Plan:
 
 
 def plan(options: Options, executor: Executor) -> Plan:
-    recipes = selected_recipes(options)
-    unsharded = selected_recipes(replace(options, shard=None)) if options.shard else recipes
+    require_some_met(selected_recipes(options))  # before any worker starts
     executor.warm_up(options.targets)
     subjects = subjects_of(options, executor)
+    cells: list[tuple[Subject, CellId]] = []
+    whole: dict[str, None] = {}  # what the cells of all shards are made of
     for subject in subjects:
+        unsharded = selected_recipes(options, subject.declared)
+        if (given := preconditions_of(options, subject.declared)) != options.preconditions:
+            require_some_met(
+                [one for one in unsharded if one.kernel.name in subject.declared.kernels]
+            )
         subject.probe_cells = probe_cells_of(subject, unsharded)
-    cells = [(subject, subject.cell_id(recipe)) for subject in subjects for recipe in recipes]
+        cells += [(subject, subject.cell_id(one)) for one in _share_of(options, unsharded)]
+        whole |= dict.fromkeys([*map(str, unsharded), *given.options])
     header = header_of(options, subjects, [cell_id for _, cell_id in cells])
-    header.plan = digest_of(*map(str, unsharded), *["quick"] * options.quick)
+    header.plan = digest_of(*whole, *["quick"] * options.quick)
     if options.is_resumable:
         header.conditions, header.code_files = conditions_of(options), op_files(options)
         for subject in subjects:
             header.code_files |= subject.code_files
     return Plan(header, subjects, cells)
+
+
+def _share_of(options: Options, recipes: list[Recipe]) -> list[Recipe]:
+    number, total = options.shard or (1, 1)
+    return recipes[number - 1 :: total]
 
 
 def header_of(options: Options, subjects: Sequence[Subject], cells: Sequence[CellId]) -> Header:
@@ -86,6 +99,9 @@ def subjects_of(options: Options, executor: Executor) -> list[Subject]:
                 raise UsageError(f"{declared.name} cannot use {device}: {subject.column.absent}")
             if subject.name in subjects:
                 raise UsageError(f"two backends are named {declared.name!r}")
+            subject.column.preconditions = preconditions_of(options, declared).written()
+            if subject.column.options:
+                subject.column.options += options.preconditions.options
             entries_for(target, subject.column, options)  # a bad file stops the run early
             subjects[subject.name] = subject
     for device in options.devices:

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from opconform.conformance.cases.preconditions import OPTIONS
 from opconform.conformance.judge.checker import LOSSES
 from opconform.conformance.worker.code_files import UNSEEN, current_digests
 from opconform.reports.records import Cell, Header, Results
@@ -26,7 +27,8 @@ def require_same_request(earlier: Results, header: Header) -> None:
     def terms(of: Header) -> dict[str, object]:
         backends = [(c.backend, c.device, c.version, bool(c.absent)) for c in of.columns]
         mine = {"seed": of.seed, "release of opconform": of.opconform, "backends": backends}
-        return mine | of.selection | {name: of.selection.get(name) for name in ("shard", "quick")}
+        optional = {name: of.selection.get(name) for name in ("shard", "quick", *OPTIONS)}
+        return mine | of.selection | optional
 
     for what, now in terms(header).items():
         if (then := terms(earlier.header).get(what)) != now:

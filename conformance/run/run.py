@@ -11,7 +11,7 @@ from opconform.conformance.run.executors import Executor, PoolExecutor
 from opconform.conformance.run.known.entries import entries_for
 from opconform.conformance.run.options import Options
 from opconform.conformance.run.plan import Plan
-from opconform.conformance.run.selection import scenario_of
+from opconform.conformance.run.selection import preconditions_of, scenario_of
 from opconform.conformance.run.session import Session
 from opconform.conformance.run.subject import Subject
 from opconform.conformance.worker.call import AdapterError
@@ -80,6 +80,8 @@ def _replay_known(session: Session, subject: Subject, ids: list[CellId]) -> dict
     for entry in session.history(subject).known:
         case = entry.case
         if case and case.kernel.name in subject.declared.kernels and any(map(entry.matches, ids)):
+            if not preconditions_of(session.options, subject.declared).of(case.kernel).admits(case):
+                continue
             with suppress(AdapterError):  # the cells report it
                 symptoms = checker.check_one(Trial(case, expectation_of(case))).symptoms
                 still_fails[entry.place] = any(entry.describes(*symptom) for symptom in symptoms)
@@ -91,10 +93,11 @@ def _stale(
     subject: Subject, options: Options, still_fails: dict[str, bool], cells: list[Cell]
 ) -> Iterator[StaleEntry]:
     ran = [cell for cell in cells if cell.cases and "/".join(cell.id[:2]) == subject.name]
+    is_partial = bool(options.shard or options.quick or subject.column.preconditions)
     for entry in entries_for(subject.target, subject.column, options):
         matching = [cell for cell in ran if entry.matches(cell.id)]
-        # Without a stored case, one shard or a quick run cannot know what the rest would find.
-        if not matching or still_fails.get(entry.place, options.shard is not None or options.quick):
+        # Without a stored case, a run of some of the cases cannot know what the rest would find.
+        if not matching or still_fails.get(entry.place, is_partial):
             continue
         if not any(entry.occurs_in(f) for cell in matching for f in cell.failures):
             yield StaleEntry(subject.name, entry.place, " or ".join(entry.kinds), entry.reason)

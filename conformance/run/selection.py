@@ -1,17 +1,26 @@
 """Which kernels, scenarios and dtypes the options select."""
 
-from collections.abc import Collection, Sequence
+import math
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from opconform.backends.user_code import import_user_module
+from opconform.conformance.cases.given_shapes import GIVEN_SHAPES, given_shapes
+from opconform.conformance.cases.preconditions import Preconditions
 from opconform.conformance.cases.scenario import Recipe, Scenario
+from opconform.conformance.cases.stated import preconditions_from
+from opconform.conformance.cases.stream import can_be_met
 from opconform.conformance.cases.suite import scenarios_of
 from opconform.conformance.run.options import Options
 from opconform.conformance.worker.declaration import Declaration
 from opconform.reports.records import CellId
 from opconform.spec.dtypes import DTYPES, FLOAT32, dtype_named
-from opconform.spec.errors import UsageError, unknown
+from opconform.spec.errors import UsageError, at, unknown
+from opconform.spec.kernel import Kernel
 from opconform.spec.registry import all_kernels, kernel_named
+
+_QUICK_VOLUME = 2**18  # the product of the lengths of a shape that --quick still runs
 
 
 def load_ops(places: Sequence[str]) -> None:
@@ -19,26 +28,33 @@ def load_ops(places: Sequence[str]) -> None:
         import_user_module(place)
 
 
-def selected_recipes(options: Options) -> list[Recipe]:
-    """In the order of a run. Naming a dtype selects it in every scenario that can have it."""
+def selected_recipes(options: Options, declared: Declaration | None = None) -> list[Recipe]:
+    """Of all shards, in the order of a run.
+
+    Naming a dtype selects it in every scenario that can have it. Until a backend has `declared` its
+    shapes, `given_shapes` may select nothing.
+    """
     load_ops(options.ops)
     kernels = list(map(kernel_named, matching("kernel", options.kernels, all_kernels())))
     for kernel in kernels:
         if not scenarios_of(kernel):
             raise UsageError(f"{kernel.name} has no scenarios. Give it some with opconform.Suite.")
     available = {name for kernel in kernels for name in scenarios_of(kernel)}
-    scenarios = matching("scenario", options.scenarios, available)
-    dtypes = selected_dtypes(options)
+    scenarios = matching("scenario", options.scenarios, available | {GIVEN_SHAPES})
+    dtypes, stated = selected_dtypes(options), preconditions_of(options, declared)
+    options.preconditions.require_names_of(kernels)
 
     recipes = []
     for kernel in kernels:
-        for name, scenario in scenarios_of(kernel).items():
+        own = _of_kernel(stated, kernel, options)
+        added = {GIVEN_SHAPES: given_shapes(kernel, own.shapes)} if own.shapes else {}
+        for name, scenario in (scenarios_of(kernel) | added).items():
             is_named = name in options.scenarios
             if name not in scenarios or (scenario.rule and not (options.invalid or is_named)):
                 continue
             if scenario.order == "huge" and not (options.huge or is_named):
                 continue
-            if options.quick and not scenario.is_small:
+            if options.quick and not scenario.is_small and name != GIVEN_SHAPES:
                 continue
             if not is_named and (other := scenario.earlier_dtype) and other.name not in dtypes:
                 continue  # a kernel that was not written for a dtype must not be called with it
@@ -50,37 +66,81 @@ def selected_recipes(options: Options) -> list[Recipe]:
                 chosen = [dtype for dtype in possible if dtype.name in dtypes]
             else:
                 chosen = [dtype for dtype in possible if dtype in scenario.usual] or possible[:1]
-            recipes += [Recipe(kernel, scenario, dtype) for dtype in chosen]
+            recipes += [Recipe(kernel, scenario, dtype, own) for dtype in chosen]
+    if GIVEN_SHAPES in options.scenarios and not stated.shapes:
+        if declared is None:
+            return recipes
+        raise UsageError(f"the scenario {GIVEN_SHAPES} needs a --shape")
     if not recipes:
         cell = "cell of --quick" if options.quick else "cell"
         raise UsageError(
             f"no {cell} has those kernels, scenarios and dtypes. See `opconform explain`."
         )
-    if options.shard:
-        number, total = options.shard
-        return recipes[number - 1 :: total]
     return recipes
+
+
+def preconditions_of(options: Options, declared: Declaration | None) -> Preconditions:
+    if declared is None:
+        return options.preconditions
+    with at(f"what the backend {declared.name} declares"):
+        own = preconditions_from(declared.preconditions)
+        if own != Preconditions():
+            own.require_names_of(list(map(kernel_named, declared.kernels)))
+    return options.preconditions.over(own)
+
+
+def _of_kernel(stated: Preconditions, kernel: Kernel, options: Options) -> Preconditions:
+    own = stated.of(kernel)
+    small = tuple(shape for shape in own.shapes if math.prod(shape.values()) <= _QUICK_VOLUME)
+    return replace(own, shapes=small) if options.quick else own
+
+
+def require_some_met(recipes: Sequence[Recipe]) -> None:
+    """Preconditions that no kernel can meet are a mistake. Those that some cannot are not."""
+    unmet = []
+    for one in {recipe.kernel: recipe for recipe in reversed(recipes)}.values():
+        general = replace(one, scenario=next(iter(scenarios_of(one.kernel).values())))
+        if not one.preconditions.steers or can_be_met(general):
+            return
+        unmet.append(one)
+    if unmet:
+        raise replace(unmet[-1].preconditions, shapes=()).cannot_be_met(unmet[-1].kernel)
 
 
 def selected_dtypes(options: Options) -> list[str]:
     return matching("dtype", list(map(dtype_pattern, options.dtypes)), DTYPES)
 
 
-def scenario_of(cell_id: CellId) -> Scenario:
-    return scenarios_of(kernel_named(cell_id.kernel))[cell_id.scenario]
+def scenario_of(cell_id: CellId, shapes: Sequence[Mapping[str, int]] = ()) -> Scenario:
+    kernel, name = kernel_named(cell_id.kernel), cell_id.scenario
+    return given_shapes(kernel, shapes) if name == GIVEN_SHAPES else scenarios_of(kernel)[name]
 
 
 def recipe_of(cell_id: CellId, options: Options, declared: Declaration) -> Recipe:
-    return Recipe(kernel_named(cell_id.kernel), scenario_of(cell_id), DTYPES[cell_id.dtype])
+    kernel = kernel_named(cell_id.kernel)
+    own = _of_kernel(preconditions_of(options, declared), kernel, options)
+    return Recipe(kernel, scenario_of(cell_id, own.shapes), DTYPES[cell_id.dtype], own)
 
 
 def matching(what: str, patterns: Sequence[str], names: Collection[str]) -> list[str]:
-    """The names that match any pattern. A pattern that matches none is a mistake."""
-    for pattern in patterns:
+    """The names that match any pattern, but none with a ! in front.
+
+    A pattern that matches no name is a mistake.
+    """
+    wanted = [pattern for pattern in patterns if not pattern.startswith("!")]
+    unwanted = [pattern[1:] for pattern in patterns if pattern.startswith("!")]
+    for pattern in wanted + unwanted:
         if not any(fnmatchcase(name, pattern) for name in names):
             raise unknown(what, pattern, names)
-    return [name for name in names if not patterns or any(fnmatchcase(name, p) for p in patterns)]
+    return [
+        name
+        for name in names
+        if any(fnmatchcase(name, pattern) for pattern in wanted or ["*"])
+        and not any(fnmatchcase(name, pattern) for pattern in unwanted)
+    ]
 
 
 def dtype_pattern(text: str) -> str:
+    if text.startswith("!"):
+        return f"!{dtype_pattern(text.lstrip('!'))}"
     return text.lower() if set(text) & set("*?[") else dtype_named(text).name

@@ -10,6 +10,7 @@ from typing import Annotated, Any
 from msgspec import UNSET, Meta, Struct, UnsetType, to_builtins
 
 from opconform.backends.loading import Calling, Target
+from opconform.conformance.cases.stated import preconditions_from
 from opconform.conformance.judge.precision import precision_named
 from opconform.conformance.run.options import Options
 from opconform.conformance.run.selection import dtype_pattern
@@ -39,6 +40,12 @@ class _Table(Struct, forbid_unknown_fields=True):
     scenario: OneOrMore | UnsetType = UNSET
     dtype: OneOrMore | UnsetType = UNSET
     known: OneOrMore | UnsetType = UNSET
+    # `preconditions_from` reads these five.
+    layout: Any = UNSET
+    rank: Any = UNSET
+    dim: Any = UNSET
+    attr: Any = UNSET
+    shape: Any = UNSET
     array: str | UnsetType = UNSET
     name: str | UnsetType = UNSET
     out_arg: str | UnsetType = UNSET
@@ -76,6 +83,7 @@ def options_from(settings: Settings, targets: Iterable[Target] = (), **fixed: An
     for name in ("device", "kernel", "scenario", "dtype"):
         chosen[f"{name}s"] = split_commas(settings.get(name, []))
     chosen |= {
+        "preconditions": preconditions_from(settings),
         "ops": tuple(settings.get("op", [])),
         "known": tuple(map(str, settings.get("known", []))),
     }
@@ -87,6 +95,7 @@ def options_from(settings: Settings, targets: Iterable[Target] = (), **fixed: An
 
 
 def called_as(settings: Settings, targets: Iterable[Target]) -> tuple[Target, ...]:
+    settings = settings | {"fixed_attrs": tuple(preconditions_from(settings).attrs)}
     calling = Calling(**{name: settings[name] for name in Calling._fields if settings.get(name)})
     return tuple(replace(target, calling=calling) for target in targets)
 
@@ -139,6 +148,7 @@ def _from_pyproject() -> Settings:
         for name in sorted(settings.keys() & _MEANINGS):
             with at(name):
                 settings[name] = _MEANINGS[name](settings[name], path.parent)
+        preconditions_from(settings)
     return settings
 
 

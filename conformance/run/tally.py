@@ -23,7 +23,14 @@ class Judged(NamedTuple):
 
 
 class Tally:
-    def __init__(self, cell_id: CellId, known: Sequence[Entry], *, is_stored: bool = False) -> None:
+    def __init__(
+        self,
+        cell_id: CellId,
+        known: Sequence[Entry],
+        *,
+        is_stored: bool = False,
+        is_steered: bool = False,
+    ) -> None:
         """Cases that are stored were picked for failing, so their share says nothing."""
         self.cell = Cell(cell_id, "not_run")
         # A known failure is kept apart from an unexpected one of its kind, which it would hide.
@@ -31,6 +38,7 @@ class Tally:
         matching = [entry for entry in known if entry.matches(cell_id)]
         self._known = sorted(matching, key=lambda entry: -entry.max_share)
         self._is_stored = is_stored
+        self._is_steered = is_steered  # by preconditions
         self._wordings: dict[Entry | None, set[str]] = {}  # of exceptions
         self._exclusion = ""
 
@@ -94,6 +102,8 @@ class Tally:
             cell.reason = "most error bounds were too wide to say anything"
         elif cell.excluded:
             cell.verdict, cell.reason = "unsupported", self._exclusion
+        elif self._is_steered:
+            cell.verdict, cell.reason = "unsupported", "no case of it meets the preconditions"
         else:
             cell.reason = "the scenario has no case in this dtype"
         return cell

@@ -11,6 +11,7 @@ import numpy as np
 
 from opconform.conformance.cases.arrays import HELD_IN
 from opconform.conformance.cases.from_json import case_from_json
+from opconform.conformance.cases.given_shapes import GIVEN_SHAPES
 from opconform.conformance.cases.scenario import Recipe, Trial
 from opconform.conformance.cases.stream import CaseStream
 from opconform.conformance.cases.to_json import case_to_json
@@ -33,7 +34,7 @@ def try_user_ops(options: Options) -> None:
     first: dict[tuple[str, str], Recipe] = {}
     for recipe in selected_recipes(options):
         is_ours = is_shipped(recipe.kernel) and _has_our_builder(recipe)
-        if not is_ours and recipe.scenario.order != "huge":
+        if not is_ours and recipe.scenario.order != "huge" and recipe.scenario.name != GIVEN_SHAPES:
             first.setdefault((recipe.kernel.name, recipe.scenario.name), recipe)
     for recipe in first.values():
         try:
@@ -55,6 +56,8 @@ def _has_our_builder(recipe: Recipe) -> bool:
 
 def _try(recipe: Recipe, seed: int) -> None:
     trials = list(islice(CaseStream(recipe, seed).planned(), _TRIED))
+    if not trials and recipe.preconditions.steers:
+        return  # the plan or the cell says so
     if not trials and (rule := recipe.scenario.rule):
         raise UsageError(f"none of its cases breaks the rule {rule}, and no other before it")
     if not trials and recipe.scenario.name == "random":

@@ -8,6 +8,7 @@ import numpy as np
 
 from opconform.conformance.cases.arrays import rounded_to
 from opconform.conformance.cases.maker import Maker
+from opconform.conformance.cases.steering import allowed_attribute
 from opconform.conformance.cases.suite import Suite
 from opconform.conformance.scenarios.common import substitute
 from opconform.conformance.scenarios.families.calls import Plan, builds, typed_call
@@ -49,7 +50,7 @@ def fits(value: Scalar, target: DType) -> bool:
 
 @builds("astype", copies=False)
 def to_any_dtype(make: Maker, plan: Plan) -> Case:
-    target = make.choice(TARGETS)
+    target = DTYPES[allowed_attribute(make, "dtype", make.choice(TARGETS).name)]
     plan.attrs["dtype"], plan.terms = target.name, 1
     case = typed_call(make, plan)
     if target in (*INTEGERS, *FLOAT8):

@@ -3,12 +3,14 @@
 import math
 
 from opconform.conformance.cases.maker import Maker
+from opconform.conformance.cases.steering import allowed_length
 from opconform.conformance.cases.suite import Suite
 from opconform.conformance.scenarios.families.calls import (
     OVERFLOWING,
     SHORT,
     Plan,
     builds,
+    steer,
     typed_call,
     with_line,
 )
@@ -38,6 +40,7 @@ def other_rank(make: Maker) -> Case:
 def with_a_source(make: Maker, plan: Plan) -> Case:
     """In a large case either x or the source is short along the axis."""
     axis, picks = plan.axis % len(plan.shape), plan.lengths.get(PICKS, make.integer(1, SHORT))
+    picks = allowed_length(make, PICKS, picks)
     length, across = plan.shape[axis], math.prod(with_entry(plan.shape, axis, 1))
     if across * length * picks > _MOST_SHARES:
         longer = max(length, picks)
@@ -47,6 +50,8 @@ def with_a_source(make: Maker, plan: Plan) -> Case:
             (min(shorter, length), picks) if is_source_long else (length, min(shorter, picks))
         )
     plan.shape, plan.lengths[PICKS] = with_entry(plan.shape, axis, length), picks
+    steer(make, plan)
+    picks = plan.lengths[PICKS]
     plan.shapes["source"], plan.terms = (
         with_entry(plan.shape, axis, picks),
         picks // (length or 1) + 2,

@@ -3,6 +3,7 @@
 from opconform.conformance.cases.maker import Maker
 from opconform.conformance.cases.suite import LONGEST, Suite
 from opconform.conformance.scenarios.common import past_narrow_counts
+from opconform.conformance.scenarios.families.calls import Plan, builds, typed_call
 from opconform.conformance.scenarios.families.contract import of_shape
 from opconform.spec.case import Case
 from opconform.spec.dtypes import NUMERIC
@@ -17,6 +18,18 @@ def call(make: Maker, x: Shape, y: Shape) -> Case:
     return make.case(*(make.tensor(shape, factors=2, terms=terms) for shape in (x, y)))
 
 
+@builds("matmul")
+def in_an_allowed_rank(make: Maker, plan: Plan) -> Case:
+    """The family plans two matrices. If x may not be one, it is a vector or has a batch."""
+    ranks = [rank for rank in make.preconditions.ranks if rank]
+    if ranks and 2 not in ranks:
+        rank, (m, k, n) = make.choice(ranks), (plan.lengths[axis] for axis in "mkn")
+        batch = make.shape((max(rank - 2, 0),) * 2, (1, 3), 6 if m * k * n < 2**12 else 1)
+        x, y = (*batch, m, k)[-rank:], (*broadcasting_to(make, batch), k, n)
+        plan.shapes = {"x": x, "y": y}
+    return typed_call(make, plan)
+
+
 def broadcasting_to(make: Maker, batch: Shape) -> Shape:
     """The batch, perhaps without its leading axes and with length 1 on others."""
     return tuple(1 if make.integer(0, 2) == 2 else n for n in batch[make.integer(0, len(batch)) :])
@@ -25,7 +38,7 @@ def broadcasting_to(make: Maker, batch: Shape) -> Shape:
 @suite.shaped
 def batched(make: Maker, shape: Shape) -> Case:
     """From rank 3 on, an operand may have the whole shape, of which the start is its batch."""
-    if len(shape) < 3 or make.integer(0, 2) == 2:
+    if len(shape) < 3 or make.preconditions.dims or make.integer(0, 2) == 2:
         return of_shape(make, shape)
     *batch, rows, columns = shape
     other, short = broadcasting_to(make, tuple(batch)), make.integer(1, 3)

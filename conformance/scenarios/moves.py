@@ -3,13 +3,13 @@
 import math
 
 from opconform.conformance.cases.maker import Maker
+from opconform.conformance.cases.steering import allowed_length, folded
 from opconform.conformance.cases.suite import Suite
 from opconform.conformance.scenarios.common import signed, wide_integer
 from opconform.conformance.scenarios.families.calls import (
     OVERFLOWING,
     Plan,
     builds,
-    folded,
     typed_call,
 )
 from opconform.conformance.scenarios.families.shapes import any_shape, rank_zero
@@ -84,7 +84,10 @@ def far_diagonal(make: Maker) -> Case:
 @builds("rope", copies=False, without=OVERFLOWING)
 def with_whole_pairs(make: Maker, plan: Plan) -> Case:
     *leading, dim = folded(plan.shape, 4)
-    pairs = dim if dim < 8 else (dim + 1) // 2
+    is_named = "dim" in make.preconditions.dims
+    pairs = dim if dim < 8 and not is_named else (dim + 1) // 2
+    pairs = allowed_length(make, "dim", 2 * pairs) // 2
+    pairs = allowed_length(make, "pairs", pairs)
     plan.shape, plan.lengths, plan.terms = (*leading, 2 * pairs), {"pairs": pairs}, 2
     return typed_call(make, plan)
 

@@ -8,6 +8,7 @@ import numpy as np
 from opconform.backends.host import HostArray
 from opconform.conformance.cases.arrays import values_of
 from opconform.conformance.cases.maker import Maker
+from opconform.conformance.cases.steering import allowed_attribute
 from opconform.conformance.cases.suite import Suite
 from opconform.conformance.scenarios.families.calls import Plan, builds, typed_call, with_line
 from opconform.conformance.scenarios.families.lines import in_short_lines, place_in
@@ -15,6 +16,7 @@ from opconform.conformance.scenarios.families.shapes import empty_axis
 from opconform.conformance.scenarios.rows import seldom_shorter_than
 from opconform.spec.case import Case
 from opconform.spec.dtypes import FLOATS, DType
+from opconform.spec.indexing import with_entry
 from opconform.spec.members import flattened
 from opconform.spec.registry import shipped
 
@@ -65,6 +67,8 @@ suite.invalid("some_element")(empty_axis)
 def with_any_k(make: Maker, plan: Plan) -> Case:
     """Of none, one, a few, any number, half or all."""
     length = plan.shape[plan.axis]
+    if 0 < length < (fixed := allowed_attribute(make, "k", 0)):
+        plan.shape = with_entry(plan.shape, plan.axis % len(plan.shape), length + fixed - 1)
     most = min(length, max(_MOST_PICKED * length // max(math.prod(plan.shape), 1), 1))
     options = [1, make.integer(0, 8), make.integer(0, most), most // 2 + 1, most]
     plan.attrs["k"], plan.terms = min(make.choice(options), most), 1

@@ -4,13 +4,13 @@ import math
 
 from opconform.backends.host import HostArray
 from opconform.conformance.cases.maker import Maker
+from opconform.conformance.cases.steering import allowed_attribute, folded
 from opconform.conformance.cases.suite import Suite
-from opconform.conformance.scenarios.common import substitute
 from opconform.conformance.scenarios.families.calls import (
     Plan,
     PlanBuilder,
     builds,
-    folded,
+    ignore_some,
     typed_call,
 )
 from opconform.conformance.scenarios.families.lines import in_short_lines, place_in
@@ -21,15 +21,14 @@ from opconform.spec.members import flattened
 from opconform.spec.registry import shipped
 
 _FEW_ROWS = 8
-_IGNORED_ONE_IN = 5
 
 
 def seldom_shorter_than(least: int) -> PlanBuilder:
     """For a kernel whose result is 0 in shorter lines, where it has no bit to check."""
 
     def build(make: Maker, plan: Plan) -> Case:
-        shape, axis = plan.shape, plan.axis % len(plan.shape)
-        if 0 < shape[axis] < least and (max(shape) > _FEW_ROWS or make.integer(0, 5)):
+        shape, axis = plan.shape, plan.axis % max(len(plan.shape), 1)
+        if shape and 0 < shape[axis] < least and (max(shape) > _FEW_ROWS or make.integer(0, 5)):
             longest = shape.index(max(shape))
             shape = with_entry(
                 shape, longest, shape[longest] // (least if shape[longest] > 2**17 else 1)
@@ -51,13 +50,13 @@ def with_labels(make: Maker, plan: Plan) -> Case:
     if classes == 1 and rows > _FEW_ROWS:  # with one class every loss is 0, and has no bits
         plan.shape = (rows, classes := 2)
     ignored = make.choice([-100, -1, 0, max(classes - 1, 0), classes])
-    plan.attrs["ignore_index"] = ignored
+    plan.attrs["ignore_index"] = ignored = allowed_attribute(make, "ignore_index", ignored)
     case = typed_call(make, plan)
-    labels = flattened(case.inputs)[1]
+    logits, labels, *_ = flattened(case.inputs)
+    rows, classes = logits.shape
     if rows <= _FEW_ROWS and classes:
         labels.data = [place_in(make, classes) for _ in range(rows)]
-    turn = make.integer(0, _IGNORED_ONE_IN - 1)
-    substitute([labels], lambda n, label: label if (n + turn + 1) % _IGNORED_ONE_IN else ignored)
+    ignore_some(make, labels, ignored)
     return case
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from fnmatch import filter as matching
 from itertools import product
 
+from opconform.conformance.cases.given_shapes import GIVEN_SHAPES
 from opconform.conformance.cases.suite import scenarios_of
 from opconform.conformance.run.selection import dtype_pattern
 from opconform.reports.records import CellId
@@ -30,7 +31,7 @@ def expanded(text: str) -> Iterator[CellId]:
 
 def require_real_names(patterns: Sequence[CellId]) -> None:
     """A name that matches nothing is a mistake. Backends and devices are not ours to know."""
-    kernels, scenarios = all_kernels(), set[str]()
+    kernels, scenarios = all_kernels(), {GIVEN_SHAPES}
     for pattern in dict.fromkeys(one.kernel for one in patterns):
         if not (names := matching(kernels, pattern)):
             raise unknown_kernel(pattern)

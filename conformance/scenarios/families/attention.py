@@ -11,9 +11,11 @@ import numpy as np
 from opconform.backends.host import HostArray
 from opconform.conformance.cases.arrays import values_of
 from opconform.conformance.cases.maker import Maker
+from opconform.conformance.cases.preconditions import Unmet
+from opconform.conformance.cases.steering import allowed_length, allowed_lengths, folded
 from opconform.conformance.cases.suite import family
 from opconform.conformance.scenarios.common import holding_array, ladder_length
-from opconform.conformance.scenarios.families.calls import OVERFLOWING, Plan, call, folded, suite_of
+from opconform.conformance.scenarios.families.calls import OVERFLOWING, Plan, call, suite_of
 from opconform.conformance.scenarios.families.invalid import give_invalid
 from opconform.conformance.scenarios.families.lines import place_in
 from opconform.spec.case import Case
@@ -39,8 +41,33 @@ class Lengths:
     group: int = 1
 
 
+def allowed(make: Maker, wanted: Lengths) -> Lengths:
+    """In the plain form the values' heads are as long as the others, unless v_dim is named."""
+    given = make.preconditions
+    if not given.dims:
+        return wanted
+    dim = allowed_length(make, "dim", wanted.dim)
+    if "v_dim" not in given.dims and not wanted.v_dim:
+        raise Unmet
+    v_dim = allowed_length(make, "v_dim", wanted.v_dim) if "v_dim" in given.dims else dim
+    # Queries and keys must still span tiles beside a long head.
+    growth = max(max(dim, v_dim) // max(wanted.dim, 1), 1)
+    sizes = {"batch": wanted.batch, "q_len": wanted.q_len, "kv_len": wanted.kv_len}
+    if "heads" not in given.dims:
+        sizes = allowed_lengths(make, sizes | {"kv_heads": wanted.kv_heads}, growth)
+        return replace(wanted, dim=dim, v_dim=v_dim, **sizes)
+    sizes = allowed_lengths(make, sizes | {"heads": wanted.kv_heads * wanted.group}, growth)
+    heads, kv_heads = sizes.pop("heads"), given.lengths_of("kv_heads")
+    groups = [n for n in range(1, heads + 1) if heads % n == 0 and heads // n in kv_heads]
+    if not groups:
+        raise Unmet
+    group = min(groups, key=lambda n: abs(n - wanted.group))
+    return Lengths(dim=dim, v_dim=v_dim, kv_heads=heads // group, group=group, **sizes)
+
+
 def of_lengths(make: Maker, lengths: Lengths, causal: bool | None = None) -> Case:
     """The scale keeps the scores of ordinary values within a few units, and is seldom the usual."""
+    lengths = allowed(make, lengths)
     named = vars(lengths) | {"heads": lengths.kv_heads * lengths.group}
     scale = make.choice([0.25, 0.1, 0.5]) / math.sqrt(lengths.dim or 1)
     scale /= 16 if make.typical_magnitude() > 4 else 1
@@ -84,9 +111,10 @@ def grouped_heads(make: Maker) -> Case:
     """Several query heads share each of several heads of keys, or all share one."""
     lengths = with_heads(make, make.integer(1, 3), make.integer(2, 3), most=1)
     group = make.choice([2, 3, 4, 7, 8])
-    return of_lengths(
-        make, replace(lengths, batch=make.integer(1, 2), kv_heads=make.integer(1, 3), group=group)
-    )
+    lengths = replace(lengths, batch=make.integer(1, 2), kv_heads=make.integer(1, 3), group=group)
+    if (lengths := allowed(make, lengths)).group == 1:
+        raise Unmet
+    return of_lengths(make, lengths)
 
 
 def head_lengths(make: Maker) -> Case:
@@ -99,6 +127,8 @@ def head_lengths(make: Maker) -> Case:
 
 def one_key(make: Maker) -> Case:
     """There is a single key."""
+    if allowed_length(make, "kv_len", 1) != 1:
+        raise Unmet
     return of_lengths(make, replace(with_heads(make, make.integer(1, 2), 1), dim=1, v_dim=8))
 
 
@@ -178,9 +208,10 @@ def with_hazard(make: Maker, hazard: Hazard, q_len: int, kv_len: int) -> Case:
     case = of_lengths(make, lengths, None if q_len > 3 or kv_len < 8 else False)
     q, k, v, *others = (values_of(tensor).astype(float) for tensor in flattened(case.inputs))
     bias = hazard(make, q, k, v)
-    if np.any(bias):
+    if np.any(bias) and case.attrs["scale"]:
         q[..., 0], k[..., 0] = 8, bias / case.attrs["scale"] / 8
-    boost = make.choice([1, 1, 64]) if abs(k).max() < 512 else 1
+    is_fixed = "scale" in make.preconditions.attrs
+    boost = make.choice([1, 1, 64]) if abs(k).max() < 512 and not is_fixed else 1
     arrays = [q * boost, k * boost, v, *others]
     attrs = case.attrs | {"scale": case.attrs["scale"] / boost**2}
     return make.case(*(holding_array(make, array) for array in arrays), **attrs)

@@ -4,6 +4,7 @@ import math
 import random
 
 from opconform.conformance.cases.maker import Maker
+from opconform.conformance.cases.steering import allowed_shape
 from opconform.conformance.cases.suite import family
 from opconform.conformance.scenarios.common import beside, dense_shape, empty_shape, high_rank_shape
 from opconform.conformance.scenarios.families.calls import Plan, call, suite_of
@@ -18,7 +19,8 @@ def of_shapes(make: Maker, first: Shape, second: Shape) -> Case:
     """Any further input has one of the two shapes, and then they are dealt in any order."""
     names, shapes = list(make.kernel.inputs), [first, second]
     if len(names) > 2:
-        shapes += [make.choice([first, second, second[1:]]) for _ in names[2:]]
+        options = [first] if make.preconditions.dims else [first, second, second[1:]]
+        shapes += [make.choice(options) for _ in names[2:]]
         shapes = make.sample(shapes, len(names))
     return call(make, Plan(shapes=dict(zip(names, shapes, strict=False))))
 
@@ -35,7 +37,7 @@ def squeezed(make: Maker, shape: Shape) -> Shape:
 
 def partner(make: Maker, shape: Shape) -> Shape:
     """A shape that broadcasts to the given one, often that one itself."""
-    if make.integer(0, 2) == 0:
+    if make.preconditions.dims or not shape or make.integer(0, 2) == 0:
         return shape
     kept = shape[make.integer(0, len(shape) - 1) :]
     return tuple(1 if make.integer(0, 3) == 3 else length for length in kept)
@@ -43,12 +45,12 @@ def partner(make: Maker, shape: Shape) -> Shape:
 
 def any_shapes(make: Maker) -> Case:
     """Two small operands, of which one may be broadcast."""
-    shape = make.shape((1, 3), (1, 5), 36)
+    shape = allowed_shape(make, make.shape((1, 3), (1, 5), 36))
     return in_either_order(make, shape, partner(make, shape))
 
 
 def with_a_partner(make: Maker, shape: Shape) -> Case:
-    form = make.integer(0, 2)
+    shape, form = allowed_shape(make, shape), make.integer(0, 0 if make.preconditions.dims else 2)
     return in_either_order(make, shape, partner(make, shape) if form == 2 else [shape, (1,)][form])
 
 
@@ -64,7 +66,7 @@ def alternately_stretched(make: Maker) -> Case:
 
 def no_broadcast(make: Maker) -> Case:
     """The operands have the same shape."""
-    shape = make.shape((1, 3), (2, 4), 24)
+    shape = allowed_shape(make, make.shape((1, 3), (2, 4), 24))
     return of_shapes(make, shape, shape)
 
 
@@ -101,7 +103,7 @@ def both_stretched(make: Maker) -> Case:
 
 def empty_axis(make: Maker) -> Case:
     """The operands have the same shape, and no elements."""
-    shape = empty_shape(make)
+    shape = allowed_shape(make, empty_shape(make))
     return of_shapes(make, shape, shape)
 
 
@@ -114,7 +116,7 @@ def stretched_to_empty(make: Maker) -> Case:
 
 def high_rank(make: Maker) -> Case:
     """An operand has rank 4 to 8."""
-    shape = high_rank_shape(make, (4, 8))
+    shape = allowed_shape(make, high_rank_shape(make, (4, 8)), range(4, 9))
     return in_either_order(make, shape, partner(make, shape))
 
 
@@ -126,6 +128,7 @@ def small_shapes(make: Maker) -> Case:
 def long_axis(make: Maker, length: int) -> Case:
     """An operand has a long axis."""
     shape = make.with_length((beside(make, length),) * make.integer(0, 1), length)
+    shape = allowed_shape(make, shape)
     return in_either_order(make, shape, partner(make, shape))
 
 

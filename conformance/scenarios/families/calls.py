@@ -2,16 +2,18 @@
 
 import math
 from collections.abc import Callable, Collection, Mapping
+from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, TypeAlias, get_args, get_origin
 
 from opconform.conformance.cases.maker import Maker
+from opconform.conformance.cases.steering import ANY_RANK, allowed_lengths, folded, in_allowed_rank
 from opconform.conformance.cases.suite import Suite
 from opconform.conformance.scenarios.common import substitute
 from opconform.spec.case import Case
 from opconform.spec.dtypes import Scalar
 from opconform.spec.errors import UsageError
-from opconform.spec.indexing import Shape, padded
+from opconform.spec.indexing import Shape
 from opconform.spec.kernel import Kernel
 from opconform.spec.parameters import AxisKind, Floats, Indices, Mask, Role
 from opconform.spec.registry import dialects_of, shipped
@@ -20,6 +22,7 @@ from opconform.spec.tensor import Tensor
 # Usual epsilons, and sizes at which an attribute that is ignored or misplaced shows.
 _FLOAT_ATTRIBUTES = (1e-5, 0.1, 1.0, 1e-6, 1e-3, 0.37)
 SHORT = 4
+_IGNORED_ONE_IN = 5  # labels
 # Where most steps overflow, a nested formula allows nearly anything, and so checks nothing.
 OVERFLOWING = ("huge", "tiny_and_huge")
 
@@ -35,6 +38,7 @@ class Plan:
     attrs: dict[str, Any] = field(default_factory=dict)
     roles: Mapping[str, Role] = field(default_factory=dict)  # in the place of the kernel's own
     terms: int = 1  # of the longest sum
+    ranks: Collection[int] = ANY_RANK  # that the scenario is about, for preconditions to keep to
     may_omit: bool = True  # optional inputs
     # In the place of `make.tensor`, for data: from the input's number and its shape.
     data: Callable[[int, Shape], Tensor | None] = lambda *_: None
@@ -53,15 +57,17 @@ _own: dict[Kernel, _Own] = {}
 
 
 def builds(
-    *names: str, without: Collection[str] = (), copies: bool | None = None
+    *kernels: str | Kernel, without: Collection[str] = (), copies: bool | None = None
 ) -> Callable[[PlanBuilder], PlanBuilder]:
-    """Register how some shipped kernels and their dialects complete a plan of their family.
+    """Register how some kernels and their dialects complete a plan of their family.
 
+    A name is that of a shipped kernel. Register before its scenarios are first asked for.
     They go `without` the scenarios that do not suit them. One that `copies` needs fewer values.
     """
 
     def register(build: PlanBuilder) -> PlanBuilder:
-        for kernel in shipped(*names):
+        for one in kernels:
+            kernel = shipped(one)[0] if isinstance(one, str) else one
             _own.update(dict.fromkeys([kernel, *dialects_of(kernel)], _Own(build, without, copies)))
         return build
 
@@ -85,17 +91,42 @@ def first_role(kernel: Kernel) -> Role:
     return next(iter(kernel.inputs.values())).role
 
 
-def folded(shape: Shape, rank: int) -> Shape:
-    """As many elements in another rank: leading axes are merged, or added with length 1."""
-    shape = padded(shape, rank)
-    return (math.prod(shape[: len(shape) - rank + 1]), *shape[len(shape) - rank + 1 :])
+def steer(make: Maker, plan: Plan) -> None:
+    """Bring a plan within the preconditions. One that is within them stays as it is."""
+    given = make.preconditions
+    if not given.steers:
+        return
+    plan.attrs |= deepcopy(given.attrs)
+    first = next(iter(make.kernel.inputs))
+    if first in plan.shapes:
+        return
+    role, shape, axis = plan.roles.get(first, first_role(make.kernel)), plan.shape, plan.axis
+    if role.has_leading:
+        lacking = role.names[: max(len(role.names) - len(shape), 0)]
+        drawn = (plan.lengths.get(name, make.integer(1, SHORT)) for name in lacking)
+        shape, axis = in_allowed_rank(make, (*drawn, *shape), axis, plan.ranks)
+    if given.dims:
+        axes = make.kernel.plain_axes[first] if shape else []
+        wanted = dict(zip(axes, folded(shape, len(axes)), strict=False)) | plan.lengths
+        lengths = allowed_lengths(make, wanted)
+        plan.lengths = {name: lengths[name] for name in plan.lengths}
+        shape = tuple(lengths[name] for name in axes)
+    if shape and plan.shape and plan.terms >= (line := _line(plan.shape, plan.axis)):
+        plan.terms = max(plan.terms + _line(shape, axis) - line, 1)
+    plan.shape, plan.axis = shape, axis
+
+
+def _line(shape: Shape, axis: int) -> int:
+    return shape[max(axis, -len(shape))]
 
 
 def call(make: Maker, plan: Plan) -> Case:
+    steer(make, plan)
     return _own.get(make.kernel, _Own(typed_call)).build(make, plan)
 
 
 def typed_call(make: Maker, plan: Plan) -> Case:
+    steer(make, plan)
     kernel = make.kernel
     roles = {name: one.role for name, one in kernel.inputs.items()} | dict(plan.roles)
     first, given = next(iter(roles.values())), plan.shape
@@ -103,6 +134,7 @@ def typed_call(make: Maker, plan: Plan) -> Case:
         given = folded(given, len(first.names))
     leading = given[: max(len(given) - len(first.names), 0)]
     lengths = dict(zip(reversed(first.names), reversed(given), strict=False)) | plan.lengths
+    lengths |= {n: int(n) for role in roles.values() for n in role.names if n.isdecimal()}
 
     def shape_of(role: Role) -> Shape:
         if role.axes is None and first.axes is not None:
@@ -112,6 +144,11 @@ def typed_call(make: Maker, plan: Plan) -> Case:
                 lengths[name] = make.integer(1, SHORT)
         return (leading if role.has_leading else ()) + tuple(lengths[name] for name in role.names)
 
+    if make.preconditions.dims:
+        plain = dict(zip(next(iter(kernel.plain_axes.values())), given, strict=False))
+        named = dict.fromkeys(name for role in roles.values() for name in role.names)
+        drawn = {name: make.integer(1, SHORT) for name in named if name not in plain | lengths}
+        lengths = allowed_lengths(make, drawn | plain | lengths)
     shapes = {name: shape_of(role) for name, role in roles.items()} | plan.shapes
     main = next(iter(shapes.values()))
     attrs = {
@@ -128,7 +165,10 @@ def typed_call(make: Maker, plan: Plan) -> Case:
     def tensor(number: int, name: str) -> Tensor:
         role, shape = roles[name], shapes[name]
         if isinstance(role, Indices):
-            return make.indices(shape, lengths[role.below], role.negative)
+            indices = make.indices(shape, lengths[role.below], role.negative)
+            if isinstance(role.unless, int):
+                ignore_some(make, indices, role.unless)
+            return indices
         if isinstance(role, Mask):
             return make.mask(shape)
         made = plan.data(number, shape) or make.tensor(shape, factors=2, terms=terms)
@@ -149,6 +189,11 @@ def typed_call(make: Maker, plan: Plan) -> Case:
         else:
             inputs.append(tensor(number, name))
     return make.case(*inputs, **attrs)
+
+
+def ignore_some(make: Maker, labels: Tensor, ignored: int) -> None:
+    turn = make.integer(0, _IGNORED_ONE_IN - 1)
+    substitute([labels], lambda n, label: label if (n + turn + 1) % _IGNORED_ONE_IN else ignored)
 
 
 def any_axis(make: Maker, rank: int) -> int:

@@ -10,6 +10,7 @@ import numpy as np
 
 from opconform.backends.host import HostArray
 from opconform.conformance.cases.maker import Maker
+from opconform.conformance.cases.steering import allowed_lengths
 from opconform.conformance.cases.suite import family
 from opconform.conformance.scenarios.common import holding_array, ladder_length
 from opconform.conformance.scenarios.families.calls import OVERFLOWING, Plan, call, suite_of
@@ -46,9 +47,11 @@ def of_lengths(make: Maker, inner: int, outer: Shape, values: Values | None = No
     roles, summed = _factors(make.kernel), _summed_axis(make.kernel)
     names = dict.fromkeys(name for role in roles.values() for name in role.names if name != summed)
     lengths = dict(zip(reversed(names), outer, strict=False)) | {summed: inner}
+    lengths = allowed_lengths(make, lengths)
+    inner = lengths[summed]
 
     def data(number: int, shape: Shape) -> Tensor | None:
-        if values is None or number > 1:
+        if values is None or number > 1 or 0 in shape:
             return None
         role = list(roles.values())[number]
         axis = role.names.index(summed) - len(role.names)
@@ -118,23 +121,25 @@ def long_one_hot(make: Maker, length: int) -> Case:
     def values(number: int, ordinary: HostArray) -> HostArray:
         if number != picking:
             return ordinary
-        others = range(1, ordinary.size // length)
-        places = [length - 1, *(make.integer(0, length - 1) for _ in others)]
-        return np.asarray(np.c_[places] == np.arange(length), float).reshape(ordinary.shape)
+        inner = ordinary.shape[-1]
+        others = range(1, ordinary.size // inner)
+        places = [inner - 1, *(make.integer(0, inner - 1) for _ in others)]
+        return np.asarray(np.c_[places] == np.arange(inner), float).reshape(ordinary.shape)
 
     return of_lengths(make, length, few(make), values)
 
 
 def large_partial_sums(make: Maker) -> Case:
     """Integers whose products and partial sums are too large for 16 bits, and then cancel."""
-    half = ladder_length(make, longest=130)
 
     def values(number: int, ordinary: HostArray) -> HostArray:
+        half, odd = divmod(ordinary.shape[-1], 2)
         start = np.rint(abs(ordinary[..., :half])) + 248
-        end = start if number else np.rint(ordinary[..., half:]).clip(-1, 1) - start
-        return np.concatenate([np.minimum(start, 255), np.clip(end, -256, 255)], -1)
+        end = start if number else np.rint(ordinary[..., half + odd :]).clip(-1, 1) - start
+        middle = np.rint(ordinary[..., half : half + odd])
+        return np.concatenate([np.minimum(start, 255), middle, np.clip(end, -256, 255)], -1)
 
-    return of_lengths(make, 2 * half, few(make), values)
+    return of_lengths(make, 2 * ladder_length(make, longest=130), few(make), values)
 
 
 @family

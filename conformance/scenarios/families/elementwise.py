@@ -1,10 +1,12 @@
 """Kernels whose inputs have one shape, and whose elements do not depend on each other."""
 
+import math
 import random
 from collections.abc import Sequence
 from functools import cache, partial
 
 from opconform.conformance.cases.maker import Maker
+from opconform.conformance.cases.steering import shape_holding, spread
 from opconform.conformance.cases.suite import family
 from opconform.conformance.scenarios.families.calls import (
     OVERFLOWING,
@@ -17,8 +19,10 @@ from opconform.conformance.scenarios.families.shapes import empty_axis, give_sha
 from opconform.conformance.scenarios.families.sweeps import landmarks, part_of, sweep, whole_of
 from opconform.spec.case import Case
 from opconform.spec.dtypes import FLOATS, DType, Scalar
+from opconform.spec.indexing import Shape
 from opconform.spec.kernel import Kernel
 from opconform.spec.parameters import Role
+from opconform.spec.tensor import Tensor
 
 _MIXED = 2**17  # elements
 _ONE_IN = 16
@@ -32,9 +36,12 @@ def _table(role: Role, dtype: DType) -> list[Scalar]:
 
 
 def _of_values(make: Maker, values: Sequence[Scalar]) -> Case:
-    plan = Plan((len(values),))
-    plan.data = lambda number, shape: None if number else make.holding(shape, values)
-    return call(make, plan)
+    def table(number: int, shape: Shape) -> Tensor | None:
+        if number:
+            return None
+        return make.holding(shape, [values[at] for at in spread(len(values), math.prod(shape))])
+
+    return call(make, Plan(shape_holding(make, len(values)), data=table))
 
 
 def whole_range(make: Maker) -> Case:
@@ -45,7 +52,7 @@ def whole_range(make: Maker) -> Case:
     table = _table(first_role(make.kernel), make.dtype)
     if not make.boolean():
         return _of_values(make, part_of(make, table))
-    plan = Plan((make.integer(1, _MIXED),))
+    plan = Plan(shape_holding(make, make.integer(1, _MIXED)))
     scattered = table[make.integer(0, 30) :: len(table) // _ONE_IN]
     pool = [*make.values(_ONE_IN * (_ONE_IN - 1) - 1), *scattered][: _ONE_IN**2]
     plan.data = lambda number, shape: None if number else make.picked(shape, pool)

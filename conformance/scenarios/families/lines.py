@@ -14,7 +14,7 @@ from opconform.backends.host import HostArray
 from opconform.conformance.cases.maker import Maker
 from opconform.conformance.cases.suite import Suite
 from opconform.conformance.scenarios.common import holding_array, ladder_length
-from opconform.conformance.scenarios.families.calls import Plan, call, with_line
+from opconform.conformance.scenarios.families.calls import Plan, call, steer, with_line
 from opconform.spec.case import Case
 from opconform.spec.dtypes import FLOAT32, DType
 from opconform.spec.indexing import Shape
@@ -39,6 +39,7 @@ def place_in(make: Maker, length: int) -> int:
 
 def with_hazard(make: Maker, hazard: Hazard, length: int, count: int) -> Case:
     plan = with_line(make, length, (count,))
+    steer(make, plan)
     for name, kind in make.kernel.axes.items():
         if kind is AxisKind.SEVERAL:
             plan.attrs[name] = [plan.axis]
@@ -47,7 +48,7 @@ def with_hazard(make: Maker, hazard: Hazard, length: int, count: int) -> Case:
 
 
 def _lines(make: Maker, hazard: Hazard, plan: Plan, number: int, shape: Shape) -> Tensor | None:
-    if number:
+    if number or not shape:
         return None
     axis = max(plan.axis, -len(shape))
     moved = np.moveaxis(np.reshape(make.values(math.prod(shape)), shape), axis, -1)

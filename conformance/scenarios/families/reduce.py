@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 
 from opconform.conformance.cases.maker import Maker
+from opconform.conformance.cases.preconditions import Unmet
+from opconform.conformance.cases.steering import ANY_RANK, allowed_attribute, allowed_shape
 from opconform.conformance.cases.suite import Suite, family
 from opconform.conformance.scenarios.common import dense_shape
 from opconform.conformance.scenarios.families.calls import Plan, call, single_axes
@@ -22,10 +24,12 @@ from opconform.spec.kernel import Kernel
 
 def several_axes(make: Maker) -> Case:
     """Two axes or more are reduced, which need not be neighbours, in any order."""
-    shape = dense_shape(make, (2, 5))
+    shape = allowed_shape(make, dense_shape(make, (2, 5)), ANY_RANK[2:])
     axes = make.sample(range(-len(shape), 0), make.integer(2, len(shape)))
     spelt = [axis + len(shape) * make.boolean() for axis in axes]
-    attrs = {name: list(spelt) for name in make.kernel.axes}
+    attrs = {name: allowed_attribute(make, name, list(spelt)) for name in make.kernel.axes}
+    if any(len(axes) < 2 for axes in attrs.values() if isinstance(axes, list)):
+        raise Unmet
     return call(make, Plan(shape, attrs=attrs, terms=2))
 
 

@@ -1,8 +1,10 @@
 """The scenarios that suit any kernel whose first input may have any lengths."""
 
 from collections.abc import Collection
+from dataclasses import replace
 
 from opconform.conformance.cases.maker import Maker
+from opconform.conformance.cases.steering import ANY_RANK
 from opconform.conformance.cases.suite import Suite
 from opconform.conformance.scenarios.common import beside, empty_shape, high_rank_shape
 from opconform.conformance.scenarios.families.calls import (
@@ -20,9 +22,9 @@ from opconform.spec.indexing import Shape
 from opconform.spec.kernel import Kernel
 
 
-def of_shape(make: Maker, shape: Shape) -> Case:
+def of_shape(make: Maker, shape: Shape, ranks: Collection[int] = ANY_RANK) -> Case:
     axis = any_axis(make, len(shape))
-    return call(make, Plan(shape, axis, terms=max(shape[axis], 2) if shape else 1))
+    return call(make, Plan(shape, axis, terms=max(shape[axis], 2) if shape else 1, ranks=ranks))
 
 
 def any_shape(make: Maker) -> Case:
@@ -36,7 +38,7 @@ def any_shape(make: Maker) -> Case:
 
 def high_rank(make: Maker) -> Case:
     """The rank is 4 to 8."""
-    return of_shape(make, high_rank_shape(make, (4, 8)))
+    return of_shape(make, high_rank_shape(make, (4, 8)), range(4, 9))
 
 
 def empty_axis(make: Maker) -> Case:
@@ -46,7 +48,7 @@ def empty_axis(make: Maker) -> Case:
 
 def rank_zero(make: Maker) -> Case:
     """The rank is 0."""
-    return of_shape(make, ())
+    return of_shape(make, (), [0])
 
 
 def long_axis(make: Maker, length: int) -> Case:
@@ -56,7 +58,8 @@ def long_axis(make: Maker, length: int) -> Case:
 
 def many_lines(make: Maker, count: int) -> Case:
     """There are many short lines."""
-    return call(make, with_line(make, make.integer(2, 5 if count <= 1100 else 2), (count,)))
+    plan = with_line(make, make.integer(2, 5 if count <= 1100 else 2), (count,))
+    return call(make, replace(plan, ranks=ANY_RANK[2:]))
 
 
 def give_shapes(

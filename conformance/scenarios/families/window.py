@@ -1,12 +1,14 @@
 """Kernels that slide a window over images, with the parameters of conv2d or of max_pool2d."""
 
 import math
+from copy import deepcopy
 from dataclasses import dataclass, replace
 
 from opconform.conformance.cases.maker import Maker
+from opconform.conformance.cases.steering import allowed_length, allowed_shape, folded
 from opconform.conformance.cases.suite import family
 from opconform.conformance.scenarios.common import substitute
-from opconform.conformance.scenarios.families.calls import OVERFLOWING, folded, suite_of
+from opconform.conformance.scenarios.families.calls import OVERFLOWING, suite_of
 from opconform.spec.case import Case
 from opconform.spec.dtypes import FLOATS
 from opconform.spec.indexing import Shape, with_entry
@@ -46,7 +48,32 @@ def geometry(make: Maker, shape: Shape) -> Geometry:
     if has_filters:
         divisors = [n for n in (1, 1, 2, 3, shape[1]) if shape[1] % n == 0]
         found.groups, found.filters = make.choice(divisors), make.integer(1, 3)
-    return _affordable(found)
+    return allowed(make, _affordable(found))
+
+
+def allowed(make: Maker, one: Geometry) -> Geometry:
+    """With the fixed attributes, and an image that has room for its window and its groups."""
+    given = make.preconditions
+    if not (given.attrs or given.dims):
+        return one
+    one = replace(one, **deepcopy({k: v for k, v in given.attrs.items() if k in vars(one)}))
+    if _has_filters(make):
+        axes = ("filter_height", "filter_width")
+        one.size = [allowed_length(make, *pair) for pair in zip(axes, one.size, strict=True)]
+    elif "padding" not in given.attrs:
+        one.padding = [min(p, size // 2) for p, size in zip(one.padding, one.size, strict=True)]
+    batch, channels, *image = one.shape
+    for axis, size in enumerate(one.size[:2]):
+        least = one.dilation[axis] * (size - 1) + 1 - 2 * one.padding[axis]
+        image[axis] += least - 1 if image[axis] < least else 0
+    groups = max(one.groups, 1)
+    depth = allowed_length(make, "depth", -(-channels // groups))
+    one.shape = allowed_shape(make, (batch, depth * groups, *image))
+    filters = allowed_length(make, "filters", groups * one.filters)
+    if "groups" not in given.attrs:
+        groups = one.groups = math.gcd(groups, one.shape[1], filters)
+    one.filters = filters // groups
+    return one
 
 
 def _affordable(given: Geometry) -> Geometry:
@@ -105,9 +132,8 @@ def usual_windows(make: Maker) -> Case:
     shape = (make.integer(1, 2), make.choice([1, 3, 8]), *(make.integer(7, 18) for _ in "hw"))
     padding = make.choice([size // 2, 0])
     one = Geometry(shape, [size] * 2, [step] * 2, [padding] * 2, [1, 1])
-    return of_geometry(
-        make, replace(one, groups=make.choice([1, shape[1]]), filters=make.choice([1, 4]))
-    )
+    one = replace(one, groups=make.choice([1, shape[1]]), filters=make.choice([1, 4]))
+    return of_geometry(make, allowed(make, one))
 
 
 def below_zero(make: Maker) -> Case:
@@ -131,7 +157,7 @@ def long_axis(make: Maker, length: int) -> Case:
 
 def many_filters(make: Maker, count: int) -> Case:
     """There are many filters."""
-    return of_geometry(make, replace(geometry(make, (1, 2, 3, 3)), filters=count))
+    return of_geometry(make, allowed(make, replace(geometry(make, (1, 2, 3, 3)), filters=count)))
 
 
 def too_wide(make: Maker) -> Case:
