@@ -98,11 +98,6 @@ def check(
     scenarios: Names = (),
     array: str = "numpy",
     devices: Names = (),
-    layouts: Names = (),
-    ranks: int | Iterable[int] = (),
-    dims: Mapping[str, int | str | Iterable[int]] | None = None,
-    attrs: Mapping[str, Any] | None = None,
-    shapes: Iterable[Mapping[str, int]] = (),
     invalid: bool = False,
     seed: int = 0,
     budget: float | None = None,
@@ -116,6 +111,11 @@ def check(
     in_place: str | None = None,
     backward: bool = False,
     exitfirst: bool = False,
+    layouts: Names = (),
+    ranks: int | Iterable[int] = (),
+    dims: Mapping[str, int | str | Iterable[int]] | None = None,
+    attrs: Mapping[str, Any] | None = None,
+    shapes: Iterable[Mapping[str, int]] = (),
 ) -> Result:
     """Check a function against a kernel, as `opconform check` does.
 

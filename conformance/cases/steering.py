@@ -15,7 +15,6 @@ from opconform.spec.indexing import Shape, padded
 
 ANY_RANK = range(MAX_RANK + 1)
 _SHORT = 8  # Builders draw lengths up to this for variety alone.
-_FIRST = 4  # of the allowed lengths, over which the short ones are spread
 _GROWTH = 8  # of a case, beyond what its builder wanted or the least that is allowed
 _ALWAYS_AFFORDABLE = 2**12
 _GRID = 2**16  # A longer axis is there to pass this length, and is worth a dearer case.
@@ -42,7 +41,7 @@ def allowed_length(make: Maker, axis: str, wanted: int) -> int:
         raise Unmet
     allowed = _not_empty(allowed)
     if wanted <= _SHORT:
-        return allowed[(wanted - 1) % min(len(allowed), _FIRST)]
+        return allowed[(wanted - 1) % len(allowed)]
     above = bisect_left(allowed, wanted)
     is_far = above == len(allowed) or allowed[above] > 2 * wanted
     return allowed[max(above - is_far, 0)]
