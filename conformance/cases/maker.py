@@ -34,6 +34,7 @@ _PERIOD = 1021  # a prime, so that an index that wraps lands on another value
 _MOST_LISTED = 2**17  # elements, up to which a builder may rely on a tensor's data being a list
 _MEDIUM_FACTOR = 12
 _REAL_STEPS = 1000
+_LONG_SUM = 16  # terms, which a small case has only if preconditions lengthen it
 _FEW = 16  # indices, each of which is a decision of its own
 # Whole vectors and tiles, and those with a remainder of each size.
 _MEDIUM_LENGTHS = (1, 2, 2, 3, 4, 5, 7, 8, 9, 12, 15, 16, 17, 19, 24, 32, 33, 35, 40, 64, 66)
@@ -117,6 +118,8 @@ class Maker:
         self, ranks: tuple[int, int] = (0, 3), lengths: tuple[int, int] = (1, 4), most: int = 64
     ) -> Shape:
         """A shape with its rank and lengths within limits, and at `most` so many elements."""
+        if self.preconditions.ranks:
+            ranks = self._with_higher_ranks(ranks)
         if self.scenario.layouts == ("shared",):  # only then can one tensor be passed twice
             last, self._last_shape = self._last_shape, self._new_shape(ranks, lengths, most)
             fits = last and ranks[0] <= len(last) <= ranks[1] and math.prod(last) <= most
@@ -124,6 +127,17 @@ class Maker:
                 return self.choice([last, self._last_shape])
             return self._last_shape
         return self._new_shape(ranks, lengths, most)
+
+    def _with_higher_ranks(self, ranks: tuple[int, int]) -> tuple[int, int]:
+        """A general builder keeps to low ranks for the sake of size, and those may be forbidden.
+
+        The shape may be only a part of the first input's, so the builder's own ranks stay possible.
+        """
+        allowed = self.preconditions.ranks
+        is_open = self.scenario.is_general and not self.kernel.has_family and ranks[0] < ranks[1]
+        if is_open and ranks[1] < allowed[0] and self.boolean():
+            return (rank := self.choice(allowed)), rank
+        return ranks
 
     def _new_shape(self, ranks: tuple[int, int], lengths: tuple[int, int], most: int) -> Shape:
         integer, (shortest, longest) = self.integer, lengths
@@ -266,6 +280,8 @@ class Maker:
         chosen, dtype = family or self.scenario.values, self.dtype
         if self.theme and not family:
             return at_any_size(chosen, self.theme.rare, dtype, factors, terms, self._seed)
+        if self.preconditions.dims and terms >= _LONG_SUM:
+            chosen = chosen.sparse or chosen
         if self.scenario.is_medium:
             chosen = telling(chosen, dtype, factors, terms)
         return pool(chosen, dtype, factors, terms, self._seed)

@@ -18,7 +18,7 @@ _SHORT = 8  # Builders draw lengths up to this for variety alone.
 _GROWTH = 8  # of a case, beyond what its builder wanted or the least that is allowed
 _ALWAYS_AFFORDABLE = 2**12
 _GRID = 2**16  # A longer axis is there to pass this length, and is worth a dearer case.
-_MOST_GROWN = 2**23
+_MOST_GROWN = 65 * _GRID
 
 Value = TypeVar("Value")
 
@@ -57,20 +57,25 @@ def allowed_lengths(make: Maker, wanted: Mapping[str, int], grown_by: int = 1) -
     lengths = {axis: allowed_length(make, axis, length) for axis, length in wanted.items()}
     allowed = {axis: _not_empty(make.preconditions.lengths_of(axis)) for axis in wanted}
     least = {axis: allowed[axis][0] or 1 for axis in wanted}
-    growth = _GROWTH**2 if max(wanted.values(), default=0) > _GRID else _GROWTH
-    grown = max(min(growth * _volume(wanted), _MOST_GROWN // grown_by), _volume(wanted) // grown_by)
-    room = max(_ALWAYS_AFFORDABLE, _GROWTH * _volume(least), grown)
+    most = max(_MOST_GROWN, _volume(wanted)) // grown_by
+    room = max(_ALWAYS_AFFORDABLE, _GROWTH * _volume(least), min(_GROWTH * _volume(wanted), most))
+    grid = _volume(least | {axis: n for axis, n in lengths.items() if min(n, wanted[axis]) > _GRID})
+    room = max(room, grid) if grid <= most else room
     while (volume := _volume(lengths)) > room:
         axis = max(
             (axis for axis in lengths if lengths[axis] > least[axis]),
-            key=lambda axis: (lengths[axis] > 2 * wanted[axis], lengths[axis] / least[axis]),
+            key=lambda axis: (
+                lengths[axis] > 2 * wanted[axis],
+                wanted[axis] <= _GRID or grid > most,
+                lengths[axis] / least[axis],
+            ),
         )
         shorter = max(lengths[axis] * room // volume, lengths[axis] // 2)
         lengths[axis] = allowed[axis][max(bisect_right(allowed[axis], shorter) - 1, 0)]
     return lengths
 
 
-def allowed_ranks(make: Maker) -> list[int]:
+def _allowed_ranks(make: Maker) -> list[int]:
     """Of the first input. It must have the axes that its annotation or a fixed attribute names."""
     kernel, given = make.kernel, make.preconditions
     name, first = next(iter(kernel.inputs.items()))
@@ -87,7 +92,8 @@ def in_allowed_rank(
 
     The scenario is about the ranks `among`.
     """
-    ranks = [rank for rank in allowed_ranks(make) if rank in among]
+    takes_scalars = not shape or make.kernel.family in ("elementwise", "broadcast")
+    ranks = [rank for rank in _allowed_ranks(make) if rank in among and (rank or takes_scalars)]
     if not ranks:
         raise Unmet
     rank = len(shape)

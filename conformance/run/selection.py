@@ -40,7 +40,7 @@ def selected_recipes(options: Options, declared: Declaration | None = None) -> l
         if not scenarios_of(kernel):
             raise UsageError(f"{kernel.name} has no scenarios. Give it some with opconform.Suite.")
     available = {name for kernel in kernels for name in scenarios_of(kernel)}
-    scenarios = matching("scenario", options.scenarios, available | {GIVEN_SHAPES})
+    scenarios = _matching_scenarios(options.scenarios, available | {GIVEN_SHAPES})
     dtypes, stated = selected_dtypes(options), preconditions_of(options, declared)
     options.preconditions.require_names_of(kernels)
 
@@ -77,6 +77,16 @@ def selected_recipes(options: Options, declared: Declaration | None = None) -> l
             f"no {cell} has those kernels, scenarios and dtypes. See `opconform explain`."
         )
     return recipes
+
+
+def _matching_scenarios(patterns: Sequence[str], available: set[str]) -> list[str]:
+    """Leaving out what only other kernels have is no mistake, so that one setting can serve all."""
+    idle = [
+        p for p in patterns if p[0] == "!" and not any(fnmatchcase(n, p[1:]) for n in available)
+    ]
+    if idle:
+        matching("scenario", idle, {n for one in all_kernels().values() for n in scenarios_of(one)})
+    return matching("scenario", [p for p in patterns if p not in idle], available)
 
 
 def preconditions_of(options: Options, declared: Declaration | None) -> Preconditions:

@@ -1,6 +1,7 @@
 """What matmul has beyond the scenarios of its family: vectors and batches."""
 
 from opconform.conformance.cases.maker import Maker
+from opconform.conformance.cases.preconditions import Unmet
 from opconform.conformance.cases.suite import LONGEST, Suite
 from opconform.conformance.scenarios.common import past_narrow_counts
 from opconform.conformance.scenarios.families.calls import Plan, builds, typed_call
@@ -64,6 +65,8 @@ def vectors(make: Maker) -> Case:
 @suite.scenario(dtypes=NUMERIC)
 def batches(make: Maker) -> Case:
     """The operands have batches, which broadcast and may be empty."""
+    if make.preconditions.dims:
+        raise Unmet
     batch = make.shape((1, 3), (1, 3), 12)
     batch = make.with_length(batch, 0) if make.integer(0, 9) == 9 else batch
     m, k, n = (make.integer(1, 3) for _ in range(3))
