@@ -30,4 +30,4 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 
     names = *_SEVERAL, "seed", "quick", "in_process"
     given = {name: metafunc.config.getoption(name) for name in names}
-    parametrize(metafunc, lambda: options_from(settings_under(given), jobs=1))
+    parametrize(metafunc, lambda: [options_from(settings_under(given), jobs=1)])

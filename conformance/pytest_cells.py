@@ -1,8 +1,9 @@
 """Cells as pytest items."""
 
 import inspect
+import warnings
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -18,6 +19,7 @@ from opconform.conformance.run.plan import plan
 from opconform.conformance.run.session import Session
 from opconform.conformance.run.subject import Subject
 from opconform.conformance.run.user_ops import try_user_ops
+from opconform.conformance.run.variants import named_variants
 from opconform.reports.records import CellId
 from opconform.reports.terminal import describe_failure
 from opconform.spec.errors import UsageError, unknown
@@ -38,6 +40,7 @@ class PytestCell:
     _session: Session
     _seconds: float
     _config: pytest.Config
+    _failed: list[CellId]  # among the cells of its mark
     was_checked: bool = False
 
     def __repr__(self) -> str:
@@ -47,6 +50,8 @@ class PytestCell:
         """A known failure is an expected one, and a cell that compared nothing is skipped."""
         __tracebackhide__ = True
         self.was_checked = True
+        if self._failed and self._session.options.exitfirst:
+            pytest.skip(f"not_run: exitfirst, and {self._failed[0]} has failed")
         # Only the test in hand keeps its workers, however many tests carry the mark.
         if (earlier := self._config.stash.get(_IN_USE, self._session)) is not self._session:
             earlier.close()
@@ -54,7 +59,10 @@ class PytestCell:
 
         with under_its_name(self._session.options.defined):
             cell = run_cell(self._session, self._subject, self.id, self._seconds)
+        for text in cell.warnings:
+            warnings.warn(text, stacklevel=2)
         if cell.verdict == "fail":
+            self._failed.append(cell.id)
             described = [describe_failure(cell.id, f) for f in cell.failures if not f.known]
             pytest.fail("\n\n".join(described), pytrace=False)
         if cell.verdict == "error":
@@ -65,6 +73,14 @@ class PytestCell:
             pytest.xfail(cell.failures[0].known or "")
         if cell.verdict != "pass":
             pytest.skip(f"{cell.verdict}: {cell.reason}")
+
+
+def marked_runs(kernel: Any = None, function: Any = None, **more: Any) -> list[Options]:
+    """The mark may have a list or a dict of functions, and then each has a run of its own."""
+    if not isinstance(function, list | tuple | Mapping):
+        return [marked_options(kernel, function, **more)]
+    variants = named_variants(function, more.pop("name", None))
+    return [marked_options(kernel, one, name=name, **more) for name, one in variants.items()]
 
 
 def marked_options(
@@ -98,22 +114,27 @@ def _following_hypothesis(options: Options, config: pytest.Config) -> Options:
     return replace(options, seed=options.seed or seed, examples=None if is_usual else examples)
 
 
-def parametrize(metafunc: pytest.Metafunc, get_options: Callable[[], Options]) -> None:
+def parametrize(metafunc: pytest.Metafunc, get_runs: Callable[[], Sequence[Options]]) -> None:
+    failed: list[CellId] = []
     try:
-        options = _following_hypothesis(get_options(), metafunc.config)
-        executor = Executor(options)
-        metafunc.config.add_cleanup(executor.close)
-        with under_its_name(options.defined):
-            try_user_ops(options)
-            cells = plan(options, executor).cells
-        executor.close()
+        items = [item for one in get_runs() for item in _items(one, metafunc.config, failed)]
         if FIXTURE not in metafunc.fixturenames:
             raise UsageError(f"the test must take `{FIXTURE}`, and call its check()")
     except UsageError as error:
         raise pytest.Collector.CollectError(f"opconform: {error}") from None
+    metafunc.parametrize(FIXTURE, items, ids=[str(item.id) for item in items], indirect=True)
+
+
+def _items(options: Options, config: pytest.Config, failed: list[CellId]) -> list[PytestCell]:
+    options = _following_hypothesis(options, config)
+    executor = Executor(options)
+    config.add_cleanup(executor.close)
+    with under_its_name(options.defined):
+        try_user_ops(options)
+        cells = plan(options, executor).cells
+    executor.close()
     seconds = (options.budget or 0) / max(len(cells), 1)
-    items = [
-        PytestCell(cell_id, subject, executor.session, seconds, metafunc.config)
+    return [
+        PytestCell(cell_id, subject, executor.session, seconds, config, failed)
         for subject, cell_id in cells
     ]
-    metafunc.parametrize(FIXTURE, items, ids=[str(item.id) for item in items], indirect=True)

@@ -14,9 +14,9 @@ def pytest_configure(config: pytest.Config) -> None:
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     if mark := metafunc.definition.get_closest_marker("opconform"):
-        from opconform.conformance.pytest_cells import marked_options, parametrize
+        from opconform.conformance.pytest_cells import marked_runs, parametrize
 
-        parametrize(metafunc, lambda: marked_options(*mark.args, **mark.kwargs))
+        parametrize(metafunc, lambda: marked_runs(*mark.args, **mark.kwargs))
 
 
 @pytest.hookimpl(wrapper=True)

@@ -3,7 +3,7 @@
 import os
 import shlex
 from collections.abc import Iterable
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -17,6 +17,7 @@ from opconform.conformance.cli.outputs import Outputs
 from opconform.conformance.cli.report import unknown_failing_cell
 from opconform.conformance.run import replay as replaying
 from opconform.conformance.run.executors import Executor
+from opconform.conformance.run.last_failures import failures_first
 from opconform.conformance.run.options import Options
 from opconform.conformance.run.outcome import dtype_advice
 from opconform.conformance.run.plan import Plan, header_of, plan, subjects_of
@@ -31,6 +32,7 @@ from opconform.conformance.run.run import executor_for, run
 from opconform.conformance.run.selection import load_ops
 from opconform.conformance.run.settings import Settings, options_from
 from opconform.conformance.run.user_ops import try_user_ops
+from opconform.conformance.worker import interpreter_pace
 from opconform.reports.records import Cell, CellId, Results
 from opconform.reports.results_file import read_results
 from opconform.reports.text import listed
@@ -50,21 +52,30 @@ def check_function(kernel: str, impl: str, settings: Settings) -> int:
         load_ops(settings.get("op", []))
         target = Target(settings.get("array", "numpy"), kernel_named(kernel).name, impl)
         options = options_from({"invalid": False} | settings, [target], kernels=(kernel,))
-        return _run(options, settings, outputs)
+        is_narrowed = {"quick", "timeout", "scenario"} & settings.keys()
+        if interpreter_pace.is_asked_for() and not is_narrowed:
+            print(interpreter_pace.FOREWORD, flush=True)
+        return _run(options, settings, outputs, _last_results(outputs.results))
+
+
+def _last_results(path: Path) -> Results | None:
+    with suppress(UsageError):  # they only choose an order
+        return read_results(path) if has_content(path) else None
+    return None
 
 
 def _with_default_jobs(options: Options, settings: Settings) -> Options:
-    """A user's backend may own its device, and a few cells do not repay a second process."""
-    is_safe = all(
-        target.backend == "numpy" if target.kernel else target.backend in shipped()
-        for target in options.targets
-    )
-    if not is_safe or {"jobs", "in_process", "scheduler", "scenario"} & settings.keys():
+    """A user's code may own its device, and a few cells do not repay a second job's imports."""
+    is_ours = all(not one.kernel and one.backend in shipped() for one in options.targets)
+    is_chosen = {"jobs", "in_process", "scheduler", "scenario"} & settings.keys()
+    if not is_ours or is_chosen or options.exitfirst:
         return options
     return replace(options, jobs=min(os.cpu_count() or 1, _DEFAULT_JOBS))
 
 
-def _run(options: Options, settings: Settings, outputs: Outputs) -> int:
+def _run(
+    options: Options, settings: Settings, outputs: Outputs, last: Results | None = None
+) -> int:
     options = replace(options, is_resumable=True)
     environment = dict(os.environ)  # a backend that is loaded in this process may change it
     try_user_ops(options)
@@ -72,8 +83,11 @@ def _run(options: Options, settings: Settings, outputs: Outputs) -> int:
         planned = plan(options, executor)
         is_resumed = settings.get("resume") and has_content(outputs.results)
         finished = _finished(outputs.results, planned, environment) if is_resumed else []
+        # A stored case may no longer suit an op of the user's own, whose file can be edited.
+        replays = options.exitfirst and not options.ops
+        ordered = failures_first(planned, last, replays=replays) if last else planned
         try:
-            results = outputs.record(planned.header, run(planned, executor, finished), finished)
+            results = outputs.record(planned.header, run(ordered, executor, finished), finished)
         except KeyboardInterrupt:
             print(f"Interrupted. {outputs.results} has the finished cells: go on with --resume.")
             return 130

@@ -39,6 +39,7 @@ _SIMILAR = 6
 # Shrinking takes less as a sign of a hang or of runaway memory. Confirming uses the real limits.
 _PATIENCE = {"hang": (0.4, math.inf), "memory": (3, 2**28)}  # seconds and bytes
 _USUAL_PATIENCE = (3, math.inf)
+_IF_ONLY_SLOW = "If it is only slow, or still compiling, give it longer with --timeout."
 
 
 @dataclass
@@ -81,6 +82,8 @@ class Minimiser:
         found, repeats = again or found, again is not None
         failure = failure_record(found, None if is_chance else judge)
         failure.repeats = repeats
+        if found.symptom.kind == "hang":
+            failure.message += f"\n{_IF_ONLY_SLOW}"
         if found.symptom.kind in ("accepted_invalid", "mutated_input", "overrun") or not repeats:
             self.checker.worker.refresh()  # its heap may be spoilt, and the next cell is innocent
         failure.reproducer = self._reproducer(found)

@@ -25,6 +25,7 @@ from opconform.spec.rules import Rule, Unspecified
 LOSSES = ("crash", "hang", "memory")  # the kinds of failure that cost a worker
 _BATCHED = 1000  # elements. A larger case gains nothing from a batch.
 _REPEATS_AT_A_TIME = 11
+_SLOW = 0.5  # seconds for a call, from which the deadline is looked at after each repeat
 _NOTICEABLE = 2**27  # bytes
 
 
@@ -45,14 +46,18 @@ class Checker:
 
         A slow kernel is repeated only for as long as one call may take.
         """
+        started = time.monotonic()
         (first,) = self._once([trial])
+        at_a_time = 1 if time.monotonic() - started > _SLOW else _REPEATS_AT_A_TIME
         if first.symptoms or first.excluded:
             return first
         again, left = structs.replace(request(trial), before=()), trial.case.calls - 1
         limits, deadline = self._for([again]), time.monotonic() + self.limits.seconds
         while left and time.monotonic() < deadline:
-            requests = [again] * min(left, _REPEATS_AT_A_TIME)
+            requests = [again] * min(left, at_a_time)
             for reply in self.worker.map(self.device, Caller.call_again, requests, limits):
+                if isinstance(reply, Reply) and reply.excluded:
+                    continue
                 left -= 1
                 if reply == Reply(first.returned, []):
                     continue
@@ -66,7 +71,7 @@ class Checker:
     def _for(self, requests: Sequence[Request]) -> Limits:
         """The worker's copies of the tensors are ours, and not the kernel's to answer for."""
         held = COPIES * max(map(_bytes_in, requests), default=0)
-        return Limits(self.limits.seconds, self.limits.memory + held * (held > _NOTICEABLE))
+        return replace(self.limits, memory=self.limits.memory + held * (held > _NOTICEABLE))
 
     def _once(self, trials: Sequence[Trial]) -> Iterator[Judgement]:
         requests = list(map(request, trials))
@@ -113,8 +118,8 @@ class Checker:
         return replace(self, judge=replace(self.judge, measures=True))
 
     def impatient(self, seconds: float, memory: float = math.inf) -> "Checker":
-        limits = Limits(min(seconds, self.limits.seconds), min(memory, self.limits.memory))
-        return replace(self, limits=limits)
+        seconds, memory = min(seconds, self.limits.seconds), min(memory, self.limits.memory)
+        return replace(self, limits=replace(self.limits, seconds=seconds, memory=memory))
 
 
 def _bytes_in(request: Request) -> int:

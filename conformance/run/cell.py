@@ -19,6 +19,7 @@ from opconform.conformance.run.session import Session
 from opconform.conformance.run.skip_broken import reason_to_skip, remember
 from opconform.conformance.run.subject import Subject
 from opconform.conformance.run.tally import Judged, Tally
+from opconform.conformance.worker import interpreter_pace
 from opconform.conformance.worker.worker import Spoilt
 from opconform.reports.records import Cell, CellId
 from opconform.spec.errors import UsageError
@@ -33,9 +34,9 @@ def run_cell(session: Session, subject: Subject, cell_id: CellId, seconds: float
     """Run the planned cases, and further ones until `seconds` have passed."""
     started = time.monotonic()
     recipe = recipe_of(cell_id, session.options, subject.declared)
-    if cell := subject.obstacle(cell_id, list(recipe.scenario.layouts)):
-        return cell
     try:
+        if cell := session.obstacle(subject, cell_id, list(recipe.scenario.layouts)):
+            return cell
         if reason := reason_to_skip(session, subject, cell_id):
             return Cell(cell_id, "not_run", reason=reason, given_up=True)
         cell = _run(session, subject, cell_id, recipe, started + seconds)
@@ -44,6 +45,7 @@ def run_cell(session: Session, subject: Subject, cell_id: CellId, seconds: float
     except Exception:
         session.worker(subject.target).refresh()
         cell = Cell(cell_id, "error", reason=traceback.format_exc(limit=-4))
+    cell.warnings = session.worker(subject.target).warnings.news()
     cell.seconds = round(time.monotonic() - started, 4)
     return cell
 
@@ -128,9 +130,13 @@ def _judged(
         for trial, judgement in zip(batch + again, checker.check(batch + again), strict=True):
             if not judgement.excluded:
                 calls.add(trial.case)
+            elif judgement.excluded == interpreter_pace.TOO_SLOW:
+                checker.worker.warnings.add([interpreter_pace.ADVICE])
             first.append(judgement)
-            is_repeat = len(first) > len(batch)
-            yield Judged(trial, judgement, first[-1 - len(batch)] if is_repeat else None)
+            if len(first) <= len(batch):
+                yield Judged(trial, judgement, None)
+            elif not (judgement.excluded or first[-1 - len(batch)].excluded):
+                yield Judged(trial, judgement, first[-1 - len(batch)])
 
 
 def _batches(trials: Iterator[Trial]) -> Iterator[list[Trial]]:

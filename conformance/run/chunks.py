@@ -68,4 +68,6 @@ def _run_cells(session: Session, subject: Subject, ids: list[CellId], seconds: f
     for cell_id in ids:
         cells.append(run_cell(session, subject, cell_id, seconds))
         cells[-1].code_files = session.worker(subject.target).newly_read(subject.code_files)
+        if session.options.exitfirst and cells[-1].verdict == "fail":
+            break
     return cells

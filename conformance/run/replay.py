@@ -53,7 +53,7 @@ def replay(session: Session, cells: StoredCells) -> Iterator[Cell | Footer]:
         if None in cases:
             yield _run_again(session, subject, cell_id)
         elif trials := list(_trials(filter(None, cases))):
-            yield subject.obstacle(cell_id, []) or _replayed(session, subject, cell_id, trials)
+            yield _replayed(session, subject, cell_id, trials)
         else:
             yield Cell(cell_id, "not_run", reason="the spec leaves this case unspecified")
     yield Footer(round(time.monotonic() - started, 2))
@@ -74,10 +74,14 @@ def _trials(cases: Iterable[Case]) -> Iterator[Trial]:
 
 
 def _replayed(session: Session, subject: Subject, cell_id: CellId, trials: list[Trial]) -> Cell:
+    if cell := session.obstacle(subject, cell_id, []):
+        return cell
     checker = session.checker(subject).detailed()
     tally = Tally(cell_id, session.history(subject).known, is_stored=True)
     try:
         tally.add_all(Judged(trial, checker.check_one(trial)) for trial in trials)
     except AdapterError as error:
         return Cell(cell_id, "error", reason=str(error))
-    return tally.record(session.minimiser(subject, tally).confirmed)
+    cell = tally.record(session.minimiser(subject, tally).confirmed)
+    cell.warnings = checker.worker.warnings.news()
+    return cell

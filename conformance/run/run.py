@@ -11,12 +11,14 @@ from opconform.conformance.run.executors import Executor, PoolExecutor
 from opconform.conformance.run.known.entries import entries_for
 from opconform.conformance.run.options import Options
 from opconform.conformance.run.plan import Plan
+from opconform.conformance.run.replay import replay
 from opconform.conformance.run.selection import preconditions_of, scenario_of
 from opconform.conformance.run.session import Session
 from opconform.conformance.run.subject import Subject
 from opconform.conformance.worker.call import AdapterError
+from opconform.conformance.worker.warning_log import WarningLog
 from opconform.reports.records import Cell, CellId, Footer, StaleEntry
-from opconform.spec.case import expectation_of
+from opconform.spec.case import Case, expectation_of
 
 
 def executor_for(options: Options) -> Executor:
@@ -35,10 +37,17 @@ def run(plan: Plan, executor: Executor, finished: Sequence[Cell] = ()) -> Iterat
         for subject in plan.subjects
         if (ids := _ids(plan, subject)) and not subject.column.absent
     ]
-    cells = list(finished)
+    cells, warnings = list(finished), WarningLog()  # each job has met the same ones
+    warnings.add(text for cell in finished for text in cell.warnings)
+    warnings.news()
     for cell in _cells(plan, executor, {cell.id for cell in finished}):
+        warnings.add(cell.warnings)
+        cell.warnings = warnings.news()
         cells.append(cell)
         yield cell
+        if options.exitfirst and cell.verdict == "fail" and len(cells) < len(plan.cells):
+            yield Footer(round(time.monotonic() - started, 2), stopped_early=True)
+            return
     stale = [
         entry
         for subject, future in replays
@@ -48,6 +57,12 @@ def run(plan: Plan, executor: Executor, finished: Sequence[Cell] = ()) -> Iterat
 
 
 def _cells(plan: Plan, executor: Executor, finished: Collection[CellId]) -> Iterator[Cell]:
+    if plan.suspects and not finished:
+        subject, cell_id = plan.cells[0]
+        device = subject.column.device
+        if cell := executor.call(device, _still_failing, subject, cell_id, plan.suspects):
+            yield cell
+            return
     chunks: list[Chunk] = []
     runnable = 0
     for subject in plan.subjects:
@@ -67,6 +82,24 @@ def _cells(plan: Plan, executor: Executor, finished: Collection[CellId]) -> Iter
     # Finished cells have had their share of the budget.
     share = sum(len(chunk.ids) for chunk in chunks) / max(runnable, 1)
     yield from run_chunks(chunks, executor, share * (executor.session.options.budget or 0))
+
+
+def _still_failing(
+    session: Session, subject: Subject, cell_id: CellId, cases: Sequence[Case]
+) -> Cell | None:
+    """It saves drawing the cell's cases, and shrinking one of them again."""
+    cell, worker = (
+        next(replay(session, {cell_id: (subject, [*cases])})),
+        session.worker(subject.target),
+    )
+    assert isinstance(cell, Cell)
+    if cell.verdict == "fail":
+        cell.code_files = worker.newly_read(subject.code_files)
+        return cell
+    worker.warnings.put_back(cell.warnings)
+    for case in cases:
+        session.history(subject).calls.add(case)
+    return None
 
 
 def _ids(plan: Plan, subject: Subject) -> list[CellId]:

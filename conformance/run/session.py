@@ -32,12 +32,13 @@ from opconform.conformance.worker.declaration import (
 from opconform.conformance.worker.isolated import IsolatedWorker
 from opconform.conformance.worker.pickles import pickles_of
 from opconform.conformance.worker.worker import NO_DEVICE, PREPARING, Limits, Loss, Worker
-from opconform.reports.records import Column
+from opconform.reports.records import Cell, CellId, Column
 from opconform.spec.dtypes import ALL
 from opconform.spec.errors import UsageError, unknown
 from opconform.spec.registry import all_kernels, kernel_named, replaced_names
 
 _CONVERTING_SECONDS = 60  # the first conversion may start a device
+_TIMEOUTS_TO_COMPILE = 4
 _NOT_ISOLATED = (
     "opconform cannot pickle the function, so it is called in this process, with no timeout and no "
     "protection from a crash. Define it in a module that can be imported, or pass in_process=True."
@@ -56,6 +57,7 @@ class History:
     always_crashes: dict[str, bool] = field(default_factory=dict)  # by kernel, once it is known
     calls: CallLog = field(default_factory=CallLog)
     shrinking: ShrinkMemory = field(default_factory=ShrinkMemory)
+    conversions: dict[str, str | None] = field(default_factory=dict)  # the problem of each ADDED
 
 
 class Session:
@@ -75,10 +77,22 @@ class Session:
         return self._workers[target]
 
     def checker(self, subject: Subject) -> Checker:
-        judge = Judge.of(subject.column)
-        return Checker(
-            self.worker(subject.target), subject.column.device, self.options.limits, judge
-        )
+        limits = self.options.limits
+        limits = replace(limits, to_compile=_TIMEOUTS_TO_COMPILE * limits.seconds)
+        worker, column = self.worker(subject.target), subject.column
+        return Checker(worker, column.device, limits, Judge.of(column))
+
+    def obstacle(self, subject: Subject, cell_id: CellId, layouts: list[str]) -> Cell | None:
+        """The subject's. The dtypes that take a second to import are tried only once they come."""
+        dtype, problems = cell_id.dtype, self.history(subject).conversions
+        if dtype in ADDED and not subject.obstacle(cell_id, layouts):
+            if dtype not in problems:
+                self.worker(subject.target).preload("ml_dtypes")
+                device = subject.column.device
+                problems[dtype] = self._conversion_problem(subject.target, device, dtype)
+            if problem := problems[dtype]:
+                subject.unconvertible[dtype] = problem
+        return subject.obstacle(cell_id, layouts)
 
     def minimiser(self, subject: Subject, tally: Tally) -> Minimiser:
         checker, history = self.checker(subject), self.history(subject)
@@ -157,7 +171,7 @@ class Session:
                 dtype.name
                 for name in declared.kernels
                 for dtype in {*ALL, *kernel_named(name).dtypes}
-                if (name, dtype.name) not in declared.unsupported
+                if (name, dtype.name) not in declared.unsupported and dtype.name not in ADDED
             }
             for dtype in selected_dtypes(self.options):
                 if dtype in used and (problem := self._conversion_problem(target, device, dtype)):
@@ -177,7 +191,8 @@ class Session:
     def _new_worker(self, target: Target) -> Worker:
         if self.options.in_process:
             return Worker(target, is_watched=self.options.is_resumable)
-        modules = ["ml_dtypes"] if set(ADDED) & set(selected_dtypes(self.options)) else []
+        is_needed = set(ADDED) & set(selected_dtypes(self.options)) and not self.options.exitfirst
+        modules = ["ml_dtypes"] if is_needed else []
         if not callable(target.function):
             return IsolatedWorker(target, modules)
         for pickled in pickles_of(target.function):

@@ -19,6 +19,7 @@ from opconform.conformance.worker.destinations import (
     holds_poison,
     with_unwritten_dirty,
 )
+from opconform.conformance.worker.interpreter_pace import TOO_SLOW, TooSlow, is_interpreting, paced
 from opconform.conformance.worker.messages import Call, Reply, Request, Returned, Symptom
 from opconform.conformance.worker.placing import Placed, form_of, mutation, place, place_all
 from opconform.reports.records import Kind
@@ -48,6 +49,7 @@ class Caller:
         self.backend = backend
         self.device = device
         self.is_spoilt = False  # by an error after which the process must be replaced
+        self.seconds: float | None = None  # that a call may take, if anything limits that
         self._last_reply = Reply(None)
         self._may_exclude = type(backend).excludes is not Backend.excludes
         self._convention = cache(lambda kernel: convention_of(backend, kernel, fixed_attrs))
@@ -56,6 +58,18 @@ class Caller:
         return self._convention(kernel)
 
     def call(self, request: Request) -> Reply:
+        if not (self.seconds and is_interpreting()):
+            return self._reply(request)
+        calls: list[Request | Call] = [request, *request.before]
+        tensors = [t for one in calls for t in (*flattened(one.inputs), *flattened(one.outputs))]
+        try:
+            with paced(self.seconds, sum(math.prod(one.shape) for one in tensors)):
+                return self._reply(request)
+        except TooSlow:
+            self.is_spoilt = True  # the interpreter was left in the middle of its work
+            return Reply(None, excluded=TOO_SLOW)
+
+    def _reply(self, request: Request) -> Reply:
         kernel = request.kernel
         symptoms: list[Symptom] = []
         try:

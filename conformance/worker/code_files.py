@@ -81,14 +81,15 @@ def users_line(error: BaseException) -> str:
     # A compiler or an interpreter wraps the error that arose in the kernel's body.
     for one in filter(None, [error.__cause__, error]):
         for frame, line in reversed(list(traceback.walk_tb(one.__traceback__))):
-            if path := _shown_path(file := frame.f_code.co_filename):
+            if path := shown_path(file := frame.f_code.co_filename):
                 source = linecache.getline(file, line).strip()[:200]
                 return f"at {path}:{line} in {frame.f_code.co_name}: {source}".rstrip(": ")
     return ""
 
 
 @cache
-def _shown_path(file: str) -> str:
+def shown_path(file: str) -> str:
+    """From the working folder if it lies there, and empty unless the file is the user's own."""
     path = os.path.realpath(file)
     is_users = os.path.isfile(path) and is_users_file(path)
     return path.removeprefix(os.path.realpath(".") + os.sep) if is_users else ""

@@ -1,17 +1,18 @@
 """A worker in a process of its own, which is watched, and replaced when it is lost."""
 
+import pickle
 import signal
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from multiprocessing.connection import Connection
 from typing import Any
 
 import psutil
 
 from opconform.backends.loading import Target
 from opconform.conformance.worker.call import Caller
+from opconform.conformance.worker.channel import Channel
 from opconform.conformance.worker.fork_server import ForkServer
 from opconform.conformance.worker.launcher import Launcher, start_method
 from opconform.conformance.worker.messages import Batch
@@ -22,6 +23,7 @@ from opconform.conformance.worker.worker import (
     Assignment,
     Item,
     Limits,
+    Loading,
     Loss,
     Preload,
     Result,
@@ -30,6 +32,30 @@ from opconform.conformance.worker.worker import (
 from opconform.spec.errors import UsageError
 
 _POLL_SECONDS = 0.02
+_FIRST_CALLS = 8  # a function may return from the very first without compiling, if it is empty
+
+
+class _Compiling:
+    """The further time that a worker gets once, in one of its first calls."""
+
+    def __init__(self) -> None:
+        self.calls = 0  # that this worker made before the present batch
+        self._longest = 0.0  # of any worker's first calls that returned
+        self._has_hung = False
+
+    def allowance(self, position: int, limits: Limits) -> float:
+        if self.calls + position >= _FIRST_CALLS:
+            return 0
+        # A hang is met again and again as it is shrunk, so then only what was needed is given.
+        return min(limits.to_compile, 2 * self._longest) if self._has_hung else limits.to_compile
+
+    def returned(self, position: int, seconds: float, limits: Limits) -> None:
+        if limits.to_compile and self.calls + position < _FIRST_CALLS:
+            self._longest = max(self._longest, seconds)
+            self.calls += _FIRST_CALLS * (seconds > limits.seconds)
+
+    def hung(self) -> None:
+        self._has_hung = True
 
 
 class IsolatedWorker(Worker):
@@ -41,9 +67,12 @@ class IsolatedWorker(Worker):
         self._modules = [*filter(None, [target.module]), *modules, f"{__package__}.serve"]
         self._launcher = _launcher(self._modules)
         self._preload: Preload | None = None
-        self._connection: Connection | None = None
+        self._connection: Channel | None = None
         self._device = ""
         self._before_loading = ""
+        self._forkable: set[Loading] = set()
+        self._in_server: Loading | None = None
+        self._compiling = _Compiling()
 
     def map(
         self,
@@ -55,7 +84,8 @@ class IsolatedWorker(Worker):
         while items:
             if self._connection is None or device != self._device:
                 self._start(device)
-            answer = self._exchange(Batch(function, items, limits.memory / 2), limits)
+            batch = Batch(function, items, limits.memory / 2, limits.seconds)
+            answer = self._exchange(batch, limits)
             if isinstance(answer, Loss):
                 # The answers before it went with the worker.
                 culprit = self._launcher.progress[0]
@@ -63,12 +93,19 @@ class IsolatedWorker(Worker):
                 yield answer
                 items = items[culprit + 1 :]
             else:
-                results, is_spent, code_files = answer
+                results, is_spent, code_files, warnings = answer
                 self._note(code_files)
+                self.warnings.add(warnings)
+                self._compiling.calls += len(results) * bool(limits.to_compile)
                 if is_spent:
                     self.refresh()
                 yield from results
                 items = items[len(results) :]
+
+    def preload(self, module: str) -> None:
+        if module not in self._modules:
+            self._modules.append(module)
+            self.refresh()
 
     def refresh(self) -> None:
         if self._connection is not None:
@@ -82,26 +119,32 @@ class IsolatedWorker(Worker):
 
     def _start(self, device: str) -> None:
         self.refresh()
-        if self._launcher.status() is not None:
+        is_prepared = self._before_loading and device != NO_DEVICE
+        loading = Loading(self.target, *(self._before_loading, device) if is_prepared else ())
+        if self._launcher.status() is not None or self._in_server not in (None, loading):
             self._launcher.stop()
-            self._launcher = _launcher(self._modules)
+            self._launcher, self._in_server = _launcher(self._modules), None
         preload = self._preload or Preload(sys.path, {}, [])
+        preload = preload._replace(modules=[*self._modules, *preload.modules])
+        if loading in self._forkable:
+            preload, self._in_server = preload._replace(loading=pickle.dumps(loading)), loading
         if (started := self._launcher.launch(preload, PREPARING.seconds)) is None:
             status = self._launcher.status()
             loss = _hang(PREPARING) if status is None else _ending(status)
             loss.stderr = self._launcher.stderr.tail()
             self._launcher.stop()
             raise self._not_loaded(loss)
-        self._process, self._connection = started
-        self._device = device
-        preparation = "" if device == NO_DEVICE else self._before_loading
-        answer = self._exchange(Assignment(self.target, device, preparation), PREPARING)
+        self._process, self._connection = started[0], Channel(started[1])
+        self._device, self._compiling.calls = device, 0
+        answer = self._exchange(Assignment(loading, device), PREPARING)
         if isinstance(answer, Loss):
             raise self._not_loaded(answer)
-        preload, self._before_loading, code_files = answer
+        preload, self._before_loading, code_files, can_fork = answer
         self._preload = self._preload or preload
         self._note_loading(code_files)
-        if device != NO_DEVICE and self._before_loading and not preparation:
+        if loading.before_loading == self._before_loading:
+            self._forkable |= {loading} if can_fork else set()
+        elif device != NO_DEVICE and not is_prepared:
             self._start(device)  # only this first loading could tell what must precede it
 
     def _not_loaded(self, loss: Loss) -> UsageError:
@@ -120,14 +163,17 @@ class IsolatedWorker(Worker):
             since = time.monotonic()
             while not self._connection.poll(_POLL_SECONDS):
                 if progress[0] != position:
+                    self._compiling.returned(position, time.monotonic() - since, limits)
                     position, since, weight = progress[0], time.monotonic(), self._weight()
                 stderr.trim()
-                if loss := self._breach(time.monotonic() - since, self._weight() - weight, limits):
+                seconds = time.monotonic() - since - self._compiling.allowance(position, limits)
+                if loss := self._breach(seconds, self._weight() - weight, limits):
                     self._ask_for_stack()
                     self._end_worker()
                     progress[0] = position  # it may have moved on since
                     loss.stderr = stderr.tail()
                     return loss
+            self._compiling.returned(position, time.monotonic() - since, limits)
             answer = self._connection.recv()
         except (EOFError, OSError, psutil.NoSuchProcess):
             self._await_exit()
@@ -144,7 +190,10 @@ class IsolatedWorker(Worker):
             raise EOFError  # a child of the worker holds the pipe open
         if growth > limits.memory:
             return Loss("memory", f"took more than {limits.memory / 2**30:.3g} GiB of memory")
-        return _hang(limits) if seconds > limits.seconds else None
+        if seconds <= limits.seconds:
+            return None
+        self._compiling.hung()
+        return _hang(limits)
 
     def _weight(self) -> int:
         return self._process.memory_info().rss

@@ -46,12 +46,14 @@ class Batch(NamedTuple):
     function: Callable[..., Any]
     items: Sequence[Any]
     max_growth: float  # bytes, after which the worker asks to be replaced
+    seconds: float  # that one item may take
 
 
 class Answers(NamedTuple):
     results: list[Any]  # for the first items of a batch, or all
     is_spent: bool  # whether the worker must be replaced
     code_files: Digests  # that the backend read for the first time
+    warnings: list[str]  # that it gave for the first time
 
 
 class Reply(Struct, frozen=True):

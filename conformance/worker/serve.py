@@ -7,25 +7,20 @@ import signal
 import sys
 import time
 import traceback
-import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import NoReturn
 
-import numpy as np
 import psutil
 
-from opconform.backends.loading import load
-from opconform.backends.user_code import load_object
 from opconform.conformance.worker.call import Caller
-from opconform.conformance.worker.code_files import CodeWatch
+from opconform.conformance.worker.channel import Channel
+from opconform.conformance.worker.loaded_once import Ready, loaded_once
 from opconform.conformance.worker.messages import Answers, Batch
-from opconform.conformance.worker.worker import Loaded, Preload, activated, exit_status
+from opconform.conformance.worker.worker import activated, exit_status
 from opconform.spec.errors import UsageError
 
-# The last two come with a function that is defined in a test module.
-_WORTH_PRELOADING = ("cupy", "jax", "paddle", "torch", "hypothesis", "pytest")
 _WEIGHING_SECONDS = 0.002
 
 
@@ -45,9 +40,7 @@ def work(connection: Connection, progress: memoryview) -> NoReturn:
             os.set_inheritable(connection.fileno(), False)
         _after_fork(connection.close)
         gc.freeze()  # or each collection would copy the pages that the library's objects are on
-        warnings.simplefilter("ignore")
-        np.seterr(all="ignore")
-        _serve(connection, progress)
+        _serve(Channel(connection), progress)
     except SystemExit as request:
         status = exit_status(request)
         if isinstance(request.code, str):
@@ -65,33 +58,24 @@ def _after_fork(in_child: Callable[[], object]) -> None:
         os.register_at_fork(after_in_child=in_child)
 
 
-def _serve(connection: Connection, progress: memoryview) -> None:
+def _serve(channel: Channel, progress: memoryview) -> None:
     """Answer each request with results, or with an error for the parent to raise."""
-    target, device, before_loading = connection.recv()
-    # Whether the code uses JAX shows only once it is loaded, and by then it may hold the card.
-    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    loading, device = channel.recv()
     try:
-        if before_loading:
-            load_object(before_loading)(device)
-        watch = CodeWatch()
-        with watch.watching():
-            backend = load(target)
-        watch.add_packages_of(backend)
-        # Taken before activation, whose settings are for this device alone.
-        libraries = [name for name in _WORTH_PRELOADING if name in sys.modules]
-        preload = Preload(sys.path[:], dict(os.environ), libraries)
-        caller = activated(backend, device, target.calling)
+        ready = loaded_once(loading)
+        caller = activated(ready.backend, device, loading.target.calling)
     except UsageError as error:
-        connection.send(error)
+        channel.send(error)
         return
     # A fork that returns from the kernel must not go on to the rest of the batch.
     _after_fork(lambda: setattr(caller, "is_spoilt", True))
-    connection.send(Loaded(preload, backend.before_loading, watch.news()))
+    channel.send(ready.answer)
     scales = _Scales()
     while True:
-        answers = _answers(caller, connection.recv(), progress, watch, scales)
+        answers = _answers(caller, channel.recv(), progress, ready, scales)
         try:
-            connection.send(answers)
+            channel.send(answers)
+            del answers  # they may be large
         except OSError:
             sys.exit("the backend closed the pipe that its results go through")
 
@@ -114,9 +98,10 @@ class _Scales:
 
 
 def _answers(
-    caller: Caller, batch: Batch, progress: memoryview, watch: CodeWatch, scales: _Scales
+    caller: Caller, batch: Batch, progress: memoryview, ready: Ready, scales: _Scales
 ) -> Answers | Exception:
-    results, is_spent = [], False
+    results, is_spent, watch = [], False, ready.watch
+    caller.seconds = batch.seconds
     try:
         with watch.watching():
             for progress[0], item in enumerate(batch.items):
@@ -127,4 +112,4 @@ def _answers(
         return error
     except Exception as error:
         return RuntimeError("".join(traceback.format_exception(error, limit=-3)))
-    return Answers(results, is_spent, watch.news())
+    return Answers(results, is_spent, watch.news(), ready.warnings.news())

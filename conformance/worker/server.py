@@ -2,11 +2,12 @@
 
 It imports the library once and runs no operation, so a fresh worker costs milliseconds, and no
 thread pool or CUDA context is ever inherited. Each worker leads a process group, so whatever it
-starts ends with it.
+starts ends with it. It loads the user's code too, once a worker has found that this starts nothing.
 """
 
 import mmap
 import os
+import pickle
 import signal
 import socket
 import sys
@@ -30,9 +31,11 @@ class Server:
         try:
             import_quietly(modules)
             while True:
-                sys.path[:], environment, modules = self._control.recv()
+                sys.path[:], environment, modules, loading = self._control.recv()
                 os.environ.update(environment)
                 import_quietly(modules)
+                if loading:
+                    _load_ahead(loading)
                 self._worker = worker = self._fork()
                 self._control.send(worker)
                 self._control.recv()  # the parent is done with it, and it may be dead already
@@ -70,6 +73,13 @@ class Server:
             with suppress(OSError):
                 self._end_worker(worker)
         os.killpg(0, signal.SIGKILL)
+
+
+def _load_ahead(loading: bytes) -> None:
+    from opconform.conformance.worker.loaded_once import loaded_once
+
+    with suppress(Exception):  # the worker meets the same error, and reports it
+        loaded_once(pickle.loads(loading))
 
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ from opconform.backends.per_device import point_at
 from opconform.backends.protocol import Backend
 from opconform.conformance.worker.call import Caller
 from opconform.conformance.worker.code_files import VARIABLE, CodeWatch, current_digests
+from opconform.conformance.worker.warning_log import WarningLog
 from opconform.reports.records import Digests, Kind
 from opconform.spec.errors import UsageError, describe_error
 
@@ -38,6 +39,7 @@ class Loss:
 class Limits:
     seconds: float  # for one call
     memory: float  # bytes, beyond what the worker had before the call
+    to_compile: float = 0  # further seconds, for one of a worker's first calls
 
 
 # For loading a backend, and for questions about it.
@@ -51,20 +53,28 @@ class Spoilt(UsageError):
     """No further call can be trusted, since each would get the blame for an earlier one."""
 
 
+class Loading(NamedTuple):
+    """All that decides what loading a backend leaves."""
+
+    target: Target
+    before_loading: str = ""  # the backend's, if an earlier worker has told it
+    device: str = NO_DEVICE  # to call that with
+
+
 class Preload(NamedTuple):
     """What loading a backend left behind, for the server to take on before its next fork."""
 
     path: list[str]
     environment: dict[str, str]
     modules: list[str]
+    loading: bytes = b""  # a pickled Loading that the server is to do itself
 
 
 class Assignment(NamedTuple):
     """The first message to a worker."""
 
-    target: Target
+    loading: Loading
     device: str
-    before_loading: str  # the backend's, if an earlier worker has told it
 
 
 class Loaded(NamedTuple):
@@ -73,6 +83,7 @@ class Loaded(NamedTuple):
     preload: Preload
     before_loading: str
     code_files: Digests
+    can_fork: bool  # whether a fork after loading is as good as loading again
 
 
 def activated(backend: Backend, device: str, calling: Calling) -> Caller:
@@ -100,6 +111,7 @@ class Worker:
     def __init__(self, target: Target, *, is_watched: bool = False) -> None:
         """A watch on the files that the backend reads cannot be taken off this process again."""
         self.target = target
+        self.warnings = WarningLog()
         self.loaded_files: Digests = {}  # what the first loading of the backend read
         self._read: dict[tuple[str, str], bool] = {}  # each path and digest, and whether it is news
         self._watch = CodeWatch() if is_watched else None
@@ -129,7 +141,8 @@ class Worker:
                 self._caller = activated(backend, device, self.target.calling)
             if os.getcwd() == home:
                 os.chdir(self._folder)
-            with watching(), warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+            with watching(), warnings.catch_warnings(), np.errstate(all="ignore"):
+                self.warnings.listen()
                 caller = self._caller
                 results = [_survived(function, caller, x) for x in items if not caller.is_spoilt]
             self._folder = "." if os.getcwd() == home else os.getcwd()
@@ -166,6 +179,9 @@ class Worker:
         if isinstance(answer, Loss):
             raise UsageError(f"{self.target.backend}, before any kernel ran: {answer.message}")
         return answer
+
+    def preload(self, module: str) -> None:
+        """Have a module imported from now on, ahead of the calls and of their timeouts."""
 
     def refresh(self) -> None:
         """Make the next call in a process that has made none, if that is possible."""

@@ -115,3 +115,33 @@ def test_the_mark_follows_the_seed_and_the_profile_of_hypothesis(user):
     usual = calls()
     assert usual == calls("--hypothesis-seed=0") != calls("--hypothesis-seed=7")
     assert len(usual) < 50 < 150 <= len(calls("--hypothesis-profile=long"))
+
+
+BLOCKS = """
+from functools import partial
+import numpy as np
+import pytest
+
+def kron(x, y, block):
+    return np.kron(x, y) + (block == 16)
+
+def closure(block):
+    return lambda x, y: kron(x, y, block)
+
+ONE = {"dtypes": "int32", "scenarios": "random"}
+
+@pytest.mark.opconform("kron", [partial(kron, block=n) for n in (8, 16)], **ONE)
+def test_partials(opconform_cell):
+    opconform_cell.check()
+
+@pytest.mark.opconform("kron", list(map(closure, (8, 16, 32))), name="k", exitfirst=True, **ONE)
+def test_closures(opconform_cell):
+    opconform_cell.check()
+"""
+
+
+def test_the_mark_takes_a_function_for_each_block_size(user):
+    user.write("test_blocks.py", BLOCKS)
+    ran = user.python(*PYTEST, *PLUGIN, **NO_OTHER_PLUGINS)
+    assert "2 failed, 2 passed, 1 skipped" in ran.out, ran
+    assert "test_partials[kron-block=16/cpu" in ran.out and "closures[k-block=16/cpu" in ran.out

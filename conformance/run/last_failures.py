@@ -1,0 +1,44 @@
+"""Starting a run with what failed in the run before it."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+from opconform.conformance.cases.from_json import case_from_json
+from opconform.conformance.run.plan import Plan
+from opconform.conformance.run.selection import scenario_of
+from opconform.reports.records import Cell, Header, Results
+from opconform.spec.errors import UsageError
+
+
+def failures_first(plan: Plan, earlier: Results, *, replays: bool) -> Plan:
+    """The same plan, with the cells that failed in front, and the quickest of them first.
+
+    With `replays`, it also has the shrunk cases of the first of them, if they still belong to it.
+    """
+    failed = sorted((c for c in earlier.cells if c.verdict == "fail"), key=lambda c: c.seconds)
+    places = {
+        cell.id[1:]: place for place, cell in enumerate(failed)
+    }  # whatever the function's name
+    cells = sorted(plan.cells, key=lambda pair: places.get(pair[1][1:], len(failed)))
+    plan = replace(plan, cells=cells)
+    if replays and failed and _draws_the_same(earlier.header, plan.header):
+        with suppress(UsageError):
+            plan = _with_cases_of(failed[0], plan)
+    return plan
+
+
+def _with_cases_of(cell: Cell, plan: Plan) -> Plan:
+    if plan.cells[0][1] != cell.id or scenario_of(cell.id).order == "huge":
+        return plan
+    repeating = [one for one in cell.failures if one.repeats and not one.known]
+    return replace(plan, suspects=[case_from_json(one.case) for one in repeating])
+
+
+def _draws_the_same(then: Header, now: Header) -> bool:
+    """Otherwise a stored case may be one that the function is no longer meant to take."""
+
+    def terms(header: Header) -> object:
+        options = [column.options for column in header.columns]
+        return header.seed, header.build, header.plan, header.selection, options
+
+    return terms(then) == terms(now)

@@ -1,0 +1,46 @@
+"""Messages between the harness and a worker, sent with no whole copy of a large tensor."""
+
+import io
+import pickle
+from multiprocessing.connection import Connection
+from typing import Any
+
+_PIECE = 2**18  # bytes
+
+
+class Channel:
+    """Unlike `Connection.send`, pickling to a stream writes and reads large bytes in place."""
+
+    def __init__(self, connection: Connection) -> None:
+        self.poll, self.close = connection.poll, connection.close
+        self._stream = _Pieces(connection)
+        self._reader = io.BufferedReader(self._stream, _PIECE)
+
+    def send(self, message: object) -> None:
+        pickle.dump(message, self._stream, protocol=5)
+
+    def recv(self) -> Any:
+        return pickle.load(self._reader)
+
+
+class _Pieces(io.RawIOBase):
+    """A connection as a stream, which on Windows has no file descriptor."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._unread = memoryview(b"")
+
+    def readable(self) -> bool:
+        return True
+
+    def write(self, data: Any) -> int:
+        content = memoryview(data).cast("B")
+        for start in range(0, len(content), _PIECE):
+            self._connection.send_bytes(content[start : start + _PIECE])
+        return len(content)
+
+    def readinto(self, buffer: Any) -> int:
+        unread = self._unread or memoryview(self._connection.recv_bytes())
+        size = min(len(buffer), len(unread))
+        buffer[:size], self._unread = unread[:size], unread[size:]
+        return size

@@ -1,0 +1,122 @@
+"""Checking again after an edit: -x, the order of cells, imports, warnings and slow first calls."""
+
+from functools import partial
+from pathlib import Path
+
+import pytest
+
+from opconform.conformance.run.variants import named_variants
+from opconform.reports.results_file import read_results
+
+SOME = "--scenario=random,nan,empty_axis", "--dtype=float32,int32"
+WRONG_IN_INT32 = "open('calls', 'a').write('.')\nreturn np.kron(x, y) + (x.dtype == 'int32')"
+
+
+def written():
+    return read_results(Path("opconform-out/results.jsonl"))
+
+
+def calls_of(user, *options):
+    log = user.write("calls", "")
+    return user.quick(*options, selection=SOME).status, len(log.read_text())
+
+
+def test_a_check_starts_with_what_failed_and_x_stops_there(user):
+    user.define(WRONG_IN_INT32)
+    assert user.quick("-x", selection=SOME).status == 1
+    *passed, failed = user.cells()
+    assert passed and failed.verdict == "fail" and written().footer.stopped_early
+
+    status, calls = calls_of(user, "-x")
+    assert status == 1 and calls == 2  # the shrunk case, and its confirmation
+    assert [cell.id for cell in user.cells()] == [failed.id]
+
+    assert user.quick(selection=SOME).status == 1
+    assert user.cells()[0].id == failed.id and len(user.cells()) == written().header.planned
+
+    user.define("return np.kron(x, y)")
+    assert user.quick("-x", selection=SOME).status == 0
+    assert user.cells()[0].cases == failed.cases and not written().footer.stopped_early
+
+
+def test_a_stored_case_is_not_put_to_another_selection(user):
+    user.define(WRONG_IN_INT32)
+    user.quick("-x", selection=SOME)
+    assert calls_of(user, "-x", "--seed=1")[1] > 2
+
+
+def test_x_stops_several_jobs(user):
+    ran = user.cli("check", "kron", "--impl=my.py:swapped", "-x", "--jobs=2", *SOME)
+    assert ran.status == 1 and [cell.verdict for cell in user.cells()].count("fail") == 1
+
+
+def test_an_exception_shows_the_users_line(user):
+    user.define("half = len(x.shape) // 2\nreturn x.shape[half + 9]")
+    assert "at mine.py:6 in f: return x.shape[half + 9]" in user.quick().out
+
+
+COUNTED = """
+import threading, time
+import numpy as np
+
+with open("imports", "a") as file:
+    file.write(".")
+{at_import}
+called = []
+
+def f(x, y):
+    assert {invariant}
+    return np.kron(y, x)
+"""
+THREAD = "helper = threading.Thread(target=time.sleep, args=[99], daemon=True); helper.start()"
+
+
+@pytest.mark.parametrize(
+    ("at_import", "invariant", "is_once"),
+    [("", "True", True), (THREAD, "helper.is_alive()", False)],
+    ids=["inert", "thread"],
+)
+def test_a_file_is_imported_again_only_if_it_starts_something(user, at_import, invariant, is_once):
+    user.write("k.py", COUNTED.format(at_import=at_import, invariant=invariant))
+    user.cli("check", "kron", "--impl=k.py:f", "--scenario=random", "--dtype=float32,int32")
+    assert {one.kind for cell in user.cells() for one in cell.failures} == {"value"}
+    assert (Path("imports").read_text() == "..") == is_once
+
+
+@pytest.mark.parametrize("where", ["--in-process", "--jobs=2"])
+@pytest.mark.filterwarnings("error")
+def test_a_warning_is_kept_once(user, where):
+    warns = "import warnings\nwarnings.warn(f'{x.size} is slow')\nreturn np.kron(x, y)"
+    user.define(warns, "warns.py")
+    assert user.cli("check", "kron", "--impl=warns.py:f", where, *SOME).status == 0
+    (text,) = [text for cell in user.cells() for text in cell.warnings]
+    assert text.startswith("UserWarning: ") and text.endswith("is slow (at warns.py:6)")
+
+
+@pytest.mark.parametrize(("slow_calls", "status"), [("(2,)", 0), ("range(2, 999)", 1)])
+def test_a_first_call_has_time_to_compile(user, slow_calls, status):
+    counts = "f.calls = getattr(f, 'calls', 0) + 1"
+    user.define(f"{counts}\ntime.sleep(0.6 * (f.calls in {slow_calls}))\nreturn np.kron(x, y)")
+    ran = user.check("mine.py:f", "--timeout=0.4")
+    assert ran.status == status and ("longer with --timeout" in ran.out) == bool(status)
+
+
+def blocked(x, *, block=1, warps=4):
+    return x
+
+
+def closure(block):
+    return lambda x: blocked(x, block=block)
+
+
+@pytest.mark.parametrize(
+    ("functions", "names"),
+    [
+        ([partial(blocked, block=n) for n in (8, 16)], ["blocked-block=8", "blocked-block=16"]),
+        ([closure(8), closure(16)], ["lambda-block=8", "lambda-block=16"]),
+        ([closure([8]), closure([16])], ["lambda-1", "lambda-2"]),
+        ({"a b/c": blocked, 16: blocked}, ["a_b_c", "16"]),
+    ],
+)
+def test_variants_get_names_that_differ(functions, names):
+    assert list(named_variants(functions)) == names
