@@ -64,6 +64,7 @@ class Kernel:
         self.dtypes = tuple(dtypes)
         self.outputs = tuple(outputs)
         self.gradient = gradient
+        self.has_signed_zeros = not gradient  # whether the sign of a zero that it returns counts
         self.differentiate: Differentiate | None = None  # where a reference has its own autograd
         self.doc = inspect.getdoc(definition) or ""
         self.inputs: dict[str, Input] = {}

@@ -47,15 +47,18 @@ def kernel(
     def define(definition: Callable[..., Any]) -> Kernel:
         if not definition.__module__.startswith(_PACKAGE):
             definition = guarded(definition, outputs)
-        defined = Kernel(
-            definition, name or definition.__name__, named, rules, outputs, gradient, family
+        return registered(
+            Kernel(definition, name or definition.__name__, named, rules, outputs, gradient, family)
         )
-        if not re.fullmatch(r"[\w.-]+", defined.name):
-            raise UsageError(f"{defined.name!r} cannot name a kernel: use letters, digits and _.-")
-        (_shipped if is_shipped(defined) else _users)[defined.name] = defined
-        return defined
 
     return define
+
+
+def registered(one: Kernel) -> Kernel:
+    if not re.fullmatch(r"[\w.-]+", one.name):
+        raise UsageError(f"{one.name!r} cannot name a kernel: use letters, digits and _.-")
+    (_shipped if is_shipped(one) else _users)[one.name] = one
+    return one
 
 
 def all_kernels() -> dict[str, Kernel]:

@@ -123,7 +123,7 @@ class Judge:
         precision = self.precision_for(case)
         return Rounding(
             dtype,
-            not case.kernel.gradient,
+            case.kernel.has_signed_zeros,
             case.accumulate if precision < Precision.NARROW_SUMS else None,
             dtype.name in self.flushes_subnormals,
             precision >= Precision.FAST_MATH,

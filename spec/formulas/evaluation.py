@@ -15,6 +15,7 @@ from opconform.spec.formulas.nodes import (
     Absolute,
     Calculation,
     Conjugate,
+    Derived,
     Element,
     Floor,
     Load,
@@ -91,6 +92,8 @@ class Interpreter:
                 return at[id(element)]
             case Uncertain():
                 return element.operation(*map(_comparable, self._operands(element, at)))
+            case Derived() if self._integers is not self:
+                return self._integers.value(element, at)
             case Calculation():
                 return element.operation(*self._operands(element, at))
             case RealPart():

@@ -1,0 +1,1 @@
+"""A user's PyTorch or NumPy function, traced into formulas that the judge can evaluate."""

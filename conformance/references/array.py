@@ -1,0 +1,176 @@
+"""A whole tensor of a traced reference, which knows the formula of each of its elements."""
+
+import math
+import operator
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from opconform.spec.dtypes import BOOL, FLOAT32, FLOAT64, INT64, DType
+from opconform.spec.formulas.formula import Formula, Intermediate
+from opconform.spec.formulas.functions import Function
+from opconform.spec.formulas.nodes import (
+    Absolute,
+    Condition,
+    Coordinate,
+    Derived,
+    Element,
+    Floor,
+    Load,
+    Negative,
+    Node,
+    Product,
+    Quotient,
+    Sum,
+    Where,
+    is_plain,
+)
+from opconform.spec.formulas.order import PlaceOfGreatest, PlaceOfRanked
+from opconform.spec.formulas.reductions import Each, Extreme, Part
+from opconform.spec.formulas.steps import Cast
+from opconform.spec.formulas.uncertain import compared, either
+from opconform.spec.indexing import Index, Shape, broadcast_index, index_at, position_of
+from opconform.spec.tensor import Tensor
+
+Operand: TypeAlias = "Array | float"
+
+_ON_INTEGERS = (Sum, Product, Quotient, Extreme, Each, Part, Negative, Absolute)
+
+
+class Array:
+    def __init__(
+        self, shape: Shape, dtype: DType, element: Callable[[Index], Any], *, is_view: bool = False
+    ) -> None:
+        """A view only reads other arrays, so there is nothing of its own to keep."""
+        self.shape, self.dtype, self.element, self.is_view = tuple(shape), dtype, element, is_view
+
+    @property
+    def rank(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @cached_property
+    def formula(self) -> Formula:
+        return Formula(self.shape, self.element)
+
+    @cached_property
+    def root(self) -> Element:
+        return self.formula.tree().root
+
+    @cached_property
+    def is_plain(self) -> bool:
+        """Whether every correct kernel holds the same values in it."""
+        return is_plain(self.root)
+
+    def __getitem__(self, index: Index) -> Any:
+        if self.is_view or self.is_plain or isinstance(self.root, Condition | PlaceOfRanked):
+            return self.element(index)
+        return Intermediate(self.formula, index)
+
+    def viewed(self, shape: Shape, locate: Callable[[Index], Index]) -> "Array":
+        """`locate` gives the place in this array of each element of the view."""
+        return Array(shape, self.dtype, lambda index: self[locate(index)], is_view=True)
+
+    def broadcast_to(self, shape: Shape) -> "Array":
+        if shape == self.shape:
+            return self
+        return self.viewed(shape, lambda index: broadcast_index(index, self.shape))
+
+    def fitted(self, shape: Shape) -> "Array":
+        """Without the axes that a reduction kept, or with those that a number lacks."""
+        if shape == self.shape or self.size != math.prod(shape):
+            return self.broadcast_to(shape)
+        if [n for n in shape if n != 1] != [n for n in self.shape if n != 1]:
+            return self.viewed(shape, lambda index: index_at(position_of(index, shape), self.shape))
+
+        def element(index: Index) -> Element:
+            long = (i for i, length in zip(index, shape, strict=True) if length != 1)
+            return self.element(tuple(next(long) if length != 1 else 0 for length in self.shape))
+
+        return Array(shape, self.dtype, element, is_view=self.is_view)
+
+    def typed(self, dtype: DType) -> "Array":
+        """As the result of a step that gives this dtype. Arithmetic on integers is exact."""
+        if dtype is BOOL:
+            return Array(self.shape, dtype, lambda index: truth(self.element(index)))
+        if not dtype.is_inexact:
+            return Array(self.shape, dtype, lambda i: exact(self.element(i)), is_view=self.is_view)
+        if dtype is self.dtype:
+            return self
+        return Array(self.shape, dtype, self.element, is_view=self.is_view)
+
+    def cast(self, dtype: DType) -> "Array":
+        """A cast allows a kernel to round there, to the narrower of the two dtypes."""
+        if dtype is self.dtype:
+            return self
+        if self.dtype.is_inexact and not dtype.is_inexact and dtype is not BOOL:
+            return mapped(truncated, self).typed(dtype)
+        if self.dtype.is_inexact and dtype.is_inexact and dtype.holds(self.dtype):
+            return self.widened_for(dtype).typed(dtype)
+        is_exact = self.dtype is BOOL or (not self.dtype.is_inexact and dtype.holds(FLOAT32))
+        if is_exact or not dtype.is_inexact:
+            return self.typed(dtype)
+        return mapped(lambda x: Cast(x, dtype), self).typed(dtype)
+
+    def widened_for(self, dtype: DType) -> "Array":
+        """As an operand of a step in a wider dtype, before which the reference has rounded it."""
+        is_narrower = self.dtype.is_inexact and self.dtype.precision < dtype.precision
+        if not is_narrower or self.is_plain or type(self.root) is Cast:
+            return self
+        return mapped(lambda x: Cast(x, self.dtype), self)
+
+
+def given(tensor: Tensor) -> Array:
+    return Array(tensor.shape, tensor.dtype, lambda index: Load(tensor, index))
+
+
+def as_array(operand: Operand) -> Array:
+    if isinstance(operand, Array):
+        return operand
+    return Array((), INT64 if isinstance(operand, int) else FLOAT64, lambda _: operand)
+
+
+def mapped(function: Callable[..., Any], *operands: Operand) -> Array:
+    """A function of corresponding elements, after broadcasting."""
+    arrays = [one for one in operands if isinstance(one, Array)] or [as_array(operands[0])]
+
+    def element(index: Index) -> Element:
+        # An array that is given twice is read once, so that x * x is known for a square.
+        read = {id(one): one[broadcast_index(index, one.shape)] for one in arrays}
+        return function(*[read.get(id(one), one) for one in operands])
+
+    return Array(common_shape(arrays), arrays[0].dtype, element)
+
+
+def common_shape(arrays: Iterable[Array]) -> Shape:
+    return np.broadcast_shapes(*(one.shape for one in arrays))
+
+
+def truth(x: Element) -> Any:
+    return x if isinstance(x, Condition) else compared(operator.ne, x, 0)
+
+
+def truncated(x: Element) -> Element:
+    return either(compared(operator.lt, x, 0), Negative(Floor(Negative(x))), Floor(x))
+
+
+def exact(x: Element) -> Element:
+    """Arithmetic on integers alone, marked as exact, so that it can be an index."""
+    return Derived(operator.add, x, 0) if not is_plain(x) and _is_integer(x) else x
+
+
+def _is_integer(x: Element) -> bool:
+    if not isinstance(x, Node):
+        return isinstance(x, int)
+    if isinstance(x, Load):
+        return not x.tensor.dtype.is_inexact
+    if isinstance(x, Coordinate | Condition | PlaceOfGreatest):
+        return x.is_plain or type(x) is PlaceOfGreatest
+    divides = type(x) is Function and x.name in ("floor_divide", "remainder")
+    is_known = divides or type(x) is Where or isinstance(x, _ON_INTEGERS)
+    return is_known and all(map(_is_integer, x.operands))

@@ -1,0 +1,53 @@
+"""What goes wrong in a reference, told as the reference's own mistake, with its file and line."""
+
+import os
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from traceback import walk_stack, walk_tb
+from types import FrameType
+from typing import Any
+
+from opconform.spec.errors import UsageError, describe_error
+
+_LIBRARIES = ("opconform", "torch", "numpy", "functools", "contextlib")
+
+
+class ReferenceRaised(UsageError):
+    """The reference raised an exception of its own."""
+
+
+def called(reference: Callable[..., Any], arguments: Sequence[Any], inputs: str) -> list[Any]:
+    """Its outputs. `inputs` describes the arguments, for a message."""
+    try:
+        returned = reference(*arguments)
+    except UsageError:
+        raise
+    except Exception as error:
+        line = _first_line(reversed(list(walk_tb(error.__traceback__))))
+        said = f"{line}the reference, given {inputs}, raised {describe_error(error)}"
+        raise ReferenceRaised(said) from error
+    return list(returned) if isinstance(returned, tuple | list) else [returned]
+
+
+def users_line() -> str:
+    """The innermost line outside the libraries that is running now, as a prefix for a message."""
+    return _first_line(walk_stack(sys._getframe()))
+
+
+def untraceable(line: str, step: str, reason: object) -> UsageError:
+    return UsageError(f"{line}the reference's {step} cannot be traced: {reason}")
+
+
+def not_a_tensor(returned: object) -> UsageError:
+    kind = type(returned).__name__
+    return UsageError(f"the reference must return a tensor or a tuple of tensors, not {kind}")
+
+
+def _first_line(frames: Iterable[tuple[FrameType, int]]) -> str:
+    """The frames go from the innermost outward, as far as the harness's call of the reference."""
+    for frame, line in frames:
+        if frame.f_code is called.__code__:
+            break
+        if frame.f_globals.get("__name__", "").partition(".")[0] not in _LIBRARIES:
+            return f"{os.path.basename(frame.f_code.co_filename)}:{line}: "
+    return ""

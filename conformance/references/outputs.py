@@ -1,0 +1,47 @@
+"""The arrays that a reference returns, as the formulas of a kernel's outputs."""
+
+import math
+from collections.abc import Sequence
+
+from opconform.conformance.judge.flat import flat_leaves
+from opconform.conformance.references.array import Array
+from opconform.spec.dtypes import BOOL, FLOAT32, FLOAT64, DType
+from opconform.spec.errors import UsageError
+from opconform.spec.formulas.formula import Formula, Output, Tree
+from opconform.spec.formulas.nodes import Element, Untraceable, is_plain
+from opconform.spec.formulas.order import PlaceOfRanked
+from opconform.spec.formulas.steps import Cast, Computed
+from opconform.spec.formulas.traceability import elements_in
+from opconform.spec.tensor import Tensor
+
+
+def outputs_of(arrays: Sequence[Array], inputs: Sequence[Tensor]) -> list[Output]:
+    floats = [tensor for tensor in inputs if tensor.dtype.is_inexact]
+    narrowest = min((one.dtype for one in floats), key=lambda one: one.precision, default=None)
+    # Forms that are equal on paper differ where an infinity, or a row that is all masked, gives NaN.
+    may_lose_nan = any(one.dtype is BOOL for one in inputs) or any(map(_has_infinity, floats))
+    return [_output(array, narrowest, may_lose_nan) for array in arrays]
+
+
+def _has_infinity(tensor: Tensor) -> bool:
+    return any(map(math.isinf, tensor.extremes()))
+
+
+def _output(array: Array, data: DType | None, may_lose_nan: bool) -> Output:
+    try:
+        index, root = array.formula.tree()
+    except Untraceable as reason:
+        raise UsageError(f"an output of the reference cannot be traced: {reason}") from None
+    if type(root) is Cast and root.dtype is array.dtype:  # The judge rounds each output.
+        (root,) = root.operands
+    if not is_plain(root) and type(root) is not PlaceOfRanked:
+        dtype = _computed_as(root, data or (array.dtype if array.dtype.is_inexact else FLOAT32))
+        if dtype is not array.dtype or (may_lose_nan and flat_leaves(root) is None):
+            root = Computed(root, dtype, may_lose_nan=may_lose_nan)
+    return Output(Formula(array.shape, array.element), array.dtype, Tree(index, root))
+
+
+def _computed_as(root: Element, data: DType) -> DType:
+    """A reference that takes a step in float32 is no more accurate for float64 data."""
+    is_narrowed = data is FLOAT64 and any(type(one) is Cast for one in elements_in(root))
+    return FLOAT32 if is_narrowed else data

@@ -1,0 +1,140 @@
+"""Steps that work element by element, under the names that torch gives them."""
+
+import math
+import operator
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from opconform.conformance.references.array import Array, Operand, mapped, truncated, truth
+from opconform.spec.dtypes import DType
+from opconform.spec.formulas import functions
+from opconform.spec.formulas.functions import cos, erf, exp, expm1, log, rsqrt, sin, sqrt
+from opconform.spec.formulas.nodes import (
+    Absolute,
+    Element,
+    Floor,
+    Nearest,
+    Negative,
+    Node,
+    Product,
+    Quotient,
+    Sum,
+)
+from opconform.spec.formulas.reductions import Greatest, Least
+from opconform.spec.formulas.steps import Cast
+from opconform.spec.formulas.uncertain import compared, either
+
+_MOST_FACTORS = 8  # of a whole power that is taken as a product
+
+
+def negative(x: Element) -> Element:
+    return Negative(x) if isinstance(x, Node) else -x
+
+
+def divided(x: Element, y: Element) -> Element:
+    """Libraries divide by a number by multiplying with its reciprocal."""
+    return Quotient(x, y) if isinstance(y, Node) or not y else Product(x, 1 / y)
+
+
+def power(x: Element, y: Element) -> Element:
+    if not isinstance(y, int | float):
+        return functions.power(x, y)
+    if y in (0, 1):
+        return x if y else 1
+    if abs(y) == 0.5:
+        return sqrt(x) if y > 0 else rsqrt(x)
+    if abs(y) <= _MOST_FACTORS and y == int(y):
+        return Product(*[x] * int(y)) if y > 0 else Quotient(1, power(x, -y))
+    return functions.power(x, y)
+
+
+def sign(x: Element) -> Element:
+    return either(compared(operator.gt, x, 0), 1, either(compared(operator.lt, x, 0), -1, 0))
+
+
+def negation(x: Element) -> Any:
+    return truth(x) ^ True if not isinstance(x, Node) else ~truth(x)
+
+
+def is_infinite(x: Element) -> Any:
+    return compared(operator.eq, Absolute(x), math.inf)
+
+
+def is_nan(x: Element) -> Any:
+    return negation(compared(operator.le, x, math.inf))
+
+
+def as_stored(number: Operand, dtype: DType) -> Any:
+    """A number that a dtype does not hold, which a kernel may round to it or keep wide."""
+    if isinstance(number, Array) or not dtype.is_inexact:
+        return number
+    is_held = number != number or dtype.cast(number) == number
+    return number if is_held else Array((), dtype, lambda _: Cast(number, dtype), is_view=True)
+
+
+def comparison(operation: Callable[[Any, Any], Any], x: Operand, y: Operand) -> Array:
+    dtype = next(one.dtype for one in (x, y) if isinstance(one, Array))
+    return mapped(partial(compared, operation), as_stored(x, dtype), as_stored(y, dtype))
+
+
+def chosen(condition: Operand, then: Operand, otherwise: Operand) -> Array:
+    for dtype in [one.dtype for one in (then, otherwise) if isinstance(one, Array)][:1]:
+        then, otherwise = as_stored(then, dtype), as_stored(otherwise, dtype)
+    return mapped(lambda c, a, b: either(truth(c), a, b), condition, then, otherwise)
+
+
+def clamp(x: Array, low: "Operand | None" = None, high: "Operand | None" = None) -> Array:
+    for limit, extreme in ((low, Greatest), (high, Least)):
+        x = x if limit is None else mapped(extreme, x, as_stored(limit, x.dtype))
+    return x
+
+
+def scaled(x: Operand, factor: float) -> Operand:
+    return x if factor == 1 else mapped(Product, x, factor)
+
+
+_OF_ELEMENTS: dict[str, Callable[..., Any]] = {
+    "add": Sum,
+    "sub": lambda x, y: Sum(x, negative(y)),
+    "mul": Product,
+    "div": divided,
+    "neg": negative,
+    "abs": Absolute,
+    "sign": sign,
+    "pow": power,
+    "square": lambda x: Product(x, x),
+    "reciprocal": lambda x: Quotient(1, x),
+    "maximum": Greatest,
+    "minimum": Least,
+    "floor": Floor,
+    "ceil": lambda x: Negative(Floor(Negative(x))),
+    "round": Nearest,
+    "trunc": truncated,
+    "exp2": lambda x: exp(Product(x, math.log(2))),
+    "log2": lambda x: Product(log(x), 1 / math.log(2)),
+    "log10": lambda x: Product(log(x), 1 / math.log(10)),
+    "tan": lambda x: Quotient(sin(x), cos(x)),
+    "sinh": lambda x: Product(Sum(expm1(x), Negative(expm1(negative(x)))), 0.5),
+    "cosh": lambda x: Product(Sum(exp(x), exp(negative(x))), 0.5),
+    "erfc": lambda x: Sum(1, Negative(erf(x))),
+    "isnan": is_nan,
+    "isinf": is_infinite,
+    "isfinite": lambda x: compared(operator.lt, Absolute(x), math.inf),
+    "logical_not": negation,
+    "logical_and": lambda x, y: truth(x) & truth(y),
+    "logical_or": lambda x, y: truth(x) | truth(y),
+    "logical_xor": lambda x, y: (truth(x) | truth(y)) & negation(truth(x) & truth(y)),
+} | {
+    name: getattr(functions, name)
+    for name in (
+        *("exp", "expm1", "log", "log1p", "sqrt", "rsqrt", "sin", "cos", "tanh", "erf"),
+        *("sigmoid", "floor_divide", "remainder"),
+    )
+}
+
+POINTWISE: dict[str, Callable[..., Array]] = (
+    {name: partial(mapped, function) for name, function in _OF_ELEMENTS.items()}
+    | {name: partial(comparison, getattr(operator, name)) for name in ("eq", "ne", "lt", "le", "gt", "ge")}
+    | {"where": chosen, "clamp": clamp}
+)

@@ -1,0 +1,110 @@
+"""Steps along axes. A reduction keeps its axes, with length 1, and None stands for all of them."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+from opconform.conformance.references.array import Array, mapped, truth
+from opconform.conformance.references.pointwise import negative
+from opconform.spec.dtypes import INT64
+from opconform.spec.formulas.functions import exp, log
+from opconform.spec.formulas.nodes import Element, Product, Quotient, Sum
+from opconform.spec.formulas.order import PlaceOfGreatest, PlaceOfRanked, Ranked
+from opconform.spec.formulas.reductions import Each, Greatest, Least, Mean, Total, each, each_index
+from opconform.spec.formulas.uncertain import compared, either, wins
+from opconform.spec.indexing import Index, entries_at, position_of, with_entries
+
+AxisList: TypeAlias = int | Sequence[int] | None
+
+
+def resolved(x: Array, axes: AxisList) -> list[int]:
+    if axes is None or not x.rank:
+        return list(range(x.rank))
+    return sorted(axis % x.rank for axis in ([axes] if isinstance(axes, int) else axes))
+
+
+def line(x: Array, axes: Sequence[int], index: Index) -> Each:
+    """The elements whose index differs from this one only on the axes."""
+    return each_index(entries_at(x.shape, axes), lambda at: x[with_entries(index, axes, at)])
+
+
+def reduced(combine: Callable[[Each], Element], x: Array, axis: AxisList = None) -> Array:
+    axes = resolved(x, axis)
+    shape = with_entries(x.shape, axes, [1] * len(axes))
+    return Array(shape, x.dtype, lambda index: combine(line(x, axes, index)))
+
+
+def scanned(combine: Callable[[Element], Element], x: Array, axis: int) -> Array:
+    if not (axes := resolved(x, axis)):
+        return x
+    return Array(x.shape, x.dtype, lambda i: combine(line(x, axes, i).before(i[axes[0]] + 1)))
+
+
+def any_of(x: Array, axis: AxisList = None) -> Array:
+    return reduced(lambda terms: Greatest(terms, 0), mapped(truth, x), axis).typed(INT64)
+
+
+def all_of(x: Array, axis: AxisList = None) -> Array:
+    return reduced(lambda terms: Least(terms, 1), mapped(truth, x), axis).typed(INT64)
+
+
+def variance(x: Array, axis: AxisList, correction: float) -> Array:
+    count = math.prod(entries_at(x.shape, resolved(x, axis)))
+    deviation = mapped(lambda x, mean: Sum(x, negative(mean)), x, reduced(Mean, x, axis))
+    scale = count / (count - correction) if count > correction else math.inf
+    squares = mapped(Product, deviation, deviation)
+    return reduced(lambda terms: Product(Mean(terms), scale) if correction else Mean(terms), squares, axis)
+
+
+def _weights(x: Array, axis: AxisList) -> tuple[Array, Array]:
+    """The greatest of each line, and exp(x) scaled so that the greatest becomes 1."""
+    peak = reduced(Greatest, x, axis)
+    return peak, mapped(lambda x, peak: exp(Sum(x, negative(peak))), x, peak)
+
+
+def softmax(x: Array, axis: AxisList) -> Array:
+    _, weights = _weights(x, axis)
+    return mapped(Quotient, weights, reduced(Sum, weights, axis))
+
+
+def log_softmax(x: Array, axis: AxisList) -> Array:
+    peak, weights = _weights(x, axis)
+    log_total = reduced(lambda terms: log(Sum(terms)), weights, axis)
+    return mapped(lambda x, a, b: Sum(Sum(x, negative(a)), negative(b)), x, peak, log_total)
+
+
+def logsumexp(x: Array, axis: AxisList) -> Array:
+    peak, weights = _weights(x, axis)
+    return mapped(Sum, peak, reduced(lambda terms: log(Sum(terms)), weights, axis))
+
+
+def place_of_greatest(x: Array, axis: AxisList) -> Array:
+    """Among computed values, any that may be the greatest may win."""
+    if x.is_plain:
+        return reduced(PlaceOfGreatest, x, axis).typed(INT64)
+    axes = resolved(x, axis)
+    lengths = entries_at(x.shape, axes)
+
+    def own_place(index: Index) -> Element:
+        place = position_of(entries_at(index, axes), lengths)
+        best_other = Greatest(line(x, axes, index).without(place))
+        return either(compared(wins, x[index], best_other), place, 0)
+
+    return reduced(Sum, Array(x.shape, INT64, own_place), axis)
+
+
+def place_of_least(x: Array, axis: AxisList) -> Array:
+    return place_of_greatest(mapped(negative, x), axis)
+
+
+def in_order(x: Array, axis: int, descending: bool, count: int | None = None) -> list[Array]:
+    """The first values of each sorted line, and their places."""
+    if not x.rank:
+        return [x, Array((), INT64, lambda _: 0)]
+    axis %= x.rank
+    shape = x.shape if count is None else with_entries(x.shape, [axis], [count])
+
+    def ranked(kind: type[Ranked | PlaceOfRanked]) -> Callable[[Index], Element]:
+        return lambda i: kind(line(x, [axis], i), i[axis], descending=descending)
+
+    return [Array(shape, x.dtype, ranked(Ranked)), Array(shape, INT64, ranked(PlaceOfRanked))]
