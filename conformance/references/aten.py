@@ -38,12 +38,6 @@ def _div(x: Operand, y: Operand, rounding_mode: str | None = None) -> Array:
     return mapped(truncated, quotient) if rounding_mode == "trunc" else quotient
 
 
-def _bitwise(name: str, *operands: Operand) -> Array:
-    if any(isinstance(one, Array) and one.dtype is not BOOL for one in operands):
-        raise Untraceable("it is traced for bool alone")
-    return POINTWISE[f"logical_{name}"](*operands)
-
-
 def _added_product(bias: Array, a: Array, b: Array, beta: float = 1, alpha: float = 1) -> Operand:
     product = scaled(matmul(a, b), alpha)
     return mapped(Sum, scaled(bias, beta), product) if beta else product
@@ -67,12 +61,7 @@ def _var_mean(x: Array, dim: AxisList = None, correction: float | None = None) -
 
 
 def _norm(x: Array, ord: float = 2, dim: AxisList = None, *_: bool) -> Array:
-    if ord == 0:
-        return _over(partial(reduced, Total), POINTWISE["ne"](x, 0), dim)
-    if math.isinf(ord):
-        return _over(partial(reduced, Greatest if ord > 0 else Least), POINTWISE["abs"](x), dim)
-    powers = POINTWISE["pow"](x if ord == 2 else POINTWISE["abs"](x), ord)
-    return POINTWISE["pow"](_over(partial(reduced, Total), powers, dim), 1 / ord)
+    return _over(partial(reductions.norm, ord=ord), x, dim)
 
 
 def _sort(x: Array, dim: int = -1, descending: bool = False, stable: bool = False) -> list[Array]:
@@ -189,7 +178,6 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     "clamp_min": clamp,
     "clamp_max": lambda x, high: clamp(x, None, high),
     "masked_fill": lambda x, mask, value: chosen(mask, value, x),
-    **{f"bitwise_{name}": partial(_bitwise, name) for name in ("and", "or", "xor", "not")},
     **_named(lambda x: x, "clone lift_fresh_copy"),
     **_named(lambda *_: 0, "zeros zeros_like new_zeros zero"),
     **_named(lambda *_: 1, "ones ones_like new_ones"),

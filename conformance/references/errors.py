@@ -1,15 +1,18 @@
 """What goes wrong in a reference, told as the reference's own mistake, with its file and line."""
 
+import inspect
 import os
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from traceback import walk_stack, walk_tb
 from types import FrameType
 from typing import Any
 
 from opconform.spec.errors import UsageError, describe_error
+from opconform.spec.formulas.nodes import Untraceable
 
 _LIBRARIES = ("opconform", "torch", "numpy", "functools", "contextlib")
+NO_RULE = "there is no rule for its rounding errors"
 
 
 class ReferenceRaised(UsageError):
@@ -36,6 +39,17 @@ def users_line() -> str:
 
 def untraceable(line: str, step: str, reason: object) -> UsageError:
     return UsageError(f"{line}the reference's {step} cannot be traced: {reason}")
+
+
+def require_options(
+    translate: Callable[..., Any], arguments: Sequence[Any], keywords: Mapping[str, Any]
+) -> None:
+    """An option that a translation does not know must not be ignored."""
+    try:
+        inspect.signature(translate).bind(*arguments, **keywords)
+    except TypeError:
+        said = f" ({', '.join(keywords)})" if keywords else ""
+        raise Untraceable(f"its options{said} are not traced") from None
 
 
 def not_a_tensor(returned: object) -> UsageError:

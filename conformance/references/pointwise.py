@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from opconform.conformance.references.array import Array, Operand, mapped, truncated, truth
-from opconform.spec.dtypes import DType
+from opconform.spec.dtypes import BOOL, DType
 from opconform.spec.formulas import functions
 from opconform.spec.formulas.functions import cos, erf, exp, expm1, log, rsqrt, sin, sqrt
 from opconform.spec.formulas.nodes import (
@@ -20,6 +20,7 @@ from opconform.spec.formulas.nodes import (
     Product,
     Quotient,
     Sum,
+    Untraceable,
 )
 from opconform.spec.formulas.reductions import Greatest, Least
 from opconform.spec.formulas.steps import Cast
@@ -94,6 +95,12 @@ def scaled(x: Operand, factor: float) -> Operand:
     return x if factor == 1 else mapped(Product, x, factor)
 
 
+def _bitwise(name: str, *operands: Operand) -> Array:
+    if any(isinstance(one, Array) and one.dtype is not BOOL for one in operands):
+        raise Untraceable("it is traced for bool alone")
+    return POINTWISE[f"logical_{name}"](*operands)
+
+
 _OF_ELEMENTS: dict[str, Callable[..., Any]] = {
     "add": Sum,
     "sub": lambda x, y: Sum(x, negative(y)),
@@ -136,5 +143,6 @@ _OF_ELEMENTS: dict[str, Callable[..., Any]] = {
 POINTWISE: dict[str, Callable[..., Array]] = (
     {name: partial(mapped, function) for name, function in _OF_ELEMENTS.items()}
     | {name: partial(comparison, getattr(operator, name)) for name in ("eq", "ne", "lt", "le", "gt", "ge")}
+    | {f"bitwise_{name}": partial(_bitwise, name) for name in ("and", "or", "xor", "not")}
     | {"where": chosen, "clamp": clamp}
 )

@@ -3,6 +3,8 @@
 from collections.abc import Hashable, Sequence
 from typing import TypeAlias
 
+import numpy as np
+
 from opconform.conformance.references.array import Array, mapped
 from opconform.spec.formulas.nodes import Element, Product
 from opconform.spec.formulas.reductions import Contraction, Total, each_index
@@ -16,7 +18,7 @@ def contracted(arrays: Sequence[Array], labels: Sequence[Labels], kept: Labels) 
     lengths: dict[Hashable, int] = {}
     for array, own in zip(arrays, labels, strict=True):
         for label, length in zip(own, array.shape, strict=True):
-            lengths[label] = length if lengths.get(label, 1) == 1 else lengths[label]
+            (lengths[label],) = np.broadcast_shapes(length, lengths.get(label, 1))
     summed = [label for label in lengths if label not in kept]
 
     def term(index: Index) -> Element:
@@ -40,6 +42,8 @@ def matmul(a: Array, b: Array) -> Array:
     """A vector counts as a row on the left and as a column on the right. Batches broadcast."""
     if not a.rank or not b.rank:
         return mapped(Product, a, b)
+    if a.shape[-1] != b.shape[-min(b.rank, 2)]:
+        raise ValueError(f"the shapes {list(a.shape)} and {list(b.shape)} cannot be multiplied")
     rows, columns = ["m"] * (a.rank > 1), ["n"] * (b.rank > 1)
     batch_a, batch_b = (range(-max(one.rank - 2, 0), 0) for one in (a, b))
     labels = [[*batch_a, *rows, "k"], [*batch_b, "k", *columns]]

@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 from opconform.conformance.references.array import Array, mapped, truth
-from opconform.conformance.references.pointwise import negative
+from opconform.conformance.references.pointwise import negative, power
 from opconform.spec.dtypes import INT64
 from opconform.spec.formulas.functions import exp, log
-from opconform.spec.formulas.nodes import Element, Product, Quotient, Sum
+from opconform.spec.formulas.nodes import Absolute, Element, Product, Quotient, Sum
 from opconform.spec.formulas.order import PlaceOfGreatest, PlaceOfRanked, Ranked
 from opconform.spec.formulas.reductions import Each, Greatest, Least, Mean, Total, each, each_index
 from opconform.spec.formulas.uncertain import compared, either, wins
@@ -54,6 +54,15 @@ def variance(x: Array, axis: AxisList, correction: float) -> Array:
     scale = count / (count - correction) if count > correction else math.inf
     squares = mapped(Product, deviation, deviation)
     return reduced(lambda terms: Product(Mean(terms), scale) if correction else Mean(terms), squares, axis)
+
+
+def norm(x: Array, axis: AxisList, ord: float) -> Array:
+    magnitudes = x if ord == 2 else mapped(Absolute, x)
+    if ord == 0:
+        return reduced(Total, mapped(truth, x), axis)
+    if math.isinf(ord):
+        return reduced(Greatest if ord > 0 else Least, magnitudes, axis)
+    return mapped(power, reduced(Total, mapped(power, magnitudes, ord), axis), 1 / ord)
 
 
 def _weights(x: Array, axis: AxisList) -> tuple[Array, Array]:

@@ -14,11 +14,12 @@ from torch.utils._pytree import tree_map_only
 from opconform.backends.torch_backend.tensors import to_numpy
 from opconform.conformance.references import aten
 from opconform.conformance.references.array import given
-from opconform.conformance.references.errors import called, not_a_tensor, untraceable, users_line
+from opconform.conformance.references.errors import NO_RULE, require_options, called, not_a_tensor, untraceable, users_line
 from opconform.conformance.references.inputs import Form, described, tensor_from, traced_dtype
 from opconform.conformance.references.program import Program, Step, View
 from opconform.conformance.references.storage import Geometry
 from opconform.conformance.references.torch_attention import FusedAttention
+from opconform.spec.formulas.nodes import Untraceable
 
 _MOST_STEPS = 5000
 _ABOUT_THE_RESULT = {
@@ -116,8 +117,10 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
             translate = partial(aten.WITH_SHAPE[name], first.geometry.shape)
         else:
             translate = partial(aten.WITH_DTYPE[name], first.dtype)
-        if own and not _takes(translate, own):
-            raise self._untraceable(name, f"its option {next(iter(own))} is not traced")
+        try:
+            require_options(translate, own_arguments, own)
+        except Untraceable as reason:
+            raise self._untraceable(name, str(reason)) from None
         if len(self.program.steps) == _MOST_STEPS:
             raise self._untraceable(name, f"it comes after {_MOST_STEPS:,} steps, the most allowed")
         step = Step(translate, own_arguments, own, results, is_users, self._named(name), users_line())
@@ -132,7 +135,7 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
             stack.enter_context(self)
             returned = NotImplemented if len(self._decomposing) > 20 else (parts or operator.decompose)(*arguments, **keywords)
             if returned is NotImplemented:
-                raise self._untraceable(name, "there is no rule for its rounding errors")
+                raise self._untraceable(name, NO_RULE)
             return returned
 
     def _named(self, name: str) -> str:
@@ -144,8 +147,3 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
 
 def _keeps_kind(tensor: Any, cast: Any) -> bool:
     return tensor.is_floating_point() and cast.is_floating_point()
-
-
-def _takes(function: Callable[..., Any], keywords: Mapping[str, Any]) -> bool:
-    parameters = inspect.signature(function).parameters
-    return "named" in parameters or keywords.keys() <= parameters.keys()

@@ -1,0 +1,174 @@
+"""What NumPy's functions mean. Each takes NumPy's arguments, and is given its dtype afterwards."""
+
+import math
+import operator
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from opconform.conformance.references import moves, reductions
+from opconform.conformance.references.array import Array, Operand, as_array, common_shape, mapped
+from opconform.conformance.references.pointwise import POINTWISE, as_stored, chosen, clamp
+from opconform.conformance.references.products import contracted, matmul
+from opconform.conformance.references.reductions import AxisList, reduced, resolved, scanned
+from opconform.spec.formulas.functions import exp, log1p, sqrt
+from opconform.spec.formulas.nodes import Absolute, Negative, Product, Sum, Untraceable
+from opconform.spec.formulas.reductions import Greatest, Least, Mean, Total
+from opconform.spec.indexing import padded, with_entry
+
+_AS_IN_TORCH = {
+    "subtract": "sub", "multiply": "mul", "divide": "div", "negative": "neg", "absolute": "abs",
+    "fabs": "abs", "power": "pow", "rint": "round", "expit": "sigmoid", "equal": "eq",
+    "not_equal": "ne", "less": "lt", "less_equal": "le", "greater": "gt", "greater_equal": "ge",
+    "invert": "bitwise_not",
+}  # fmt: skip
+
+
+def _logaddexp(x: Any, y: Any) -> Any:
+    return Sum(Greatest(x, y), log1p(exp(Negative(Absolute(Sum(x, Negative(y)))))))
+
+
+def _reduction(reduce: Callable[..., Array]) -> Callable[..., Array]:
+    def translate(x: Array, axis: AxisList = None, *, keepdims: bool = False, **named: Any) -> Array:
+        if named.keys() - {"ddof", "ord"}:
+            raise Untraceable(f"its option {next(iter(named))} is not traced")
+        kept, axes = reduce(x, axis, **named), resolved(x, axis)
+        return kept if keepdims else kept.fitted(tuple(n for a, n in enumerate(x.shape) if a not in axes))
+
+    return translate
+
+
+def _variance(x: Array, axis: AxisList, ddof: float = 0) -> Array:
+    return reductions.variance(x, axis, ddof)
+
+
+def _norm(x: Array, ord: Any = None, axis: AxisList = None, keepdims: bool = False) -> Array:
+    if ord is not None and len(resolved(x, axis)) > 1:
+        raise Untraceable("of the norms of matrices, only the default is traced")
+    return _reduction(reductions.norm)(x, axis, keepdims=keepdims, ord=2 if ord is None else ord)
+
+
+def _along(x: Array, axis: int | None) -> tuple[Array, int]:
+    """Without an axis, the array is flattened."""
+    return (x.fitted((x.size,)), 0) if axis is None else (x, axis % x.rank)
+
+
+def _scan(combine: Any, x: Array, axis: int | None = None) -> Array:
+    return scanned(combine, *_along(x, axis))
+
+
+def _take(x: Array, indices: Any, axis: int | None = None) -> Array:
+    if isinstance(indices, list):
+        raise Untraceable("its indices are a list. Make them an array")
+    x, axis = _along(x, axis)
+    return moves.picked(x, [*[None] * axis, as_array(indices)])
+
+
+def _take_along_axis(x: Array, indices: Array, axis: int = -1) -> Array:
+    axis %= x.rank
+    shape = np.broadcast_shapes(with_entry(x.shape, axis, 1), indices.shape)
+    whole = x.broadcast_to(with_entry(shape, axis, x.shape[axis]))
+    return moves.gathered(whole, axis, indices.broadcast_to(shape))
+
+
+def _repeat(x: Array, repeats: int, axis: int | None = None) -> Array:
+    if not isinstance(repeats, int):
+        raise Untraceable("its count is not one number")
+    x, along = _along(x, axis)
+    shape = with_entry(x.shape, along, x.shape[along] * repeats)
+    return x.viewed(shape, lambda index: with_entry(index, along, index[along] // repeats))
+
+
+def _stack(arrays: Sequence[Array], axis: int = 0) -> Array:
+    axis %= arrays[0].rank + 1
+    return moves.joined([x.fitted((*x.shape[:axis], 1, *x.shape[axis:])) for x in arrays], axis)
+
+
+def _concatenate(arrays: Sequence[Array], axis: int = 0) -> Array:
+    if len({with_entry(x.shape, axis % x.rank, 0) for x in arrays}) > 1:
+        raise ValueError("the arrays differ in length on an axis that is not joined")
+    return moves.joined(arrays, axis)
+
+
+def _pad(x: Array, pad_width: Any, mode: str = "constant", constant_values: float = 0) -> Array:
+    if mode != "constant":
+        raise Untraceable(f"mode={mode!r} is not traced")
+    return moves.padded(x, np.broadcast_to(pad_width, (x.rank, 2)).tolist(), constant_values)
+
+
+def _dot(a: Operand, b: Operand) -> Array:
+    if as_array(b).rank > 2:
+        raise Untraceable("its second operand has a rank above 2. Use matmul or einsum")
+    return matmul(as_array(a), as_array(b))
+
+
+def _einsum(subscripts: str, *arrays: Array, optimize: Any = False) -> Array:
+    terms, arrow, kept = subscripts.replace(" ", "").partition("->")
+    if not arrow:
+        kept = "..." + "".join(sorted(x for x in terms if x.isalpha() and terms.count(x) == 1))
+
+    def labels(term: str, unnamed: int) -> list[Any]:
+        before, dots, after = term.partition("...")
+        return [*before, *range(-unnamed * bool(dots), 0), *after]
+
+    listed = terms.split(",")
+    counts = [x.rank - len(one.replace("...", "")) for x, one in zip(arrays, listed, strict=True)]
+    return contracted(arrays, list(map(labels, listed, counts)), labels(kept, max(counts)))
+
+
+def _filled(like: Array, fill_value: float, shape: Any = None) -> Array:
+    lengths = like.shape if shape is None else np.broadcast_shapes(shape)
+    return as_array(as_stored(fill_value, like.dtype)).broadcast_to(lengths)
+
+
+UFUNCS: dict[str, Callable[..., Array]] = {
+    **POINTWISE,
+    **{name: POINTWISE[torchs] for name, torchs in _AS_IN_TORCH.items()},
+    "positive": lambda x: x,
+    "logaddexp": partial(mapped, _logaddexp),
+    "matmul": matmul,
+}
+
+FUNCTIONS: dict[str, Callable[..., Array]] = {
+    **{
+        name: _reduction(partial(reduced, combine))
+        for name, combine in [
+            ("sum", Total), ("mean", Mean), ("prod", Product),
+            ("max", Greatest), ("amax", Greatest), ("min", Least), ("amin", Least),
+        ]
+    },
+    "any": _reduction(reductions.any_of),
+    "all": _reduction(reductions.all_of),
+    "argmax": _reduction(reductions.place_of_greatest),
+    "argmin": _reduction(reductions.place_of_least),
+    "var": _reduction(_variance),
+    "std": _reduction(lambda *given, **named: mapped(sqrt, _variance(*given, **named))),
+    "norm": _norm,
+    "cumsum": partial(_scan, Total),
+    "cumprod": partial(_scan, Product),
+    "sort": lambda x, axis=-1: reductions.in_order(x, axis, False)[0],
+    "argsort": lambda x, axis=-1: reductions.in_order(x, axis, False)[1],
+    "where": chosen,
+    "clip": lambda x, a_min=None, a_max=None: clamp(x, a_min, a_max),
+    "round": lambda x: POINTWISE["round"](x),
+    "copy": lambda x: x,
+    "concatenate": _concatenate,
+    "stack": _stack,
+    "flip": lambda x, axis=None: moves.flipped(x, resolved(x, axis)),
+    "pad": _pad,
+    "tril": lambda x, k=0: moves.triangle(x, k, operator.le),
+    "triu": lambda x, k=0: moves.triangle(x, k, operator.ge),
+    "take": _take,
+    "take_along_axis": _take_along_axis,
+    "repeat": _repeat,
+    "broadcast_to": lambda x, shape: x.broadcast_to(np.broadcast_shapes(x.shape, shape)),
+    "dot": _dot,
+    "outer": lambda a, b: mapped(Product, a.fitted((a.size, 1)), b.fitted((1, b.size))),
+    "einsum": _einsum,
+    "full_like": _filled,
+    "zeros_like": partial(_filled, fill_value=0),
+    "ones_like": partial(_filled, fill_value=1),
+    "empty_like": lambda x, shape=None: _filled(x, math.nan if x.dtype.is_inexact else 0, shape),
+}
