@@ -99,9 +99,7 @@ def _windows(image: Shape, counts: Shape, size: Ints, *steps: Ints | int) -> Win
     return Windows(image, counts, size, *others)
 
 
-def _convolution(
-    out: Shape, x: Array, weight: Array, bias: Array | None, *options: Any
-) -> Array:
+def _convolution(out: Shape, x: Array, weight: Array, bias: Array | None, *options: Any) -> Array:
     *steps, is_transposed, _, groups = options
     image, counts = (out, x.shape) if is_transposed else (x.shape, out)
     slide = windows.transposed_convolution if is_transposed else windows.convolution

@@ -38,7 +38,9 @@ def joined(arrays: Sequence[Array], axis: int = 0) -> Array:
     def element(index: Index) -> Element:
         found, start = first[index], first.shape[axis]
         for one in others:
-            found = where(index[axis] >= start, one[with_entry(index, axis, index[axis] - start)], found)
+            found = where(
+                index[axis] >= start, one[with_entry(index, axis, index[axis] - start)], found
+            )
             start += one.shape[axis]
         return found
 
@@ -49,7 +51,8 @@ def joined(arrays: Sequence[Array], axis: int = 0) -> Array:
 def flipped(x: Array, axes: Sequence[int]) -> Array:
     own = {axis % (x.rank or 1) for axis in axes}
     return x.viewed(
-        x.shape, lambda index: tuple(x.shape[a] - 1 - i if a in own else i for a, i in enumerate(index))
+        x.shape,
+        lambda index: tuple(x.shape[a] - 1 - i if a in own else i for a, i in enumerate(index)),
     )
 
 

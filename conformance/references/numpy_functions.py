@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 from opconform.conformance.references import moves, reductions
-from opconform.conformance.references.array import Array, Operand, as_array, common_shape, mapped
+from opconform.conformance.references.array import Array, Operand, as_array, mapped
 from opconform.conformance.references.pointwise import POINTWISE, as_stored, chosen, clamp
 from opconform.conformance.references.products import contracted, matmul
 from opconform.conformance.references.reductions import AxisList, reduced, resolved, scanned
 from opconform.spec.formulas.functions import exp, log1p, sqrt
 from opconform.spec.formulas.nodes import Absolute, Negative, Product, Sum, Untraceable
 from opconform.spec.formulas.reductions import Greatest, Least, Mean, Total
-from opconform.spec.indexing import padded, with_entry
+from opconform.spec.indexing import with_entry
 
 _AS_IN_TORCH = {
     "subtract": "sub", "multiply": "mul", "divide": "div", "negative": "neg", "absolute": "abs",
@@ -31,11 +31,17 @@ def _logaddexp(x: Any, y: Any) -> Any:
 
 
 def _reduction(reduce: Callable[..., Array]) -> Callable[..., Array]:
-    def translate(x: Array, axis: AxisList = None, *, keepdims: bool = False, **named: Any) -> Array:
+    def translate(
+        x: Array, axis: AxisList = None, *, keepdims: bool = False, **named: Any
+    ) -> Array:
         if named.keys() - {"ddof", "ord"}:
             raise Untraceable(f"its option {next(iter(named))} is not traced")
         kept, axes = reduce(x, axis, **named), resolved(x, axis)
-        return kept if keepdims else kept.fitted(tuple(n for a, n in enumerate(x.shape) if a not in axes))
+        return (
+            kept
+            if keepdims
+            else kept.fitted(tuple(n for a, n in enumerate(x.shape) if a not in axes))
+        )
 
     return translate
 
@@ -135,8 +141,13 @@ FUNCTIONS: dict[str, Callable[..., Array]] = {
     **{
         name: _reduction(partial(reduced, combine))
         for name, combine in [
-            ("sum", Total), ("mean", Mean), ("prod", Product),
-            ("max", Greatest), ("amax", Greatest), ("min", Least), ("amin", Least),
+            ("sum", Total),
+            ("mean", Mean),
+            ("prod", Product),
+            ("max", Greatest),
+            ("amax", Greatest),
+            ("min", Least),
+            ("amin", Least),
         ]
     },
     "any": _reduction(reductions.any_of),

@@ -5,7 +5,7 @@ import operator
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial, partialmethod
+from functools import partialmethod
 from itertools import accumulate
 from typing import Any, NoReturn
 
@@ -18,9 +18,9 @@ from opconform.conformance.references import moves
 from opconform.conformance.references.array import Array, as_array, given
 from opconform.conformance.references.errors import (
     NO_RULE,
-    require_options,
     called,
     not_a_tensor,
+    require_options,
     untraceable,
     users_line,
 )
@@ -28,15 +28,22 @@ from opconform.conformance.references.inputs import Form, described, tensor_from
 from opconform.conformance.references.numpy_functions import FUNCTIONS, UFUNCS
 from opconform.conformance.references.pointwise import as_stored, chosen
 from opconform.conformance.references.storage import Geometry, Storage
-from opconform.spec.dtypes import BOOL, DType
+from opconform.spec.dtypes import DType
 from opconform.spec.formulas.nodes import Untraceable
 from opconform.spec.indexing import Shape
 
 _RESHAPING = ("reshape", "ravel", "squeeze", "expand_dims")
+_METHODS = (
+    *("sum", "mean", "prod", "max", "min", "any", "all", "argmax", "argmin", "var", "std", "dot"),
+    *("cumsum", "cumprod", "argsort", "clip", "copy", "ravel", "repeat", "round", "squeeze"),
+    *("swapaxes", "take"),
+)
 _PERMUTING = ("transpose", "swapaxes", "moveaxis", "matrix_transpose")
 
 
-def traced(function: Callable[..., Any], forms: Sequence[Form], inputs: Sequence[Array]) -> list[Array]:
+def traced(
+    function: Callable[..., Any], forms: Sequence[Form], inputs: Sequence[Array]
+) -> list[Array]:
     outputs = called(function, list(map(Traced.of, inputs)), described(forms))
     for output in outputs or [None]:
         if not isinstance(output, Traced | np.ndarray | np.generic):
@@ -84,7 +91,11 @@ class Traced(NDArrayOperatorsMixin):
         with _step("assignment"):
             new = as_array(as_stored(_operand(value), self._dtype))
             new = new.cast(self._dtype) if hasattr(value, "dtype") else new.typed(self._dtype)
-            if getattr(key, "dtype", None) == np.bool_ and key.shape == self.shape and new.size == 1:
+            if (
+                getattr(key, "dtype", None) == np.bool_
+                and key.shape == self.shape
+                and new.size == 1
+            ):
                 return self._write(chosen(_operand(key), new, self.array))
             view, places = self._indexed(key)
             return view._write(moves.put(view.array, places, new, False) if any(places) else new)
@@ -148,7 +159,9 @@ class Traced(NDArrayOperatorsMixin):
     def _split(self, function: Any, indices_or_sections: Any, axis: int = 0) -> list["Traced"]:
         parts = function(np.arange(self.shape[axis]), indices_or_sections)
         before = [slice(None)] * (axis % self.ndim)
-        return [self[*before, slice(one[0], one[-1] + 1) if len(one) else slice(0)] for one in parts]
+        return [
+            self[*before, slice(one[0], one[-1] + 1) if len(one) else slice(0)] for one in parts
+        ]
 
     def _indexed(self, key: Any) -> tuple["Traced", list[Array | None]]:
         """The view that slices and numbers give, and the arrays that index its axes."""
@@ -168,15 +181,16 @@ class Traced(NDArrayOperatorsMixin):
                 kept.append((len(taken), stride * taken.step, None))
                 offset += taken.start * stride
             elif has_arrays:
-                kept.append((length, stride, _operand(one if isinstance(one, Traced) else np.asarray(one))))
+                kept.append(
+                    (length, stride, _operand(one if isinstance(one, Traced) else np.asarray(one)))
+                )
             else:
                 offset += range(length)[one] * stride
         geometry = Geometry(tuple(n for n, _, _ in kept), tuple(s for _, s, _ in kept), offset)
         return self._viewed(geometry), [places for _, _, places in kept]
 
 
-for _name in ("sum mean prod max min any all argmax argmin var std cumsum cumprod argsort clip copy "
-    "dot ravel repeat round squeeze swapaxes take").split():
+for _name in _METHODS:
     setattr(Traced, _name, partialmethod(Traced._function, _name))
 
 

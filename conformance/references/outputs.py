@@ -8,8 +8,9 @@ from opconform.conformance.references.array import Array
 from opconform.spec.dtypes import BOOL, FLOAT32, FLOAT64, DType
 from opconform.spec.errors import UsageError
 from opconform.spec.formulas.formula import Formula, Output, Tree
-from opconform.spec.formulas.nodes import Element, Untraceable, is_plain
+from opconform.spec.formulas.nodes import Element, Product, Untraceable, is_plain
 from opconform.spec.formulas.order import PlaceOfRanked
+from opconform.spec.formulas.reductions import Part
 from opconform.spec.formulas.steps import Cast, Computed
 from opconform.spec.formulas.traceability import elements_in
 from opconform.spec.tensor import Tensor
@@ -18,7 +19,7 @@ from opconform.spec.tensor import Tensor
 def outputs_of(arrays: Sequence[Array], inputs: Sequence[Tensor]) -> list[Output]:
     floats = [tensor for tensor in inputs if tensor.dtype.is_inexact]
     narrowest = min((one.dtype for one in floats), key=lambda one: one.precision, default=None)
-    # Forms that are equal on paper differ where an infinity, or a row that is all masked, gives NaN.
+    # Forms that are equal on paper differ where an infinity or a wholly masked row gives NaN.
     may_lose_nan = any(one.dtype is BOOL for one in inputs) or any(map(_has_infinity, floats))
     return [_output(array, narrowest, may_lose_nan) for array in arrays]
 
@@ -34,11 +35,23 @@ def _output(array: Array, data: DType | None, may_lose_nan: bool) -> Output:
         raise UsageError(f"an output of the reference cannot be traced: {reason}") from None
     if type(root) is Cast and root.dtype is array.dtype:  # The judge rounds each output.
         (root,) = root.operands
+    _require_final_steps_last(root)
     if not is_plain(root) and type(root) is not PlaceOfRanked:
         dtype = _computed_as(root, data or (array.dtype if array.dtype.is_inexact else FLOAT32))
         if dtype is not array.dtype or (may_lose_nan and flat_leaves(root) is None):
             root = Computed(root, dtype, may_lose_nan=may_lose_nan)
     return Output(Formula(array.shape, array.element), array.dtype, Tree(index, root))
+
+
+def _require_final_steps_last(root: Element) -> None:
+    for one in elements_in(root):
+        if type(one) is PlaceOfRanked and one is not root:
+            raise UsageError(
+                "the reference computes with the indices of sort or topk, which ties leave open"
+            )
+        is_scan = type(one) is Product and any(type(part) is Part for part in one.operands)
+        if is_scan and (one is not root or flat_leaves(root) is None):
+            raise UsageError("the reference's cumprod can be traced only as its one step")
 
 
 def _computed_as(root: Element, data: DType) -> DType:

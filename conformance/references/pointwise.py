@@ -132,7 +132,8 @@ _OF_ELEMENTS: dict[str, Callable[..., Any]] = {
     "logical_and": lambda x, y: truth(x) & truth(y),
     "logical_or": lambda x, y: truth(x) | truth(y),
     "logical_xor": lambda x, y: (truth(x) | truth(y)) & negation(truth(x) & truth(y)),
-} | {
+}
+_OF_ELEMENTS |= {
     name: getattr(functions, name)
     for name in (
         *("exp", "expm1", "log", "log1p", "sqrt", "rsqrt", "sin", "cos", "tanh", "erf"),
@@ -142,7 +143,10 @@ _OF_ELEMENTS: dict[str, Callable[..., Any]] = {
 
 POINTWISE: dict[str, Callable[..., Array]] = (
     {name: partial(mapped, function) for name, function in _OF_ELEMENTS.items()}
-    | {name: partial(comparison, getattr(operator, name)) for name in ("eq", "ne", "lt", "le", "gt", "ge")}
+    | {
+        name: partial(comparison, getattr(operator, name))
+        for name in ("eq", "ne", "lt", "le", "gt", "ge")
+    }
     | {f"bitwise_{name}": partial(_bitwise, name) for name in ("and", "or", "xor", "not")}
     | {"where": chosen, "clamp": clamp}
 )

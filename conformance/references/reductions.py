@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 from opconform.conformance.references.array import Array, mapped, truth
 from opconform.conformance.references.pointwise import negative, power
@@ -10,7 +10,7 @@ from opconform.spec.dtypes import INT64
 from opconform.spec.formulas.functions import exp, log
 from opconform.spec.formulas.nodes import Absolute, Element, Product, Quotient, Sum
 from opconform.spec.formulas.order import PlaceOfGreatest, PlaceOfRanked, Ranked
-from opconform.spec.formulas.reductions import Each, Greatest, Least, Mean, Total, each, each_index
+from opconform.spec.formulas.reductions import Each, Greatest, Least, Mean, Total, each_index
 from opconform.spec.formulas.uncertain import compared, either, wins
 from opconform.spec.indexing import Index, entries_at, position_of, with_entries
 
@@ -53,7 +53,9 @@ def variance(x: Array, axis: AxisList, correction: float) -> Array:
     deviation = mapped(lambda x, mean: Sum(x, negative(mean)), x, reduced(Mean, x, axis))
     scale = count / (count - correction) if count > correction else math.inf
     squares = mapped(Product, deviation, deviation)
-    return reduced(lambda terms: Product(Mean(terms), scale) if correction else Mean(terms), squares, axis)
+    return reduced(
+        lambda terms: Product(Mean(terms), scale) if correction else Mean(terms), squares, axis
+    )
 
 
 def norm(x: Array, axis: AxisList, ord: float) -> Array:

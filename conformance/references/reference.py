@@ -23,7 +23,9 @@ _PROGRAMS_KEPT = 256
 class Reference:
     def __init__(self, function: Callable[..., Any], library: str | None = None) -> None:
         if not callable(function):
-            raise UsageError(f"the reference is a function or a module, and {function!r} is neither")
+            raise UsageError(
+                f"the reference is a function or a module, and {function!r} is neither"
+            )
         self.function, self.library = function, library or _library_of(function)
         if self.library not in LIBRARIES:
             raise unknown("library of a reference", library, LIBRARIES)
@@ -50,7 +52,10 @@ def _forms_of(inputs: dict[str, Tensor]) -> tuple[Form, ...]:
 
 @lru_cache(_PROGRAMS_KEPT)
 def _program(
-    reference: Reference, forms: tuple[Form, ...], count: int | None = None, wanted: tuple[str, ...] = ()
+    reference: Reference,
+    forms: tuple[Form, ...],
+    count: int | None = None,
+    wanted: tuple[str, ...] = (),
 ) -> Program:
     """With some gradients `wanted`, the forms after the first `count` are those of the outputs'."""
     calls = import_module(f"{__package__}.torch_calls")
@@ -78,6 +83,10 @@ def _library_of(function: Any) -> str:
 
 def _packages_of(values: Iterable[Any]) -> Iterable[str]:
     for value in values:
-        names = [value.__name__] if isinstance(value, ModuleType) else [getattr(value, "__module__", None)]
+        names = (
+            [value.__name__]
+            if isinstance(value, ModuleType)
+            else [getattr(value, "__module__", None)]
+        )
         for name in (*names, *(kind.__module__ for kind in type(value).__mro__)):
             yield str(name).partition(".")[0]

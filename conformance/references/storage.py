@@ -1,4 +1,4 @@
-"""The memory behind a reference's tensors. Views and writes in place are worked out from strides."""
+"""The memory behind a reference's tensors. Views and writes are worked out from strides."""
 
 import operator
 from dataclasses import dataclass, field

@@ -6,8 +6,6 @@ from typing import Any
 
 import torch
 
-from opconform.spec.errors import UsageError
-
 
 def by_position(reference: Callable[..., Any], names: Sequence[str]) -> Callable[..., Any]:
     """An input with the name of a module's weight takes its place. The other weights are constants.

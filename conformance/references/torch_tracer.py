@@ -1,7 +1,6 @@
-"""Records the operators that a torch function calls. It runs on meta tensors, which hold no data."""
+"""Records the operators that a torch function calls on meta tensors, which hold no data."""
 
-import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import partial
 from typing import Any
@@ -14,7 +13,14 @@ from torch.utils._pytree import tree_map_only
 from opconform.backends.torch_backend.tensors import to_numpy
 from opconform.conformance.references import aten
 from opconform.conformance.references.array import given
-from opconform.conformance.references.errors import NO_RULE, require_options, called, not_a_tensor, untraceable, users_line
+from opconform.conformance.references.errors import (
+    NO_RULE,
+    called,
+    not_a_tensor,
+    require_options,
+    untraceable,
+    users_line,
+)
 from opconform.conformance.references.inputs import Form, described, tensor_from, traced_dtype
 from opconform.conformance.references.program import Program, Step, View
 from opconform.conformance.references.storage import Geometry
@@ -111,7 +117,9 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
         listed = returned if isinstance(returned, tuple | list) else [returned]
         results = [None if one is None else self.kept(one) for one in listed]
         first, is_users = next(filter(None, results)), not self._decomposing
-        if name in aten.OPERATORS or (name == "_to_copy" and not is_users and _keeps_kind(arguments[0], returned)):
+        if name in aten.OPERATORS or (
+            name == "_to_copy" and not is_users and _keeps_kind(arguments[0], returned)
+        ):
             translate = aten.OPERATORS.get(name, aten.OPERATORS["clone"])
         elif name in aten.WITH_SHAPE:
             translate = partial(aten.WITH_SHAPE[name], first.geometry.shape)
@@ -123,7 +131,9 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
             raise self._untraceable(name, str(reason)) from None
         if len(self.program.steps) == _MOST_STEPS:
             raise self._untraceable(name, f"it comes after {_MOST_STEPS:,} steps, the most allowed")
-        step = Step(translate, own_arguments, own, results, is_users, self._named(name), users_line())
+        step = Step(
+            translate, own_arguments, own, results, is_users, self._named(name), users_line()
+        )
         self.program.steps.append(step)
         return returned
 
@@ -133,7 +143,11 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
             self._decomposing.append(name)
             stack.callback(self._decomposing.pop)
             stack.enter_context(self)
-            returned = NotImplemented if len(self._decomposing) > 20 else (parts or operator.decompose)(*arguments, **keywords)
+            returned = (
+                NotImplemented
+                if len(self._decomposing) > 20
+                else (parts or operator.decompose)(*arguments, **keywords)
+            )
             if returned is NotImplemented:
                 raise self._untraceable(name, NO_RULE)
             return returned

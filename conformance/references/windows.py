@@ -43,12 +43,12 @@ class Windows:
 
     def from_window(self, place: Index, tap: Index, read: Callable[[Index], Element]) -> Element:
         """Of the window that has this tap on a place of the image, and 0 if there is none."""
-        starts = [
-            place[a] + self.padding[a] - tap[a] * self.dilation[a] for a in range(self.rank)
-        ]
+        starts = [place[a] + self.padding[a] - tap[a] * self.dilation[a] for a in range(self.rank)]
         window = tuple(map(operator.floordiv, starts, self.stride))
         on_grid = [rest == 0 for rest in map(operator.mod, starts, self.stride)]
-        return where(reduce(operator.and_, on_grid, is_inside(window, self.counts)), read(window), 0)
+        return where(
+            reduce(operator.and_, on_grid, is_inside(window, self.counts)), read(window), 0
+        )
 
     def taps(self, x: Array, index: Index, outside: float) -> Each:
         leading, window = index[: -self.rank], index[-self.rank :]
@@ -95,7 +95,9 @@ def weight_gradient(x: Array, y: Array, windows: Windows, groups: int) -> Array:
         f, channel = index[0], index[0] // (filters // groups) * depth + index[1]
 
         def term(at: Index) -> Element:
-            return Product(windows.pixel(x, (at[0], channel), at[1:], index[2:], 0), y[at[0], f, *at[1:]])
+            return Product(
+                windows.pixel(x, (at[0], channel), at[1:], index[2:], 0), y[at[0], f, *at[1:]]
+            )
 
         return Contraction(each_index((x.shape[0], *windows.counts), term))
 

@@ -30,6 +30,8 @@ _PUBLIC = {
 # `from opconform import *` leaves these out, since they could hide a user's own, such as math.exp.
 _BY_NAME = {
     "backends.per_device": ("per_device",),
+    "conformance.references.assert_close": ("assert_close",),
+    "conformance.references.definition": ("from_reference",),
     "spec.dtypes": ("FLOATS",),
     "spec.formulas.functions": (
         *("exp", "expm1", "log", "log1p", "sqrt", "rsqrt", "sin", "cos", "tanh", "erf"),
@@ -68,6 +70,8 @@ if TYPE_CHECKING:
     from opconform.conformance.cases.maker import Maker as Maker
     from opconform.conformance.cases.suite import Suite as Suite
     from opconform.conformance.pytest_cells import PytestCell as PytestCell
+    from opconform.conformance.references.assert_close import assert_close as assert_close
+    from opconform.conformance.references.definition import from_reference as from_reference
     from opconform.spec.case import Case as Case
     from opconform.spec.dtypes import ALL as ALL
     from opconform.spec.dtypes import FLOATS as FLOATS

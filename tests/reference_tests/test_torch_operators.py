@@ -1,0 +1,71 @@
+"""A traced reference means what torch computes, and its bounds are tight."""
+
+import pytest
+
+torch = pytest.importorskip("torch", reason="torch is not installed. `nox -s torch` runs it")
+pytestmark = pytest.mark.torch
+
+from torch_references import DIFFERENTIABLE, OTHERS  # noqa: E402
+
+import opconform  # noqa: E402
+from opconform.conformance.references import torch_calls  # noqa: E402
+from opconform.conformance.references.assert_close import _case_of  # noqa: E402
+
+EVERY = DIFFERENTIABLE | OTHERS
+
+
+def drawn(shapes, dtype):
+    chance = torch.Generator().manual_seed(0)
+    return [torch.randn(shape, generator=chance).to(dtype) for shape in shapes]
+
+
+def listed(returned):
+    return list(returned) if isinstance(returned, tuple | list) else [returned]
+
+
+def assert_right_and_tight(reference, inputs, share=2**-8):
+    outputs = [one.detach() for one in listed(reference(*inputs))]
+    opconform.assert_close(outputs, reference, *inputs)
+    for number, output in enumerate(outputs):
+        wrong = output * (1 + share) if output.is_floating_point() else output.logical_not()
+        changed = [*outputs[:number], wrong.to(output.dtype), *outputs[number + 1 :]]
+        with pytest.raises(AssertionError, match="assert_close: value"):
+            opconform.assert_close(changed, reference, *inputs)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+@pytest.mark.parametrize("name", EVERY)
+def test_eager_passes_and_a_small_error_fails(name, dtype):
+    reference, *shapes = EVERY[name]
+    assert_right_and_tight(reference, drawn(shapes, dtype))
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+@pytest.mark.parametrize("name", sorted(DIFFERENTIABLE.keys() - {"pools_3d"}))
+def test_a_fused_16_bit_kernel_passes(name, dtype):
+    reference, *shapes = EVERY[name]
+    inputs = drawn(shapes, dtype)
+    fused = reference(*[one.float() for one in inputs]).to(reference(*inputs).dtype)
+    opconform.assert_close(fused, reference, *inputs)
+
+
+@pytest.mark.parametrize("name", DIFFERENTIABLE)
+def test_autograd_passes_and_a_small_error_fails(name):
+    reference, *shapes = EVERY[name]
+    inputs = drawn(shapes, torch.float32)
+
+    def gradients(*tensors):
+        return torch_calls.gradients(reference, [True] * len(inputs), *map(torch.detach, tensors))
+
+    assert_right_and_tight(gradients, [*inputs, torch.rand(reference(*inputs).shape) + 1], 2**-6)
+
+
+@pytest.mark.parametrize("name", EVERY)
+def test_the_exact_interpreter_agrees_with_torch(name):
+    reference, *shapes = EVERY[name]
+    inputs = drawn(shapes, torch.float64)
+    case = _case_of(reference, inputs)
+    exact = case.kernel.evaluate(case.inputs, {}).values()
+    for ours, theirs in zip(exact, listed(reference(*inputs)), strict=True):
+        found = torch.tensor(ours.tolist(), dtype=theirs.dtype)
+        torch.testing.assert_close(found, theirs, rtol=1e-5, atol=1e-6)
