@@ -165,7 +165,7 @@ def _filled(dtype: DType, *arguments: Any) -> Any:
     return as_stored(arguments[-1], dtype)
 
 
-OPERATORS: dict[str, Callable[..., Any]] = {
+_OPERATORS: dict[str, Callable[..., Any]] = {
     **POINTWISE,
     "add": _add,
     "sub": _sub,
@@ -205,6 +205,7 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     "topk": _topk,
     "cat": moves.joined,
     "flip": moves.flipped,
+    "roll": moves.rolled,
     "constant_pad_nd": _pad,
     "tril": lambda x, diagonal=0: moves.triangle(x, diagonal, operator.le),
     "triu": lambda x, diagonal=0: moves.triangle(x, diagonal, operator.ge),
@@ -221,7 +222,7 @@ OPERATORS: dict[str, Callable[..., Any]] = {
 }
 
 # These are given the shape of their result first.
-WITH_SHAPE: dict[str, Callable[..., Any]] = {
+_WITH_SHAPE: dict[str, Callable[..., Any]] = {
     "arange": _arange,
     "convolution": _convolution,
     **{f"max_pool{n}d_with_indices": partial(_max_pool, n) for n in (2, 3)},
@@ -229,7 +230,7 @@ WITH_SHAPE: dict[str, Callable[..., Any]] = {
 }
 
 # And these its dtype.
-WITH_DTYPE: dict[str, Callable[..., Any]] = {
+_WITH_DTYPE: dict[str, Callable[..., Any]] = {
     "_to_copy": lambda dtype, x: x.cast(dtype),
     "copy": lambda dtype, _, source, *more: as_array(source).cast(dtype),
     **_named(_filled, "full full_like new_full fill scalar_tensor"),
@@ -238,3 +239,14 @@ WITH_DTYPE: dict[str, Callable[..., Any]] = {
         "empty empty_like empty_strided empty_permuted new_empty new_empty_strided",
     ),
 }
+
+
+def knows(name: str) -> bool:
+    return name in _OPERATORS or name in _WITH_SHAPE or name in _WITH_DTYPE
+
+
+def translation(name: str, shape: Shape, dtype: DType) -> Callable[..., Any]:
+    """For an operator whose first result has this shape and dtype."""
+    if name in _WITH_SHAPE:
+        return partial(_WITH_SHAPE[name], shape)
+    return _OPERATORS.get(name) or partial(_WITH_DTYPE[name], dtype)

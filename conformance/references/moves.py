@@ -56,6 +56,18 @@ def flipped(x: Array, axes: Sequence[int]) -> Array:
     )
 
 
+def rolled(x: Array, shifts: Sequence[int], axes: Sequence[int] = ()) -> Array:
+    """Without axes, as if it were flat."""
+    if not axes:
+        return rolled(x.fitted((x.size,)), shifts, [0]).fitted(x.shape)
+    moved = [0] * x.rank
+    for axis, shift in zip(axes, shifts, strict=True):
+        moved[axis] += shift
+    return x.viewed(
+        x.shape, lambda index: tuple(map(operator.mod, map(operator.sub, index, moved), x.shape))
+    )
+
+
 def padded(x: Array, margins: Sequence[Sequence[int]], value: float) -> Array:
     """`margins` has the counts before and after, for each axis."""
     outside = as_array(as_stored(value, x.dtype))

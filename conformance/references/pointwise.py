@@ -87,7 +87,7 @@ def chosen(condition: Operand, then: Operand, otherwise: Operand) -> Array:
 
 def clamp(x: Array, low: "Operand | None" = None, high: "Operand | None" = None) -> Array:
     for limit, extreme in ((low, Greatest), (high, Least)):
-        x = x if limit is None else mapped(extreme, x, as_stored(limit, x.dtype))
+        x = x if limit is None else mapped(extreme, x, as_stored(limit, x.dtype)).typed(x.dtype)
     return x
 
 

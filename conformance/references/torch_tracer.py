@@ -1,8 +1,6 @@
 """Records the operators that a torch function calls on meta tensors, which hold no data."""
 
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
-from functools import partial
 from typing import Any
 
 import torch
@@ -24,10 +22,12 @@ from opconform.conformance.references.errors import (
 from opconform.conformance.references.inputs import Form, described, tensor_from, traced_dtype
 from opconform.conformance.references.program import Program, Step, View
 from opconform.conformance.references.storage import Geometry
-from opconform.conformance.references.torch_attention import FusedAttention
+from opconform.conformance.references.torch_overrides import DECOMPOSITIONS, Overrides
 from opconform.spec.formulas.nodes import Untraceable
 
 _MOST_STEPS = 5000
+_DEEPEST = 30  # decompositions within one another. Some lead back to their own operator.
+_ASKING = ("_local_scalar_dense", "aminmax", "min", "max")  # as checks of constants do
 _ABOUT_THE_RESULT = {
     *("dtype", "layout", "device", "pin_memory", "memory_format", "non_blocking", "keepdim", "out")
 }
@@ -42,7 +42,7 @@ def program_of(function: Callable[..., Any], forms: Sequence[Form]) -> Program:
             for _, shape, dtype in forms
         ]
         recorder.program.inputs = [recorder.kept(tensor) for tensor in tensors]
-        with FusedAttention(), recorder:
+        with Overrides(), recorder:
             outputs = called(function, tensors, described(forms))
     for output in outputs or [None]:
         if not isinstance(output, torch.Tensor):
@@ -67,20 +67,30 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
         self, operator: Any, types: Any, arguments: Any = (), keywords: Any = None
     ) -> Any:
         name, keywords = operator.overloadpacket.__name__, dict(keywords or {})
-        if name == "_local_scalar_dense" and not arguments[0].is_meta:
-            return operator(*arguments)
-        if {torch.Tag.data_dependent_output, torch.Tag.nondeterministic_seeded} & {*operator.tags}:
-            is_random = torch.Tag.nondeterministic_seeded in operator.tags
-            raise self._untraceable(name, "it is random" if is_random else _READS_VALUES)
+        is_view = operator.is_view or torch.Tag.inplace_view in operator.tags
+        if operator.has_kernel_for_dispatch_key(torch._C.DispatchKey.CompositeImplicitAutograd):
+            return self._decomposed(name, operator.decompose, arguments, keywords)
+        if name == "lift_fresh" or (
+            name in _ASKING and len(arguments) == 1 and self._is_known(*arguments)
+        ):
+            return operator(*arguments, **keywords)
+        if torch.Tag.nondeterministic_seeded in operator.tags:
+            raise self._untraceable(name, "it is random")
+        if torch.Tag.data_dependent_output in operator.tags:
+            raise self._untraceable(name, _READS_VALUES)
         arguments, keywords = tree_map_only(torch.Tensor, self.twin_of, (arguments, keywords))
         if any(one.name == "device" for one in operator._schema.arguments):
             keywords["device"] = "meta"
-        if operator.is_view or torch.Tag.inplace_view in operator.tags or name == "_unsafe_view":
+        if is_view or name == "_unsafe_view":
             return self._viewed(name, arguments[0], operator(*arguments, **keywords))
-        name = name.removesuffix("_")
-        if name in aten.OPERATORS or name in aten.WITH_SHAPE or name in aten.WITH_DTYPE:
+        if aten.knows(name := name.removesuffix("_")):
             return self._recorded(name, operator, arguments, keywords)
-        return self._decomposed(name, operator, arguments, keywords)
+        if torch.Tag.dynamic_output_shape in operator.tags:
+            raise self._untraceable(name, "the shape of its result depends on values")
+        parts = DECOMPOSITIONS.get(name) or decomposition_table.get(operator)
+        return self._decomposed(
+            name, parts or getattr(operator, "impl_aten", None), arguments, keywords
+        )
 
     def twin_of(self, tensor: Any) -> Any:
         """A tensor with data, such as a module's weight, is a constant."""
@@ -102,6 +112,15 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
         geometry = Geometry(tuple(tensor.shape), tensor.stride(), tensor.storage_offset())
         return View(storage, geometry, traced_dtype(str(tensor.dtype).removeprefix("torch.")))
 
+    def _is_known(self, tensor: Any) -> bool:
+        """Whether it is a constant whose own data no step can have changed."""
+        if tensor.is_meta or id(tensor) not in self._twins:
+            return not tensor.is_meta
+        storage = self.view_of(self.twin_of(tensor)).storage
+        return all(
+            one.storage != storage for step in self.program.steps for one in step.results if one
+        )
+
     def _viewed(self, name: str, tensor: Any, view: Any) -> Any:
         if isinstance(view, torch.Tensor) and view.dtype != tensor.dtype:
             raise self._untraceable(name, "it reads the bits of one dtype as another")
@@ -110,21 +129,17 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
     def _recorded(self, name: str, operator: Any, arguments: Any, keywords: Any) -> Any:
         own = {key: value for key, value in keywords.items() if key not in _ABOUT_THE_RESULT}
         own_arguments, own = tree_map_only(torch.Tensor, self.view_of, (arguments, own))
-        try:
-            returned = operator(*arguments, **keywords)
-        except NotImplementedError:
-            raise self._untraceable(name, "the shape of its result depends on values") from None
+        if name == "index" and any(
+            one is not None and one.dtype == torch.bool for one in arguments[1]
+        ):
+            raise self._untraceable(name, "a mask picks a count that depends on values. Use where")
+        returned = operator(*arguments, **keywords)
         listed = returned if isinstance(returned, tuple | list) else [returned]
         results = [None if one is None else self.kept(one) for one in listed]
         first, is_users = next(filter(None, results)), not self._decomposing
-        if name in aten.OPERATORS or (
-            name == "_to_copy" and not is_users and _keeps_kind(arguments[0], returned)
-        ):
-            translate = aten.OPERATORS.get(name, aten.OPERATORS["clone"])
-        elif name in aten.WITH_SHAPE:
-            translate = partial(aten.WITH_SHAPE[name], first.geometry.shape)
-        else:
-            translate = partial(aten.WITH_DTYPE[name], first.dtype)
+        if name == "_to_copy" and not is_users and _keeps_kind(arguments[0], returned):
+            name = "clone"  # A decomposition's casts only say that it computes in float32.
+        translate = aten.translation(name, first.geometry.shape, first.dtype)
         try:
             require_options(translate, own_arguments, own)
         except Untraceable as reason:
@@ -137,20 +152,18 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
         self.program.steps.append(step)
         return returned
 
-    def _decomposed(self, name: str, operator: Any, arguments: Any, keywords: Any) -> Any:
-        parts = decomposition_table.get(operator) or getattr(operator, "impl_aten", None)
-        with ExitStack() as stack:
-            self._decomposing.append(name)
-            stack.callback(self._decomposing.pop)
-            stack.enter_context(self)
-            returned = (
-                NotImplemented
-                if len(self._decomposing) > 20
-                else (parts or operator.decompose)(*arguments, **keywords)
-            )
+    def _decomposed(self, name: str, parts: Any, arguments: Any, keywords: Any) -> Any:
+        if parts is None or len(self._decomposing) > _DEEPEST:
+            raise self._untraceable(name, NO_RULE)
+        self._decomposing.append(name)
+        try:
+            with self:
+                returned = parts(*arguments, **keywords)
             if returned is NotImplemented:
                 raise self._untraceable(name, NO_RULE)
             return returned
+        finally:
+            self._decomposing.pop()
 
     def _named(self, name: str) -> str:
         return f"aten.{(self._decomposing or [name])[0]}"
