@@ -1,6 +1,6 @@
 """Tensors as bytes, which cross a process boundary quickly."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from typing import TypeAlias
 
@@ -46,7 +46,9 @@ def pack(tensor: Tensor) -> Packed:
     return Packed(tensor.dtype.name, tensor.shape, content, tensor.layout, tensor.lod)
 
 
-def pack_inputs(names: Iterable[str], inputs: Inputs) -> PackedInputs:
+def pack_inputs(
+    names: Iterable[str], inputs: Inputs, pack: Callable[[Tensor], Packed] = pack
+) -> PackedInputs:
     """In the order of the call, with None for an optional input that is absent."""
     packed: PackedInputs = {}
     for name in names:

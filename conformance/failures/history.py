@@ -8,6 +8,7 @@ from opconform.spec.case import Case
 
 _MOST_CALLS = 4096
 _MOST_ELEMENTS = 2**23  # of all their inputs
+_TOO_LARGE = 2**24  # elements of one case, which is not kept while the next is run
 
 
 class CallLog:
@@ -23,8 +24,10 @@ class CallLog:
 
     def add(self, case: Case) -> None:
         cases, size = self._cases, case.size
-        if cases and cases[-1][0].kernel is not case.kernel:
+        if size > _TOO_LARGE or (cases and cases[-1][0].kernel is not case.kernel):
             self.clear()
+        if size > _TOO_LARGE:
+            return
         cases.append((case, size))
         self._elements += size
         while len(cases) > _MOST_CALLS or (self._elements > _MOST_ELEMENTS and len(cases) > 2):

@@ -19,7 +19,7 @@ from opconform.conformance.failures.literals import (
     literal,
 )
 from opconform.conformance.failures.record import Found
-from opconform.conformance.judge.checker import outputs_of
+from opconform.conformance.judge.requests import outputs_of
 from opconform.conformance.judge.values import Wrong
 from opconform.conformance.worker.convention import Convention
 from opconform.conformance.worker.destinations import DIRTY, GUARD, UNWRITTEN, guarded

@@ -9,24 +9,23 @@ from itertools import starmap
 from msgspec import structs
 
 from opconform.conformance.cases.limits import COPIES
-from opconform.conformance.cases.packed import Packed, PackedInputs, pack_inputs
 from opconform.conformance.cases.scenario import Trial
 from opconform.conformance.judge.batch import structure_of
 from opconform.conformance.judge.judge import Judge
 from opconform.conformance.judge.judgement import Judgement
+from opconform.conformance.judge.requests import request
 from opconform.conformance.worker.call import Caller, size_of
-from opconform.conformance.worker.messages import Call, Reply, Request, Symptom
+from opconform.conformance.worker.messages import Reply, Request, Symptom
 from opconform.conformance.worker.worker import Limits, Loss, Worker
-from opconform.spec.case import Case, Expectation, expectation_of
-from opconform.spec.formulas.formula import Output
 from opconform.spec.members import flattened
-from opconform.spec.rules import Rule, Unspecified
+from opconform.spec.rules import Rule
 
 LOSSES = ("crash", "hang", "memory")  # the kinds of failure that cost a worker
 _BATCHED = 1000  # elements. A larger case gains nothing from a batch.
 _REPEATS_AT_A_TIME = 11
 _SLOW = 0.5  # seconds for a call, from which the deadline is looked at after each repeat
 _NOTICEABLE = 2**27  # bytes
+_COPIED_IN_A_SECOND = 2**27  # bytes, to the worker and into place, on a slow machine
 
 
 @dataclass(frozen=True)
@@ -70,8 +69,11 @@ class Checker:
 
     def _for(self, requests: Sequence[Request]) -> Limits:
         """The worker's copies of the tensors are ours, and not the kernel's to answer for."""
-        held = COPIES * max(map(_bytes_in, requests), default=0)
-        return replace(self.limits, memory=self.limits.memory + held * (held > _NOTICEABLE))
+        size, limits = max(map(_bytes_in, requests), default=0), self.limits
+        if COPIES * size <= _NOTICEABLE:
+            return limits
+        seconds = limits.seconds + size // _COPIED_IN_A_SECOND
+        return replace(limits, seconds=seconds, memory=limits.memory + COPIES * size)
 
     def _once(self, trials: Sequence[Trial]) -> Iterator[Judgement]:
         requests = list(map(request, trials))
@@ -124,35 +126,3 @@ class Checker:
 
 def _bytes_in(request: Request) -> int:
     return sum(map(size_of, [*flattened(request.inputs), *flattened(request.outputs)]))
-
-
-def forms_of(expected: Expectation) -> PackedInputs:
-    def form(output: Output) -> Packed:
-        return Packed(output.dtype.name, output.shape, b"")
-
-    outputs = {} if isinstance(expected, Rule) else expected
-    return {
-        name: list(map(form, one)) if isinstance(one, list) else form(one)
-        for name, one in outputs.items()
-    }
-
-
-def outputs_of(case: Case) -> PackedInputs:
-    try:
-        return forms_of(expectation_of(case))
-    except Unspecified:
-        return {}
-
-
-def _call_before(case: Case, earlier: Case) -> Call:
-    inputs = pack_inputs(case.kernel.inputs, earlier.inputs)
-    dtype = earlier.dtype.name if earlier.dtype else None
-    is_checked = earlier.inputs is case.previous
-    return Call(inputs, earlier.attrs, outputs_of(earlier), dtype, is_checked)
-
-
-def request(trial: Trial) -> Request:
-    case = trial.case
-    inputs = pack_inputs(case.kernel.inputs, case.inputs)
-    before = [_call_before(case, one) for one in case.calls_before()]
-    return Request(case.kernel.name, inputs, case.attrs, forms_of(trial.expected), before)

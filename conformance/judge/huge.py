@@ -7,8 +7,9 @@ import numpy as np
 
 from opconform.conformance.cases.packed import pack
 from opconform.conformance.cases.scenario import Trial
-from opconform.conformance.judge.checker import Checker, forms_of
+from opconform.conformance.judge.checker import Checker
 from opconform.conformance.judge.judgement import Judgement
+from opconform.conformance.judge.requests import forms_of
 from opconform.conformance.judge.sample import sampled_positions
 from opconform.conformance.worker.huge_call import HugeRequest, Repeated, call_huge, free_memory
 from opconform.conformance.worker.worker import Limits, Loss

@@ -26,6 +26,7 @@ from opconform.spec.errors import UsageError
 
 _BATCH = 256
 _BATCH_ELEMENTS = 2**18  # a batch ends with the case that passes this many, in and out
+_VAST = 2**24  # elements of a case that is freed before the next is built
 _REPEATED = 2  # the first cases are run twice, to see whether the results vary
 _REPEATABLE = 2**17  # elements. The scenario `races` does that for larger cases.
 
@@ -125,18 +126,28 @@ def _judged(
     checker: Checker, calls: CallLog, batches: Iterable[list[Trial]], repeated: int = 0
 ) -> Iterator[Judged]:
     for batch in batches:
-        again = list(takewhile(lambda one: one.elements <= _REPEATABLE, batch[:repeated]))
-        repeated, first = 0, []
-        for trial, judgement in zip(batch + again, checker.check(batch + again), strict=True):
-            if not judgement.excluded:
-                calls.add(trial.case)
-            elif judgement.excluded == interpreter_pace.TOO_SLOW:
-                checker.worker.warnings.add([interpreter_pace.ADVICE])
-            first.append(judgement)
-            if len(first) <= len(batch):
-                yield Judged(trial, judgement, None)
-            elif not (judgement.excluded or first[-1 - len(batch)].excluded):
-                yield Judged(trial, judgement, first[-1 - len(batch)])
+        yield from _judged_batch(checker, calls, batch, repeated)
+        repeated = 0
+        if batch[-1].elements > _VAST:
+            batch.clear()
+            gc.collect()  # a builder's closures hold its tensors in cycles
+
+
+def _judged_batch(
+    checker: Checker, calls: CallLog, batch: list[Trial], repeated: int
+) -> Iterator[Judged]:
+    again = list(takewhile(lambda one: one.elements <= _REPEATABLE, batch[:repeated]))
+    first = []
+    for trial, judgement in zip(batch + again, checker.check(batch + again), strict=True):
+        if not judgement.excluded:
+            calls.add(trial.case)
+        elif judgement.excluded == interpreter_pace.TOO_SLOW:
+            checker.worker.warnings.add([interpreter_pace.ADVICE])
+        first.append(judgement)
+        if len(first) <= len(batch):
+            yield Judged(trial, judgement, None)
+        elif not (judgement.excluded or first[-1 - len(batch)].excluded):
+            yield Judged(trial, judgement, first[-1 - len(batch)])
 
 
 def _batches(trials: Iterator[Trial]) -> Iterator[list[Trial]]:

@@ -53,6 +53,7 @@ class Tally:
             strain = max(strain, judgement.counts.strain or 0)
             if judgement.symptoms and self.is_too_dear():
                 break
+            del trial, judgement  # they may be large, and the next case is about to be built
         return strain
 
     def is_too_dear(self) -> bool:

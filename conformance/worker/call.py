@@ -21,7 +21,7 @@ from opconform.conformance.worker.destinations import (
 )
 from opconform.conformance.worker.interpreter_pace import TOO_SLOW, TooSlow, is_interpreting, paced
 from opconform.conformance.worker.messages import Call, Reply, Request, Returned, Symptom
-from opconform.conformance.worker.placing import Placed, form_of, mutation, place, place_all
+from opconform.conformance.worker.placing import LARGE, Placed, form_of, mutation, place, place_all
 from opconform.reports.records import Kind
 from opconform.spec.dtypes import DTYPES
 from opconform.spec.errors import UsageError, describe_error
@@ -159,19 +159,30 @@ class Caller:
         if written and call.outputs:
             arrays_written = list(map(_arrays_of, written.values()))
             result = arrays_written if len(written) > 1 else arrays_written[0]
+        # Large inputs are checked and let go first, to make room for the copy of the result.
+        is_large = any(len(one.content) >= LARGE for one in flattened(read))
+        types = {type(one.array) for one in placed}
+        changes = self._mutations(read, placed, forms) if is_large else []
+        if is_large:
+            del placed[:], arguments, arrays
         try:
             returned = self._fetch(result, symptoms)
         except Exception as error:
             what = f"the result ({type(result).__name__}) {UNREADABLE}"
-            kind = _unreadable_kind(result, error, placed, backend.is_eager)
+            kind = _unreadable_kind(result, error, types, backend.is_eager)
             symptoms.append(self.symptom_of(error, kind, what))
             return None, None
         symptoms += overrun_symptoms(written)
-        for (name, packed), one, form in zip(members(read), placed, forms, strict=True):
-            if change := mutation(backend, self.device, packed, one, form):
-                symptoms.append(Symptom("mutated_input", change.replace("{}", name)))
-                break
+        symptoms += changes if is_large else self._mutations(read, placed, forms)
         return result, returned
+
+    def _mutations(
+        self, inputs: PackedInputs, placed: list[Placed], forms: list[object]
+    ) -> list[Symptom]:
+        for (name, packed), one, form in zip(members(inputs), placed, forms, strict=True):
+            if change := mutation(self.backend, self.device, packed, one, form):
+                return [Symptom("mutated_input", change.replace("{}", name))]
+        return []
 
     def _destinations(
         self, tensors: PackedInputs, fills: Mapping[str, bytes] | None = None
@@ -222,12 +233,12 @@ def _arrays_of(written: Destination | list[Destination]) -> Any:
     return [one.array for one in written] if isinstance(written, list) else written.array
 
 
-def _unreadable_kind(result: Any, error: Exception, placed: list[Placed], is_eager: bool) -> Kind:
+def _unreadable_kind(result: Any, error: Exception, of_inputs: set[type], is_eager: bool) -> Kind:
     """A lazy library computes on conversion, so an error then is the kernel's own."""
     if result is None:
         return "count"
     types = set(map(type, result if isinstance(result, list | tuple) else [result]))
-    if not is_eager and types <= {type(one.array) for one in placed}:
+    if not is_eager and types <= of_inputs:
         return "raised"
     if type(error) is TypeError:
         return "dtype"

@@ -1,5 +1,6 @@
 """Messages between the harness and a worker, sent with no whole copy of a large tensor."""
 
+import copyreg
 import io
 import pickle
 from multiprocessing.connection import Connection
@@ -17,10 +18,17 @@ class Channel:
         self._reader = io.BufferedReader(self._stream, _PIECE)
 
     def send(self, message: object) -> None:
-        pickle.dump(message, self._stream, protocol=5)
+        pickler = pickle.Pickler(self._stream, protocol=5)
+        pickler.dispatch_table = copyreg.dispatch_table | {memoryview: _as_bytes}
+        pickler.dump(message)
 
     def recv(self) -> Any:
         return pickle.load(self._reader)
+
+
+def _as_bytes(view: memoryview) -> tuple[Any, ...]:
+    """A read-only view of an array stands for bytes, and arrives as bytes."""
+    return bytes, (pickle.PickleBuffer(view),)
 
 
 class _Pieces(io.RawIOBase):

@@ -23,7 +23,7 @@ DIRTY = {name: bytes([DIRT]) * dtype.size for name, dtype in DTYPES.items()}
 UNWRITTEN = {name: (POISON if one.is_inexact else DIRTY)[name] for name, one in DTYPES.items()}
 
 _LEAST_GUARD, _MOST_GUARD = 2**16, 2**24  # bytes
-_PATTERN = 2**12  # elements
+_PATTERN, _SEARCHED = 2**12, 2**18  # elements
 
 
 def guarded(packed: Packed) -> tuple[bytes, Geometry, int]:
@@ -112,7 +112,11 @@ def holds_poison(returned: Returned) -> bool:
     if isinstance(returned, list):
         return any(map(holds_poison, returned))
     is_inexact = returned.dtype in DTYPES and DTYPES[returned.dtype].is_inexact
-    return is_inexact and bool(_equal(returned, POISON[returned.dtype]).any())
+    if not is_inexact:
+        return False
+    name = returned.dtype
+    parts, poison = _parts(returned.content, name), _parts(POISON[name], name)[0]
+    return any((parts[n : n + _SEARCHED] == poison).any() for n in range(0, len(parts), _SEARCHED))
 
 
 def with_unwritten_dirty(poisoned: Returned, dirtied: Returned) -> Returned:

@@ -14,7 +14,7 @@ from opconform.conformance.cases.from_json import case_from_json, tensor_from_js
 from opconform.conformance.cases.packed import pack
 from opconform.conformance.cases.suite import scenarios_of
 from opconform.conformance.cases.to_json import case_to_json
-from opconform.conformance.judge.checker import request
+from opconform.conformance.judge.requests import request
 from opconform.conformance.worker.call import Caller
 from opconform.reports.stored import stored_tensors
 from opconform.spec.dtypes import BFLOAT16, FLOAT16, FLOAT32, FLOAT64
