@@ -9,9 +9,10 @@ from opconform.conformance.references.array import Array
 from opconform.conformance.references.errors import ReferenceRaised
 from opconform.conformance.references.outputs import outputs_of
 from opconform.conformance.references.reference import Reference
-from opconform.spec.dtypes import BOOL, FLOAT32, FLOATS, INT64
+from opconform.spec.dtypes import BOOL, FLOAT32, FLOATS, INT64, DType
 from opconform.spec.errors import UsageError
 from opconform.spec.formulas.formula import Formula
+from opconform.spec.indexing import Shape
 from opconform.spec.kernel import Family, Inputs, Kernel
 from opconform.spec.parameters import Indices, Mask, Role
 from opconform.spec.rules import Unspecified
@@ -42,10 +43,10 @@ class ReferenceKernel(Kernel):
 
     @cached_property
     def example(self) -> dict[str, Tensor]:
-        """Inputs without values, whose shapes the reference takes."""
+        """Inputs whose shapes the reference takes."""
         errors = []
         for length in _FIRST_LENGTHS:
-            inputs = self.blanks(dict.fromkeys(self.axis_names, length))
+            inputs = self.blanks(dict.fromkeys(self.named_axes, length))
             try:
                 self.reference.arrays(inputs)
             except ReferenceRaised as error:
@@ -54,24 +55,23 @@ class ReferenceKernel(Kernel):
                 return inputs
         raise self._explained(errors[0])
 
-    @property
-    def axis_names(self) -> list[str]:
+    @cached_property
+    def named_axes(self) -> list[str]:
+        """Those whose length is not fixed."""
         names = (name for one in self.inputs.values() for name in one.role.names)
-        return list(dict.fromkeys(name for name in names if not name.isdigit()))
+        return list(dict.fromkeys(name for name in names if not name.isdecimal()))
 
     def blanks(
-        self, lengths: Mapping[str, int], leading: tuple[int, ...] = (2,)
+        self, lengths: Mapping[str, int], leading: Shape = (2,), dtype: DType = FLOAT32
     ) -> dict[str, Tensor]:
-        """Tracing needs no values."""
-        return {
-            name: Tensor(
-                INT64 if isinstance(role, Indices) else BOOL if isinstance(role, Mask) else FLOAT32,
-                leading * role.has_leading
-                + tuple(int(lengths.get(axis, axis)) for axis in role.names),
-                (),
-            )
-            for name, (role, _, _) in self.inputs.items()
-        }
+        """Inputs without values, which tracing does not need."""
+
+        def blank(role: Role) -> Tensor:
+            own = INT64 if isinstance(role, Indices) else BOOL if isinstance(role, Mask) else dtype
+            named = tuple(int(lengths.get(axis, axis)) for axis in role.names)
+            return Tensor(own, leading * role.has_leading + named, ())
+
+        return {name: blank(one.role) for name, one in self.inputs.items()}
 
     def _definition(self, roles: Mapping[str, Role]) -> Callable[..., Any]:
         def definition(**inputs: Tensor) -> Formula | tuple[Formula, ...]:
@@ -113,7 +113,7 @@ class ReferenceKernel(Kernel):
 
     def _explained(self, error: ReferenceRaised) -> UsageError:
         said = str(error).rstrip(".")
-        if not self.axis_names:
+        if not self.named_axes:
             return UsageError(said)
         library = self.reference.library
         return UsageError(f"{said}. {_HINT}. It was traced with array={library!r}")

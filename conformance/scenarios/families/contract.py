@@ -23,7 +23,7 @@ from opconform.spec.kernel import Kernel
 from opconform.spec.parameters import Floats, Role
 from opconform.spec.tensor import Tensor
 
-_LONGEST_SUM = 2**14 + 77
+LONGEST_SUM = 2**14 + 77
 # From ordinary values, with the summed axis last, to those of the scenario. It gets 0 or 1 too.
 Values = Callable[[int, HostArray], HostArray]
 
@@ -149,8 +149,8 @@ def contract(kernel: Kernel) -> None:
     suite.general(any_lengths)
     suite.shaped(of_shape)
     suite.scenario(dtypes=[FLOAT32, INT32], cases=12)(empty_axis)
-    suite.sized(longest=_LONGEST_SUM)(long_sums)
-    suite.long_sums(longest=_LONGEST_SUM)(long_one_hot)
+    suite.sized(longest=LONGEST_SUM)(long_sums)
+    suite.long_sums(longest=LONGEST_SUM)(long_one_hot)
     suite.sized()(long_output)
     suite.scenario(dtypes=[FLOAT32, *narrow, INT8], possible=NUMERIC, cases=8)(tiles)
     suite.scenario(dtypes=INEXACT, possible=INEXACT, cases=16)(same_sign)
