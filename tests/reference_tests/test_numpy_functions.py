@@ -1,0 +1,227 @@
+"""A traced NumPy reference means what NumPy computes, and its bounds are tight."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import array_shapes, basic_indices
+
+import opconform
+from opconform import UsageError, assert_close
+
+X, V, W = (5, 12), (12,), (12, 7)
+LABELS = np.array([3, 0, 11, 3, -1])
+
+
+def softmax(x):
+    weights = np.exp(x - x.max(axis=-1, keepdims=True))
+    return weights / weights.sum(-1, keepdims=True)
+
+
+def layer_norm(x, weight):
+    return (x - np.mean(x, 1)[:, None]) / np.sqrt(x.var(1, keepdims=True) + 1e-5) * weight
+
+
+def written_in_place(x, y):
+    out = np.empty_like(x)
+    out[:, ::-2] = x[:, 1::2] * 2
+    out[:, ::2] = np.sin(y[:, :6])
+    out[1] += y[0]
+    out[out < 0.1] = 0
+    out[np.arange(5), LABELS] = 7
+    return out
+
+
+def running(x):
+    state = np.zeros_like(x[0])
+    return np.stack([state := state * 0.5 + row for row in x], axis=-1)
+
+
+REFERENCES = {
+    "softmax": (softmax, X),
+    "layer_norm": (layer_norm, X, V),
+    "in_place": (written_in_place, X, X),
+    "loop": (running, X),
+    "functions": (lambda x, y: np.logaddexp(x, y) * np.tanh(x) ** 2 + 2**-y / 3, X, X),
+    "choices": (lambda x, y: np.where((x > 0) & ~(y > 0), x.clip(0.1, 1), np.maximum(x, y)), X, V),
+    "products": (lambda x, w, v: (x @ w, v.dot(w), np.outer(v, v), x.T @ x), X, W, V),
+    "einsum": (lambda a, b: np.einsum("...ij,kj->...ki", a, b), (2, 3, 4), (5, 4)),
+    "trace": (lambda a: np.einsum("ii", a), (4, 4)),
+    "reductions": (lambda x: (x.sum(), x.std((0, 2), ddof=1), x.min(1), x.prod(0)), (3, 4, 5)),
+    "norms": (lambda x: (np.linalg.norm(x), np.linalg.norm(x, 1, axis=0)), X),
+    "order": (lambda x: (x.argmax(), (x * 2).argmin(1), np.sort(x), np.argsort(x, 0)), X),
+    "scans": (lambda x: (np.cumsum(x * x, 1), x.cumsum(), (x > 0).any(0), (x > 0).sum(1)), X),
+    "shapes": (lambda x: np.moveaxis(x, 0, 2).reshape(10, -1)[None, 1::3].squeeze(), (3, 4, 5)),
+    "joins": (lambda x: np.concatenate(np.split(np.pad(x, 1), 2, -1)[::-1]).repeat(2, 0), X),
+    "triangles": (lambda x: np.tril(x, 1) - np.triu(np.flip(x), 3), X),
+    "picks": (lambda x: (x[np.arange(5), LABELS], x[:, LABELS], x.take(LABELS, 1), x[1, [2]]), X),
+    "along": (lambda x, y: np.take_along_axis(y, x.argmax(1)[:, None], 1), X, X),
+    "casts": (lambda x: (np.rint(x * 9).astype(np.int32), x.astype(np.float16).astype(x.dtype)), X),
+}
+
+
+def drawn(shapes, dtype=np.float32):
+    chance = np.random.default_rng(0)
+    return [chance.standard_normal(shape).astype(dtype) for shape in shapes]
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("name", REFERENCES)
+def test_numpy_passes_and_a_small_error_fails(name, dtype):
+    reference, *shapes = REFERENCES[name]
+    inputs = drawn(shapes, dtype)
+    returned = reference(*inputs)
+    outputs = list(returned) if isinstance(returned, tuple) else [returned]
+    assert_close(outputs, reference, *inputs)
+    for number, output in enumerate(outputs):
+        wrong = output * (1 + 2**-8) if output.dtype.kind == "f" else np.logical_not(output)
+        changed = [*outputs[:number], wrong.astype(output.dtype), *outputs[number + 1 :]]
+        with pytest.raises(AssertionError, match="assert_close: value"):
+            assert_close(changed, reference, *inputs)
+
+
+@settings(max_examples=150, derandomize=True, deadline=None)
+@given(st.data())
+def test_any_view_is_read_and_written_where_numpy_has_it(data):
+    shape = data.draw(array_shapes(min_dims=1, max_dims=3, max_side=5))
+    x = np.arange(np.prod(shape), dtype=np.float32).reshape(shape)
+    others = [(-1,), shape, shape[::-1], (shape[0], -1), (-1, shape[-1])]
+    reshaped = x.reshape(data.draw(st.sampled_from(others)))
+    order = data.draw(st.permutations(range(reshaped.ndim)))
+    key = data.draw(basic_indices(reshaped.transpose(order).shape, allow_newaxis=True))
+
+    def reference(x):
+        out = x.copy()
+        view = out.reshape(reshaped.shape).transpose(order)
+        view[key] = -view[key]
+        return out, view[key]
+
+    assert_close(reference(x), reference, x)
+
+
+@pytest.mark.parametrize(
+    ("reference", "said"),
+    [
+        (lambda x: np.arctan(x), r"test_numpy_functions.py:\d+: the reference's numpy.arctan "),
+        (lambda x: np.median(x), "numpy.median cannot be traced"),
+        (lambda x: x if x.sum() > 0 else -x, "Use numpy.where"),
+        (lambda x: x[x > 0], "depends on values"),
+        (lambda x: x.sum(where=x > 0), "option"),
+        (lambda x: np.sort(x * x + 1), "no arithmetic that rounds"),
+        (lambda x: np.argsort(x) + 1, "ties leave open"),
+        (lambda x: x.cumprod(0) + 1, "cumprod"),
+        (lambda x: x @ x, r"py:\d+: the reference, given x: float32\[5, 12\], raised ValueError"),
+        (lambda x: None, "must return a tensor"),
+    ],
+)
+def test_what_cannot_be_traced_is_named(reference, said):
+    (x,) = drawn([X])
+    with pytest.raises(UsageError, match=said):
+        assert_close(x, reference, x)
+
+
+def test_a_failure_counts_the_wrong_elements_and_places_the_first():
+    (x,) = drawn([(40, 50)])
+    wrong = softmax(x)
+    wrong[:, 43:] = 0
+    with pytest.raises(AssertionError, match=r"(?s)out\[0, 43\] is 0.*280"):
+        assert_close(wrong, softmax, x)
+
+
+def test_a_failure_names_the_precision_that_accepts_it():
+    x, weight = drawn([(40, 50), (50,)], np.float16)
+
+    def reference(x, weight):
+        return np.exp(x) * weight + x
+
+    with pytest.raises(AssertionError, match='It would pass with precision="stepwise"'):
+        assert_close(reference(x, weight), reference, x, weight)
+    assert_close(reference(x, weight), reference, x, weight, precision="stepwise")
+
+
+def test_a_result_that_cannot_be_judged_is_no_pass():
+    x, w = drawn([(4, 256), (256, 256)])
+
+    def reference(x, w):
+        return x @ w @ w @ w @ w
+
+    with pytest.raises(AssertionError, match="inconclusive.*4 matrix products"):
+        assert_close(reference(x, w), reference, x, w)
+
+
+def test_inputs_may_differ_in_dtype_and_need_not_be_arrays():
+    x, weight = drawn([X, V])
+
+    def reference(x, weight, scale, bias):
+        return x * weight * scale + (bias or 0)
+
+    inputs = x.astype(np.float16), weight, 0.3, None
+    assert_close(reference(*inputs), reference, *inputs)
+
+
+@pytest.mark.parametrize("change", [np.transpose, np.float64, lambda x: x[:, :1]])
+def test_another_shape_or_dtype_fails(change):
+    (x,) = drawn([X])
+    with pytest.raises(AssertionError, match="shape|dtype"):
+        assert_close(change(softmax(x)), softmax, x)
+
+
+def test_an_expected_tensor_in_the_place_of_the_reference_is_explained():
+    (x,) = drawn([X])
+    with pytest.raises(UsageError, match="takes the reference itself"):
+        assert_close(x, x)
+
+
+def test_a_kernel_is_checked_against_its_reference():
+    op = opconform.from_reference(softmax, x="rows cols")
+    assert opconform.kernel_named("softmax") is not op
+
+    def without_the_maximum(x):
+        return np.exp(x) / np.exp(x).sum(-1, keepdims=True)
+
+    chosen = {"dtypes": "float32", "scenarios": "random,large_values", "in_process": True}
+    assert opconform.check(op, softmax, **chosen).ok
+    failed = opconform.check(op, without_the_maximum, **chosen)
+    assert not failed.ok
+    assert "float32[1, 1]" in str(failed)
+
+
+def test_every_axis_gets_long_and_no_case_unaffordable():
+    op = opconform.from_reference(lambda q, k, v: softmax(q @ k.T) @ v, q="s d", k="s d", v="s e")
+    shapes = []
+
+    def attention(q, k, v):
+        shapes.append((*q.shape, v.shape[1]))
+        return softmax(q @ k.T) @ v
+
+    chosen = {"dtypes": "float32", "scenarios": "long_axis,many_lines", "in_process": True}
+    assert opconform.check(op, attention, **chosen).ok
+    longest = np.max(shapes, 0)
+    assert 1000 < longest[0] <= 2048
+    assert min(longest[1:]) > 1000
+
+
+def test_a_reference_that_takes_only_some_lengths_says_so_and_can_be_steered():
+    def pairs(x):
+        return x.reshape(len(x), -1, 2).sum(-1)
+
+    op = opconform.from_reference(pairs, x="rows cols", name="pair_sums")
+    chosen = {"dtypes": "float32", "scenarios": "random", "in_process": True}
+    with pytest.raises(UsageError, match=r"functions.py:\d+: the reference, given x: .*dims="):
+        opconform.check(op, pairs, **chosen)
+    assert opconform.check(op, pairs, dims={"cols": range(2, 99, 2)}, **chosen).ok
+
+
+@pytest.mark.parametrize(
+    ("inputs", "said"),
+    [
+        ({}, "float inputs"),
+        ({"x": "rows, cols"}, "the input x: .* not a list of axes"),
+        ({"x": "rows", "eps": 1e-5}, "the input eps: .*Bind a number"),
+        ({"x": "rows", "array": "jax"}, "unknown library"),
+        ({"x": "rows", "at": opconform.Indices("rows", below="cols")}, "no named axis"),
+    ],
+)
+def test_a_mistake_in_the_inputs_is_named(inputs, said):
+    with pytest.raises(UsageError, match=said):
+        opconform.from_reference(softmax, **inputs)
