@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from opconform.backends.host import HostArray
-from opconform.conformance.judge.balls import Arithmetic, Ball, Radius, Sign, summed
+from opconform.conformance.judge.balls import Arithmetic, Ball, Sign, largest, summed
 from opconform.conformance.judge.comparison import either
 from opconform.conformance.judge.precision import ACCURACY, APPROXIMATE_TANH, Precision
 from opconform.spec.dtypes import FLOAT32
@@ -80,12 +80,12 @@ def apply(arithmetic: Arithmetic, name: str, x: Ball, *, is_alone: bool = False)
         size = x.magnitude if name in ("sin", "cos") else np.minimum(x.magnitude, _EXP_RANGE)
         radius = radius + size * (2 * unit * accuracy.per_unit)
     absolute = accuracy.absolute + (0 if is_alone else accuracy.within)
-    parts: list[Radius] = [arithmetic.tiny + 2 * unit * absolute, ball.magnitude * rounding]
+    parts = [ball.magnitude * rounding]
     if accuracy.per_unit or not x.is_exact:
         parts.append(rule.change(x, np.asarray(radius)) * (1 + rounding))
     parts += _shortcuts(arithmetic, name, x, ball)
-    ball.top = float(ball.magnitude.max(initial=0))
-    arithmetic.settled(ball, summed(parts), x)
+    ball.top = largest(ball.magnitude)
+    arithmetic.settled(ball, summed(parts, arithmetic.tiny + 2 * unit * absolute), x)
     if name in _EDGE_AT_ZERO:
         ball.wild = _at_zero(arithmetic, name, x, ball)
     elif name == "log1p":
@@ -95,7 +95,7 @@ def apply(arithmetic: Arithmetic, name: str, x: Ball, *, is_alone: bool = False)
     return ball
 
 
-def _shortcuts(arithmetic: Arithmetic, name: str, x: Ball, ball: Ball) -> list[Radius]:
+def _shortcuts(arithmetic: Arithmetic, name: str, x: Ball, ball: Ball) -> list[HostArray]:
     """The errors of the cheaper forms that a function is allowed."""
     if name == "softplus":  # which may be x itself from a threshold on
         return [np.where(x.centre + x.radius >= _SOFTPLUS_THRESHOLD, np.exp(-x.magnitude), 0)]

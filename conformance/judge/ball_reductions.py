@@ -14,16 +14,18 @@ from opconform.conformance.judge.balls import (
     Ball,
     Radius,
     Sign,
+    largest,
     rounded_again,
 )
 from opconform.conformance.judge.comparison import either
 from opconform.conformance.judge.pieces import Piece
 from opconform.conformance.judge.precision import Precision
-from opconform.conformance.judge.scope import Scope, with_rank
+from opconform.conformance.judge.scope import Scope
 from opconform.spec.dtypes import FLOAT32
 
 _TF32 = 2**-10  # the hardware may truncate
 _MOST_KEPT = 2**21 + 2**17  # terms of a sum. More are worked out twice, to bound the memory.
+_NOTHING = np.zeros(())
 
 
 class Terms(NamedTuple):
@@ -41,7 +43,7 @@ class _Totals:
     """What the terms of a sum add up to. The magnitudes leave out those that are not finite."""
 
     def __init__(self) -> None:
-        self.centre = self.magnitude = self.carried = np.zeros(())
+        self.centre = self.magnitude = self.carried = _NOTHING
         self.wild: HostArray | None = None
         self.count, self.is_whole, self.is_finite = 0, True, True
         self.signs: list[Sign] = []
@@ -50,38 +52,50 @@ class _Totals:
         ball, centre = terms.ball, terms.total(terms.ball.centre)
         self.centre = self.centre + centre
         is_same = ball.sign and ball.is_finite
-        self.magnitude = self.magnitude + (
-            centre if is_same else terms.total(ball.finite_magnitude)
-        )
+        magnitude = centre if is_same else terms.total(ball.finite_magnitude)
+        self.magnitude = _plus(self.magnitude, magnitude)
         if not ball.is_exact:
-            self.carried = self.carried + terms.total(ball.radius)
-        self.wild = either(self.wild, terms.anywhere(ball.wild))
+            self.carried = _plus(self.carried, terms.total(ball.radius))
+        if ball.wild is not None:
+            self.wild = either(self.wild, terms.anywhere(ball.wild))
         self.note(terms.piece.length or 1, ball)
         self.signs.append(min(ball.sign, Sign.NOT_NEGATIVE) if terms.piece.side else ball.sign)
 
     def note(self, count: int, *balls: Ball) -> None:
         self.count += count
-        self.is_whole &= all(ball.is_whole for ball in balls)
-        self.is_finite &= all(ball.is_finite for ball in balls)
+        for ball in balls:
+            self.is_whole &= ball.is_whole
+            self.is_finite &= ball.is_finite
+
+    @property
+    def reach(self) -> HostArray:
+        return _plus(self.carried, self.magnitude)
 
     def ball(self, arithmetic: Arithmetic, own: HostArray, divisor: int = 1) -> Ball:
         """`own` is the error of adding up."""
         sign = max(self.signs, default=Sign.ANY) if Sign.ANY not in self.signs else Sign.ANY
         ball = Ball(np.asarray(self.centre / divisor if divisor != 1 else self.centre), sign=sign)
-        top = float(self.magnitude.max())
+        top = largest(self.magnitude)
         ball.top = top / divisor
         if self.is_whole and divisor == 1 and arithmetic.is_small_integer(top):
             ball.is_whole = True
             return ball
-        radius = (own + self.carried) / divisor + arithmetic.tiny * (self.count / divisor + 1)
-        ball.radius = radius * (1 + arithmetic.storing) + ball.magnitude * arithmetic.storing
+        radius = _plus(self.carried, own)
+        radius = radius / divisor if divisor != 1 else radius
+        ball.radius = radius = radius + arithmetic.tiny * (self.count / divisor + 1)
+        if storing := arithmetic.storing:
+            ball.radius = radius * (1 + storing) + ball.magnitude * storing
         ball.wild = self.wild
-        largest = arithmetic.stored.largest
-        if not top <= largest / 2:  # a partial sum may overflow where the total does not
-            ball.wild = either(ball.wild, ~(self.magnitude <= largest / 2))
+        most = arithmetic.stored.largest
+        if not top <= most / 2:  # a partial sum may overflow where the total does not
+            ball.wild = either(ball.wild, ~(self.magnitude <= most / 2))
         if not (self.is_finite and top < math.inf):
             ball.radius, ball.is_finite = np.where(np.isfinite(ball.centre), ball.radius, 0), False
         return ball
+
+
+def _plus(so_far: HostArray, more: HostArray) -> HostArray:
+    return more if so_far is _NOTHING else so_far + more
 
 
 def total(arithmetic: Arithmetic, pieces: Callable[[], Iterable[Terms]]) -> Ball:
@@ -91,20 +105,20 @@ def total(arithmetic: Arithmetic, pieces: Callable[[], Iterable[Terms]]) -> Ball
         totals.add(terms)
         if (room := room - terms.ball.centre.size) >= 0:
             kept.append(_reach_of(terms))
-    reach = totals.magnitude + totals.carried
+    reach = totals.reach
     growth = math.exp(min(totals.count * arithmetic.adding, 700))
     most = reach * (arithmetic.adding * growth)  # that one addition can err by
     own = reach * (2 * arithmetic.unit)
     for piece, reaches in kept if room >= 0 else map(_reach_of, pieces()):
         errors = np.asarray(1.0) if piece.side else np.fmin(reaches, most)
         own = own + piece.reduced(np.add, errors, 0) * (most * growth if piece.side else growth)
-    return totals.ball(arithmetic, own * (2 if arithmetic.is_complex else 1))
+    return totals.ball(arithmetic, own * 2 if arithmetic.is_complex else own)
 
 
 def _reach_of(terms: Terms) -> tuple[Piece, HostArray]:
     """With none of the arrays that its scope holds."""
     piece, scope = terms.piece, terms.piece.scope
-    return piece._replace(scope=Scope({}, scope.rank, scope.size)), terms.ball.reach
+    return Piece(piece.term, Scope({}, scope.rank, scope.size), *piece[2:]), terms.ball.reach
 
 
 def mean(arithmetic: Arithmetic, pieces: Iterable[Terms]) -> Ball:
@@ -113,7 +127,7 @@ def mean(arithmetic: Arithmetic, pieces: Iterable[Terms]) -> Ball:
     if not totals.count:
         return arithmetic.given(np.asarray(math.nan), is_held=True)
     growth = math.expm1(min((totals.count + 5) * arithmetic.adding, 700))
-    own = (totals.magnitude + totals.carried) * growth * (2 if arithmetic.is_complex else 1)
+    own = totals.reach * (growth * (2 if arithmetic.is_complex else 1))
     totals.is_whole = False
     return totals.ball(arithmetic, own, totals.count)
 
@@ -140,24 +154,24 @@ def greatest(pieces: Iterable[Terms]) -> Ball:
 
 def contraction(arithmetic: Arithmetic, pieces: Iterable[tuple[Piece, Ball, Ball]]) -> Ball:
     """Each product that is not zero costs a rounding of the whole sum of magnitudes."""
-    totals, products = _Totals(), np.zeros(())
-    for piece, *factors in pieces:
-        a, b = (_as_operand(arithmetic, factor) for factor in factors)
-        contract = _contractor(piece)
+    totals = _Totals()
+    products: HostArray | int = 0
+    for piece, left, right in pieces:
+        a, b = _as_operand(arithmetic, left), _as_operand(arithmetic, right)
+        contract = piece.contracted
         first, second = a.finite_magnitude, b.finite_magnitude
-        totals.centre = totals.centre + contract(a.centre, b.centre)
-        totals.magnitude = totals.magnitude + contract(first, second)
-        if not a.is_exact:
-            totals.carried = totals.carried + contract(np.asarray(a.radius), second + b.radius)
-        if not b.is_exact:
-            totals.carried = totals.carried + contract(first, np.asarray(b.radius))
         reaches = a.reach, b.reach
-        if all(reach.all() for reach in reaches):
-            products = products + piece.length
-        else:
-            products = products + contract(*((reach != 0).astype(np.float32) for reach in reaches))
+        totals.centre = totals.centre + contract(a.centre, b.centre)
+        totals.magnitude = _plus(totals.magnitude, contract(first, second))
+        if not a.is_exact:
+            reach = reaches[1] if b.is_finite else second + b.radius
+            totals.carried = _plus(totals.carried, contract(np.asarray(a.radius), reach))
+        if not b.is_exact:
+            totals.carried = _plus(totals.carried, contract(first, np.asarray(b.radius)))
+        products = products + _count_of_products(piece, *reaches)
         for one, other in ((a, b), (b, a)):
-            totals.wild = either(totals.wild, Terms(piece, one).anywhere(one.wild))
+            if one.wild is not None:
+                totals.wild = either(totals.wild, Terms(piece, one).anywhere(one.wild))
             if not one.is_finite and not other.is_exact:
                 meetings = contract(np.isinf(one.centre) * 1.0, other.may_be_zero() * 1.0)
                 totals.wild = either(totals.wild, meetings > 0)
@@ -165,9 +179,17 @@ def contraction(arithmetic: Arithmetic, pieces: Iterable[tuple[Piece, Ball, Ball
     # A complex product is four real ones, or three and some additions.
     roundings = 4 * products + 8 if arithmetic.is_complex else products + 2
     growth = np.expm1(np.minimum(roundings * arithmetic.dotting + arithmetic.storing, 700))
-    ball = totals.ball(arithmetic, (totals.magnitude + totals.carried) * growth)
-    ball.terms = int(products.max())
+    ball = totals.ball(arithmetic, totals.reach * growth)
+    ball.terms = products
     return ball
+
+
+def _count_of_products(piece: Piece, first: HostArray, second: HostArray) -> HostArray | int:
+    """Of those that are not zero."""
+    with_zeros = [one for one in (first != 0, second != 0) if np.count_nonzero(one) < one.size]
+    if len(with_zeros) == 2:
+        return piece.contracted(*[one.astype(np.float32) for one in with_zeros]).astype(np.float64)
+    return piece.reduced(np.add, with_zeros[0] * 1.0, 0) if with_zeros else piece.length
 
 
 def _as_operand(arithmetic: Arithmetic, ball: Ball) -> Ball:
@@ -179,26 +201,6 @@ def _as_operand(arithmetic: Arithmetic, ball: Ball) -> Ball:
     if arithmetic.is_narrow:
         return arithmetic.narrowed(ball)
     return rounded_again(ball, _TF32, FLOAT32.smallest_normal)
-
-
-def _contractor(piece: Piece) -> Callable[[HostArray, HostArray], HostArray]:
-    """The sum over a piece's axis of a * b, by matrix multiplication."""
-    rank = piece.scope.rank
-
-    def contract(a: HostArray, b: HostArray) -> HostArray:
-        a, b = (piece.lined_up(with_rank(one, rank)) for one in (a, b))
-        shape = np.broadcast_shapes(a.shape, b.shape)
-        rows = [axis for axis in range(1, rank) if b.shape[axis] == 1]
-        columns = [axis for axis in range(1, rank) if a.shape[axis] == 1 and axis not in rows]
-        batch = [axis for axis in range(1, rank) if axis not in rows + columns]
-        stack = [shape[axis] for axis in batch]
-        left = a.transpose(*batch, *rows, *columns, 0).reshape(*stack, -1, piece.length)
-        right = b.transpose(*batch, 0, *rows, *columns).reshape(*stack, piece.length, -1)
-        order = batch + rows + columns
-        product = (left @ right).reshape([shape[axis] for axis in order])
-        return np.asarray(product.transpose([order.index(axis) for axis in range(1, rank)]))
-
-    return contract
 
 
 def _totals(pieces: Iterable[Terms]) -> _Totals:

@@ -8,7 +8,8 @@ own values overflow on the way, or come within their radius of a pole.
 import math
 from collections.abc import Callable, Sequence
 from enum import IntEnum
-from functools import reduce
+from functools import cache, reduce
+from operator import attrgetter
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -21,6 +22,9 @@ from opconform.spec.dtypes import FLOAT32, FLOAT64, DType
 Radius: TypeAlias = "HostArray | float"
 
 LARGEST_WHOLE = 256  # the operands that even bfloat16 holds exactly, when they are integers
+_FAR_FROM_OVERFLOW = FLOAT64.largest / 2
+_FEW = 2**10  # elements
+_SIZE = attrgetter("size")
 
 
 class Sign(IntEnum):
@@ -55,7 +59,7 @@ class Ball:
         self.is_finite = True  # whether every centre is
         self.is_given = False  # whether it is an input, so that even its zeros have known signs
         self.is_whole = False  # whether all are integers so small that no order can round them
-        self.terms = 0  # of the contraction that made it
+        self.terms: HostArray | int = 0  # that are not zero, in the contraction that made it
         self.top = math.inf  # no finite centre is larger in magnitude. It may be NaN.
         self._magnitude: HostArray | None = None
 
@@ -89,6 +93,8 @@ class Ball:
         radius = self.radius if type(self.radius) is float else move(np.asarray(self.radius))
         moved = self.like(move(self.centre), radius, self.sign)
         moved.wild = None if self.wild is None else move(self.wild)
+        if not isinstance(self.terms, int):
+            moved.terms = move(self.terms)
         moved._magnitude = None if self._magnitude is None else move(self._magnitude)
         return moved
 
@@ -114,25 +120,28 @@ def rounded_again(ball: Ball, relative: float, least: float) -> Ball:
     return rounded
 
 
-def summed(parts: Sequence[Radius]) -> HostArray:
+def summed(parts: list[HostArray], constant: float) -> HostArray:
     """The smallest are added first. The arrays are new ones, and the largest takes the sum."""
-    total: Any = 0.0
-    for part in sorted(parts, key=lambda part: 0 if isinstance(part, float) else part.size):
-        if isinstance(total, float) and not total:
+    parts.sort(key=_SIZE)
+    total: Any = constant
+    shape: tuple[int, ...] = ()
+    for part in parts:
+        if not shape or shape == part.shape or np.broadcast(part, total).shape == part.shape:
+            part += total
             total = part
-        elif isinstance(part, np.ndarray) and np.broadcast(part, total).shape == part.shape:
-            total = np.add(part, total, out=part)
         else:
             total = total + part
+        shape = total.shape
     return np.asarray(total)
 
 
 class Arithmetic:
     """The elementwise operations, for one dtype of the data at one precision."""
 
-    def __init__(self, dtype: DType, precision: Precision, *, keeps_whole: bool = True) -> None:
+    def __init__(self, dtype: DType, precision: Precision, keeps_whole: bool) -> None:
         self.dtype, self.precision = dtype, precision
         self.keeps_whole = keeps_whole  # whether sums and products of small integers must be exact
+        self._spares_whole = keeps_whole or precision >= Precision.FAST_MATH
         self.is_complex = dtype.kind == "complex"
         self.working = working = working_dtype(dtype)
         # Our own doubles err too: as much as a float64 kernel, and a little beside float32.
@@ -150,9 +159,9 @@ class Arithmetic:
     def given(self, values: HostArray, is_held: bool) -> Ball:
         """An input or a constant. One that the kernel does not hold may be rounded first."""
         ball = Ball(values.astype(np.complex128 if self.is_complex else np.float64))
-        ball.top = top = float(ball.magnitude.max(initial=0))
+        ball.top = top = largest(ball.magnitude)
         ball.is_finite, ball.is_given = top < math.inf, True
-        if top <= LARGEST_WHOLE and _is_whole(ball.centre.flat[:4]):
+        if top <= LARGEST_WHOLE and (self._spares_whole or not is_held):
             ball.is_whole = _is_whole(ball.centre)
         if not is_held and not ball.is_whole:
             rounding = ball.magnitude * (self.unit + self.storing) + self.tiny
@@ -171,12 +180,13 @@ class Arithmetic:
         # (x - m) * c may be computed as x * c - m * c, so each operand pays a rounding too.
         # A bias may be the first value of an accumulator, and then pays for every term.
         rounding = self.unit + self.storing
-        parts: list[Radius] = [self.tiny, ball.magnitude * rounding]
+        parts = [ball.magnitude * rounding]
         for operand, other in ((a, b), (b, a)):
             parts.append(operand.magnitude * (self.unit + other.terms * self.dotting))
-            parts += [] if operand.is_exact else [operand.radius * (1 + self.unit + rounding)]
+            if not operand.is_exact:
+                parts.append(np.multiply(operand.radius, 1 + self.unit + rounding))
         ball.terms = a.terms + b.terms
-        return self.settled(ball, summed(parts), a, b)
+        return self.settled(ball, summed(parts, self.tiny), a, b)
 
     def multiply(self, a: Ball, b: Ball) -> Ball:
         is_square = a is b and not self.is_complex
@@ -188,12 +198,13 @@ class Arithmetic:
         if a.centre.size < b.centre.size:  # so that most of the work is done on the smaller one
             a, b = b, a
         rounding = self.unit * (3 if self.is_complex else 1) + self.storing
-        parts: list[Radius] = [
-            self.tiny,
-            a.magnitude * summed([b.magnitude * rounding, b.radius * (1 + rounding)]),
-        ]
-        parts += [] if a.is_exact else [a.radius * (b.reach * (1 + rounding))]
-        self.settled(ball, summed(parts), a, b)
+        factor = b.magnitude * rounding
+        if not b.is_exact:
+            factor = factor + b.radius * (1 + rounding)
+        parts = [a.magnitude * factor]
+        if not a.is_exact:
+            parts.append(a.radius * (factor + b.magnitude))
+        self.settled(ball, summed(parts, self.tiny), a, b)
         for infinite, other in ((a, b), (b, a)):
             if not infinite.is_finite:
                 ball.wild = either(ball.wild, np.isinf(infinite.centre) & other.may_be_zero())
@@ -201,8 +212,12 @@ class Arithmetic:
 
     def settled(self, ball: Ball, radius: HostArray, *operands: Ball) -> Ball:
         """Give a new ball its radius, which means nothing where a value is not finite."""
-        ball.radius, ball.wild = radius, either(*[operand.wild for operand in operands])
-        if ball.top < FLOAT64.largest / 2 and all(operand.is_finite for operand in operands):
+        ball.radius, is_tame = radius, ball.top < _FAR_FROM_OVERFLOW
+        for operand in operands:
+            is_tame &= operand.is_finite
+            if operand.wild is not None:
+                ball.wild = either(ball.wild, operand.wild)
+        if is_tame:
             return ball
         given = reduce(np.logical_or, [~np.isfinite(operand.centre) for operand in operands])
         lost = ~np.isfinite(ball.centre)
@@ -213,12 +228,12 @@ class Arithmetic:
 
     def held(self, ball: Ball, dtype: DType | None = None) -> Ball:
         """A result as an operand, for which it must fit the dtype that it is kept in."""
-        largest = (dtype or self.stored).largest
-        if ball.is_whole or ball.top <= largest / 2:
+        most = (dtype or self.stored).largest
+        if ball.is_whole or ball.top <= most / 2:
             return ball
         reach = ball.magnitude + np.fmin(ball.radius, ball.magnitude)
         held = ball.like(ball.centre, ball.radius, ball.sign)
-        held.wild = either(ball.wild, np.isfinite(ball.centre) & (reach > largest))
+        held.wild = either(ball.wild, np.isfinite(ball.centre) & (reach > most))
         return held
 
     def narrowed(self, ball: Ball, dtype: DType | None = None) -> Ball:
@@ -230,11 +245,14 @@ class Arithmetic:
         )
 
     def chosen(self, options: Sequence[tuple[HostArray, Ball]]) -> Ball:
-        """Each option where it is taken."""
+        """Each option where it is taken. Exactly one is, in each place."""
         masks, balls = zip(*options, strict=True)
 
         def select(values: Sequence[Any]) -> HostArray:
-            return np.select(masks, values, values[0])
+            selected = np.where(masks[0], values[0], values[-1])
+            for mask, value in zip(masks[1:-1], values[1:-1], strict=True):
+                selected = np.where(mask, value, selected)
+            return selected
 
         ball = Ball(select([one.centre for one in balls]), sign=min(one.sign for one in balls))
         if not all(one.is_exact for one in balls):
@@ -243,21 +261,32 @@ class Arithmetic:
             ball.wild = select([False if one.wild is None else one.wild for one in balls])
         ball.is_finite = all(one.is_finite for one in balls)
         ball.is_whole = all(one.is_whole for one in balls)
-        ball.terms, ball.top = (
-            max(one.terms for one in balls),
-            float(np.max([one.top for one in balls])),
-        )
+        if any(not isinstance(one.terms, int) or one.terms for one in balls):
+            ball.terms = select([one.terms for one in balls])
+        ball.top = largest(np.array([one.top for one in balls]))
         return ball
 
-    def is_small_integer(self, largest: float) -> bool:
+    def is_small_integer(self, top: float) -> bool:
         limit = 2**self.stored.precision / (2 if self.is_complex else 1)
-        return self.keeps_whole and bool(largest <= limit)
+        return self.keeps_whole and top <= limit
 
     def _stays_whole(self, ball: Ball, a: Ball, b: Ball) -> bool:
         if self.keeps_whole and a.is_whole and b.is_whole:
-            ball.is_whole = self.is_small_integer(2 * ball.magnitude.max(initial=0))
+            ball.is_whole = self.is_small_integer(2 * largest(ball.magnitude))
         return ball.is_whole
 
 
+arithmetic_for = cache(Arithmetic)
+
+
+def largest(magnitudes: HostArray) -> float:
+    """NaN if one is. It is several times as quick as max() on a small array."""
+    if 0 < magnitudes.size < _FEW:
+        return max(float(magnitudes.item(magnitudes.argmax())), 0.0)
+    return float(magnitudes.max(initial=0))
+
+
 def _is_whole(values: HostArray) -> bool:
-    return bool((values == np.rint(values)).all())
+    if values.size and values.item(0).real % 1:  # which settles most
+        return False
+    return not np.count_nonzero(values != np.rint(values))

@@ -1,70 +1,122 @@
-"""A box of an intermediate tensor, which is evaluated once and then read in any order."""
+"""A box of a formula that another reads, which is evaluated once and then read in any order."""
 
 import math
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 
 from opconform.backends.host import HostArray
 from opconform.conformance.judge.balls import Ball
 from opconform.conformance.judge.scope import Coordinates, Run, Scope, spelt_out, with_rank
-from opconform.spec.formulas.nodes import Variable
+from opconform.spec.formulas.formula import Tree
 
-_WHOLE = 2**13  # elements. A tensor of up to so many is evaluated all at once.
+_WHOLE = 2**13  # elements. An intermediate tensor of up to so many is evaluated all at once.
+
+# For each axis of a formula, one coordinate or a run. The runs lie along the axes of the box.
+Sides: TypeAlias = Sequence[int | Run]
 
 
 class Box(NamedTuple):
-    runs: Sequence[Run]  # one for each of its axes
+    sides: Sides
     ball: Ball
 
-    def holds(self, runs: Sequence[Run]) -> bool:
-        return all(
-            own.start <= run.start and run.last <= own.last
-            for own, run in zip(self.runs, runs, strict=True)
-        )
+    def read(self, index: Sequence[Coordinates], rank: int) -> Ball | None:
+        """None unless it holds every element of the index."""
+        places: list[Coordinates] = []
+        axes: list[int] = []  # of the reader, along which the sides that it reads whole lie
+        for one, side in zip(index, self.sides, strict=True):
+            if isinstance(side, int):
+                if type(one) is not int or one != side:
+                    return None
+            elif type(one) is Run and one[1:] == side[1:]:
+                places.append(Run(one.axis, 0, 1, one.length))
+                axes.append(one.axis)
+            elif side.step == 1 and side.start <= min(ends := _ends(one)) <= max(ends) <= side.last:
+                places.append(_moved(one, -side.start))
+            else:
+                return None
+        if len(set(axes)) < len(places):
+            return self.ball.moved(partial(_picked, places, rank))
+        arrange = _arrangement(tuple(axes), rank)
+        return self.ball if arrange is None else self.ball.moved(arrange)
 
-    def read(self, index: Sequence[Coordinates], rank: int) -> Ball:
-        if all(type(one) is Run and one == own for one, own in zip(index, self.runs, strict=True)):
-            return self.ball
-        within = [_moved(one, -own.start) for one, own in zip(index, self.runs, strict=True)]
-        return self.ball.moved(lambda values: _picked(values, within, rank))
+
+def sides_of(index: Sequence[Coordinates]) -> Sides | None:
+    """Those of the box whose elements are exactly the ones read, if there is one."""
+    axes = [one.axis for one in index if type(one) is Run]
+    if len(set(axes)) < len(axes):
+        return None
+    sides: list[int | Run] = []
+    axis = -len(axes)
+    for one in index:
+        if isinstance(one, np.ndarray):
+            return None
+        if isinstance(one, Run):
+            sides.append(Run(axis, *one[1:]))
+            axis += 1
+        else:
+            sides.append(one)
+    return sides
 
 
-def runs_around(variables: Sequence[Variable], index: Sequence[Coordinates]) -> list[Run]:
+def sides_around(shape: Sequence[int], index: Sequence[Coordinates]) -> Sides:
     """Those of the least box that holds every element read."""
-    lengths = [variable.length for variable in variables]
-    is_small = math.prod(lengths) <= _WHOLE
-    ends = [(0, length - 1) for length in lengths] if is_small else map(_ends, index)
-    return [Run(axis, low, 1, high - low + 1) for axis, (low, high) in enumerate(ends, -len(index))]
+    is_small = math.prod(shape) <= _WHOLE
+    sides: list[int | Run] = []
+    axis = -sum(length > 1 for length in shape)
+    for length, one in zip(shape, index, strict=True):
+        if length > 1:
+            low, high = (0, length - 1) if is_small else sorted(_ends(one))
+            sides.append(Run(axis, low, 1, high - low + 1))
+            axis += 1
+        else:
+            sides.append(0)
+    return sides
 
 
-def scope_of(variables: Sequence[Variable], runs: Sequence[Run]) -> Scope:
-    bindings: dict[int, Coordinates] = dict(zip(map(id, variables), runs, strict=True))
-    return Scope(bindings, len(runs) or 1, math.prod(run.length for run in runs))
+def scope_of(tree: Tree, sides: Sides) -> Scope:
+    lengths = [side.length for side in sides if type(side) is Run]
+    bindings: dict[int, Coordinates] = dict(zip(map(id, tree.index), sides, strict=True))
+    return Scope(bindings, len(lengths) or 1, math.prod(lengths))
 
 
 def _ends(coordinates: Coordinates) -> tuple[int, int]:
-    values = [coordinates.start, coordinates.last] if type(coordinates) is Run else coordinates
-    return int(np.min(values)), int(np.max(values))
+    if isinstance(coordinates, Run):
+        return coordinates.start, coordinates.last
+    if isinstance(coordinates, int):
+        return coordinates, coordinates
+    return int(coordinates.min()), int(coordinates.max())
 
 
 def _moved(coordinates: Coordinates, by: int) -> Coordinates:
     if isinstance(coordinates, Run):
-        return coordinates._replace(start=coordinates.start + by)
+        return Run(coordinates.axis, coordinates.start + by, *coordinates[2:])
     return coordinates + by
 
 
-def _picked(values: HostArray, index: Sequence[Coordinates], rank: int) -> HostArray:
-    values = with_rank(np.asarray(values), len(index))
-    index = [one if length > 1 else 0 for one, length in zip(index, values.shape, strict=True)]
-    if any(isinstance(one, np.ndarray) for one in index):
-        return np.asarray(values[tuple(map(spelt_out, index))])
-    lengths, strides = [1] * rank, [0] * rank
-    for one, stride in zip(index, values.strides, strict=True):
-        if type(one) is Run:
-            lengths[one.axis] = one.length
-            strides[one.axis] += one.step * stride
-    corner = tuple(slice(one.start if type(one) is Run else one, None) for one in index)
-    return as_strided(values[corner], lengths, strides, writeable=False)
+@cache
+def _arrangement(axes: tuple[int, ...], rank: int) -> Callable[[HostArray], HostArray] | None:
+    """What puts the last axes of an array along these. None if they are there already."""
+    if axes == tuple(range(-len(axes), 0)):
+        return None
+    spare = iter(range(added := rank - len(axes)))
+    order = [added + axes.index(axis) if axis in axes else next(spare) for axis in range(-rank, 0)]
+    return lambda values: with_rank(values, rank).transpose(order)
+
+
+def _picked(places: Sequence[Coordinates], rank: int, values: HostArray) -> HostArray:
+    values = with_rank(np.asarray(values), len(places))
+    places = [one if length > 1 else 0 for one, length in zip(places, values.shape, strict=True)]
+    axes = tuple([one.axis for one in places if type(one) is Run and one.step])
+    if len(set(axes)) + sum([type(one) is int for one in places]) < len(places):
+        return np.asarray(values[tuple(map(spelt_out, places))])
+    view = np.asarray(values[tuple([_slice(one) if type(one) is Run else one for one in places])])
+    arrange = _arrangement(axes, rank)
+    return view if arrange is None else arrange(view)
+
+
+def _slice(run: Run) -> slice:
+    stop = run.start + run.step * run.length
+    return slice(run.start, stop if stop >= 0 else None, run.step)

@@ -40,7 +40,7 @@ def either(*masks: HostArray | None) -> HostArray | None:
 
 
 def or_none(mask: HostArray) -> HostArray | None:
-    return mask if mask.any() else None
+    return mask if np.count_nonzero(mask) else None
 
 
 def element_at(values: HostArray | float, place: Index) -> Scalar:

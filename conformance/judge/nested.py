@@ -1,8 +1,9 @@
 """Nested elements: each has a value and a radius, and may be whatever that ball rounds to."""
 
 import math
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Callable, Iterator
+from functools import cache, lru_cache, partial
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from opconform.conformance.judge import boxes
 from opconform.conformance.judge.ball_functions import apply
 from opconform.conformance.judge.ball_pairs import apply_to_pair
 from opconform.conformance.judge.ball_reductions import Terms
-from opconform.conformance.judge.balls import Arithmetic, Ball, Sign
+from opconform.conformance.judge.balls import Arithmetic, Ball, Sign, arithmetic_for
 from opconform.conformance.judge.bounds.allowed import Allowed, Box, Interval, NonFinite, only
 from opconform.conformance.judge.comparison import (
     Comparison,
@@ -29,7 +30,7 @@ from opconform.conformance.judge.comparison import (
 )
 from opconform.conformance.judge.flat import fits
 from opconform.conformance.judge.pieces import Piece
-from opconform.conformance.judge.scope import Coordinates, Run, Scope, with_rank
+from opconform.conformance.judge.scope import Scope
 from opconform.conformance.judge.walk import Walk
 from opconform.spec.dtypes import FLOAT64, DType
 from opconform.spec.formulas.evaluation import undefined
@@ -47,7 +48,6 @@ from opconform.spec.formulas.nodes import (
     Quotient,
     Sum,
     Unrounded,
-    Variable,
     Where,
     is_plain,
 )
@@ -58,6 +58,11 @@ from opconform.spec.formulas.traceability import elements_in
 from opconform.spec.formulas.uncertain import Either, Uncertain
 from opconform.spec.indexing import Index
 
+_PASSED_ON = (Reference, Unrounded, Where)  # whose values were held to the range where they arose
+_INEXACT_STEPS = (Function, Quotient, Mean, Stored)
+_SEVERAL = (Each, Part)
+_WORTH_KEEPING = 2**12  # terms of a reduction, over the whole of its scope
+
 
 class BallInterpreter:
     """It goes through the regions of one output, and keeps the lines that they share."""
@@ -65,7 +70,7 @@ class BallInterpreter:
     def __init__(self, walk: Walk, arithmetic: Arithmetic) -> None:
         self._walk = walk
         self._arithmetic = arithmetic
-        self._last: dict[int, tuple[object, Ball]] = {}  # by the id of a tree or of a reduction
+        self._last: dict[int, tuple[object, Ball]] = {}  # by the id of a reduction
         self._boxes: dict[int, boxes.Box] = {}  # by the id of a tree
         self._others: dict[DType, BallInterpreter] = {}
 
@@ -80,7 +85,7 @@ class BallInterpreter:
     def _computed(self, node: Computed, scope: Scope) -> Ball:
         own = self._arithmetic
         if node.dtype not in self._others:
-            arithmetic = Arithmetic(node.dtype, own.precision, keeps_whole=own.keeps_whole)
+            arithmetic = arithmetic_for(node.dtype, own.precision, own.keeps_whole)
             self._others[node.dtype] = BallInterpreter(self._walk, arithmetic)
         ball = self._others[node.dtype].ball(node.operands[0], scope)
         if node.may_lose_nan and not ball.is_finite:
@@ -91,59 +96,62 @@ class BallInterpreter:
     def _operand(self, element: Element, scope: Scope) -> Ball:
         if (ball := scope.operands.get(id(element))) is None:
             ball = self.ball(element, scope)
-            if not (ball.is_exact or isinstance(element, Reference | Unrounded | Where)):
+            if not (isinstance(element, _PASSED_ON) or ball.is_exact):
                 ball = self._arithmetic.held(ball)
             scope.operands[id(element)] = ball
         return ball
 
     def ball(self, node: Element, scope: Scope) -> Ball:
-        arithmetic, walk = self._arithmetic, self._walk
-        if not isinstance(node, Node) or (node.is_plain and type(node) is not Negative):
-            values = walk.plain(node, scope)
-            if values.dtype.kind == "c" and not arithmetic.is_complex:
-                raise TypeError(f"a complex value cannot become {arithmetic.dtype}")
-            return arithmetic.given(
-                values, fits(node, arithmetic.stored) or fits(node, arithmetic.dtype)
-            )
-        if type(node) is Ranked:
-            return arithmetic.given(walk.plain(node, scope), is_held=True)
-        if type(node) is Intermediate:
-            return self._intermediate(node, scope)
-        if isinstance(node, Reference):
-            return self._referred(node, scope)
-        if isinstance(node, Either | Uncertain):
-            condition, *options = node.operands if type(node) is Either else (node, 1, 0)
-            balls = (self._operand(one, scope) for one in options)
-            return choices.choose(arithmetic, self._truth(condition, scope), *balls)
-        if isinstance(node, Where):
-            branches = walk.branches(node, scope)
-            return arithmetic.chosen(
-                [(at, self._operand(one, inner)) for at, one, inner in branches]
-            )
-        if isinstance(node, Extreme | Mean) or (isinstance(node, Sum) and not _is_pair(node)):
+        if not isinstance(node, Node):
+            return _constant(self._arithmetic, node, repr(node))
+        if node.is_plain and type(node) is not Negative:
+            return _given(self._arithmetic, node, self._walk.plain(node, scope))
+        kind: type = type(node)
+        return _step_for(kind)(self, node, scope)
+
+    def _ranked(self, node: Ranked, scope: Scope) -> Ball:
+        return self._arithmetic.given(self._walk.plain(node, scope), is_held=True)
+
+    def _either(self, node: Either | Uncertain, scope: Scope) -> Ball:
+        condition, *options = node.operands if type(node) is Either else (node, 1, 0)
+        balls = (self._operand(one, scope) for one in options)
+        return choices.choose(self._arithmetic, self._truth(condition, scope), *balls)
+
+    def _where(self, node: Where, scope: Scope) -> Ball:
+        branches = self._walk.branches(node, scope)
+        options = [(at, self._operand(one, inner)) for at, one, inner in branches]
+        return self._arithmetic.chosen(options)
+
+    def _sum(self, node: Sum, scope: Scope) -> Ball:
+        if not _is_pair(node):
             return self._reduced_once(node, scope)
-        if isinstance(node, Product | StepwiseProduct):
+        first, second = node.operands
+        return self._arithmetic.add(self._operand(first, scope), self._operand(second, scope))
+
+    def _product(self, node: Node, scope: Scope) -> Ball:
+        if _is_pair(node):
+            factors = [self._operand(factor, scope) for factor in node.operands]
+        else:
             factors = list(self._factors(node, scope)) or [self.ball(1, scope)]
-            return reductions.product(arithmetic, factors)
-        if isinstance(node, Function):
-            return self._function(node, scope)
-        if isinstance(node, Each | Part):
+        return reductions.product(self._arithmetic, factors)
+
+    def _other(self, node: Node, scope: Scope) -> Ball:
+        arithmetic = self._arithmetic
+        if isinstance(node, _SEVERAL):
             raise TypeError(undefined(node, arithmetic.dtype))
-        first, *others = (self._operand(operand, scope) for operand in node.operands)
+        first, *others = [self._operand(operand, scope) for operand in node.operands]
         match node:
-            case Sum():
-                return arithmetic.add(first, *others)
+            case Negative():
+                return first.negated()
+            case Stored():
+                return arithmetic.narrowed(first, node.dtype if type(node) is Cast else None)
             case Quotient():
                 reciprocal = arithmetic.held(apply(arithmetic, "reciprocal", *others))
                 return arithmetic.multiply(first, reciprocal)
-            case Negative():
-                return first.negated()
             case Absolute() if not arithmetic.is_complex:
                 return first.like(first.magnitude, first.radius, max(first.sign, Sign.NOT_NEGATIVE))
             case Conjugate():
                 return first.like(first.centre.conj(), first.radius, first.sign)
-            case Stored():
-                return arithmetic.narrowed(first, node.dtype if type(node) is Cast else None)
             case Floor() | Nearest() if not arithmetic.is_complex:
                 return choices.stepped(np.floor if type(node) is Floor else np.round, first)
         raise TypeError(undefined(node, arithmetic.dtype))
@@ -180,6 +188,9 @@ class BallInterpreter:
 
     def _reduced_once(self, node: Node, scope: Scope) -> Ball:
         """A long line is judged in several regions, and reduced for the first alone."""
+        first = node.operands[0] if node.operands else 0
+        if type(first) is Each and scope.size * first.length < _WORTH_KEEPING:
+            return self._reduced(node, scope)
         bound = [scope.bindings[variable] for variable in sorted(self._walk.variables(node))]
         if scope.live is not None or any(isinstance(one, np.ndarray) for one in bound):
             return self._reduced(node, scope)
@@ -215,51 +226,65 @@ class BallInterpreter:
         term = piece.term
         if not piece.length or piece.side or not (isinstance(term, Product) and _is_pair(term)):
             raise TypeError("a Contraction takes each() of a product of two factors")
-        first, second = (self._operand(factor, piece.scope) for factor in term.operands)
-        return piece, first, second
-
-    def _intermediate(self, node: Intermediate, scope: Scope) -> Ball:
-        bindings, tree = self._walk.entered(node, scope).bindings, node.tree
-        variables = [one for one in tree.index if isinstance(one, Variable)]
-        index = [bindings[id(variable)] for variable in variables]
-        runs, box = boxes.runs_around(variables, index), self._boxes.get(id(tree))
-        if box is None or not box.holds(runs):
-            ball = self._operand(tree.root, boxes.scope_of(variables, runs))
-            box = self._boxes[id(tree)] = boxes.Box(runs, ball)
-        return box.read(index, scope.rank)
+        first, second = term.operands
+        return piece, self._operand(first, piece.scope), self._operand(second, piece.scope)
 
     def _referred(self, node: Reference, scope: Scope) -> Ball:
-        """A box of another formula is evaluated once, whichever axes it is then read along."""
-        inner, root = self._walk.entered(node, scope), node.tree.root
-        runs = {variable: run for variable, run in inner.bindings.items() if type(run) is Run}
-        axes = [run.axis for run in runs.values()]
-        is_box = not any(isinstance(one, np.ndarray) for one in inner.bindings.values())
-        if not is_box or not runs or len(set(axes)) < len(axes) or scope.live is not None:
-            return self._operand(root, inner)
-        rank = len(runs)
-        bindings: dict[int, Coordinates] = inner.bindings | {
-            variable: run._replace(axis=axis)
-            for axis, (variable, run) in enumerate(runs.items(), -rank)
-        }
-        key, ball = self._last.get(id(node.tree), (None, None))
-        if ball is None or key != bindings:
-            size = math.prod(run.length for run in runs.values())
-            ball = self._operand(root, Scope(bindings, rank, size))
-            self._last[id(node.tree)] = bindings, ball
-        if axes == list(range(-rank, 0)):
+        """A box of another formula is evaluated once, whichever part of it is then read."""
+        index, tree = self._walk.index_of(node, scope), node.tree
+        box = self._boxes.get(id(tree))
+        if box is not None and (ball := box.read(index, scope.rank)) is not None:
             return ball
-        spare = iter(range(scope.rank - rank))
-        order = [
-            axes.index(axis) + scope.rank - rank if axis in axes else next(spare)
-            for axis in range(-scope.rank, 0)
-        ]
-        return ball.moved(lambda values: with_rank(values, scope.rank).transpose(order))
+        if type(node) is Intermediate:
+            sides = boxes.sides_around(node.shape, index)
+        elif scope.live is None and (exact := boxes.sides_of(index)) is not None:
+            sides = exact
+        else:
+            return self._operand(tree.root, scope.of_tree(tree, index))
+        box = boxes.Box(sides, self._operand(tree.root, boxes.scope_of(tree, sides)))
+        self._boxes[id(tree)], ball = box, box.read(index, scope.rank)
+        assert ball is not None
+        return ball
+
+
+_Step: TypeAlias = Callable[[BallInterpreter, Any, Scope], Ball]
+_STEPS: dict[type, _Step] = {
+    Ranked: BallInterpreter._ranked,
+    Reference: BallInterpreter._referred,
+    Either: BallInterpreter._either,
+    Uncertain: BallInterpreter._either,
+    Where: BallInterpreter._where,
+    Extreme: BallInterpreter._reduced_once,
+    Mean: BallInterpreter._reduced_once,
+    Sum: BallInterpreter._sum,
+    Product: BallInterpreter._product,
+    StepwiseProduct: BallInterpreter._product,
+    Function: BallInterpreter._function,
+    Node: BallInterpreter._other,
+}
+
+
+@cache
+def _step_for(kind: type) -> _Step:
+    return next(_STEPS[base] for base in kind.__mro__ if base in _STEPS)
+
+
+def _given(arithmetic: Arithmetic, leaf: Element, values: HostArray) -> Ball:
+    if values.dtype.kind == "c" and not arithmetic.is_complex:
+        raise TypeError(f"a complex value cannot become {arithmetic.dtype}")
+    return arithmetic.given(values, fits(leaf, arithmetic.stored) or fits(leaf, arithmetic.dtype))
+
+
+@lru_cache(maxsize=2**8, typed=True)
+def _constant(arithmetic: Arithmetic, value: complex, spelling: str) -> Ball:
+    """The spelling tells -0.0 from 0.0."""
+    return _given(arithmetic, value, np.asarray(value))
 
 
 def only_adds_and_multiplies(root: Node) -> bool:
     """Any other step may be folded into a sum or product of integers, which is then not exact."""
     return not any(
-        isinstance(one, Function | Quotient | Mean | Stored) or (type(one) is float and one % 1 > 0)
+        isinstance(one, _INEXACT_STEPS) or (type(one) is float and one % 1 > 0)
         for one in elements_in(root)
     )
 
@@ -336,6 +361,7 @@ def _allowed(value: complex, radius: float, sign: Sign, dtype: DType, may_flush:
 
 
 def _is_pair(node: Node) -> bool:
-    return len(node.operands) == 2 and not any(
-        isinstance(one, Each | Part) for one in node.operands
-    )
+    match node.operands:
+        case (first, second):
+            return not (isinstance(first, _SEVERAL) or isinstance(second, _SEVERAL))
+    return False

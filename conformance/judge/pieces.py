@@ -1,6 +1,7 @@
 """The operands of a node in runs, and how the values of one run are combined."""
 
-from functools import reduce
+from collections.abc import Sequence
+from functools import lru_cache, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from opconform.backends.host import HostArray
 from opconform.conformance.judge.scope import Coordinates, Run, Scope, spelt_out, with_rank
 from opconform.spec.formulas.nodes import Element
 from opconform.spec.formulas.reductions import Side
+from opconform.spec.indexing import Shape
 
 _WORTH_ARRANGING, _SHORT_LOOP = 2**11, 8  # elements
 
@@ -49,6 +51,14 @@ class Piece(NamedTuple):
             return self.picked(combine(before[:-1], after[1:]))
         return self.picked(before) if self.side == "before" else self.picked(after, 1)
 
+    def contracted(self, a: HostArray, b: HostArray) -> HostArray:
+        """The sum over the run of a * b, by matrix multiplication."""
+        a, b = self.lined_up(a), self.lined_up(b)
+        left, right, out = _as_matrices(a.shape, b.shape)
+        a = a.transpose(left.axes).reshape(left.shape)
+        b = b.transpose(right.axes).reshape(right.shape)
+        return np.asarray((a @ b).reshape(out.shape).transpose(out.axes))
+
     def picked(self, scanned: HostArray, shift: int = 0) -> HostArray:
         """The entries of the first axis that lie at the piece's place."""
         axis, place = -self.scope.rank, self.place
@@ -64,6 +74,28 @@ class Piece(NamedTuple):
                 return scanned[window].swapaxes(axis, place.axis).squeeze(axis)
         places = np.clip(spelt_out(place) + shift, 0, scanned.shape[axis] - 1)
         return np.take_along_axis(scanned, with_rank(places, scanned.ndim), axis).squeeze(axis)
+
+
+class _Form(NamedTuple):
+    axes: Sequence[int]
+    shape: Sequence[int]
+
+
+@lru_cache(maxsize=2**10)
+def _as_matrices(a: Shape, b: Shape) -> tuple[_Form, _Form, _Form]:
+    """How two operands become stacks of matrices, and how their product gets its axes back."""
+    rows = [axis for axis in range(1, len(a)) if b[axis] == 1]
+    columns = [axis for axis in range(1, len(a)) if a[axis] == 1 and axis not in rows]
+    batch = [axis for axis in range(1, len(a)) if axis not in rows + columns]
+    stack, order = [a[axis] for axis in batch], batch + rows + columns
+    return (
+        _Form((*batch, *rows, *columns, 0), (*stack, -1, a[0])),
+        _Form((*batch, 0, *rows, *columns), (*stack, a[0], -1)),
+        _Form(
+            [order.index(axis) for axis in range(1, len(a))],
+            [max(a[axis], b[axis]) for axis in order],
+        ),
+    )
 
 
 def _combined(combine: np.ufunc, values: HostArray, axis: int) -> HostArray:

@@ -5,12 +5,13 @@ was computed outside it still broadcasts.
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from opconform.backends.host import HostArray
+from opconform.spec.formulas.formula import Tree
 from opconform.spec.indexing import Index
 
 
@@ -61,6 +62,11 @@ class Scope:
         run = Run(-self.rank - 1, start, 1, length)
         bindings = {**self.bindings, id(variable): run}
         return Scope(bindings, self.rank + 1, self.size * length, self.live)
+
+    def of_tree(self, tree: Tree, index: Sequence[Coordinates]) -> "Scope":
+        """That in which the tree of a formula gives the elements at an index."""
+        bindings = dict(zip(map(id, tree.index), index, strict=True))
+        return Scope(bindings, self.rank, self.size, self.live)
 
     def where(self, taken: HostArray) -> "Scope":
         live = taken if self.live is None else taken & self.live

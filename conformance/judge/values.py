@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from opconform.backends.host import HostArray
-from opconform.conformance.judge.balls import Arithmetic
+from opconform.conformance.judge.balls import arithmetic_for
 from opconform.conformance.judge.bounds.allowed import Allowed, AnyOf
 from opconform.conformance.judge.bounds.rounding import Rounding
 from opconform.conformance.judge.comparison import Comparison, Expected, either, or_none
@@ -63,8 +63,7 @@ class Workings:
     def interpreter(self, dtype: DType, precision: Precision, root: Node) -> BallInterpreter:
         key = dtype, precision, only_adds_and_multiplies(root)
         if key not in self._interpreters:
-            arithmetic = Arithmetic(dtype, precision, keeps_whole=key[2])
-            self._interpreters[key] = BallInterpreter(self.walk, arithmetic)
+            self._interpreters[key] = BallInterpreter(self.walk, arithmetic_for(*key))
         return self._interpreters[key]
 
 

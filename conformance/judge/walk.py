@@ -140,7 +140,8 @@ class Walk:
 
         match element:
             case Reference():
-                return operand(element.tree.root, self.entered(element, scope))
+                inner = scope.of_tree(element.tree, self.index_of(element, scope))
+                return operand(element.tree.root, inner)
             case Where():
                 return self.chosen(element, scope, operand)
             case Conjugate() | Negative():
@@ -230,13 +231,12 @@ class Walk:
             values = np.where(taken, *options)
         return values
 
-    def entered(self, node: Reference, scope: Scope) -> Scope:
-        """The scope in which the tree of a formula gives the elements that are read of it."""
+    def index_of(self, node: Reference, scope: Scope) -> list[Coordinates]:
+        """That of the elements which are read of a formula."""
         index = [self.coordinates(operand, scope) for operand in node.operands]
-        if not all(map(_is_inside, index, node.shape)):
-            index = _clipped(index, node.shape, scope)
-        bindings = dict(zip(map(id, node.tree.index), index, strict=True))
-        return Scope(bindings, scope.rank, scope.size, scope.live)
+        if all(map(_is_inside, index, node.shape)):
+            return index
+        return _clipped(index, node.shape, scope)
 
     def line(self, node: Ordered, scope: Scope) -> tuple[Piece, HostArray]:
         """All its terms, along the first axis, and a piece that picks among them by rank."""

@@ -1,0 +1,73 @@
+"""What the judge works out once and uses again is what it would have worked out afresh."""
+
+import random
+
+import numpy as np
+import pytest
+from judged_calls import call, held, judged, op
+
+from opconform.conformance.cases.packed import pack
+from opconform.conformance.judge import nested
+from opconform.conformance.judge.balls import Ball
+from opconform.conformance.judge.boxes import Box
+from opconform.conformance.judge.judge import Judge
+from opconform.conformance.judge.scope import Run, spelt_out
+from opconform.conformance.worker.messages import Reply
+from opconform.spec.formulas.formula import Formula
+from opconform.spec.formulas.reductions import Contraction, each
+from opconform.spec.tensor import Tensor
+
+
+def any_coordinates(chance, rank):
+    """They lie from 2 to 8. Each axis of the reader has length 3."""
+    axis, start = -chance.randint(1, rank), chance.randint(2, 8)
+    step = chance.choice([step for step in range(-3, 4) if 2 <= start + 2 * step <= 8])
+    run = Run(axis, start, step, 3)
+    return chance.choice([start, run, run, Run(axis, 4, 1, 3), spelt_out(run)])
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_box_gives_the_elements_at_an_index_or_none(seed):
+    chance, whole, held_by_it = random.Random(seed), np.arange(9.0**3).reshape(9, 9, 9), 0
+    for _ in range(500):
+        rank = chance.randint(1, 4)
+        sides = [chance.choice([Run(a, 2, 1, 7)] * 3 + [Run(a, 4, 1, 3)]) for a in (-3, -2, -1)]
+        centre = whole[tuple(map(spelt_out, sides))]
+        index = [any_coordinates(chance, rank) for _ in sides]
+        ball = Box(sides, Ball(centre, centre[0, :, :1] // 9 % 9)).read(index, rank)
+        at = tuple(map(spelt_out, index))
+        is_inside = all(np.isin(i, spelt_out(s)).all() for i, s in zip(at, sides, strict=True))
+        assert (ball is not None) == is_inside
+        if is_inside:
+            held_by_it += 1
+            assert ball.centre.ndim <= rank
+            assert (ball.centre == whole[at]).all() and (ball.radius == at[1]).all()
+    assert held_by_it > 200
+
+
+def test_grouped_heads_share_their_probabilities(monkeypatch):
+    applied, apply = [], nested.apply
+
+    def counting(arithmetic, name, *rest, **more):
+        applied.append(name)
+        return apply(arithmetic, name, *rest, **more)
+
+    q, k, v, grad = (np.random.default_rng(n).normal(size=(1, n, 2, 2)) for n in (4, 2, 2, 4))
+    case = call("attention_grad", q, k, v, grad, scale=0.5, causal=True)
+    reply = Reply(list(map(pack, case.kernel.evaluate(case.inputs, case.attrs).values())))
+    monkeypatch.setattr(nested, "apply", counting)
+    assert Judge()(case, case.formulas(), reply).is_acquittal
+    assert applied.count("exp") == 1
+
+
+def test_a_bias_pays_only_for_the_products_of_its_own_element():
+    def with_bias(x: Tensor, y: Tensor, bias: Tensor):
+        def element(i):
+            return Contraction(each(y.size, lambda k: x[i[0], k] * y[k])) + bias[i]
+
+        return Formula(bias.shape, element)
+
+    rows = np.array([[0.0] * 1000, [2.0**-40] * 1000])
+    case = call(op(with_bias), rows, np.full(1000, 0.3), held([1.5, 1.5], "float32"))
+    (wrong,) = judged(case, [1.5 + 2**-16] * 2, details=2).counts.first_wrong
+    assert wrong.at == (0,)
