@@ -55,7 +55,7 @@ class Result:
 
     @property
     def ok(self) -> bool:
-        """Whether every failure is a known one, and no cell was given up on."""
+        """Whether every failure is a known one, no cell was given up on, and enough was judged."""
         return not has_failed(self._results)
 
     @property
@@ -87,7 +87,8 @@ class Result:
         if hidden := len(summary.unexpected) - len(described):
             described.append(f"and {counted(hidden, 'more finding')}")
         advice = [*summary.cautions(), *dtype_advice(self._results)]
-        return "\n\n".join([summary.headline, *summary.merged.gaps, *described, *advice])
+        verdict = f"{summary.headline} {summary.assurance()}".rstrip()
+        return "\n\n".join([verdict, *summary.merged.gaps, *summary.undecided, *described, *advice])
 
 
 def check(

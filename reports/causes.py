@@ -86,6 +86,8 @@ def cause_in_values(failure: Failure) -> Cause:
     """What the wrong element suggests, whatever the layout or the calls before."""
     if not failure.wrong:
         return WRONG_VALUES
+    if any(spread.unwritten for spread in failure.spreads):
+        return Cause("leaves elements unwritten")
     inputs, wrong = list(stored_tensors(failure.case.get("inputs")).values()), failure.wrong[0]
     expected, actual = _parts(wrong.expected), _parts(wrong.actual)
     if expected == actual and 0 in expected and repr(expected) != repr(actual):

@@ -8,7 +8,7 @@ from opconform.reports.gaps import missing_shards, shard_of
 from opconform.reports.merge import MergedColumn, merge, require_one_spec
 from opconform.reports.records import Cell, CellId, Failure, Results
 from opconform.reports.text import counted, listed, one_line
-from opconform.reports.verdicts import COMPARED, WORDS
+from opconform.reports.verdicts import COMPARED, WORDS, standing_of
 
 # A result that reads unwritten memory is wrong in a few more or fewer cases each time.
 _CLEARLY_MORE = 1.25
@@ -24,7 +24,7 @@ class Change:
 
     @property
     def transition(self) -> str:
-        old, new = (WORDS[cell.verdict] if cell else "absent" for cell in (self.old, self.new))
+        old, new = (WORDS[standing_of(cell)] if cell else "absent" for cell in (self.old, self.new))
         if old != new:
             return f"{old} -> {new}"
         if self.new_failures:
@@ -143,7 +143,13 @@ def compare(old: Sequence[Results], new: Sequence[Results]) -> Diff:
     seeds = {run.header.seed for run in (*old, *new)}
     builds = {(run.header.opconform, run.header.build) for run in (*old, *new)}
     quick = {bool(run.header.selection.get("quick")) for run in (*old, *new)}
-    same_stream = len(seeds) == len(builds) == len(quick) == 1
+    given = {column.name: column.about.preconditions for column in old_columns}
+    steered_apart = [
+        column.name
+        for column in new_columns
+        if column.about.preconditions != given.get(column.name, column.about.preconditions)
+    ]
+    same_stream = len(seeds) == len(builds) == len(quick) == 1 and not steered_apart
     old_cells, new_cells = _cells(old_columns), _cells(new_columns)
     absent = {(c.about.backend, c.about.device) for c in new_columns if c.about.absent}
     old_kinds = {(*i[:3], f.kind) for i, cell in old_cells.items() for f in cell.failures}
@@ -185,6 +191,10 @@ def compare(old: Sequence[Results], new: Sequence[Results]) -> Diff:
         *(f"The new run is incomplete, so regressions may be missing: {gap}" for gap in new_gaps),
     ]
     diff.notes = _version_changes(old_columns, new_columns)
+    diff.notes += [
+        f"The preconditions of {name} differ, so the two runs met different cases."
+        for name in steered_apart
+    ]
     if len(seeds) > 1:
         diff.notes.append("The seeds differ, so the two runs met different cases.")
     elif len(builds) > 1:

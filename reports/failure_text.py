@@ -1,11 +1,13 @@
 """One failure as plain text."""
 
-from itertools import islice
+import math
 
-from opconform.reports.records import Failure, Json
+from opconform.reports.records import Failure, Json, Spread, WrongElement
+from opconform.reports.shown import Shown, shown_inputs, shown_outputs
 from opconform.reports.stored import calls_before, empty_lists, stored_tensors
 from opconform.reports.tensor_text import attrs_text, scalar_text, type_text, values_text
 from opconform.reports.text import clipped, counted, last_lines, printable
+from opconform.spec.dtypes import DTYPES
 
 MAX_TENSORS = 6
 MAX_WRONG = 3
@@ -18,14 +20,14 @@ _LABEL_WIDTH = 10
 def evidence_lines(failure: Failure) -> list[str]:
     """The message, the smallest input, and what was expected and returned, under labels."""
     case = failure.case
-    # The first wrong element of each output is the one to show.
-    focus = {wrong.output: wrong.index for wrong in reversed(failure.wrong)}
+    inputs = case.get("inputs")
     sections = {
+        "where": [spread_text(spread) for spread in telling_spreads(failure)],
         "before": _earlier_lines(case),
-        "input": _tensor_lines(case.get("inputs"), None),
+        "input": _tensor_lines(shown_inputs(inputs, failure.windows), inputs, with_layout=True),
         "attrs": [attrs_text(case["attrs"])] if case.get("attrs") else [],
-        "expected": _tensor_lines(failure.expected, focus),
-        "actual": _tensor_lines(failure.actual, focus),
+        "expected": _tensor_lines(shown_outputs(failure, "expected"), failure.expected),
+        "actual": _tensor_lines(shown_outputs(failure, "actual"), failure.actual),
         "wrong": _wrong_lines(failure),
         "note": remarks(failure),
         "known": failure.known.split("\n") if failure.known else [],
@@ -39,11 +41,47 @@ def evidence_lines(failure: Failure) -> list[str]:
     return list(map(printable, lines))
 
 
+def telling_spreads(failure: Failure) -> list[Spread]:
+    """Of an output with one element, the message says all."""
+    return [spread for spread in failure.spreads if math.prod(spread.shape) > 1][:MAX_TENSORS]
+
+
+def spread_text(spread: Spread) -> str:
+    """How many elements of an output are wrong, and where."""
+    count, size = spread.count, math.prod(spread.shape)
+    elements = f"{size:,} elements of {spread.output}"
+    if count == size:
+        text = f"All {elements} are wrong"
+    elif count == 1:
+        text = f"1 of {elements} is wrong, at {spread.first}"
+    else:
+        text = f"{count:,} of {elements} are wrong, from {spread.first} to {spread.last}"
+    text += f": {clipped(spread.pattern, 300)}." if spread.pattern else "."
+    if not spread.unwritten or count == 1:
+        return text
+    which = "They" if spread.unwritten == count else f"{spread.unwritten:,} of them"
+    verb = "was" if spread.unwritten == 1 else "were"
+    return f"{text} {which} {verb} {unwritten_words(spread.dtype)}."
+
+
+def unwritten_words(dtype_name: str) -> str:
+    """One byte may be dirt by chance, and the padding around integer inputs is dirt too."""
+    dtype = DTYPES.get(dtype_name)
+    is_sure = dtype and (dtype.kind == "bool" or (dtype.is_inexact and dtype.size > 1))
+    return "never written" if is_sure else "probably never written"
+
+
+def dtype_of(wrong: WrongElement, failure: Failure) -> str:
+    """It is empty if the record does not say."""
+    dtypes = {name: tensor.dtype for name, tensor in stored_tensors(failure.actual).items()}
+    return (dtypes | {one.output: one.dtype for one in failure.spreads}).get(wrong.output, "")
+
+
 def remarks(failure: Failure) -> list[str]:
     """What else is needed to understand the failure, in sentences."""
     said = []
-    if failure.wrong_count > 1:
-        said.append(f"{failure.wrong_count:,} elements are wrong.")
+    if failure.wrong_count > 1 and not failure.spreads:
+        said.append(f"{failure.wrong_count:,} of the elements that were judged are wrong.")
     if failure.precision:
         said.append(f"It would pass with --precision {failure.precision}.")
     if failure.dialect and failure.dialect not in failure.message:
@@ -65,18 +103,17 @@ def remarks(failure: Failure) -> list[str]:
 def _earlier_lines(case: Json) -> list[str]:
     lines = []
     for call in calls_before(case)[-MAX_CALLS:]:
-        lines += _tensor_lines(call.inputs, None)
+        lines += _tensor_lines(shown_inputs(call.inputs), call.inputs, with_layout=True)
         lines += [attrs_text(call.attrs)] * (call.attrs != case.get("attrs", {}))
     return lines
 
 
-def _tensor_lines(named: Json | None, focus: dict[str, list[int]] | None) -> list[str]:
-    """Inputs have no focus, and state their layout even when it is the usual one."""
-    tensors = stored_tensors(named)
+def _tensor_lines(
+    tensors: list[Shown], named: Json | None, *, with_layout: bool = False
+) -> list[str]:
     lines = [
-        f"{name}: {type_text(tensor, with_layout=focus is None)}"
-        f" = {values_text(tensor, (focus or {}).get(name, ()))}"
-        for name, tensor in islice(tensors.items(), MAX_TENSORS)
+        f"{name}: {type_text(tensor, with_layout=with_layout)} = {values_text(tensor, window)}"
+        for name, tensor, window, _ in tensors[:MAX_TENSORS]
     ]
     if len(tensors) > MAX_TENSORS:
         lines.append(f"and {counted(len(tensors) - MAX_TENSORS, 'more tensor')}")
@@ -86,7 +123,8 @@ def _tensor_lines(named: Json | None, focus: dict[str, list[int]] | None) -> lis
 def _wrong_lines(failure: Failure) -> list[str]:
     """Wrong elements, other than the one that the message gives."""
     return [
-        f"{place} is {scalar_text(wrong.actual)}; expected {clipped(wrong.allowed, 200)}"
+        f"{place} is {scalar_text(wrong.actual, dtype_of(wrong, failure))}; "
+        f"expected {clipped(wrong.allowed, 200)}"
         for wrong in failure.wrong[:MAX_WRONG]
         if (place := f"{wrong.output}{wrong.index or ''}") not in failure.message
     ]

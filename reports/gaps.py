@@ -15,6 +15,10 @@ def interruption(run: Results) -> str | None:
     if run.footer and done >= planned:
         return None
     progress = f"{done:,} of {counted(planned, 'cell')}" if planned else counted(done, "cell")
+    if run.footer and run.footer.stopped_early:
+        return (
+            f"--exitfirst stopped {run.source or 'the run'} at its first failure, after {progress}."
+        )
     end = "" if run.footer else ", with no footer"
     return f"{run.source or 'The run'} stops after {progress}{end}."
 
@@ -33,11 +37,12 @@ def shard_of(run: Results) -> tuple[int, int] | None:
     return (int(shard[1]), int(shard[2])) if shard else None
 
 
-def missing_shards(runs: Sequence[Results]) -> Iterator[str]:
+def missing_shards(runs: Sequence[Results], only: tuple[str, str] | None = None) -> Iterator[str]:
+    """Of all columns, or of one backend and device."""
     sets: dict[tuple[str, int, str], list[tuple[int, Results]]] = defaultdict(list)
     for run in runs:
         if shard := shard_of(run):
-            for about in run.columns().values():
+            for about in [one for place, one in run.columns().items() if only in (None, place)]:
                 name = f"{about.backend}/{about.device} {about.version}".strip()
                 sets[name, shard[1], _plan_of(run, about)].append((shard[0], run))
     lacking: dict[str, list[str]] = defaultdict(list)

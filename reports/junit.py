@@ -6,8 +6,9 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from opconform.reports.failure_text import evidence_lines
 from opconform.reports.merge import MergedColumn, Occurrence, merge
 from opconform.reports.records import Cell, Results
+from opconform.reports.summary import INCONCLUSIVE, undecided
 from opconform.reports.text import one_line, printable
-from opconform.reports.verdicts import WORDS
+from opconform.reports.verdicts import WORDS, standing_of
 
 
 def render_junit(runs: Sequence[Results]) -> str:
@@ -15,11 +16,15 @@ def render_junit(runs: Sequence[Results]) -> str:
     root = Element("testsuites", name="opconform")
     for column in merged.columns:
         _add_suite(root, column)
-    if merged.gaps:
-        # Without this, a CI server would show the cells that did run as a green build.
-        suite = _add(root, "testsuite", name="opconform")
-        case = _add(suite, "testcase", classname="opconform", name="the run is complete")
-        _add(case, "error", "\n".join(merged.gaps), type="incomplete", message=merged.gaps[0])
+    # Without these, a CI server would show the cells that did pass as a green build.
+    for name, kind, sentences in (
+        ("the run is complete", "incomplete", merged.gaps),
+        ("the run is conclusive", "inconclusive", undecided(merged)),
+    ):
+        if sentences:
+            suite = _add(root, "testsuite", name="opconform")
+            case = _add(suite, "testcase", classname="opconform", name=name)
+            _add(case, "error", "\n".join(sentences), type=kind, message=sentences[0])
     for element in (root, *root):
         for attribute, tag in (("tests", "testcase"), ("failures", "failure"), ("errors", "error")):
             element.set(attribute, str(len(element.findall(f".//{tag}"))))
@@ -64,7 +69,9 @@ def _add_outcome(case: Element, cell: Cell, occurrences: list[Occurrence]) -> No
         _add(case, "error", cell.reason, type="error", message=one_line(cell.reason))
     elif cell.verdict != "pass":
         reason = one_line((first and first.known) or cell.reason, 500)
-        message = f"{WORDS[cell.verdict]}: {reason}".removesuffix(": ")
+        message = f"{WORDS[standing_of(cell)]}: {reason.removeprefix(INCONCLUSIVE)}".removesuffix(
+            ": "
+        )
         _add(case, "skipped", text, type=cell.verdict, message=message)
 
 

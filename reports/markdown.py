@@ -1,7 +1,6 @@
 """Results and diffs as GitHub-flavoured Markdown, short enough for a pull request comment."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import islice
 
@@ -9,10 +8,10 @@ from opconform.reports.diff import Diff, Group
 from opconform.reports.failure_text import evidence_lines
 from opconform.reports.findings import SUSPECT, Finding
 from opconform.reports.merge import MergedColumn
-from opconform.reports.records import Cell, Results, Verdict
+from opconform.reports.records import Results, Verdict
 from opconform.reports.summary import Summary, declarations, summarise
 from opconform.reports.text import clipped, counted, last_lines, listed, one_line, printable
-from opconform.reports.verdicts import SYMBOLS, WORDS, score
+from opconform.reports.verdicts import SYMBOLS, WORDS, Standing, score
 
 MAX_IN_FULL = 8
 MAX_LINES = 30
@@ -24,6 +23,7 @@ def render_markdown(runs: Sequence[Results]) -> str:
     columns = summary.merged.columns
     blocks = ["## Conformance report", f"{SYMBOLS[summary.verdict]} **{summary.headline}**"]
     blocks += [f"> **Incomplete.** {_code(gap)}" for gap in summary.merged.gaps]
+    blocks += [f"> **Inconclusive.** {_code(sentence)}" for sentence in summary.undecided]
     if columns:
         heads = ["Backend", "Library", "Hardware", "Date", "Values", "Rejection"]
         blocks.append(_table(heads, map(_column_row, columns)))
@@ -86,21 +86,19 @@ def _errors(summary: Summary) -> list[str]:
 
 
 def _matrix(columns: list[MergedColumn]) -> str:
-    cells: dict[str, dict[MergedColumn, list[Cell]]] = defaultdict(lambda: defaultdict(list))
-    for column in columns:
-        for cell in column.cells.values():
-            cells[cell.id.kernel][column].append(cell)
+    kernels = {kernel for column in columns for kernel in (*column.by_kernel, *column.partial)}
     rows = (
-        [_code(kernel), *(_matrix_entry(cells[kernel][column]) for column in columns)]
-        for kernel in sorted(cells)
+        [_code(kernel), *(_matrix_entry(column, kernel) for column in columns)]
+        for kernel in sorted(kernels)
     )
     return _table(["Kernel", *(_code(column.name) for column in columns)], rows)
 
 
-def _matrix_entry(cells: list[Cell]) -> str:
-    counts = score(cells)
+def _matrix_entry(column: MergedColumn, kernel: str) -> str:
+    counts = score(column.by_kernel.get(kernel, []), column.unreached[kernel])
     rejection = f"rejection: {_counts(counts.rejection)}" if counts.rejection else ""
-    return "<br>".join(filter(None, [_counts(counts.values), rejection]))
+    caveat = "incomplete" * (kernel in column.partial)
+    return "<br>".join(filter(None, [_counts(counts.values), rejection, caveat]))
 
 
 def _group_row(group: Group) -> list[str]:
@@ -118,7 +116,7 @@ def _smallest_inputs(groups: list[Group]) -> list[str]:
     return ["<details><summary>Smallest inputs</summary>", *blocks, "</details>"] if blocks else []
 
 
-def _counts(counts: dict[Verdict, int]) -> str:
+def _counts(counts: dict[Standing, int]) -> str:
     return ", ".join(f"{SYMBOLS[verdict]} {n:,} {WORDS[verdict]}" for verdict, n in counts.items())
 
 

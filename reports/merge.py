@@ -2,14 +2,15 @@
 
 import re
 import shlex
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
-from opconform.reports.gaps import given_up, interruption, missing_shards
+from opconform.reports.gaps import given_up, interruption, missing_shards, shard_of
 from opconform.reports.records import Cell, CellId, Column, Definition, Failure, Results, StaleEntry
-from opconform.reports.verdicts import GRAVEST_FIRST, Score, score
+from opconform.reports.verdicts import GRAVEST_FIRST, Score, score, standing_of
 from opconform.spec.errors import UsageError
 
 
@@ -39,6 +40,9 @@ class MergedColumn:
     occurrences: dict[CellId, list[Occurrence]] = field(default_factory=dict)
     dates: set[str] = field(default_factory=set)
     suffix: str = ""  # "@version", where another column has the same backend and device
+    gaps: list[str] = field(default_factory=list)  # why it lacks cells, if it does
+    unreached: Counter[str] = field(default_factory=Counter)  # how many, by kernel
+    partial: set[str] = field(default_factory=set)  # the kernels that lack some, or may
 
     @property
     def name(self) -> str:
@@ -56,7 +60,15 @@ class MergedColumn:
 
     @property
     def score(self) -> Score:
-        return score(self.cells.values())
+        return score(self.cells.values(), self.unreached.total())
+
+    @cached_property
+    def by_kernel(self) -> dict[str, list[Cell]]:
+        """Ask only once it is whole."""
+        cells = defaultdict(list)
+        for cell in self.cells.values():
+            cells[cell.id.kernel].append(cell)
+        return dict(cells)
 
     def anchor(self, cell_id: CellId) -> str:
         """A name for one of its cells that no other column shares."""
@@ -85,12 +97,14 @@ def merge(runs: Sequence[Results]) -> Merged:
     require_one_spec(runs)
     columns: dict[tuple[str, str, str], MergedColumn] = {}
     disputed: set[tuple[MergedColumn, CellId]] = set()
+    sources: dict[MergedColumn, list[Results]] = defaultdict(list)
     for run in runs:
         own = {}
         for place, about in run.columns().items():
             column = columns.setdefault((*place, about.version), MergedColumn(about))
             _join(column, about, run.header.date)
             own[place] = column, about.options
+            sources[column].append(run)
         for cell in run.cells:
             column, options = own[cell.id.backend, cell.id.device]
             earlier = column.cells.get(cell.id)
@@ -100,6 +114,8 @@ def merge(runs: Sequence[Results]) -> Merged:
                 Occurrence(column, cell.id, each, run.source, options) for each in cell.failures
             ]
             _add_cell(column, cell, found)
+    for column, own_runs in sources.items():
+        _mark_gaps(column, own_runs)
     stale = [entry for run in runs if run.footer for entry in run.footer.stale]
     skipped = given_up(cell for column in columns.values() for cell in column.cells.values())
     return Merged(
@@ -149,7 +165,9 @@ def _add_cell(column: MergedColumn, cell: Cell, found: list[Occurrence]) -> None
         if cell.verdict not in ("fail", "known", "error"):
             cell = replace(cell, verdict="known" if kept[0].failure.known else "fail")
     if earlier := column.cells.get(cell.id):
-        graver = min(earlier, cell, key=lambda one: (GRAVEST_FIRST.index(one.verdict), -one.cases))
+        graver = min(
+            earlier, cell, key=lambda one: (GRAVEST_FIRST.index(standing_of(one)), -one.cases)
+        )
         cell = replace(
             graver,
             failures=[each.failure for each in column.occurrences.get(cell.id, [])],
@@ -157,6 +175,26 @@ def _add_cell(column: MergedColumn, cell: Cell, found: list[Occurrence]) -> None
             given_up=graver.verdict == "not_run" and (earlier.given_up or cell.given_up),
         )
     column.cells[cell.id] = cell
+
+
+def _mark_gaps(column: MergedColumn, runs: list[Results]) -> None:
+    cut = [run for run in runs if interruption(run)]
+    shards = list(missing_shards(runs, (column.about.backend, column.about.device)))
+    if not cut and not shards:
+        return
+    planned: dict[str, dict[object, int]] = defaultdict(dict)  # by kernel and shard
+    for run in runs:
+        for kernel, definition in run.header.kernels.items():
+            counts = planned[kernel]
+            counts[shard_of(run)] = max(counts.get(shard_of(run), 0), definition.planned)
+    for kernel in planned.keys() | column.by_kernel.keys():
+        total = sum(planned[kernel].values())
+        column.unreached[kernel] = max(total - len(column.by_kernel.get(kernel, [])), 0)
+        # Older results do not say how many cells a kernel was to have, and nor does a lost shard.
+        if column.unreached[kernel] or shards or not total:
+            column.partial.add(kernel)
+    if column.partial or not planned:
+        column.gaps = list(filter(None, [*map(interruption, cut), *shards]))
 
 
 def _arranged(columns: list[MergedColumn]) -> list[MergedColumn]:

@@ -10,7 +10,9 @@ FORMAT = 1
 
 Json: TypeAlias = dict[str, Any]
 Digests: TypeAlias = dict[str, str]  # by path or name
+Natural: TypeAlias = Annotated[int, Meta(ge=0)]
 Seconds: TypeAlias = Annotated[float, Meta(ge=-sys.float_info.max, le=sys.float_info.max)]
+Share: TypeAlias = Annotated[float, Meta(ge=0, le=sys.float_info.max)]
 Verdict: TypeAlias = Literal["pass", "fail", "known", "unsupported", "not_run", "error"]
 
 Kind: TypeAlias = Literal[
@@ -85,6 +87,8 @@ class Definition:
     doc: str
     rules: dict[str, str]  # name to statement
     lacks_large_cases: bool = False  # as a user's op does without a family or a `shaped` builder
+    family: str = ""  # if it has one
+    planned: int = 0  # of its cells, in each column
 
 
 @dataclass
@@ -114,6 +118,34 @@ class WrongElement:
 
 
 @dataclass
+class Window:
+    """Neighbouring elements of a tensor, whose rows are the lines of its last axis."""
+
+    row: Natural
+    column: Natural
+    rows: list[list[Any]]  # written as in a case. None is a value that was not worked out.
+    focus: Natural = 0  # which of those rows it is about
+
+
+@dataclass
+class Spread:
+    """Where the wrong elements of one output lie."""
+
+    output: str
+    dtype: str
+    shape: list[Annotated[int, Meta(ge=1, le=2**40)]]
+    count: int
+    first: list[int]  # in row-major order
+    last: list[int]
+    pattern: str  # such as "the last 7 columns of every row"
+    unwritten: int  # of the wrong ones, those that hold what fresh memory was filled with
+    map: list[Annotated[str, Meta(pattern=r"^[0-7c-h]*$")]]  # see maps.py
+    expected: Window  # around a wrong element
+    actual: Window
+    is_wrong: Window
+
+
+@dataclass
 class Failure:
     kind: str
     message: str
@@ -131,6 +163,8 @@ class Failure:
     wrong_count: int = 0  # elements of this case
     precision: str | None = None  # the first looser one that would accept the result
     wordings: list[str] = field(default_factory=list)  # of all the exceptions that it stands for
+    spreads: list[Spread] = field(default_factory=list)  # of each output with wrong elements
+    windows: dict[str, Window] = field(default_factory=dict)  # of inputs, near a wrong element
 
 
 @dataclass
@@ -149,9 +183,7 @@ class Cell:
     given_up: bool = False  # not run because of hangs or crashes in other cells
     code_files: Digests = field(default_factory=dict)  # first read during its calls
     repeats_left_out: int = 0  # calls that would have looked for a race, if there had been time
-    strain: float | None = (
-        None  # the largest error of a conclusive element, as a share of its bound
-    )
+    strain: Share | None = None  # the largest error of a conclusive element, over its bound
     warnings: list[str] = field(default_factory=list)  # that the code under test gave first here
 
 

@@ -4,23 +4,26 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 from opconform.reports.findings import Finding, findings_of
 from opconform.reports.merge import Merged, MergedColumn, merge
-from opconform.reports.records import Cell, Column, Header, Results, Verdict
+from opconform.reports.records import Cell, Column, Header, Results
 from opconform.reports.text import counted, listed, one_line
-from opconform.reports.verdicts import COMPARED, tally
+from opconform.reports.verdicts import COMPARED, Standing, is_inconclusive, standing_of, tally
 
 NOT_OFFERED = "the backend does not offer this kernel"
+INCONCLUSIVE = "inconclusive: "  # the start of such a cell's reason
 
 
 @dataclass
 class Summary:
     merged: Merged
     findings: list[Finding]
-    counts: dict[Verdict, int]
+    counts: dict[Standing, int]
     provenance: list[tuple[str, str]]  # each results file, and how it was made
     is_quick: bool  # whether any run had small cases only
+    undecided: list[str]  # a sentence for each kernel of which too little could be judged
 
     @property
     def unexpected(self) -> list[Finding]:
@@ -31,11 +34,13 @@ class Summary:
         return [finding for finding in self.findings if finding.known]
 
     @property
-    def verdict(self) -> Verdict:
+    def verdict(self) -> Standing:
         """That of the whole. An incomplete run has not passed."""
-        gravest: Verdict = next(iter(self.counts)) if self.counts else "not_run"
+        gravest: Standing = next(iter(self.counts)) if self.counts else "not_run"
         if gravest in ("fail", "error"):
             return gravest
+        if self.undecided:
+            return "inconclusive"
         return gravest if gravest in COMPARED and not self.merged.gaps else "not_run"
 
     @property
@@ -47,6 +52,8 @@ class Summary:
             start = f"{failed:,} of {compared} {'fails' if failed == 1 else 'fail'}"
             if self.unexpected:
                 start += f", in {counted(len(self.unexpected), 'distinct finding')}"
+        elif self.verdict == "inconclusive":
+            start = f"Inconclusive: only {counted(passed + known, 'cell')} could be judged"
         elif known:
             start = f"No unexpected failure: {passed:,} of {compared} pass"
         elif passed:
@@ -60,6 +67,15 @@ class Summary:
         ]
         sentence = f"{start}; {', '.join(rest)}." if rest else f"{start}."
         return f"Incomplete: {sentence[0].lower()}{sentence[1:]}" if self.merged.gaps else sentence
+
+    def assurance(self) -> str:
+        """What the cells that pass amount to."""
+        passed = [cell for cell in self.merged.cells() if cell.verdict == "pass"]
+        judged, worst = sum(cell.elements for cell in passed), worst_of(passed)
+        if not judged or self.verdict not in ("pass", "known"):
+            return ""
+        start = f"{counted(judged, 'element was', 'elements were')} judged in the cells that pass"
+        return f"{start}, and the worst error is {worst}." if worst else f"{start}."
 
     def errors(self) -> dict[str, list[str]]:
         """The anchors of cells in which the harness itself failed, by reason."""
@@ -82,6 +98,15 @@ class Summary:
                     f"Too slow on {column.name}: {counted(left_out, 'call')} that look for races "
                     "did not fit in --timeout."
                 )
+            said += _inconclusive_notes(column)
+            warnings = dict.fromkeys(one for cell in column.cells.values() for one in cell.warnings)
+            said += [
+                f"Warning from {column.name}: {one_line(warning, 400)}"
+                for warning in islice(warnings, _MAX_WARNINGS)
+            ]
+            if len(warnings) > _MAX_WARNINGS:
+                more = counted(len(warnings) - _MAX_WARNINGS, "more warning")
+                said.append(f"The results file has {more} from {column.name}.")
             if unsteady := [cell for cell in column.cells.values() if cell.nondeterministic]:
                 cases = counted(sum(cell.nondeterministic for cell in unsteady), "case")
                 said.append(
@@ -109,13 +134,15 @@ class Summary:
         ]
 
 
+_MAX_WARNINGS = 10  # of one column
 _QUICK = (
     "Small cases only: --quick draws 8 a cell, with no tiles, long axes, large tensors or races."
 )
 _GIVE_SHAPES = "a family gives an op those, and so does a `shaped` scenario."
-_PREDICATES: dict[Verdict, tuple[str, str]] = {
+_PREDICATES: dict[Standing, tuple[str, str]] = {
     "error": ("hit a harness error", "hit a harness error"),
     "known": ("other is a known failure", "others are known failures"),
+    "inconclusive": ("is inconclusive", "are inconclusive"),
     "unsupported": ("is unsupported", "are unsupported"),
     "not_run": ("was not run", "were not run"),
 }
@@ -125,7 +152,47 @@ def summarise(runs: Sequence[Results]) -> Summary:
     merged = merge(runs)
     provenance = [(run.source, _origin(run.header)) for run in runs]
     is_quick = any(run.header.selection.get("quick") for run in runs)
-    return Summary(merged, findings_of(merged), tally(merged.cells()), provenance, is_quick)
+    counts = tally(merged.cells(), sum(column.unreached.total() for column in merged.columns))
+    return Summary(merged, findings_of(merged), counts, provenance, is_quick, undecided(merged))
+
+
+def undecided(merged: Merged) -> list[str]:
+    """A part of a kernel's cells, such as a shard has, cannot tell."""
+    return [
+        f"Too little of {kernel} on {column.name} could be judged, so it has not passed."
+        for column in merged.columns
+        for kernel, cells in column.by_kernel.items()
+        if kernel not in column.partial and is_inconclusive(cells)
+    ]
+
+
+def _inconclusive_notes(column: MergedColumn) -> list[str]:
+    by_reason = defaultdict(list)
+    for cell in column.cells.values():
+        if standing_of(cell) == "inconclusive":
+            by_reason[cell.reason.removeprefix(INCONCLUSIVE)].append("/".join(cell.id[2:]))
+    return [
+        f"Inconclusive on {column.name} in {listed(names, 3)}: {one_line(reason, 400)}"
+        for reason, names in by_reason.items()
+    ]
+
+
+def worst_of(cells: Iterable[Cell]) -> str:
+    """How close the largest error came to its bound, and where. Older results do not say."""
+    measured = [cell for cell in cells if cell.strain is not None]
+    if not measured:
+        return ""
+    worst = max(measured, key=lambda cell: cell.strain or 0)
+    if not worst.strain:
+        return "no more than rounding the exact result"
+    return f"{strain_text(worst.strain)} its bound, in {'/'.join(worst.id[2:])}"
+
+
+def strain_text(strain: float) -> str:
+    """To stand before "its bound"."""
+    if strain <= 1:
+        return f"{math.ceil(strain * 100)}% of"
+    return f"{strain:,.{strain < 10:d}f} times" if strain < 1e6 else f"{strain:.0e} times"
 
 
 def _origin(header: Header) -> str:
@@ -171,6 +238,12 @@ def declarations(column: MergedColumn) -> list[str]:
     for name in dict.fromkeys(about.precisions.values()):
         kernels = [kernel for kernel, own in about.precisions.items() if own == name]
         said.append(f"computes {', '.join(kernels)} at {name}")
+    if about.preconditions:
+        given = (
+            f"{name} {listed(map(str, one), 8) if isinstance(one, list) else one}"
+            for name, one in about.preconditions.items()
+        )
+        said.append(f"is checked with {' and '.join(given)}")
     if about.settings:
         said.append(f"runs with {', '.join(map('='.join, about.settings.items()))}")
     if about.max_cases is not None and about.value_sets > 1:

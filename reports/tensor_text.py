@@ -4,21 +4,23 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from opconform.reports.records import Json
+from opconform.reports.digits import with_digits_of
+from opconform.reports.records import Json, Window
 from opconform.reports.stored import StoredTensor
 from opconform.reports.text import clipped
+from opconform.reports.windows import MAX_COLUMNS
 from opconform.spec.indexing import index_at
 from opconform.spec.tensor import CONTIGUOUS
 
 MAX_WRITTEN_WHOLE = 32
-EXCERPT_LENGTH = 8
 
 
-def scalar_text(value: Any) -> str:
+def scalar_text(value: Any, dtype: str = "") -> str:
+    text = "?" if value is None else str(value)
     if isinstance(value, list) and len(value) == 2:
         real, imaginary = map(str, value)
-        return clipped(f"{real}{'' if imaginary.startswith('-') else '+'}{imaginary}j", 60)
-    return "?" if value is None else clipped(str(value), 60)
+        text = f"{real}{'' if imaginary.startswith('-') else '+'}{imaginary}j"
+    return with_digits_of(dtype, clipped(text, 60))
 
 
 def attrs_text(attrs: Json) -> str:
@@ -35,44 +37,41 @@ def type_text(tensor: StoredTensor, *, with_layout: bool) -> str:
     return ", ".join(parts)
 
 
-def values_text(tensor: StoredTensor, focus: Sequence[int] = ()) -> str:
-    """All the values of a small tensor, or those of a large one near the index in focus."""
+def values_text(tensor: StoredTensor, window: Window | None = None) -> str:
+    """All the values of a small tensor, or a few of a large one."""
+    dtype = tensor.dtype
     if not tensor.size:
         return "[]"
+    if window and (tensor.data is None or tensor.size > MAX_WRITTEN_WHOLE):
+        return window_text(window, tensor.shape, dtype)
     if tensor.period:
-        more = ", ..." if len(tensor.period) > EXCERPT_LENGTH else ""
-        return f"[{_joined(tensor.period[:EXCERPT_LENGTH])}{more}] repeated"
+        more = ", ..." if len(tensor.period) > MAX_COLUMNS else ""
+        return f"[{_joined(tensor.period[:MAX_COLUMNS], dtype)}{more}] repeated"
     if tensor.tile:
         return f"a tile of {tensor.tile.shape} repeated: {values_text(tensor.tile)}"
-    if tensor.pool:
-        return f"[{_joined(tensor.first_values(EXCERPT_LENGTH))}, ...]"
-    if tensor.data is None:
+    if tensor.data is None and not tensor.pool:
         return "(values not stored)"
-    if tensor.size <= MAX_WRITTEN_WHOLE:
-        items = list(map(scalar_text, tensor.data))
-        for length in reversed(tensor.shape):
-            starts = range(0, len(items), length)
-            items = [f"[{', '.join(items[start : start + length])}]" for start in starts]
-        return items[0]
-    shown = window(tensor.size, flat_position(tensor, focus) or 0, EXCERPT_LENGTH)
-    before, after = "..., " * (shown.start > 0), ", ..." * (shown.stop < tensor.size)
-    place = f" from {list(index_at(shown.start, tuple(tensor.shape)))}" if before else ""
-    return f"[{before}{_joined(tensor.data[shown.start : shown.stop])}{after}]{place}"
+    if tensor.data is None or tensor.size > MAX_WRITTEN_WHOLE:
+        return f"[{_joined(tensor.first_values(MAX_COLUMNS), dtype)}, ...]"
+    items = [scalar_text(value, dtype) for value in tensor.data]
+    for length in reversed(tensor.shape):
+        starts = range(0, len(items), length)
+        items = [f"[{', '.join(items[start : start + length])}]" for start in starts]
+    return items[0]
 
 
-def flat_position(tensor: StoredTensor, index: Sequence[int]) -> int | None:
-    """Where an index falls in row-major order, or None if the tensor has no such index."""
-    shape = tensor.shape
-    if len(index) != len(shape) or not all(0 <= i < n for i, n in zip(index, shape, strict=True)):
-        return None
-    return sum(i * math.prod(shape[axis + 1 :]) for axis, i in enumerate(index))
+def window_text(window: Window, shape: list[int], dtype: str) -> str:
+    """The row in focus, and the next ones if rows are whole."""
+    width = shape[-1] if shape else 1
+    are_whole = all(len(row) == width for row in window.rows)
+    values = [
+        value for row in window.rows[window.focus :][: None if are_whole else 1] for value in row
+    ]
+    start, values = (window.row + window.focus) * width + window.column, values[:MAX_COLUMNS]
+    before, after = "..., " * (start > 0), ", ..." * (start + len(values) < math.prod(shape))
+    place = f" from {list(index_at(start, tuple(shape)))}" if before else ""
+    return f"[{before}{_joined(values, dtype)}{after}]{place}"
 
 
-def window(length: int, focus: int, limit: int) -> range:
-    """At most `limit` neighbouring positions, the one in focus among them."""
-    start = max(0, min(focus - limit // 2, length - limit))
-    return range(start, min(start + limit, length))
-
-
-def _joined(values: Sequence[Any]) -> str:
-    return ", ".join(map(scalar_text, values))
+def _joined(values: Sequence[Any], dtype: str) -> str:
+    return ", ".join(scalar_text(value, dtype) for value in values)

@@ -10,10 +10,17 @@ from opconform.reports.diff import Diff
 from opconform.reports.failure_text import evidence_lines
 from opconform.reports.findings import SUSPECT, Finding
 from opconform.reports.merge import MergedColumn
-from opconform.reports.records import CellId, Failure, Results, Verdict
-from opconform.reports.summary import Summary, coverage, declarations, not_offered, summarise
+from opconform.reports.records import CellId, Failure, Results
+from opconform.reports.summary import (
+    Summary,
+    coverage,
+    declarations,
+    not_offered,
+    summarise,
+    worst_of,
+)
 from opconform.reports.text import counted, last_lines, listed, one_line, printable
-from opconform.reports.verdicts import WORDS
+from opconform.reports.verdicts import WORDS, Standing
 
 MAX_IN_FULL = 5
 MAX_IN_BRIEF = 15
@@ -21,10 +28,11 @@ MAX_KNOWN = 5
 MAX_ERRORS = 3
 MAX_GROUPS = 40
 
-_STYLES: dict[Verdict, str] = {
+_STYLES: dict[Standing, str] = {
     "pass": "green",
     "fail": "red",
     "known": "yellow",
+    "inconclusive": "yellow",
     "unsupported": "dim",
     "not_run": "dim",
     "error": "magenta",
@@ -50,6 +58,8 @@ def print_summary(console: Console, runs: Sequence[Results]) -> None:
         _print(console, (caution, "yellow"))
     for gap in summary.merged.gaps:
         _print(console, (" INCOMPLETE ", "bold reverse yellow"), f" {gap}")
+    for sentence in summary.undecided:
+        _print(console, (" INCONCLUSIVE ", "bold reverse yellow"), f" {sentence}")
     style = "yellow" if summary.verdict == "not_run" else _STYLES[summary.verdict]
     _print(console, (summary.headline, f"bold {style}"))
 
@@ -133,6 +143,8 @@ def _print_column(console: Console, column: MergedColumn) -> None:
             _print(console, f"  {label:9}", *parts)
     if elements := coverage(column.cells.values()):
         _print(console, f"  elements   {elements}")
+    if worst := worst_of(cell for cell in column.cells.values() if cell.verdict == "pass"):
+        _print(console, f"  worst pass {worst}")
     if kernels := not_offered(column.cells.values()):
         _print(console, "  lacks      ", (kernels, _STYLES["unsupported"]))
 

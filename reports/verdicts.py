@@ -3,25 +3,26 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Literal, TypeAlias
 
 from opconform.reports.records import Cell, Verdict
 
+# As a report shows a verdict. Results files keep an inconclusive cell among those not run.
+Standing: TypeAlias = Verdict | Literal["inconclusive"]
+
 # When a cell was run twice, the first of these stands.
-GRAVEST_FIRST: tuple[Verdict, ...] = ("fail", "error", "known", "pass", "unsupported", "not_run")
+GRAVEST_FIRST: tuple[Standing, ...] = (
+    *("fail", "error", "known", "pass"),
+    *("inconclusive", "unsupported", "not_run"),
+)
 COMPARED: tuple[Verdict, ...] = ("pass", "fail", "known")
 
-WORDS: dict[Verdict, str] = {
-    "pass": "pass",
-    "fail": "fail",
-    "known": "known",
-    "unsupported": "unsupported",
-    "not_run": "not run",
-    "error": "error",
-}
-SYMBOLS: dict[Verdict, str] = {
+WORDS: dict[Standing, str] = {standing: standing.replace("_", " ") for standing in GRAVEST_FIRST}
+SYMBOLS: dict[Standing, str] = {
     "pass": "✓",
     "fail": "✗",
     "known": "◆",
+    "inconclusive": "?",
     "unsupported": "⊘",
     "not_run": "○",
     "error": "‼",
@@ -30,20 +31,32 @@ SYMBOLS: dict[Verdict, str] = {
 
 @dataclass
 class Score:
-    """Counts of cells by verdict, gravest first, with rejection of invalid input apart."""
+    """Counts of cells by standing, gravest first, with rejection of invalid input apart."""
 
-    values: dict[Verdict, int]
-    rejection: dict[Verdict, int]
-
-
-def tally(cells: Iterable[Cell]) -> dict[Verdict, int]:
-    counts = Counter(cell.verdict for cell in cells)
-    return {verdict: counts[verdict] for verdict in GRAVEST_FIRST if counts[verdict]}
+    values: dict[Standing, int]
+    rejection: dict[Standing, int]
 
 
-def score(cells: Iterable[Cell]) -> Score:
+def standing_of(cell: Cell) -> Standing:
+    return "inconclusive" if cell.verdict == "not_run" and cell.inconclusive else cell.verdict
+
+
+def tally(cells: Iterable[Cell], unreached: int = 0) -> dict[Standing, int]:
+    """Cells that a run did not reach have no record, and were not run."""
+    counts = Counter(map(standing_of, cells))
+    counts["not_run"] += unreached
+    return {standing: counts[standing] for standing in GRAVEST_FIRST if counts[standing]}
+
+
+def score(cells: Iterable[Cell], unreached: int = 0) -> Score:
     cells = list(cells)
     return Score(
-        values=tally(cell for cell in cells if not cell.id.tests_rejection),
+        values=tally((cell for cell in cells if not cell.id.tests_rejection), unreached),
         rejection=tally(cell for cell in cells if cell.id.tests_rejection),
     )
+
+
+def is_inconclusive(cells: Iterable[Cell]) -> bool:
+    """Whether most cells of a kernel say nothing. One with no element to judge does not count."""
+    counts = tally(cell for cell in cells if cell.elements or cell.inconclusive)
+    return counts.get("inconclusive", 0) > sum(counts.get(verdict, 0) for verdict in COMPARED)

@@ -26,7 +26,8 @@ class Comparison(NamedTuple):
     wrong: HostArray | None
     inconclusive: HostArray | None
     expected_at: Callable[[Index], Expected]  # for a place that is conclusive or wrong
-    strain: Callable[[], float] = float  # the largest error, as a share of its bound
+    strain: Callable[[], HostArray] | None = None  # each error, as a share of its bound
+    centre: Callable[[], HostArray] | None = None  # each expected value, if only roughly
 
 
 def working_dtype(dtype: DType) -> DType:
@@ -97,10 +98,22 @@ def within(
     return holds(np.real) & holds(np.imag)
 
 
-def strain_of(actual: HostArray, centre: HostArray, radius: HostArray, dtype: DType) -> float:
-    rounding = np.maximum(abs(centre) * dtype.unit_roundoff, dtype.smallest_subnormal)
-    shares = abs(actual - centre) / (radius + rounding)
-    return float(np.max(shares, initial=0, where=np.isfinite(shares)))
+def strain_of(actual: HostArray, centre: HostArray, radius: HostArray, dtype: DType) -> HostArray:
+    """The least error before the last rounding that gives each value, over the radius.
+
+    So it is at most 0 for the nearest value, and 1 at the edge of the bound. It may be NaN.
+    """
+    if actual.dtype.kind == "c":
+        real = strain_of(actual.real, np.real(centre), radius, dtype)
+        return np.maximum(real, strain_of(actual.imag, np.imag(centre), radius, dtype))
+    values = actual.astype(np.promote_types(actual.dtype, np.float32), copy=False)
+    bits = f"i{values.itemsize}"
+    binade = (values.view(bits) & np.array(np.inf, values.dtype).view(bits)).view(values.dtype)
+    shares = np.subtract(actual, centre, dtype=np.float64)
+    np.abs(shares, out=shares)
+    shares -= np.maximum(binade, dtype.smallest_normal) * np.float64(dtype.unit_roundoff)
+    shares /= radius
+    return shares
 
 
 def too_loose(magnitude: HostArray, radius: HostArray, dtype: DType) -> HostArray | None:

@@ -17,6 +17,8 @@ from opconform.conformance.judge.precision import Precision, precision_named
 from opconform.conformance.judge.readings import other_readings
 from opconform.conformance.judge.values import Counts, Reading, Workings, Wrong, judge_values
 from opconform.conformance.worker.messages import Reply, Returned, Symptom
+from opconform.reports.digits import with_digits_of
+from opconform.reports.failure_text import unwritten_words
 from opconform.reports.records import Column
 from opconform.spec.case import Case, Expectation
 from opconform.spec.dtypes import DType
@@ -34,18 +36,24 @@ class Judge:
     precisions: Mapping[str, Precision] = field(default_factory=dict)
     details: int = 1  # wrong elements to describe. All are counted.
     measures: bool = False  # whether to find how close the errors come to their bounds
+    surveys: bool = False  # whether to find where all the wrong elements lie
 
     @classmethod
     def of(cls, column: Column) -> "Judge":
         looser = {kernel: precision_named(name) for kernel, name in column.precisions.items()}
-        return cls(column.flushes_subnormals, precision_named(column.precision), looser)
+        precision = precision_named(column.precision)
+        return cls(column.flushes_subnormals, precision, looser, measures=True)
 
     def precision_for(self, case: Case) -> Precision:
         return max(self.precision, self.precisions.get(case.kernel.name, self.precision))
 
     def detailed(self) -> "Judge":
         """For the few cases that a person will look at."""
-        return replace(self, details=12)
+        return replace(self, details=12, surveys=True)
+
+    def brief(self) -> "Judge":
+        """For when only the verdict matters."""
+        return replace(self, details=1, measures=False, surveys=False)
 
     def __call__(
         self, case: Case, expected: Expectation, reply: Reply, sample: HostArray | None = None
@@ -116,7 +124,8 @@ class Judge:
                 precision = self.precision_for(case)
                 readings = [Reading(one, rounding, precision, shared) for one in options]
                 values = array_from_bytes(packed.content, output.dtype)
-                judge_values(name, readings, values, sample, counts, self.details)
+                surveys = self.surveys and sample is None
+                judge_values(name, readings, values, sample, counts, self.details, surveys)
         return _value_symptom(counts.first_wrong[0], expected) if counts.first_wrong else None
 
     def _rounding(self, case: Case, dtype: DType) -> Rounding:
@@ -131,9 +140,12 @@ class Judge:
 
 
 def _value_symptom(wrong: Wrong, expected: Formulas) -> Symptom:
-    message = f"{wrong.output}{list(wrong.at) or ''} is {wrong.actual!r}; expected {wrong.allowed}"
     output = dict(members(expected))[wrong.output]
-    if output.untraced and output.dtype.is_inexact:
+    values = with_digits_of(output.dtype.name, f"{wrong.actual!r}; expected {wrong.allowed}")
+    message = f"{wrong.output}{list(wrong.at) or ''} is {values}"
+    if wrong.is_dirt:
+        message += f". It was {unwritten_words(output.dtype.name)}"
+    elif output.untraced and output.dtype.is_inexact:
         element = output.element(wrong.at)
         if not isinstance(element, Node) and not fits(element, output.dtype):
             message += (

@@ -1,17 +1,19 @@
 """Judging every element of one output, region by region."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
 from opconform.backends.host import HostArray
+from opconform.conformance.cases.arrays import rounded_to
 from opconform.conformance.judge.balls import arithmetic_for
 from opconform.conformance.judge.bounds.allowed import Allowed, AnyOf
 from opconform.conformance.judge.bounds.rounding import Rounding
 from opconform.conformance.judge.comparison import Comparison, Expected, either, or_none
 from opconform.conformance.judge.copies import compare_copies
+from opconform.conformance.judge.estimates import Estimator
 from opconform.conformance.judge.flat import compare_flat, fits, flat_leaves
 from opconform.conformance.judge.nested import (
     BallInterpreter,
@@ -23,7 +25,9 @@ from opconform.conformance.judge.precision import Precision
 from opconform.conformance.judge.regions import Block, Region, blocks_of, sample_of
 from opconform.conformance.judge.scope import Scope
 from opconform.conformance.judge.stacking import stacks_of
+from opconform.conformance.judge.survey import Survey, holds_dirt
 from opconform.conformance.judge.walk import Walk
+from opconform.reports.records import Spread
 from opconform.spec.dtypes import DType, Scalar
 from opconform.spec.formulas.formula import Output
 from opconform.spec.formulas.mistakes import MISTAKES, unevaluable
@@ -39,6 +43,7 @@ class Wrong(NamedTuple):
     expected: Scalar
     actual: Scalar
     allowed: Allowed
+    is_dirt: bool = False  # whether it holds what fresh memory was filled with
 
 
 @dataclass(slots=True)
@@ -51,6 +56,7 @@ class Counts:
     wrong: int = 0
     first_wrong: list[Wrong] = field(default_factory=list)
     strain: float | None = None  # the largest error as a share of its bound, where it is measured
+    spreads: list[Spread] = field(default_factory=list)  # where details were asked for
 
 
 class Workings:
@@ -99,23 +105,30 @@ class Reading:
         rounding, precision = self._rounding, self._precision
         dtype = rounding.dtype
         if not isinstance(root, Node) or root.is_plain:
-            return compare_copies(self.walk.plain(root, scope), actual, rounding)
+            values = self.walk.plain(root, scope)
+            return _about(compare_copies(values, actual, rounding), lambda: values, dtype)
         if type(root) is PlaceOfRanked:
             return compare_places(root, scope, actual, self.walk)
         if not dtype.is_inexact and type(root) is not Computed:
-            return compare_copies(self.walk.integers(root, scope, dtype), actual, rounding)
+            values = self.walk.integers(root, scope, dtype)
+            return _about(compare_copies(values, actual, rounding), lambda: values, dtype)
         if (leaves := flat_leaves(root)) is not None:
             if all(fits(leaf, dtype) for leaf in leaves):
-                return compare_flat(root, scope, actual, self.walk, rounding)
+                found = compare_flat(root, scope, actual, self.walk, rounding)
+                return _about(
+                    found, lambda: Estimator(self.walk, rounding).value(root, scope), dtype
+                )
             # Only an attribute or a wider input keeps it from being flat, so it is as free as one.
             freest = Precision.STEPWISE if rounding.accumulate else Precision.NARROW_SUMS
             precision = max(precision, freest)
         ball = self._workings.interpreter(dtype, precision, root).result(root, scope)
-        return compare_nested(ball, actual, dtype, rounding.flushes)
+        found = compare_nested(ball, actual, dtype, rounding.flushes)
+        return _about(found, lambda: ball.centre, dtype)
 
     def _compare_stacked(self, region: Region, actual: HostArray) -> Comparison:
         elements, flat = list(map(self.output.element, region.indices())), actual.ravel()
         wrong, inconclusive = np.zeros((2, len(flat)), bool)
+        shares = np.full(len(flat), np.nan)
         sources: dict[int, tuple[Comparison, int]] = {}
         for places, tree in stacks_of(elements, self._rounding.dtype):
             # Nodes and tensors are remembered by their ids, and these do not last.
@@ -124,6 +137,7 @@ class Reading:
             found = self._compare(tree.root, scope, flat[places])
             wrong[places] = False if found.wrong is None else found.wrong
             inconclusive[places] = False if found.inconclusive is None else found.inconclusive
+            shares[places] = found.strain() if found.strain else np.nan
             sources |= {place: (found, row) for row, place in enumerate(places)}
 
         def expected_at(place: Index) -> Expected:
@@ -131,7 +145,19 @@ class Reading:
             return found.expected_at((row,))
 
         masks = (or_none(mask.reshape(actual.shape)) for mask in (wrong, inconclusive))
-        return Comparison(next(masks), next(masks), expected_at)
+        return Comparison(
+            next(masks), next(masks), expected_at, lambda: shares.reshape(actual.shape)
+        )
+
+
+def _about(found: Comparison, values: Callable[[], HostArray], dtype: DType) -> Comparison:
+    """With the values to show beside a wrong one."""
+
+    def centre() -> HostArray:
+        given = np.asarray(values())
+        return rounded_to(dtype, given if dtype.kind == "complex" else given.real)
+
+    return found if found.wrong is None else found._replace(centre=centre)
 
 
 def judge_values(
@@ -141,20 +167,20 @@ def judge_values(
     sample: HostArray | None,
     counts: Counts,
     details: int,
+    surveys: bool = False,
 ) -> None:
     """Add to the counts. An element is right if any reading allows it.
 
-    `details` is how many wrong elements to describe.
+    `details` is how many wrong elements to describe. With `surveys`, it also finds where all lie.
     """
     first, *others = readings
-    shape = first.output.shape
+    shape, dtype = first.output.shape, first.output.dtype
+    survey = Survey(name, shape, dtype, returned) if surveys else None
     regions = blocks_of(first.output, first.walk) if sample is None else [sample_of(sample, shape)]
     for region in regions:
         actual = region.values(returned)
         comparisons = [first.compare(region, actual)]
-        wrong, inconclusive, _, strain = comparisons[0]
-        if counts.strain is not None:
-            counts.strain = max(counts.strain, strain())
+        wrong, inconclusive, _, strain, _ = comparisons[0]
         for other in others:
             if wrong is not None:
                 comparisons.append(found := other.compare(region, actual))
@@ -167,11 +193,36 @@ def judge_values(
             open_count = int(np.count_nonzero(np.broadcast_to(inconclusive, actual.shape)))
         counts.inconclusive += open_count
         counts.judged += actual.size - open_count
+        is_graded = survey is not None and wrong is not None
+        shares = strain() if strain and (is_graded or counts.strain is not None) else None
+        if counts.strain is not None and shares is not None:
+            counts.strain = max(counts.strain, _worst(shares, wrong, inconclusive))
+        if survey and isinstance(region, Block):
+            if inconclusive is not None:
+                survey.add_inconclusive(region, inconclusive)
+            if wrong is not None:
+                survey.add_wrong(region, wrong, shares, comparisons[0])
         if wrong is None:
             continue
         counts.wrong += int(np.count_nonzero(wrong))
-        for place in map(tuple, np.argwhere(wrong)[: details - len(counts.first_wrong)].tolist()):
+        room = details - len(counts.first_wrong)
+        for place in map(tuple, np.argwhere(wrong)[:room].tolist() if room > 0 else ()):
             expected = [comparison.expected_at(place) for comparison in comparisons]
             allowed = AnyOf.of([one.allowed for one in expected])
             found_at = region.index_of(place), expected[0].value, actual[place].item()
-            counts.first_wrong.append(Wrong(name, *found_at, allowed))
+            is_dirt = bool(holds_dirt(actual[(*place, np.newaxis)], dtype))
+            counts.first_wrong.append(Wrong(name, *found_at, allowed, is_dirt))
+    if survey and (spread := survey.spread()):
+        counts.spreads.append(spread)
+
+
+def _worst(shares: HostArray, wrong: HostArray | None, inconclusive: HostArray | None) -> float:
+    """A right element past its bound is right on other grounds, such as being flushed."""
+    if inconclusive is None and (worst := np.fmax.reduce(shares, None, initial=0)) <= 1:
+        return float(worst)
+    counts = shares <= 1
+    if inconclusive is not None:
+        counts &= ~inconclusive
+    if wrong is not None:
+        counts |= wrong & (shares < np.inf)
+    return float(np.max(shares, initial=0, where=counts))

@@ -48,7 +48,8 @@ def assert_close(
     trial = Trial(case, expected := case.formulas())
     judgement = judge(case, expected, Reply(packed[0] if len(packed) == 1 else packed))
     if judgement.symptoms:
-        failure = failure_record(Found(trial, judgement, judgement.symptoms[0]), judge)
+        found = Found(trial, judgement, judgement.symptoms[0])
+        failure = failure_record(found, judge, is_kept=False)
         said = describe_failure("assert_close", failure)
         raise AssertionError(
             said.replace(f"--precision {failure.precision}", f'precision="{failure.precision}"')

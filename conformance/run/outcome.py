@@ -2,12 +2,19 @@
 
 from collections.abc import Iterator
 
+from opconform.reports.merge import merge
 from opconform.reports.records import Results
+from opconform.reports.summary import undecided
 
 
 def has_failed(results: Results) -> bool:
-    """A cell that was given up on may hide anything, whatever is known of the others."""
-    return any(cell.verdict == "fail" or cell.given_up for cell in results.cells)
+    """A cell that was given up on may hide anything, whatever is known of the others.
+
+    So may a kernel of which too little could be judged.
+    """
+    if any(cell.verdict == "fail" or cell.given_up for cell in results.cells):
+        return True
+    return bool(undecided(merge([results])))
 
 
 def problem_of(results: Results) -> str | None:
@@ -15,7 +22,7 @@ def problem_of(results: Results) -> str | None:
     for cell in results.cells:
         if cell.verdict == "error":
             return f"{cell.id} could not be judged: {cell.reason.strip().splitlines()[-1]}"
-    if not any(cell.cases for cell in results.cells):
+    if not any(cell.cases for cell in results.cells) and not undecided(merge([results])):
         reasons = [column.absent for column in results.header.columns if column.absent]
         reasons += [cell.reason for cell in results.cells]
         return f"nothing was compared: {reasons[0] if reasons else 'no cell was selected'}"

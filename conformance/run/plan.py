@@ -1,6 +1,7 @@
 """From options to the cells of a run."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -62,7 +63,7 @@ def _share_of(options: Options, recipes: list[Recipe]) -> list[Recipe]:
 
 
 def header_of(options: Options, subjects: Sequence[Subject], cells: Sequence[CellId]) -> Header:
-    kernels = map(kernel_named, dict.fromkeys(cell_id.kernel for cell_id in cells))
+    counts = Counter(cell_id.kernel for cell_id in cells if cell_id[:2] == cells[0][:2])
     return Header(
         options.seed,
         SPEC_VERSION,
@@ -70,16 +71,17 @@ def header_of(options: Options, subjects: Sequence[Subject], cells: Sequence[Cel
         opconform.__version__,
         options.selection(),
         [subject.column for subject in subjects],
-        {kernel.name: _definition(kernel) for kernel in kernels},
+        {name: _definition(kernel_named(name), n) for name, n in counts.items()},
         len(cells),
         build=build_digest(),
     )
 
 
-def _definition(kernel: Kernel) -> Definition:
+def _definition(kernel: Kernel, planned: int) -> Definition:
     rules = {rule.name: rule.statement for rule in kernel.rules}
     has_large = any(scenario.order == "covering" for scenario in scenarios_of(kernel).values())
-    return Definition(kernel.call, kernel.doc, rules, lacks_large_cases=not has_large)
+    family = kernel.family if kernel.has_family else ""
+    return Definition(kernel.call, kernel.doc, rules, not has_large, family, planned)
 
 
 def subjects_of(options: Options, executor: Executor) -> list[Subject]:

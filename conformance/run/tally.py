@@ -6,14 +6,18 @@ from typing import NamedTuple
 from opconform.conformance.cases.scenario import Trial
 from opconform.conformance.failures.record import Found
 from opconform.conformance.judge.judgement import Judgement
+from opconform.conformance.judge.looseness import why_inconclusive
 from opconform.conformance.run.known.entries import Entry, entry_covering
 from opconform.conformance.worker.messages import Symptom
 from opconform.reports.causes import wording_of
 from opconform.reports.records import Cell, CellId, Failure
+from opconform.reports.summary import INCONCLUSIVE
+from opconform.spec.kernel import Formulas
 
 MAX_CRASHES = 3  # in one cell
 _KEPT = 8  # failing cases of one kind, which a looser precision must accept to be named
 _MAX_WORDINGS = 12  # past it, messages hold data, and only the exceptions' types are kept
+_TOO_WIDE = "most elements have error bounds that are too wide to say anything."
 
 
 class Judged(NamedTuple):
@@ -41,6 +45,7 @@ class Tally:
         self._is_steered = is_steered  # by preconditions
         self._wordings: dict[Entry | None, set[str]] = {}  # of exceptions
         self._exclusion = ""
+        self._loosest: tuple[int, Formulas] = 0, {}  # the most inconclusive elements of a case
 
     def add_all(self, cases: Iterable[Judged]) -> float:
         """It gives the largest error that was measured, as a share of its bound."""
@@ -72,6 +77,10 @@ class Tally:
         cell.returned += judgement.counts.returned
         cell.elements += judgement.counts.judged
         cell.inconclusive += judgement.counts.inconclusive
+        if judgement.counts.strain is not None and judgement.counts.judged:
+            cell.strain = max(cell.strain or 0, float(f"{judgement.counts.strain:.3g}"))
+        if judgement.counts.inconclusive > self._loosest[0] and isinstance(trial.expected, dict):
+            self._loosest = judgement.counts.inconclusive, trial.expected
         if judgement.symptoms:
             self._add_symptoms(trial, judgement)
 
@@ -100,7 +109,7 @@ class Tally:
         elif cell.cases and (cell.elements > cell.inconclusive or not cell.inconclusive):
             cell.verdict = "pass"
         elif cell.inconclusive:
-            cell.reason = "most error bounds were too wide to say anything"
+            cell.reason = f"{INCONCLUSIVE}{_TOO_WIDE} {why_inconclusive(self._loosest[1])}"
         elif cell.excluded:
             cell.verdict, cell.reason = "unsupported", self._exclusion
         elif self._is_steered:

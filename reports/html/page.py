@@ -12,19 +12,19 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from opconform.reports.failure_text import remarks
+from opconform.reports.failure_text import dtype_of, remarks, spread_text, telling_spreads
 from opconform.reports.findings import SUSPECT, shared_cases_of, suspect_cases
 from opconform.reports.html.compression import Pack, Piece
 from opconform.reports.html.grid import grid_html, link_to
 from opconform.reports.html.panels import kernel_families, panel_anchor
 from opconform.reports.html.tensor_tables import draw_inputs, draw_outputs
 from opconform.reports.merge import MergedColumn, Occurrence
-from opconform.reports.records import CellId, Verdict
+from opconform.reports.records import CellId
 from opconform.reports.stored import calls_before
 from opconform.reports.summary import Summary, declarations
 from opconform.reports.tensor_text import attrs_text, scalar_text
 from opconform.reports.text import clipped, counted, last_lines, listed, one_line, printable
-from opconform.reports.verdicts import GRAVEST_FIRST, SYMBOLS, WORDS
+from opconform.reports.verdicts import GRAVEST_FIRST, SYMBOLS, WORDS, Standing, standing_of
 
 MAX_FINDINGS = 400
 MAX_REPRODUCER = 20_000  # characters; in place of a longer one stands the command that prints it
@@ -114,15 +114,15 @@ class Page:
         )
         return html
 
-    def _elsewhere(self, occurrence: Occurrence) -> dict[Verdict, list[tuple[str, str]]]:
+    def _elsewhere(self, occurrence: Occurrence) -> dict[Standing, list[tuple[str, str]]]:
         """The name and anchor of each other column that has this cell, by its verdict there."""
-        found = defaultdict(list)
+        found: dict[Standing, list[tuple[str, str]]] = defaultdict(list)
         for column in self._summary.merged.columns:
             cell_id = CellId(
                 column.about.backend, column.about.device, *shared_cases_of(occurrence.id)
             )
             if column is not occurrence.column and (cell := column.cells.get(cell_id)):
-                found[cell.verdict].append((column.name, column.anchor(cell_id)))
+                found[standing_of(cell)].append((column.name, column.anchor(cell_id)))
         return {verdict: found[verdict] for verdict in GRAVEST_FIRST if verdict in found}
 
 
@@ -147,6 +147,7 @@ def _environment() -> Environment:
     helpers = (
         *(attrs_text, clipped, counted, declarations, draw_inputs, draw_outputs, last_lines),
         *(calls_before, link_to, listed, one_line, panel_anchor, remarks, scalar_text),
+        *(dtype_of, spread_text, telling_spreads),
     )
     environment.filters |= {helper.__name__: helper for helper in helpers}
     environment.filters["thousands"] = "{:,}".format

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from opconform.reports.merge import Merged, MergedColumn
-from opconform.reports.records import Cell, Definition, Verdict
+from opconform.reports.records import Cell, Definition
 from opconform.reports.text import counted
-from opconform.reports.verdicts import COMPARED, Score, score, tally
+from opconform.reports.verdicts import COMPARED, Score, Standing, score, standing_of, tally
 
 
 @dataclass
@@ -27,7 +27,7 @@ class Panel:
         return score(self.cells)
 
     @cached_property
-    def verdicts(self) -> list[Verdict]:
+    def verdicts(self) -> list[Standing]:
         """Those that occur, gravest first."""
         return list(tally(self.cells))
 
@@ -48,12 +48,12 @@ class Panel:
     def apart(self) -> list[str]:
         return counted_apart(self.cells)
 
-    def reasons(self) -> dict[Verdict, Counter[str]]:
+    def reasons(self) -> dict[Standing, Counter[str]]:
         """How many cells give each reason for their verdict."""
-        reasons: dict[Verdict, Counter[str]] = defaultdict(Counter)
+        reasons: dict[Standing, Counter[str]] = defaultdict(Counter)
         for cell in self.cells:
             if cell.reason:
-                reasons[cell.verdict][cell.reason] += 1
+                reasons[standing_of(cell)][cell.reason] += 1
         return reasons
 
 
@@ -68,7 +68,7 @@ class KernelRow:
         return self.name.partition(".")[0]
 
     @property
-    def verdicts(self) -> list[Verdict]:
+    def verdicts(self) -> list[Standing]:
         return list(tally(cell for panel in self.panels for cell in panel.cells))
 
     def paragraphs(self) -> list[tuple[str, list[str]]]:

@@ -1,26 +1,18 @@
 """Tensors as tables: a row for each index of the leading axes, and the last axis across."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from html import escape
+from itertools import zip_longest
 
 from markupsafe import Markup
 
-from opconform.reports.records import Failure, Json
-from opconform.reports.stored import StoredTensor, empty_lists, stored_tensors
-from opconform.reports.tensor_text import (
-    flat_position,
-    scalar_text,
-    type_text,
-    values_text,
-    window,
-)
+from opconform.reports.failure_text import MAX_TENSORS
+from opconform.reports.records import Failure, Json, Window
+from opconform.reports.shown import Shown, shown_inputs, shown_outputs
+from opconform.reports.stored import empty_lists
+from opconform.reports.tensor_text import scalar_text, type_text, values_text
 from opconform.reports.text import counted, printable
 from opconform.spec.indexing import index_at
-
-MAX_ROWS = 8
-MAX_COLUMNS = 10
-MAX_TENSORS = 6
 
 
 @dataclass
@@ -31,32 +23,26 @@ class Drawing:
     note: str = ""
 
 
-def draw_inputs(named: Json | None) -> list[Drawing]:
-    tensors = stored_tensors(named)
-    drawings = [
-        _draw(name, tensors[name], type_text(tensors[name], with_layout=True))
-        for name in list(tensors)[:MAX_TENSORS]
-    ]
-    return drawings + _undrawn(named, len(tensors))
+def draw_inputs(named: Json | None, windows: dict[str, Window] | None = None) -> list[Drawing]:
+    inputs = shown_inputs(named, windows)
+    drawings = [_draw(one, with_layout=True) for one in inputs[:MAX_TENSORS]]
+    return drawings + _undrawn(named, len(inputs))
 
 
-def draw_outputs(failure: Failure, named: Json | None, other: Json | None) -> list[Drawing]:
-    """Expected or actual outputs, marked where they are wrong or differ from the other side's."""
-    tensors, counterparts = stored_tensors(named), stored_tensors(other)
-    blamed = {wrong.output for wrong in failure.wrong}
-    names = sorted(tensors, key=lambda name: name not in blamed)[:MAX_TENSORS]
-    drawings = [
-        _draw(
-            name,
-            tensor,
-            type_text(tensor, with_layout=False),
-            [wrong.index for wrong in failure.wrong if wrong.output == name],
-            counterparts.get(name),
-        )
-        for name, tensor in tensors.items()
-        if name in names
-    ]
-    return drawings + _undrawn(named, len(tensors))
+def draw_outputs(failure: Failure) -> dict[str, list[Drawing]]:
+    """The expected and the actual outputs, marked where they are wrong or differ."""
+    expected, actual = shown_outputs(failure, "expected"), shown_outputs(failure, "actual")
+
+    def drawn(own: list[Shown], named: Json | None, other: list[Shown]) -> list[Drawing]:
+        counterparts = {(one.name, *one.tensor.shape): one.window for one in other}
+        return [
+            _draw(one, counterparts.get((one.name, *one.tensor.shape))) for one in own[:MAX_TENSORS]
+        ] + _undrawn(named, len(own))
+
+    return {
+        "expected": drawn(expected, failure.expected, actual),
+        "actual": drawn(actual, failure.actual, expected),
+    }
 
 
 def _undrawn(named: Json | None, count: int) -> list[Drawing]:
@@ -65,37 +51,27 @@ def _undrawn(named: Json | None, count: int) -> list[Drawing]:
     return empty + (more if count > MAX_TENSORS else [])
 
 
-def _draw(
-    name: str,
-    tensor: StoredTensor,
-    about: str,
-    wrong_indices: Sequence[list[int]] = (),
-    counterpart: StoredTensor | None = None,
-) -> Drawing:
-    if not tensor.data:
+def _draw(shown: Shown, counterpart: Window | None = None, *, with_layout: bool = False) -> Drawing:
+    name, tensor, window, is_wrong = shown
+    about = type_text(tensor, with_layout=with_layout)
+    if not tensor.size or not window or not window.rows:
         return Drawing(name, about, note=values_text(tensor) if tensor.size else "no elements")
-    wrong = [p for index in wrong_indices if (p := flat_position(tensor, index)) is not None]
-    *leading, width = tensor.shape or [1]
-    focus_row, focus_column = divmod(wrong[0] if wrong else 0, width)
-    rows = window(tensor.size // width, focus_row, MAX_ROWS)
-    columns = window(width, focus_column, MAX_COLUMNS)
-    other = counterpart.data if counterpart and counterpart.shape == tensor.shape else None
-
+    leading = tuple(tensor.shape[:-1])
     parts = ["<table>"]
     if tensor.shape:
+        columns = range(window.column, window.column + len(window.rows[0]))
         parts += ["<tr>", "<th>" * bool(leading), *(f"<th>{column}" for column in columns)]
-    for row in rows:
-        parts.append("<tr>")
-        if leading:
-            parts.append(f"<th>{','.join(map(str, index_at(row, tuple(leading))))}")
-        for position in (row * width + column for column in columns):
-            text = scalar_text(tensor.data[position])
-            if position in wrong:
-                parts.append(f"<td class=wrong><mark>{escape(text)}</mark>")
-            elif other and text != scalar_text(other[position]):
-                parts.append(f"<td class=differs>{escape(text)}")
+    rows = (one.rows if one else [] for one in (window, is_wrong, counterpart))
+    for row, (values, marks, others) in enumerate(zip_longest(*rows, fillvalue=[]), window.row):
+        parts.append(f"<tr><th>{','.join(map(str, index_at(row, leading)))}" if leading else "<tr>")
+        for value, mark, other in zip_longest(values, marks, others):
+            text = escape(scalar_text(value, tensor.dtype))
+            if mark:
+                parts.append(f"<td class=wrong><mark>{text}</mark>")
+            elif None not in (value, other) and repr(value) != repr(other):
+                parts.append(f"<td class=differs>{text}")
             else:
-                parts.append(f"<td>{escape(text)}")
-    shown = len(rows) * len(columns)
-    note = f"{shown} of {tensor.size:,} elements" if shown < tensor.size else ""
+                parts.append(f"<td>{text}")
+    count = sum(map(len, window.rows))
+    note = f"{count} of {tensor.size:,} elements" if count < tensor.size else ""
     return Drawing(name, about, Markup(printable("".join(parts)) + "</table>"), note)

@@ -52,8 +52,8 @@ def test_every_kernel_traces_and_its_exact_values_pass(kernel):
             assert not output.by_element and output.tree()
         outputs = list(map(packed, trial.expected.values()))
         reply = Reply(outputs[0] if len(outputs) == 1 else outputs)
-        judgement = Judge()(trial.case, trial.expected, reply)
-        assert not judgement.symptoms, trial.case
+        judgement = Judge(measures=True).detailed()(trial.case, trial.expected, reply)
+        assert not judgement.symptoms and judgement.counts.strain <= 1, trial.case
         judged_elements += judgement.counts.judged
         returned += judgement.counts.returned
     assert judged_elements > 0.8 * returned > 0

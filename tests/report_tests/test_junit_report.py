@@ -1,11 +1,12 @@
 from pathlib import Path
+from typing import get_args
 from xml.etree import ElementTree
 
 import xmlschema
 from synthetic_results import cell, hostile_run, run
 
 from opconform.reports.junit import render_junit
-from opconform.reports.verdicts import GRAVEST_FIRST
+from opconform.reports.records import Verdict
 
 SCHEMA = xmlschema.XMLSchema(str(Path(__file__).with_name("junit_structure.xsd")))
 
@@ -17,7 +18,7 @@ def valid_tree(*runs):
 
 
 def test_only_a_pass_is_a_plain_test_case():
-    root = valid_tree(run(*(cell(f"{each}/int8", each, seconds=0.5) for each in GRAVEST_FIRST)))
+    root = valid_tree(run(*(cell(f"{each}/int8", each, seconds=0.5) for each in get_args(Verdict))))
     outcomes = {c.get("name").split("/")[3]: [e.tag for e in c] for c in root.iter("testcase")}
     assert outcomes == {
         "pass": [],

@@ -75,7 +75,7 @@ def test_a_long_output_is_shown_around_its_wrong_element():
     out = {"out": stored([10, 100], list(range(1000)))}
     failure = value_failure(wrong=[WrongElement("out", [7, 50], 750, 0, "exactly 750")])
     failure.expected = failure.actual = out
-    assert "[..., 746, 747, 748, 749, 750, 751, 752, 753, ...] from [7, 46]" in describe_failure(
+    assert "[..., 747, 748, 749, 750, 751, 752, 753, 754, ...] from [7, 47]" in describe_failure(
         "id", failure
     )
     assert "<mark>750</mark>" in render_html([run(cell("int8", "fail", failure))])
