@@ -82,9 +82,8 @@ class Preconditions:
         ):
             for name in (name for name in names if name not in known):
                 if not known:
-                    raise UsageError(
-                        f"{option} names {name!r}, and there is no {what} with a name in {whose}"
-                    )
+                    kind = "named axis" if what == "axis" else what
+                    raise UsageError(f"{option} names {name!r}, and there is no {kind} in {whose}")
                 raise UsageError(f"{option} for {whose}: {unknown(what, name, known)}")
         for shape in self.shapes:
             if not any(shape.keys() <= set(kernel.axis_names) for kernel in kernels):
@@ -137,6 +136,9 @@ class Preconditions:
         for axis, length in shape.items():
             if length not in (allowed := self.lengths_of(axis)):
                 raise UsageError(f"it lies outside --dim {axis}={_lengths_text(allowed)}")
+        first = kernel.plain_axes.get(next(iter(kernel.inputs)))
+        if shape and self.ranks and first is not None and len(first) not in self.ranks:
+            raise UsageError(f"--rank forbids the plain form of {kernel.name}: {kernel.plain_form}")
         for name, axes in kernel.plain_axes.items():
             least = [shape.get(axis, self.lengths_of(axis)[0] or 1) for axis in axes]
             if (size := math.prod(least)) > MAX_ELEMENTS:

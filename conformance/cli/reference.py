@@ -6,6 +6,7 @@ from pathlib import Path
 
 from opconform.backends.loading import backend_names
 from opconform.conformance.cases.files import read_cases
+from opconform.conformance.cases.given_shapes import given_shapes
 from opconform.conformance.cases.suite import scenarios_of
 from opconform.conformance.cases.to_json import tensors_to_json
 from opconform.reports.records import Json
@@ -45,13 +46,15 @@ def explain(name: str) -> int:
     kernel = kernel_named(name)
     print(f"{kernel.call}\n\n{kernel.doc}\n\nDtypes\n{_wrapped(list(map(str, kernel.dtypes)), 2)}")
     if kernel.plain_form:
-        print(f"\nNamed axes, in its plain form\n  {kernel.plain_form}")
+        print(f"\nNamed axes, for --dim and --shape, in its plain form\n  {kernel.plain_form}")
+    scenarios = list(scenarios_of(kernel).values())
+    scenarios += [given_shapes(kernel)] if scenarios and kernel.axis_names else []
     sections = {
         "Rules: input that breaks one must be rejected": {
             r.name: r.statement for r in kernel.rules
         },
         "Other dialects": {k.name: k.doc.partition("\n")[0] for k in dialects_of(kernel)},
-        "Scenarios": {name: scenario.about for name, scenario in scenarios_of(kernel).items()},
+        "Scenarios": {scenario.name: scenario.about for scenario in scenarios},
     }
     for title, rows in sections.items():
         if rows:

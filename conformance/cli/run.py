@@ -11,6 +11,7 @@ from pathlib import Path
 from opconform.backends.loading import Target, shipped
 from opconform.conformance.cases.files import read_cases
 from opconform.conformance.cases.from_json import case_from_json
+from opconform.conformance.cases.preconditions import OPTIONS
 from opconform.conformance.cases.suite import scenarios_of
 from opconform.conformance.cli.output_files import has_content, holds_results
 from opconform.conformance.cli.outputs import Outputs
@@ -132,7 +133,8 @@ def _replay(
         earlier = read_results(path)
         failing = _failing_cells(earlier, cells)
         stored = _stored_failures(earlier, failing)
-        settings = {"seed": earlier.header.seed} | settings  # for the cells that are run again
+        stated = {option: earlier.header.selection.get(key) for key, option in OPTIONS.items()}
+        settings = {"seed": earlier.header.seed} | stated | settings  # as that run had them
         if not impl and "backend" not in settings:
             settings = settings | {"backend": _shipped_backends(earlier, failing)}
     elif cells:

@@ -6,6 +6,7 @@ from opconform.backends.host import HostArray
 from opconform.conformance.cases.maker import Maker
 from opconform.conformance.cases.steering import allowed_attribute, folded
 from opconform.conformance.cases.suite import Suite
+from opconform.conformance.cases.values import COUNTING
 from opconform.conformance.scenarios.families.calls import (
     Plan,
     PlanBuilder,
@@ -75,6 +76,8 @@ Suite(*_of_logits).scenario(dtypes=FLOATS, cases=10)(in_short_lines(below_finite
 @builds("layer_norm")
 def with_weight_and_bias(make: Maker, plan: Plan) -> Case:
     plan.may_omit = False
+    if make.scenario.values is COUNTING:
+        plan.terms = 1  # or long lines would hold only ones, which leave no bit to check
     return typed_call(make, plan)
 
 
