@@ -41,7 +41,18 @@ def seldom_shorter_than(least: int) -> PlanBuilder:
 
 
 builds("log_softmax", "softmax_grad", "rms_norm_grad")(seldom_shorter_than(2))
-builds("layer_norm_grad")(seldom_shorter_than(3))
+
+
+def _vary_long_lines(make: Maker, plan: Plan) -> None:
+    """For an exact sum they would hold only ones, which less their mean leave no bit to check."""
+    if make.scenario.values is COUNTING:
+        plan.terms = 1
+
+
+@builds("layer_norm_grad")
+def of_lines_with_a_spread(make: Maker, plan: Plan) -> Case:
+    _vary_long_lines(make, plan)
+    return seldom_shorter_than(3)(make, plan)
 
 
 @builds("cross_entropy", "cross_entropy_grad")
@@ -76,8 +87,7 @@ Suite(*_of_logits).scenario(dtypes=FLOATS, cases=10)(in_short_lines(below_finite
 @builds("layer_norm")
 def with_weight_and_bias(make: Maker, plan: Plan) -> Case:
     plan.may_omit = False
-    if make.scenario.values is COUNTING:
-        plan.terms = 1  # or long lines would hold only ones, which leave no bit to check
+    _vary_long_lines(make, plan)
     return typed_call(make, plan)
 
 
