@@ -11,6 +11,7 @@ import nox
 
 EXAMPLES = Path(__file__).resolve().parent
 TESTS = EXAMPLES.parent / "tests" / "example_tests"
+SIDE_BY_SIDE = EXAMPLES / "triton_ops" / "side_by_side.py"
 PINS = ("--constraint", str(EXAMPLES.parent / "pins.txt"))
 
 
@@ -32,12 +33,13 @@ def example_c(session: nox.Session) -> None:
 
 @nox.session
 def example_triton(session: nox.Session) -> None:
-    """Check a Triton kernel: interpreted on the CPU, and compiled on a GPU if there is one."""
+    """Check Triton kernels: interpreted on the CPU, and compiled on a GPU if there is one."""
     session.install(*PINS, "-e", ".[test,torch]", "triton")
     _pytest(session, "--strict-skips", "-m", "triton")
     backend = f"{EXAMPLES / 'triton_kernel' / 'triton_backend.py'}:Triton"
     selection = session.posargs or ["--dtype", "float32", "--quick"]
     with _scratch(session):
+        session.run("python", SIDE_BY_SIDE)
         _opconform(session, "run", "--backend", backend, "--kernel", "kron", *selection)
 
 
@@ -51,11 +53,10 @@ def example_cuda(session: nox.Session) -> None:
 
 @nox.session
 def example_matmul(session: nox.Session) -> None:
-    """Define a new op, and check an implementation of it."""
-    session.install("-e", ".")
-    op = EXAMPLES / "matmul" / "matmul.py"
+    """Find the bug in a tiled Triton matmul. `example_triton` does so for all three kernels."""
+    session.install(*PINS, "-e", ".[torch]", "triton")
     with _scratch(session):
-        _opconform(session, "check", "matmul", "--op", op, "--impl", f"{op}:my_matmul", "--invalid")
+        session.run("python", SIDE_BY_SIDE, "matmul")
 
 
 @nox.session

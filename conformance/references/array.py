@@ -68,6 +68,8 @@ class Array:
         return is_plain(self.root)
 
     def __getitem__(self, index: Index) -> Any:
+        if not self.size:  # which only a branch that is never taken reads
+            return 0
         if self.is_view or self.is_plain or isinstance(self.root, Condition | PlaceOfRanked):
             return self.element(index)
         return Intermediate(self.formula, index)

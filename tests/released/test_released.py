@@ -129,3 +129,9 @@ for op in branching_ops.OPS:
 """
     done = python(project, "-c", script)
     assert done.returncode == 0, done.stderr
+
+
+def test_an_op_with_the_name_of_a_shipped_kernel_takes_its_place(project):
+    options = "--op matmul.py --impl matmul.py:my_matmul --invalid --dtype float32 --quick"
+    command(project, f"check matmul {options} --scenario random,invalid_shapes --out new.jsonl")
+    assert "long_inner_axis" in command(project, "explain matmul --op matmul.py")

@@ -65,7 +65,7 @@ def test_the_options(user, option):
 
 
 def test_the_file_of_an_op(user):
-    shutil.copy(Path(__file__).parents[2] / "examples/matmul/matmul.py", "op.py")
+    shutil.copy(Path(__file__).parents[1] / "released/samples/matmul.py", "op.py")
     command = "check", "kron", "--op=op.py", "--impl=my.py:kron", *user.ONE_CELL, "--resume"
     user.process(*command)
     assert AFRESH not in user.process(*command).out
