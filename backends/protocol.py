@@ -56,6 +56,10 @@ class Backend:
     # inputs lie amid padding that must stay unchanged, and layouts are built on the device.
     view: Callable[[Array, Shape, tuple[int, ...], int], Array] | None = None
 
+    # Optional, for --backward: (function, names of its inputs, *inputs, out_grad, requires_grad=
+    # some of the names, **attributes) to the gradients of those inputs, by the library's autograd.
+    backward: Callable[..., Any] | None = None
+
     def versions(self) -> dict[str, str]:
         """The version of `library`, and of anything else that matters."""
         version = getattr(sys.modules.get(self.library), "__version__", None)

@@ -130,6 +130,14 @@ class Kernel:
     def plain_form(self) -> str:
         return ", ".join(f"{name}[{', '.join(axes)}]" for name, axes in self.plain_axes.items())
 
+    def outputs_for(self, attrs: Mapping[str, Any]) -> Sequence[str]:
+        """A backward pass returns only the gradients that are wanted."""
+        return self.outputs
+
+    def laid_out_by_caller(self, inputs: Inputs) -> list[Tensor]:
+        """All but the out_grad that autograd gives to a backward pass."""
+        return flattened(inputs)
+
     def takes_list(self, name: str) -> bool:
         return self.inputs[name].is_list
 

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any, get_args
 
+from opconform.spec.backward import BackwardKernel, backward_of, forward_name
 from opconform.spec.dtypes import DType, dtype_named
 from opconform.spec.errors import UsageError, unknown
 from opconform.spec.kernel import Family, Kernel
@@ -67,10 +68,13 @@ def all_kernels() -> dict[str, Kernel]:
 
 
 def kernel_named(name: str) -> Kernel:
+    """Each kernel also has one for its backward pass, which `all_kernels` does not list."""
     _import_shipped()
-    if not (found := _users.get(name) or _shipped.get(name)):
-        raise unknown_kernel(name)
-    return found
+    if found := _users.get(name) or _shipped.get(name):
+        return found
+    if forward := _users.get(forward_name(name)) or _shipped.get(forward_name(name)):
+        return backward_of(forward)
+    raise unknown_kernel(name)
 
 
 @contextmanager
@@ -105,6 +109,8 @@ def unknown_kernel(name: str) -> UsageError:
 
 def dialects_of(one: Kernel) -> list[Kernel]:
     """The other readings of the same kernel. A user's op that only took its name has none."""
+    if isinstance(one, BackwardKernel):
+        return list(map(backward_of, dialects_of(one.forward)))
     others = [k for k in all_kernels().values() if k.base_name == one.base_name]
     return [k for k in others if k.name != one.name and _parameters(k) == _parameters(one)]
 

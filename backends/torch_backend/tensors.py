@@ -11,6 +11,7 @@ from opconform.backends.cuda import card_of, missing_card
 from opconform.backends.host import ADDED, DIRT, HostArray
 from opconform.backends.protocol import Array, Backend
 from opconform.backends.storage import fill_cyclically
+from opconform.backends.torch_backend.autograd import backward
 from opconform.spec.indexing import Shape
 from opconform.spec.tensor import LAYOUTS
 
@@ -72,6 +73,7 @@ class TorchArrays(Backend):
     from_numpy = staticmethod(from_numpy)
     to_numpy = staticmethod(to_numpy)
     view = staticmethod(view)
+    backward = staticmethod(backward)
     cycled = staticmethod(cycled)
 
     def versions(self) -> dict[str, str]:

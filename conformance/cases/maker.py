@@ -99,6 +99,11 @@ class Maker:
         scenario = replace(self.scenario, values=values)
         return Maker(self.kernel, scenario, self.dtype, self._choices, self._seed, preconditions)
 
+    def laying_out(self, layouts: Sequence[str], preconditions: Preconditions) -> "Maker":
+        """One that goes on with the same decisions."""
+        scenario = replace(self.scenario, layouts=layouts)
+        return Maker(self.kernel, scenario, self.dtype, self._choices, self._seed, preconditions)
+
     def boolean(self) -> bool:
         return bool(self.integer(0, 1))
 

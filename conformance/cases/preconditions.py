@@ -112,7 +112,8 @@ class Preconditions:
                 return False
             if any(length not in self.lengths_of(axis) for axis, length in found):
                 return False
-        return all(self.allows_layout(tensor.layout) for tensor in tensors) and all(
+        chosen = case.kernel.laid_out_by_caller(case.inputs)
+        return all(self.allows_layout(tensor.layout) for tensor in chosen) and all(
             repr(case.attrs[name]) == repr(value) for name, value in self.attrs.items()
         )
 

@@ -9,12 +9,14 @@ from functools import cache
 from typing import Any
 
 from opconform.conformance.cases import values
+from opconform.conformance.cases.backward import backward_scenarios
 from opconform.conformance.cases.maker import Maker
 from opconform.conformance.cases.outline import ShapedBuilder
 from opconform.conformance.cases.scenario import Builder, Scenario, Starts
 from opconform.conformance.cases.shaped import shaped_scenarios
 from opconform.conformance.cases.standard import standard_scenarios
 from opconform.reports.records import INVALID_PREFIX
+from opconform.spec.backward import BackwardKernel
 from opconform.spec.case import Case
 from opconform.spec.dtypes import ALL, BFLOAT16, FLOAT16, FLOAT32, INT8, UINT8, DType, dtype_named
 from opconform.spec.errors import UsageError
@@ -196,6 +198,11 @@ def _add(kernel: Kernel, scenario: Scenario) -> None:
 def scenarios_of(kernel: Kernel) -> dict[str, Scenario]:
     """By name: `random` first, and those with invalid input last."""
     _import_shipped()
+    if isinstance(kernel, BackwardKernel) and kernel not in _given_family:
+        _given_family.add(kernel)
+        _scenarios[kernel] = {}
+        for scenario in backward_scenarios(scenarios_of(kernel.forward)):
+            _add(kernel, scenario)
     if kernel not in _scenarios and not kernel.has_family:
         _scenarios[kernel] = _of_earlier_definition(kernel)
     if kernel not in _given_family and (family := _family_of(kernel)):

@@ -37,6 +37,7 @@ from opconform.conformance.worker import interpreter_pace
 from opconform.reports.records import Cell, CellId, Results
 from opconform.reports.results_file import read_results
 from opconform.reports.text import listed
+from opconform.spec.backward import BackwardKernel
 from opconform.spec.errors import UsageError, at
 from opconform.spec.registry import kernel_named
 
@@ -141,7 +142,10 @@ def _replay(
         raise UsageError(f"--cell selects from results, and {path} holds cases")
     else:
         stored = list(numbered(read_cases(path)))
-    kernels = sorted({one.kernel for one in stored})
+    named = [kernel_named(name) for name in {one.kernel for one in stored}]
+    forwards = {one.forward if isinstance(one, BackwardKernel) else one for one in named}
+    settings = settings | {"backward": forwards != set(named)}
+    kernels = sorted(one.name for one in forwards)
     targets = []
     if impl:
         if len(kernels) > 1:

@@ -163,7 +163,7 @@ class Minimiser:
         key = found.trial.case.kernel.name, isinstance(found.trial.expected, Rule)
         checker = self.checker
         if key not in self.memory.sources:
-            question = checker.worker.target.options, *key
+            question = checker.worker.target.options, *key, [*found.trial.case.kernel.inputs]
             checker.worker.refresh()
             with suppress(UsageError):  # the failure is worth reporting without a script
                 source = checker.worker.ask(checker.device, source_of, question)

@@ -132,7 +132,7 @@ def _accepting_precision(found: Found, judge: Judge) -> Precision | None:
 
 
 def _actual(case: Case, judgement: Judgement) -> Json | None:
-    names, returned = case.kernel.outputs, judgement.returned
+    names, returned = case.kernel.outputs_for(case.attrs), judgement.returned
     outputs: Any = [returned] if len(names) == 1 else returned
     if returned is None or not isinstance(outputs, list) or len(outputs) != len(names):
         return None

@@ -1,5 +1,6 @@
 """The part of a reproducer that defines the code under test. It is made where the backend is."""
 
+import re
 from pathlib import Path
 
 from opconform.backends import standalone
@@ -17,14 +18,26 @@ kernel = backend.kernels[{kernel!r}]
 _LOD_FROM_BACKEND = "with_lod, lod_of = backend.with_lod, backend.lod_of\n"
 
 
-def source_of(caller: Caller, question: tuple[list[str], str, bool]) -> str:
-    """Given the options that load a backend, a kernel, and whether the input is invalid.
+def source_of(caller: Caller, question: tuple[list[str], str, bool, list[str]]) -> str:
+    """Given the options that load a backend, a kernel, whether input is invalid, and its names.
 
     It is empty for a function that no script could import.
     """
-    options, kernel, is_invalid = question
+    options, kernel, is_invalid, inputs = question
     if not options:
         return ""
+    source = _of_function(caller, options, offered := caller.offered_as(kernel), is_invalid)
+    return source if offered == kernel else _under_autograd(caller.backend, source, inputs[:-1])
+
+
+def _under_autograd(backend: Backend, source: str, inputs: list[str]) -> str:
+    excerpt = Excerpt(reserved=re.findall(r"(?m)^(?:def )?(\w+)", source))
+    excerpt.define("backward", backend.backward)
+    excerpt.add(f"kernel = functools.partial(backward, kernel, {inputs})")
+    return f"{source}\n\nimport functools\n{excerpt.source()}"
+
+
+def _of_function(caller: Caller, options: list[str], kernel: str, is_invalid: bool) -> str:
     (option, reference, *_), backend = options, caller.backend
     needs_lod = _needs_lod(backend, kernel)
     if option == "--backend" and reference not in shipped() and not reference.startswith(ARRAY_API):

@@ -14,6 +14,7 @@ from opconform.conformance.failures.history import CallLog
 from opconform.conformance.failures.record import failure_record
 from opconform.conformance.judge.checker import Checker
 from opconform.conformance.judge.huge import HugeChecker, ShortOfMemory
+from opconform.conformance.run.backward import obstacle_to
 from opconform.conformance.run.selection import recipe_of
 from opconform.conformance.run.session import Session
 from opconform.conformance.run.skip_broken import reason_to_skip, remember
@@ -22,6 +23,7 @@ from opconform.conformance.run.tally import Judged, Tally
 from opconform.conformance.worker import interpreter_pace
 from opconform.conformance.worker.worker import Spoilt
 from opconform.reports.records import Cell, CellId
+from opconform.spec.backward import BackwardKernel
 from opconform.spec.errors import UsageError
 
 _BATCH = 256
@@ -38,6 +40,11 @@ def run_cell(session: Session, subject: Subject, cell_id: CellId, seconds: float
     try:
         if cell := session.obstacle(subject, cell_id, list(recipe.scenario.layouts)):
             return cell
+        kernel = recipe.kernel
+        if isinstance(kernel, BackwardKernel) and (
+            why := obstacle_to(kernel, recipe.preconditions)
+        ):
+            return Cell(cell_id, "unsupported", reason=why)
         if reason := reason_to_skip(session, subject, cell_id):
             return Cell(cell_id, "not_run", reason=reason, given_up=True)
         cell = _run(session, subject, cell_id, recipe, started + seconds)

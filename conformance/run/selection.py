@@ -12,9 +12,11 @@ from opconform.conformance.cases.scenario import Recipe, Scenario
 from opconform.conformance.cases.stated import preconditions_from
 from opconform.conformance.cases.stream import can_be_met
 from opconform.conformance.cases.suite import scenarios_of
+from opconform.conformance.run.backward import require_gradients, with_backward
 from opconform.conformance.run.options import Options
 from opconform.conformance.worker.declaration import Declaration
 from opconform.reports.records import CellId
+from opconform.spec.backward import BackwardKernel
 from opconform.spec.dtypes import DTYPES, FLOAT32, dtype_named
 from opconform.spec.errors import UsageError, at, unknown
 from opconform.spec.kernel import Kernel
@@ -39,6 +41,7 @@ def selected_recipes(options: Options, declared: Declaration | None = None) -> l
     for kernel in kernels:
         if not scenarios_of(kernel):
             raise UsageError(f"{kernel.name} has no scenarios. Give it some with opconform.Suite.")
+    kernels = with_backward(kernels) if options.backward else kernels
     available = {name for kernel in kernels for name in scenarios_of(kernel)}
     scenarios = _matching_scenarios(options.scenarios, available | {GIVEN_SHAPES})
     dtypes, stated = selected_dtypes(options), preconditions_of(options, declared)
@@ -47,7 +50,8 @@ def selected_recipes(options: Options, declared: Declaration | None = None) -> l
     recipes = []
     for kernel in kernels:
         own = _of_kernel(stated, kernel, options)
-        added = {GIVEN_SHAPES: given_shapes(kernel, own.shapes)} if own.shapes else {}
+        is_given = own.shapes and scenarios_of(kernel)
+        added = {GIVEN_SHAPES: given_shapes(kernel, own.shapes)} if is_given else {}
         for name, scenario in (scenarios_of(kernel) | added).items():
             is_named = name in options.scenarios
             if name not in scenarios or (scenario.rule and not (options.invalid or is_named)):
@@ -76,6 +80,9 @@ def selected_recipes(options: Options, declared: Declaration | None = None) -> l
         raise UsageError(
             f"no {cell} has those kernels, scenarios and dtypes. See `opconform explain`."
         )
+    for kernel in kernels:
+        if isinstance(kernel, BackwardKernel) and kernel.forward.name in options.kernels:
+            require_gradients(kernel, stated, recipes)
     return recipes
 
 

@@ -13,6 +13,7 @@ from opconform.conformance.failures.minimise import Minimiser, ShrinkMemory
 from opconform.conformance.judge.checker import Checker
 from opconform.conformance.judge.judge import Judge
 from opconform.conformance.judge.precision import precision_named
+from opconform.conformance.run.backward import declared_with_backward
 from opconform.conformance.run.known.entries import Entry, entries_for
 from opconform.conformance.run.options import Options
 from opconform.conformance.run.selection import load_ops, selected_dtypes
@@ -132,7 +133,7 @@ class Session:
             if name not in signatures:
                 mistake = unknown("kernel", name, signatures)
                 raise UsageError(f"{target.backend} offers an {mistake} Load your own with --op.")
-        return declared
+        return declared_with_backward(declared) if target.calling.backward else declared
 
     def subject(self, target: Target, device: str, absent: str | None = None) -> Subject:
         """Look for the device, unless it is known to be `absent`, and check the conversions."""

@@ -21,6 +21,7 @@ from opconform.conformance.judge.regions import Block
 from opconform.conformance.judge.values import Reading
 from opconform.conformance.run.options import Options
 from opconform.conformance.run.selection import selected_recipes
+from opconform.spec.backward import BackwardKernel
 from opconform.spec.errors import UsageError
 from opconform.spec.formulas.mistakes import place_of
 from opconform.spec.members import flattened
@@ -34,6 +35,7 @@ def try_user_ops(options: Options) -> None:
     first: dict[tuple[str, str], Recipe] = {}
     for recipe in selected_recipes(options):
         is_ours = is_shipped(recipe.kernel) and _has_our_builder(recipe)
+        is_ours |= isinstance(recipe.kernel, BackwardKernel)  # whose builders are the forward's
         if not is_ours and recipe.scenario.order != "huge" and recipe.scenario.name != GIVEN_SHAPES:
             first.setdefault((recipe.kernel.name, recipe.scenario.name), recipe)
     for recipe in first.values():

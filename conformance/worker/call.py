@@ -1,8 +1,8 @@
 """One call of a backend's kernel, with everything that can be checked without the reference."""
 
 import math
-from collections.abc import Collection, Mapping
-from functools import cache
+from collections.abc import Callable, Collection, Mapping
+from functools import cache, partial
 from itertools import islice
 from typing import Any
 
@@ -23,6 +23,7 @@ from opconform.conformance.worker.interpreter_pace import TOO_SLOW, TooSlow, is_
 from opconform.conformance.worker.messages import Call, Reply, Request, Returned, Symptom
 from opconform.conformance.worker.placing import LARGE, Placed, form_of, mutation, place, place_all
 from opconform.reports.records import Kind
+from opconform.spec.backward import OUT_GRAD, REQUIRES_GRAD, forward_name
 from opconform.spec.dtypes import DTYPES
 from opconform.spec.errors import UsageError, describe_error
 from opconform.spec.members import flattened, members
@@ -55,7 +56,18 @@ class Caller:
         self._convention = cache(lambda kernel: convention_of(backend, kernel, fixed_attrs))
 
     def convention(self, kernel: str) -> Convention:
-        return self._convention(kernel)
+        return self._convention(self.offered_as(kernel))
+
+    def offered_as(self, kernel: str) -> str:
+        """A backend offers a backward pass through its forward."""
+        return kernel if kernel in self.backend.kernels else forward_name(kernel)
+
+    def _function(self, kernel: str, inputs: PackedInputs) -> Callable[..., Any]:
+        function = self.backend.kernels[offered := self.offered_as(kernel)]
+        if offered == kernel:
+            return function
+        assert self.backend.backward
+        return partial(self.backend.backward, function, [n for n in inputs if n != OUT_GRAD])
 
     def call(self, request: Request) -> Reply:
         if not (self.seconds and is_interpreting()):
@@ -77,7 +89,9 @@ class Caller:
                 return Reply(None, excluded=reason)
             earlier = as_returned = None
             for call in request.before:
-                reason = call.dtype and self.backend.unsupported(kernel, call.dtype)
+                reason = call.dtype and self.backend.unsupported(
+                    self.offered_as(kernel), call.dtype
+                )
                 if reason := reason or self._exclusion(kernel, call):
                     return Reply(None, excluded=reason)
                 own: list[Symptom] = symptoms if call.is_checked else []
@@ -114,14 +128,18 @@ class Caller:
             if not has_layout(self.backend, packed.layout):
                 return f"it has no {parts_of(packed.layout)[0]} layout"
         if sent and (target := str(call.attrs.get("dtype"))) in DTYPES:
-            if reason := self.backend.unsupported(kernel, target):
+            if reason := self.backend.unsupported(self.offered_as(kernel), target):
                 return reason
             NUMPY_DTYPES[target]  # from now on, NumPy knows that name
         if reason := self.convention(kernel).obstacle(call.inputs, call.outputs):
             return reason
         if not self._may_exclude:
             return None
-        return self.backend.excludes(kernel, [packed.shape for packed in sent], call.attrs)
+        offered, attrs = self.offered_as(kernel), call.attrs
+        if offered != kernel:
+            sent = flattened({**call.inputs, OUT_GRAD: None})
+            attrs = {name: value for name, value in attrs.items() if name != REQUIRES_GRAD}
+        return self.backend.excludes(offered, [packed.shape for packed in sent], attrs)
 
     def _call(
         self,
@@ -150,8 +168,9 @@ class Caller:
         forms = [form_of(one.array) for one in placed]
         if not written:
             backend.dirty_memory(list(map(size_of, flattened(call.outputs))), self.device)
+        function = self._function(kernel, call.inputs)
         try:
-            result = backend.kernels[kernel](*map(arguments.get, call.inputs), **keywords)
+            result = function(*map(arguments.get, call.inputs), **keywords)
             backend.synchronize(self.device)
         except Exception as error:
             symptoms.append(self.symptom_of(error))

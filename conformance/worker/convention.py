@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from opconform.backends.protocol import Backend
 from opconform.conformance.cases.layouts import parts_of
 from opconform.conformance.cases.packed import PackedInputs
+from opconform.spec.backward import REQUIRES_GRAD
 from opconform.spec.errors import UsageError, unknown
 from opconform.spec.members import flattened
 
@@ -58,7 +59,9 @@ class Convention(NamedTuple):
 
 
 def convention_of(backend: Backend, kernel: str, fixed_attrs: Collection[str]) -> Convention:
-    fixed = dict.fromkeys([*fixed_attrs, *backend.attrs])
+    fixed = [
+        name for name in dict.fromkeys([*fixed_attrs, *backend.attrs]) if name != REQUIRES_GRAD
+    ]
     left_out = [name for name in fixed if not _takes(backend.kernels[kernel], name)]
     return Convention(_names(backend.out_arg), _names(backend.in_place), tuple(left_out))
 

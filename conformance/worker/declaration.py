@@ -28,6 +28,7 @@ class Declaration:
     value_sets: int
     unsupported: dict[tuple[str, str], str]  # from kernel and dtype to the reason
     preconditions: dict[str, Any]  # ranks, dims, attrs and shapes
+    has_autograd: bool
 
 
 class Question(NamedTuple):
@@ -67,6 +68,7 @@ def declaration(caller: Caller, question: Question) -> Declaration:
             if (reason := backend.unsupported(name, dtype))
         },
         {name: getattr(backend, name) for name in ("ranks", "dims", "attrs", "shapes")},
+        backend.backward is not None,
     )
 
 

@@ -5,13 +5,15 @@ from collections.abc import Iterator, Sequence
 from fnmatch import filter as matching
 from itertools import product
 
+from opconform.conformance.cases.backward import OWN_SCENARIOS
 from opconform.conformance.cases.given_shapes import GIVEN_SHAPES
 from opconform.conformance.cases.suite import scenarios_of
 from opconform.conformance.run.selection import dtype_pattern
 from opconform.reports.records import CellId
+from opconform.spec.backward import backward_name
 from opconform.spec.dtypes import DTYPES
 from opconform.spec.errors import UsageError, unknown
-from opconform.spec.registry import all_kernels, unknown_kernel
+from opconform.spec.registry import all_kernels, kernel_named, unknown_kernel
 
 _MAX_ALTERNATIVES = 10_000
 
@@ -31,11 +33,12 @@ def expanded(text: str) -> Iterator[CellId]:
 
 def require_real_names(patterns: Sequence[CellId]) -> None:
     """A name that matches nothing is a mistake. Backends and devices are not ours to know."""
-    kernels, scenarios = all_kernels(), {GIVEN_SHAPES}
+    kernels, scenarios = all_kernels(), {GIVEN_SHAPES, *OWN_SCENARIOS}
+    backward = list(map(backward_name, kernels))
     for pattern in dict.fromkeys(one.kernel for one in patterns):
-        if not (names := matching(kernels, pattern)):
+        if not (names := matching(kernels, pattern) or matching(backward, pattern)):
             raise unknown_kernel(pattern)
-        scenarios.update(*(scenarios_of(kernels[name]) for name in names))
+        scenarios.update(*(scenarios_of(kernel_named(name)) for name in names))
     for pattern in dict.fromkeys(one.scenario for one in patterns):
         # `replay` numbers the cells of stored cases.
         if not matching(scenarios, pattern) and not re.match(r"(invalid_)?case_", pattern):

@@ -1,0 +1,163 @@
+"""A kernel's backward pass, as a kernel: from its inputs and out_grad to the inputs' gradients."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
+from typing import Any, NamedTuple, cast
+
+from opconform.spec.dtypes import FLOATS
+from opconform.spec.errors import UsageError, unknown
+from opconform.spec.formulas.derivatives import NotDifferentiable, gradients_of
+from opconform.spec.formulas.formula import Formula, Output
+from opconform.spec.kernel import Formulas, Inputs, Kernel
+from opconform.spec.members import flattened
+from opconform.spec.parameters import Floats, Input
+from opconform.spec.rules import InvalidInput, Unspecified
+from opconform.spec.tensor import Tensor
+
+OUT_GRAD = "out_grad"
+REQUIRES_GRAD = "requires_grad"
+_SUFFIX = "_backward"
+_DOC = """The gradients that autograd gets from {name}, for the inputs that requires_grad names.
+
+Unspecified, beside what {name} leaves so: NaN, and an infinity other than a mask of softmax."""
+
+
+class Stated(NamedTuple):
+    """Gradients in the form that kernels compute, where the formula's own would be another."""
+
+    # From the forward's inputs, out_grad and the attributes, to a gradient for each float input.
+    gradients: Callable[..., Any]
+    takes_masks: bool = False  # whether its first input may hold -inf
+
+
+STATED: dict[Kernel, Stated] = {}
+
+
+def backward_name(name: str) -> str:
+    base, dot, dialect = name.partition(".")
+    return f"{base}{_SUFFIX}{dot}{dialect}"
+
+
+def forward_name(name: str) -> str:
+    """Any name but that of a backward pass stays as it is."""
+    base, dot, dialect = name.partition(".")
+    return f"{base.removesuffix(_SUFFIX)}{dot}{dialect}"
+
+
+class BackwardKernel(Kernel):
+    """Its axes and family are those of the forward, so that the same preconditions steer both."""
+
+    def __init__(self, forward: Kernel) -> None:
+        self.forward = forward
+        self.definition = forward.definition
+        self.name = backward_name(forward.name)
+        self.base_name = self.name.partition(".")[0]
+        self.doc = _DOC.format(name=forward.name)
+        self.family, self.has_family = forward.family, forward.has_family
+        self.axes, self.usual, self.plain_axes = forward.axes, forward.usual, forward.plain_axes
+        self.dtypes = tuple(dtype for dtype in forward.dtypes if dtype in FLOATS)
+        self.rules, self.gradient, self.has_signed_zeros = (), True, False
+        self.differentiate = None
+        self.takes_masks = forward in STATED and STATED[forward].takes_masks
+        self.variables = [name for name, one in forward.inputs.items() if one.is_data]
+        out_grad = Input(Floats(), is_list=len(forward.outputs) > 1, is_optional=False)
+        self.inputs = forward.inputs | {OUT_GRAD: out_grad}
+        self.attributes = forward.attributes | {REQUIRES_GRAD: list[str]}
+        self.outputs = tuple(f"{name}_grad" for name in self.variables)
+        self._roles = {name: one.role for name, one in self.inputs.items()}
+
+    @property
+    def axis_names(self) -> list[str]:
+        return self.forward.axis_names
+
+    def outputs_for(self, attrs: Mapping[str, Any]) -> Sequence[str]:
+        return [f"{name}_grad" for name in self._wanted(attrs)]
+
+    def laid_out_by_caller(self, inputs: Inputs) -> list[Tensor]:
+        return flattened(_without(inputs, OUT_GRAD))
+
+    def float_outputs(self, inputs: Inputs, attrs: Mapping[str, Any]) -> list[Output]:
+        """Those of the forward, each of which needs an out_grad."""
+        if OUT_GRAD in self.forward.inputs or REQUIRES_GRAD in self.forward.attributes:
+            raise NotDifferentiable("it is a gradient itself")
+        try:
+            outputs = self.forward.formulas(
+                _without(inputs, OUT_GRAD), _without(attrs, REQUIRES_GRAD)
+            )
+        except InvalidInput:
+            raise Unspecified("the forward call is invalid") from None
+        if any(isinstance(one, list) for one in outputs.values()):
+            raise NotDifferentiable("it returns a list of tensors")
+        floats = [one for one in flattened(outputs) if one.dtype.is_inexact]
+        if not floats or any(one.dtype not in FLOATS for one in floats):
+            raise Unspecified("no output is a float of 16 bits or more")
+        return floats
+
+    def formulas(self, inputs: Inputs, attrs: Mapping[str, Any]) -> Formulas:
+        wanted, outputs = self._wanted(attrs), self.float_outputs(inputs, attrs)
+        given, out_grads = _without(inputs, OUT_GRAD), flattened({OUT_GRAD: inputs[OUT_GRAD]})
+        if [(t.dtype, t.shape) for t in out_grads] != [(o.dtype, o.shape) for o in outputs]:
+            raise Unspecified("out_grad does not have the shape and dtype of the output")
+        if not all(given.get(name) for name in wanted):
+            raise Unspecified("an input that requires a gradient is absent")
+        self._require_finite_floats(self.data_in(inputs))
+        found = self._gradients(given, _without(attrs, REQUIRES_GRAD), outputs, out_grads, wanted)
+        dtype = self.data_in(given)[0].dtype
+        return {
+            f"{name}_grad": [Output(member, dtype) for member in one]
+            if isinstance(one, list)
+            else Output(one, dtype)
+            for name, one in zip(wanted, found, strict=True)
+        }
+
+    def _wanted(self, attrs: Mapping[str, Any]) -> list[str]:
+        names = attrs[REQUIRES_GRAD]
+        if not isinstance(names, list) or not names:
+            raise UsageError(f"{REQUIRES_GRAD} is a list of some of {', '.join(self.variables)}")
+        for name in names:
+            if name not in self.variables:
+                raise UsageError(f"{REQUIRES_GRAD}: {unknown('input', name, self.variables)}")
+        return [name for name in self.variables if name in names]
+
+    def _require_finite_floats(self, data: Sequence[Tensor]) -> None:
+        """Forms that are equal on paper differ in where zero times infinity leaves NaN."""
+        for number, tensor in enumerate(data):
+            if tensor.dtype not in FLOATS:
+                raise Unspecified(f"{self.name} is not defined for {tensor.dtype}")
+            mask = -math.inf if self.takes_masks and number == 0 else 0
+            if not all(math.isfinite(value) or value == mask for value in tensor.extremes()):
+                raise Unspecified("an input is not finite")
+
+    def _gradients(
+        self,
+        inputs: Inputs,
+        attrs: Mapping[str, Any],
+        outputs: Sequence[Output],
+        out_grads: Sequence[Tensor],
+        wanted: Sequence[str],
+    ) -> Sequence[Formula | list[Formula]]:
+        forward = self.forward
+        if forward.differentiate:
+            return forward.differentiate(inputs, out_grads, wanted)
+        if stated := STATED.get(forward):
+            every = stated.gradients(*map(inputs.get, forward.inputs), *out_grads, **attrs)
+            named = zip(self.variables, every if isinstance(every, tuple) else [every], strict=True)
+            return [formula for name, formula in named if name in wanted]
+        variables = flattened({name: inputs[name] for name in wanted})
+        found = iter(gradients_of(outputs, out_grads, variables))
+        return [
+            [next(found) for _ in cast(list[Tensor], inputs[name])]
+            if self.takes_list(name)
+            else next(found)
+            for name in wanted
+        ]
+
+
+@cache
+def backward_of(forward: Kernel) -> BackwardKernel:
+    return BackwardKernel(forward)
+
+
+def _without(named: Mapping[str, Any], name: str) -> dict[str, Any]:
+    return {key: value for key, value in named.items() if key != name}
