@@ -61,6 +61,7 @@ def allowed_lengths(make: Maker, wanted: Mapping[str, int], grown_by: int = 1) -
     room = max(_ALWAYS_AFFORDABLE, _GROWTH * _volume(least), min(_GROWTH * _volume(wanted), most))
     grid = _volume(least | {axis: n for axis, n in lengths.items() if min(n, wanted[axis]) > _GRID})
     room = max(room, grid) if grid <= most else room
+    # First to give way is an axis that grew far, and last one that passes a grid and can afford to.
     while (volume := _volume(lengths)) > room:
         axis = max(
             (axis for axis in lengths if lengths[axis] > least[axis]),
