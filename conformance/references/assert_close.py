@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import wraps
 from importlib import import_module
 from typing import Any
 
@@ -72,6 +73,7 @@ def _case_of(reference: Callable[..., Any], inputs: Sequence[Any]) -> Case:
     names = _names_of(reference, len(inputs))
     tensors = {names[place]: tensor_from(_on_host(inputs[place])) for place in places}
 
+    @wraps(getattr(reference, "forward", reference), (), ())
     def of_tensors(*traced: Any) -> Any:
         given = dict(enumerate(inputs)) | dict(zip(places, traced, strict=True))
         return reference(*given.values())

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial, wraps
 from typing import Annotated, Any, cast
 
 from opconform.conformance.references.array import Array
@@ -105,11 +105,14 @@ class ReferenceKernel(Kernel):
     ) -> list[Formula]:
         tensors = list(inputs.values())
         try:
-            return [*outputs_of(trace(), tensors)]
+            outputs = outputs_of(trace(), tensors)
         except ReferenceRaised as error:
             if any(0 in tensor.shape for tensor in tensors):
                 raise Unspecified("the reference does not take this empty tensor") from None
             raise self._explained(error) from error.__cause__
+        for output in outputs:  # so that a message about its formula names the reference's line
+            output.element = wraps(self.definition, (), ())(partial(output.element))
+        return [*outputs]
 
     def _explained(self, error: ReferenceRaised) -> UsageError:
         said = str(error).rstrip(".")

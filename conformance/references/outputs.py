@@ -8,9 +8,9 @@ from opconform.conformance.references.array import Array
 from opconform.spec.dtypes import BOOL, FLOAT32, FLOAT64, DType
 from opconform.spec.errors import UsageError
 from opconform.spec.formulas.formula import Formula, Output, Tree
-from opconform.spec.formulas.nodes import Element, Product, Untraceable, is_plain
+from opconform.spec.formulas.nodes import Element, Product, Untraceable, Where, is_plain
 from opconform.spec.formulas.order import PlaceOfRanked
-from opconform.spec.formulas.reductions import Part
+from opconform.spec.formulas.reductions import Contraction, Part
 from opconform.spec.formulas.steps import Cast, Computed
 from opconform.spec.formulas.traceability import elements_in
 from opconform.spec.tensor import Tensor
@@ -21,14 +21,15 @@ def outputs_of(arrays: Sequence[Array], inputs: Sequence[Tensor]) -> list[Output
     narrowest = min((one.dtype for one in floats), key=lambda one: one.precision, default=None)
     # Forms that are equal on paper differ where an infinity or a wholly masked row gives NaN.
     may_lose_nan = any(one.dtype is BOOL for one in inputs) or any(map(_has_infinity, floats))
-    return [_output(array, narrowest, may_lose_nan) for array in arrays]
+    has_nan = any(one.has_nan() for one in floats)
+    return [_output(array, narrowest, may_lose_nan, has_nan) for array in arrays]
 
 
 def _has_infinity(tensor: Tensor) -> bool:
     return any(map(math.isinf, tensor.extremes()))
 
 
-def _output(array: Array, data: DType | None, may_lose_nan: bool) -> Output:
+def _output(array: Array, data: DType | None, may_lose_nan: bool, has_nan: bool) -> Output:
     try:
         index, root = array.formula.tree()
     except Untraceable as reason:
@@ -38,6 +39,7 @@ def _output(array: Array, data: DType | None, may_lose_nan: bool) -> Output:
     _require_final_steps_last(root)
     if not is_plain(root) and type(root) is not PlaceOfRanked:
         dtype = _computed_as(root, data or (array.dtype if array.dtype.is_inexact else FLOAT32))
+        may_lose_nan = may_lose_nan or (has_nan and _masks_a_product(root))
         if dtype is not array.dtype or (may_lose_nan and flat_leaves(root) is None):
             root = Computed(root, dtype, may_lose_nan=may_lose_nan)
     return Output(Formula(array.shape, array.element), array.dtype, Tree(index, root))
@@ -52,6 +54,14 @@ def _require_final_steps_last(root: Element) -> None:
         is_scan = type(one) is Product and any(type(part) is Part for part in one.operands)
         if is_scan and (one is not root or flat_leaves(root) is None):
             raise UsageError("the reference's cumprod can be traced only as its one step")
+
+
+def _masks_a_product(root: Element) -> bool:
+    """As causal attention does. A kernel skips the hidden blocks, and so never meets their NaN."""
+    elements = list(elements_in(root))
+    choices = (one.operands for one in elements if isinstance(one, Where))
+    hides = any(type(one) is float and one == -math.inf for options in choices for one in options)
+    return hides and any(type(one) is Contraction for one in elements)
 
 
 def _computed_as(root: Element, data: DType) -> DType:

@@ -36,7 +36,10 @@ def check_softmax(kernel) -> opconform.Result:
 
 
 def usual_rms_norm(kernel) -> bool:
-    inputs, out_grad = [randn(64, 768).requires_grad_(), randn(768).requires_grad_()], randn(64, 768)
+    inputs, out_grad = (
+        [randn(64, 768).requires_grad_(), randn(768).requires_grad_()],
+        randn(64, 768),
+    )
     ours, theirs = (torch.autograd.grad(f(*inputs), inputs, out_grad) for f in (kernel, reference))
     return all(map(close, ours, theirs))
 
