@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from copy import copy
 from functools import cache
 from typing import Any, NamedTuple, cast
 
 from opconform.spec.dtypes import FLOATS
 from opconform.spec.errors import UsageError, unknown
-from opconform.spec.formulas.derivatives import NotDifferentiable, gradients_of
+from opconform.spec.formulas.derivatives import gradients_of
 from opconform.spec.formulas.formula import Formula, Output
+from opconform.spec.formulas.slopes import NotDifferentiable
 from opconform.spec.kernel import Formulas, Inputs, Kernel
 from opconform.spec.members import flattened
 from opconform.spec.parameters import Floats, Input
@@ -102,7 +104,7 @@ class BackwardKernel(Kernel):
         if not all(given.get(name) for name in wanted):
             raise Unspecified("an input that requires a gradient is absent")
         self._require_finite_floats(self.data_in(inputs))
-        found = self._gradients(given, _without(attrs, REQUIRES_GRAD), outputs, out_grads, wanted)
+        found = self._gradients(given, _without(attrs, REQUIRES_GRAD), out_grads, wanted)
         dtype = self.data_in(given)[0].dtype
         return {
             f"{name}_grad": [Output(member, dtype) for member in one]
@@ -133,7 +135,6 @@ class BackwardKernel(Kernel):
         self,
         inputs: Inputs,
         attrs: Mapping[str, Any],
-        outputs: Sequence[Output],
         out_grads: Sequence[Tensor],
         wanted: Sequence[str],
     ) -> Sequence[Formula | list[Formula]]:
@@ -144,8 +145,10 @@ class BackwardKernel(Kernel):
             every = stated.gradients(*map(inputs.get, forward.inputs), *out_grads, **attrs)
             named = zip(self.variables, every if isinstance(every, tuple) else [every], strict=True)
             return [formula for name, formula in named if name in wanted]
+        # A tensor that is passed twice has a gradient for each of its places.
+        inputs = {name: _apart(value) for name, value in inputs.items()}
         variables = flattened({name: inputs[name] for name in wanted})
-        found = iter(gradients_of(outputs, out_grads, variables))
+        found = iter(gradients_of(self.float_outputs(inputs, attrs), out_grads, variables))
         return [
             [next(found) for _ in cast(list[Tensor], inputs[name])]
             if self.takes_list(name)
@@ -157,6 +160,13 @@ class BackwardKernel(Kernel):
 @cache
 def backward_of(forward: Kernel) -> BackwardKernel:
     return BackwardKernel(forward)
+
+
+def _apart(value: Any) -> Any:
+    if isinstance(value, list):
+        return list(map(_apart, value))
+    data = list(value.data) if isinstance(value.data, tuple) else copy(value.data)
+    return Tensor(value.dtype, value.shape, data, lod=value.lod)
 
 
 def _without(named: Mapping[str, Any], name: str) -> dict[str, Any]:

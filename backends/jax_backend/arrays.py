@@ -8,6 +8,7 @@ import numpy as np
 
 from opconform.backends.cuda import card_of, missing_card
 from opconform.backends.host import HostArray
+from opconform.backends.jax_backend.autodiff import backward
 from opconform.backends.per_device import kind_of, per_device
 from opconform.backends.protocol import Array, Backend
 
@@ -69,6 +70,7 @@ class JaxArrays(Backend):
     activate = staticmethod(activate)
     from_numpy = staticmethod(from_numpy)
     to_numpy = staticmethod(to_numpy)
+    backward = staticmethod(backward)
 
     def versions(self) -> dict[str, str]:
         return {"jax": jax.__version__, "jaxlib": jax.lib.__version__} | super().versions()

@@ -21,8 +21,8 @@ from opconform.conformance.cases.scenario import Builder, Recipe, Scenario
 from opconform.spec.backward import OUT_GRAD, REQUIRES_GRAD, BackwardKernel
 from opconform.spec.case import Case
 from opconform.spec.dtypes import FLOAT16, FLOAT32, FLOATS
-from opconform.spec.formulas.derivatives import NotDifferentiable
 from opconform.spec.formulas.formula import Output
+from opconform.spec.formulas.slopes import NotDifferentiable
 from opconform.spec.members import flattened
 from opconform.spec.rules import Unspecified
 from opconform.spec.tensor import Tensor

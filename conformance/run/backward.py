@@ -62,7 +62,8 @@ def declared_with_backward(declared: Declaration) -> Declaration:
         )
     precisions = dict(declared.precisions)
     for name in declared.kernels:
-        if own := [precisions[one] for one in (name, f"{name}_grad") if one in precisions]:
+        related = name, f"{name}_grad", backward_name(name)
+        if own := [precisions[one] for one in related if one in precisions]:
             precisions[backward_name(name)] = max(own, key=precision_named)
     refused = {(backward_name(k), dtype): why for (k, dtype), why in declared.unsupported.items()}
     return replace(

@@ -140,8 +140,14 @@ def attention_grad(
     >>> [g.tolist() for g in attention_grad(q, k, v, tensor([[[[2]]]]), scale=1.0, causal=False)]
     [[[[[10.0]]]], [[[[0.0], [0.0]]]], [[[[1.0], [1.0]]]]]
     """
-    p, group = probabilities(q, k, v, scale, 0 if causal else None), group_size(q, k)
-    if causal and (q.has_nan() or out_grad.has_nan()):
+    return gradients(q, k, v, out_grad, scale, 0 if causal else None)
+
+
+def gradients(
+    q: Tensor, k: Tensor, v: Tensor, out_grad: Tensor, scale: float, ahead: int | None
+) -> tuple[Formula, Formula, Formula]:
+    p, group = probabilities(q, k, v, scale, ahead), group_size(q, k)
+    if ahead is not None and (q.has_nan() or out_grad.has_nan()):
         raise Unspecified("NaN may or may not reach the keys that are hidden from its row")
     out, value = product(p, v, group), for_each_head(v, group)
 
