@@ -19,6 +19,7 @@ from opconform.conformance.cli.shared_options import (
     PRECONDITIONS,
     takes,
 )
+from opconform.conformance.cli.start_up import economise
 from opconform.conformance.cli.streams import protect_stdout
 from opconform.spec.errors import UsageError
 
@@ -191,6 +192,7 @@ def _reference(settings: Settings) -> Any:
 
 
 def main(arguments: list[str] | None = None) -> None:
+    economise()
     protect_stdout()
     try:
         # Hypothesis would otherwise leave a cache in the user's folder.

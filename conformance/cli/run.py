@@ -82,6 +82,9 @@ def _run(
     environment = dict(os.environ)  # a backend that is loaded in this process may change it
     try_user_ops(options)
     with closing(executor_for(_with_default_jobs(options, settings))) as executor:
+        if type(executor) is Executor:  # otherwise it would only wait for its worker
+            executor.warm_up(options.targets)
+            outputs.compile_templates()
         planned = plan(options, executor)
         is_resumed = settings.get("resume") and has_content(outputs.results)
         finished = _finished(outputs.results, planned, environment) if is_resumed else []

@@ -40,6 +40,7 @@ def work(connection: Connection, progress: memoryview) -> NoReturn:
             os.set_inheritable(connection.fileno(), False)
         _after_fork(connection.close)
         gc.freeze()  # or each collection would copy the pages that the library's objects are on
+        gc.enable()
         _serve(Channel(connection), progress)
     except SystemExit as request:
         status = exit_status(request)

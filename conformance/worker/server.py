@@ -5,6 +5,7 @@ thread pool or CUDA context is ever inherited. Each worker leads a process group
 starts ends with it. It loads the user's code too, once a worker has found that this starts nothing.
 """
 
+import gc
 import mmap
 import os
 import pickle
@@ -28,6 +29,7 @@ class Server:
 
     def serve(self, modules: Iterable[str]) -> None:
         follow_parent(self._end_everything)
+        gc.disable()  # it only imports, and each worker turns this on again
         try:
             import_quietly(modules)
             while True:

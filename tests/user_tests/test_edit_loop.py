@@ -88,7 +88,8 @@ def test_a_file_is_imported_again_only_if_it_starts_something(user, at_import, i
 def test_a_warning_is_kept_once(user, where):
     warns = "import warnings\nwarnings.warn(f'{x.size} is slow')\nreturn np.kron(x, y)"
     user.define(warns, "warns.py")
-    assert user.cli("check", "kron", "--impl=warns.py:f", where, *SOME).status == 0
+    ran = user.cli("check", "kron", "--impl=warns.py:f", where, *SOME)
+    assert ran.status == 0 and ran.out.count("is slow") == 1
     (text,) = [text for cell in user.cells() for text in cell.warnings]
     assert text.startswith("UserWarning: ") and text.endswith("is slow (at warns.py:6)")
 

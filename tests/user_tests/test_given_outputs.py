@@ -1,5 +1,7 @@
 """Functions that write to an array of the harness: --out-arg and --in-place."""
 
+import sys
+
 import numpy as np
 import pytest
 
@@ -30,7 +32,7 @@ FAULTS = {
     "before": (OUT_ARG, "at(out, -1)[0] = 1", "overrun", "1 element before the start of out"),
     "copied_padding": (OUT_ARG, "at(out, out.size)[0] = at(x, x.size)[0]", "overrun", "past"),
     "in_place": (IN_PLACE, "at(x, x.size)[0] = 1", "overrun", "past the end of x"),
-    "unwritten": (SKIPS_LAST, "", "value", "out[0]"),
+    "unwritten": (SKIPS_LAST, "", "value", "never written"),
     "reads_its_output": (READS_OUT, "", "value", "is nan"),
 }
 
@@ -38,7 +40,15 @@ FAULTS = {
 def check(user, form, fault="", *more):
     kernel, parameters, call, option = form
     user.write("k.py", FILE.format(parameters=parameters, call=call, fault=fault))
-    return user.cli("check", kernel, "--impl=k.py:f", option, *(more or user.ONE_CELL))
+    return in_process(user, "check", kernel, option, *(more or user.ONE_CELL))
+
+
+def in_process(user, *arguments):
+    """That is safe, since each stray write lands in a guard."""
+    try:
+        return user.cli(*arguments, "--impl=k.py:f", "--in-process")
+    finally:
+        sys.modules.pop("k", None)
 
 
 @pytest.mark.parametrize(("form", "fault", "kind", "words"), FAULTS.values(), ids=FAULTS)
@@ -46,8 +56,8 @@ def test_a_fault_is_named_and_shows_again(user, form, fault, kind, words):
     ran = check(user, form, fault)
     (failure,) = user.cells()[0].failures
     assert (ran.status, failure.kind, failure.repeats) == (1, kind, True)
-    assert words in failure.message and form[3].replace("=", " ") in ran.out
-    assert user.cli("replay", RESULTS, "--impl=k.py:f", form[3]).status == 1
+    assert words in ran.out and form[3].replace("=", " ") in ran.out
+    assert in_process(user, "replay", RESULTS, form[3]).status == 1
     assert "AssertionError" in user.python("-", stdin=failure.reproducer).err
     _, parameters, call, _ = IN_PLACE if form is IN_PLACE else OUT_ARG
     user.write("k.py", FILE.format(parameters=parameters, call=call, fault=""))
@@ -56,7 +66,7 @@ def test_a_fault_is_named_and_shows_again(user, form, fault, kind, words):
 
 @pytest.mark.parametrize("form", [OUT_ARG, IN_PLACE], ids=["out_arg", "in_place"])
 def test_a_correct_function_passes(user, form):
-    assert check(user, form, "", "--quick", "--dtype=float16", "--jobs=1").status == 0
+    assert check(user, form, "", "--quick", "--dtype=float16").status == 0
 
 
 def test_an_element_that_should_be_nan_must_be_written_too():
@@ -64,7 +74,7 @@ def test_an_element_that_should_be_nan_must_be_written_too():
         np.copyto(out, np.exp(x), where=~np.isnan(x))
 
     chosen = {"dtypes": "float32", "scenarios": "nan", "in_process": True}
-    assert not opconform.check("exp", skips_nan, out_arg="out", **chosen)
+    assert "never written" in str(opconform.check("exp", skips_nan, out_arg="out", **chosen))
 
 
 def test_several_outputs_get_a_keyword_each_or_one_tuple():
