@@ -145,7 +145,7 @@ def test_a_result_that_cannot_be_judged_is_no_pass():
     def reference(x, w):
         return x @ w @ w @ w @ w
 
-    with pytest.raises(AssertionError, match="inconclusive.*4 matrix products"):
+    with pytest.raises(AssertionError, match=r"inconclusive.*4 matrix products"):
         assert_close(reference(x, w), reference, x, w)
 
 
@@ -162,7 +162,7 @@ def test_inputs_may_differ_in_dtype_and_need_not_be_arrays():
 @pytest.mark.parametrize("change", [np.transpose, np.float64, lambda x: x[:, :1]])
 def test_another_shape_or_dtype_fails(change):
     (x,) = drawn([X])
-    with pytest.raises(AssertionError, match="shape|dtype"):
+    with pytest.raises(AssertionError, match=r"shape|dtype"):
         assert_close(change(softmax(x)), softmax, x)
 
 
