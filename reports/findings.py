@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 from opconform.reports.causes import WRONG_VALUES, Cause, cause_in_values, cause_of
 from opconform.reports.merge import Merged, MergedColumn, Occurrence
-from opconform.reports.records import CellId
+from opconform.reports.records import LOSSES, CellId, Failure
 from opconform.reports.stored import stored_tensors
 from opconform.reports.text import counted, listed
 from opconform.reports.verdicts import COMPARED
@@ -16,15 +16,17 @@ SharedCases: TypeAlias = tuple[
     str, ...
 ]  # kernel, scenario and dtype: the same cases in every column
 
-SUSPECT = "Every backend that ran this cell disagrees with the reference, so the spec is suspect."
-_NO_ANSWER = ("crash", "hang", "memory")
+SUSPECT = (
+    "Several libraries disagree with the reference here and none agrees, so the spec is suspect."
+)
+_LOSS_WORDS = {"crash": "crashes", "hang": "hangs", "memory": "runs out of memory"}
 
 
 @dataclass(eq=False)
 class Finding:
     title: str
     occurrences: list[Occurrence]
-    suspect: bool  # whether every backend disagrees with the reference in the example's cell
+    suspect: bool  # whether the example's cell gives cause to doubt the spec
     example: Occurrence
 
     @property
@@ -52,10 +54,23 @@ class Finding:
     def place(self) -> str:
         return f"{listed(self.names('kernel'), 3)} on {listed(c.name for c in self.columns)}"
 
+    @cached_property
+    def losses(self) -> list[Occurrence]:
+        return [each for each in self.occurrences if each.failure.kind in LOSSES]
+
+    @property
+    def reach(self) -> str:
+        """Its cells, and any crashes, which the reason of a known failure may not mention."""
+        cells = counted(self.cell_count, "cell")
+        if not self.losses:
+            return cells
+        ways = listed(_loss_words(each.failure) for each in self.losses)
+        return f"{cells}, and it {ways} in {len({(one.column, one.id) for one in self.losses}):,}"
+
     @property
     def extent(self) -> str:
         scenarios, dtypes = listed(self.names("scenario")), listed(self.names("dtype"))
-        return f"{counted(self.cell_count, 'cell')}: {scenarios}; {dtypes}"
+        return f"{self.reach}: {scenarios}; {dtypes}"
 
 
 def shared_cases_of(cell_id: CellId) -> SharedCases:
@@ -84,24 +99,40 @@ def findings_of(merged: Merged) -> list[Finding]:
     findings = []
     for (_, _, cause), occurrences in groups.items():
         typical = [each for each in occurrences if causes[each] == cause]
-        in_doubt = [each for each in typical if shared_cases_of(each.id) in suspects]
+        in_doubt = [each for each in typical if casts_doubt(each, suspects)]
         example = min(in_doubt or typical, key=_simplicity)
         findings.append(Finding(cause.title, occurrences, bool(in_doubt), example))
     return sorted(findings, key=lambda f: (f.known, f.example.id.tests_rejection, -f.cell_count))
 
 
 def suspect_cases(merged: Merged) -> set[SharedCases]:
-    """Where two or more backends gave an answer, and not one was the reference's."""
+    """Where two or more libraries gave an unexplained answer, and none gave the reference's."""
     dissenters: dict[SharedCases, set[str]] = defaultdict(set)
     for each in merged.occurrences():
-        if each.failure.kind not in _NO_ANSWER:
-            dissenters[shared_cases_of(each.id)].add(each.id.backend)
+        if _is_unexplained(each.failure):
+            dissenters[shared_cases_of(each.id)].add(each.column.about.library or each.id.backend)
     agreed = {
         shared_cases_of(cell.id)
         for cell in merged.cells()
-        if cell.verdict in COMPARED and all(f.kind in _NO_ANSWER for f in cell.failures)
+        if cell.verdict in COMPARED and all(f.kind in LOSSES for f in cell.failures)
     }
-    return {trial for trial, backends in dissenters.items() if len(backends) > 1} - agreed
+    return {trial for trial, libraries in dissenters.items() if len(libraries) > 1} - agreed
+
+
+def casts_doubt(each: Occurrence, suspects: set[SharedCases]) -> bool:
+    return _is_unexplained(each.failure) and shared_cases_of(each.id) in suspects
+
+
+def _is_unexplained(failure: Failure) -> bool:
+    """A crash is no answer, and a dialect or a looser precision explains one."""
+    return not (failure.kind in LOSSES or failure.known or failure.dialect or failure.precision)
+
+
+def _loss_words(failure: Failure) -> str:
+    if failure.signal == "SIGABRT":
+        return "crashes (aborts with SIGABRT)"
+    is_signalled = failure.kind == "crash" and failure.signal
+    return f"crashes ({failure.signal})" if is_signalled else _LOSS_WORDS[failure.kind]
 
 
 def _setting(each: Occurrence) -> tuple[MergedColumn, str, str]:

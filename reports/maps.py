@@ -51,5 +51,11 @@ def box_text(gravest: int, mildest: int) -> str:
     return chr(ord("a" if is_mixed else "0") + gravest)
 
 
+def read_box(text: str) -> tuple[Grade, bool]:
+    """Its gravest grade, and whether only some of its elements are wrong."""
+    is_mixed = text.isalpha()
+    return Grade(ord(text) - ord("a" if is_mixed else "0")), is_mixed
+
+
 def _power_of_two(least: float) -> int:
     return 1 << max(math.ceil(least) - 1, 0).bit_length()

@@ -8,6 +8,7 @@ from opconform.reports.diff import Diff, Group
 from opconform.reports.failure_text import evidence_lines
 from opconform.reports.findings import SUSPECT, Finding
 from opconform.reports.merge import MergedColumn
+from opconform.reports.paths import without_local_paths
 from opconform.reports.records import Results, Verdict
 from opconform.reports.summary import Summary, declarations, summarise
 from opconform.reports.text import clipped, counted, last_lines, listed, one_line, printable
@@ -19,7 +20,7 @@ MAX_BLOCK = 2500  # characters
 
 
 def render_markdown(runs: Sequence[Results]) -> str:
-    summary = summarise(runs)
+    summary = summarise(without_local_paths(runs))
     columns = summary.merged.columns
     blocks = ["## Conformance report", f"{SYMBOLS[summary.verdict]} **{summary.headline}**"]
     blocks += [f"> **Incomplete.** {_code(gap)}" for gap in summary.merged.gaps]
@@ -74,8 +75,7 @@ def _findings(summary: Summary) -> list[str]:
 
 
 def _finding_line(finding: Finding) -> str:
-    cells = counted(finding.cell_count, "cell")
-    return f"**{_code(finding.place)}**: {_code(finding.title)} ({cells})"
+    return f"**{_code(finding.place)}**: {_code(finding.title)} ({_code(finding.reach)})"
 
 
 def _errors(summary: Summary) -> list[str]:

@@ -33,6 +33,7 @@ Kind: TypeAlias = Literal[
     "memory",
 ]
 FAILURE_KINDS: tuple[Kind, ...] = get_args(Kind)
+LOSSES = ("crash", "hang", "memory")  # the kinds of failure that cost a worker
 
 INVALID_PREFIX = "invalid_"
 
@@ -139,7 +140,7 @@ class Spread:
     last: list[int]
     pattern: str  # such as "the last 7 columns of every row"
     unwritten: int  # of the wrong ones, those that hold what fresh memory was filled with
-    map: list[Annotated[str, Meta(pattern=r"^[0-7c-h]*$")]]  # see maps.py
+    map: list[Annotated[str, Meta(pattern=r"^[0-7c-h]*\Z")]]  # see maps.py
     expected: Window  # around a wrong element
     actual: Window
     is_wrong: Window

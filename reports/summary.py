@@ -65,7 +65,20 @@ class Summary:
             for verdict, (one, several) in _PREDICATES.items()
             if (count := self.counts.get(verdict))
         ]
-        sentence = f"{start}; {', '.join(rest)}." if rest else f"{start}."
+        return self._qualified(f"{start}; {', '.join(rest)}." if rest else f"{start}.")
+
+    @property
+    def gist(self) -> str:
+        """The verdict in a few words. A defect that is known is still a defect."""
+        new, known = len(self.unexpected), len(self.known)
+        if new:
+            others = f" and {counted(known, 'known one')}" * bool(known)
+            return self._qualified(f"Found {counted(new, 'new defect')}{others}.")
+        if known:
+            return self._qualified(f"Found {counted(known, 'known defect')}, and no new one.")
+        return f"{self.headline.partition('; ')[0].removesuffix('.')}."
+
+    def _qualified(self, sentence: str) -> str:
         return f"Incomplete: {sentence[0].lower()}{sentence[1:]}" if self.merged.gaps else sentence
 
     def assurance(self) -> str:

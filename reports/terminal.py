@@ -98,8 +98,8 @@ def _print_unexpected(console: Console, findings: list[Finding]) -> None:
         console.print()
     rest = findings[MAX_IN_FULL:]
     for finding in rest[:MAX_IN_BRIEF]:
-        cells, message = counted(finding.cell_count, "cell"), finding.example.failure.message
-        brief = f"{finding.place}: {finding.title} ({cells})"
+        message = finding.example.failure.message
+        brief = f"{finding.place}: {finding.title} ({finding.reach})"
         _print(console, ("FAIL ", "bold red"), brief, (f" {one_line(message, 80)}", "dim"))
     if len(rest) > MAX_IN_BRIEF:
         _print(console, f"and {counted(len(rest) - MAX_IN_BRIEF, 'more finding')}")
@@ -109,8 +109,8 @@ def _print_unexpected(console: Console, findings: list[Finding]) -> None:
 
 def _print_known(console: Console, findings: list[Finding]) -> None:
     for finding in findings[:MAX_KNOWN]:
-        reason, cells = one_line(finding.title, 100), counted(finding.cell_count, "cell")
-        _print(console, ("KNOWN ", "yellow"), f"{finding.place}: {reason} ({cells})")
+        reason = one_line(finding.title, 100)
+        _print(console, ("KNOWN ", "yellow"), f"{finding.place}: {reason} ({finding.reach})")
     if len(findings) > MAX_KNOWN:
         _print(console, f"and {counted(len(findings) - MAX_KNOWN, 'more known finding')}")
     if findings:

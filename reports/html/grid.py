@@ -12,13 +12,11 @@ from urllib.parse import quote
 
 from markupsafe import Markup
 
-from opconform.reports.html.panels import Panel, counted_apart
+from opconform.reports.html.marks import mark_of
+from opconform.reports.html.panels import Panel, counted_apart, in_usual_order
 from opconform.reports.records import INVALID_PREFIX, Cell
 from opconform.reports.text import printable
-from opconform.reports.verdicts import SYMBOLS, WORDS
-from opconform.spec.dtypes import DTYPES
 
-_DTYPE_ORDER = {name: position for position, name in enumerate(DTYPES)}
 _TRAILING_BLANKS = re.compile("(?:<td>)+$")
 
 
@@ -36,10 +34,7 @@ def grid_html(panel: Panel, written_out: Container[str], finding_of: Mapping[str
         else:
             entry = _entry(cell, anchor, finding_of.get(anchor))
         rows[cell.id.scenario][cell.id.dtype] = entry
-    dtypes = sorted(
-        {cell.id.dtype for cell in panel.cells},
-        key=lambda name: (_DTYPE_ORDER.get(name, len(DTYPES)), name),
-    )
+    dtypes = in_usual_order(cell.id.dtype for cell in panel.cells)
     widest_first = sorted(rows, key=lambda scenario: (-len(rows[scenario]), scenario))
 
     parts = ['<table class="grid"><thead><tr><th>Scenario']
@@ -54,7 +49,8 @@ def grid_html(panel: Panel, written_out: Container[str], finding_of: Mapping[str
 
 
 def _entry(cell: Cell, anchor: str | None, target: str | None) -> str:
-    text = f"{SYMBOLS[cell.verdict]} {WORDS[cell.verdict]}"
+    mark = mark_of(cell)
+    text = f"{mark.symbol} {mark.words}"
     attributes = f' id="{escape(anchor)}"' if anchor else ""
     if cell.cases:
         failed = sum(failure.count for failure in cell.failures)
@@ -65,5 +61,5 @@ def _entry(cell: Cell, anchor: str | None, target: str | None) -> str:
     if target:
         text = f'<a href="{link_to(target)}">{text}</a>'
     if cell.verdict != "pass":  # the commonest is the style sheet's default
-        attributes += f" class={cell.verdict}"
+        attributes += f' class="{mark.classes}"'
     return f"<td{attributes}>{text}"

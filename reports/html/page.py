@@ -4,7 +4,7 @@ import base64
 import hashlib
 import shlex
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import cache
 from importlib.resources import files
 from typing import Any
@@ -13,20 +13,22 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from opconform.reports.failure_text import dtype_of, remarks, spread_text, telling_spreads
-from opconform.reports.findings import SUSPECT, shared_cases_of, suspect_cases
-from opconform.reports.html.compression import Pack, Piece
+from opconform.reports.findings import SUSPECT, Finding, casts_doubt, shared_cases_of, suspect_cases
 from opconform.reports.html.grid import grid_html, link_to
-from opconform.reports.html.panels import kernel_families, panel_anchor
+from opconform.reports.html.map_picture import map_picture
+from opconform.reports.html.marks import SIGNS, Mark, mark_of, mark_of_failures
+from opconform.reports.html.panels import Panel, kernel_families, panel_anchor
 from opconform.reports.html.tensor_tables import draw_inputs, draw_outputs
 from opconform.reports.merge import MergedColumn, Occurrence
-from opconform.reports.records import CellId
+from opconform.reports.records import Cell, CellId
 from opconform.reports.stored import calls_before
-from opconform.reports.summary import Summary, declarations
+from opconform.reports.summary import Summary, coverage, declarations
 from opconform.reports.tensor_text import attrs_text, scalar_text
 from opconform.reports.text import clipped, counted, last_lines, listed, one_line, printable
-from opconform.reports.verdicts import GRAVEST_FIRST, SYMBOLS, WORDS, Standing, standing_of
+from opconform.reports.verdicts import WORDS
 
 MAX_FINDINGS = 400
+MAX_ELEMENTS = 4  # wrong ones, each with what it may be
 MAX_REPRODUCER = 20_000  # characters; in place of a longer one stands the command that prints it
 
 _PACKAGE = "opconform.reports.html"
@@ -35,71 +37,100 @@ _PACKAGE = "opconform.reports.html"
 class Page:
     """The report in parts, so that the caller can choose how many failures to write out."""
 
-    def __init__(self, summary: Summary) -> None:
+    def __init__(self, summary: Summary, example_bytes: int) -> None:
         self._summary = summary
+        self._example_bytes = example_bytes
         self._families = kernel_families(summary.merged)
+        self._rows = [row for rows in self._families.values() for row in rows]
         self._suspects = suspect_cases(summary.merged)
         self._macros: Any = _environment().get_template("failure.html.jinja").module
         self._findings = {
             f"finding-{number}": finding
             for number, finding in enumerate(summary.findings[:MAX_FINDINGS], 1)
         }
-        # By the anchor of each failed cell, in the order of the findings.
-        self._failed: dict[str, tuple[MergedColumn, CellId]] = {}
-        self._finding_of: dict[str, str] = {}
+        self._finding_of: dict[str, str] = {}  # by the anchor of each failed cell
         for number, finding in enumerate(summary.findings, 1):
-            # Neighbours that are alike compress best.
-            for each in sorted(
-                finding.occurrences, key=lambda each: (each.id.kernel, each.id.dtype)
-            ):
-                anchor = each.column.anchor(each.id)
-                self._failed.setdefault(anchor, (each.column, each.id))
-                target = f"finding-{number}" if number <= MAX_FINDINGS else "findings"
-                self._finding_of.setdefault(anchor, target)
-
-    def examples(self) -> Iterator[Piece]:
-        """The simplest failure of each finding."""
-        for anchor, finding in self._findings.items():
-            yield anchor, self._evidence(finding.example)
-
-    def failed_cells(self) -> Iterator[Piece]:
-        for anchor, (column, cell_id) in self._failed.items():
-            occurrences = column.occurrences[cell_id]
-            yield (
-                anchor,
-                self._macros.failed_cell(
-                    anchor,
-                    column.cells[cell_id],
-                    occurrences[0].failure,
-                    [self._evidence(each) for each in occurrences],
-                    self._finding_of[anchor],
-                ),
+            target = f"finding-{number}" if number <= MAX_FINDINGS else "findings"
+            for each in finding.occurrences:
+                self._finding_of.setdefault(each.column.anchor(each.id), target)
+        self._failed = {
+            panel.anchor: sorted(
+                (cell for cell in panel.cells if cell.failures),
+                key=lambda one: one.verdict != "fail",
             )
+            for row in self._rows
+            for panel in row.panels
+        }
+        self._cards: dict[str, Markup] = {}
 
-    def render(
-        self,
-        examples: Mapping[str, Markup] | None = None,
-        failed_cells: Mapping[str, Markup] | None = None,
-        pack: Pack | None = None,
-    ) -> str:
-        failed_cells, pack = failed_cells or {}, pack or Pack()
-        script = _asset("report.js")
+    @property
+    def most_failed_cells(self) -> int:
+        """Of one kernel in one column."""
+        return max(map(len, self._failed.values()), default=0)
+
+    def kernel_bodies(self, most: int) -> dict[str, Markup]:
+        """The cells of each kernel, with the failures of at most so many in each column."""
+
+        def cards(panel: Panel) -> dict[str, Markup]:
+            cells = self._failed[panel.anchor][:most]
+            return {panel.column.anchor(one.id): self._card(panel.column, one) for one in cells}
+
+        template = _environment().get_template("kernel.html.jinja")
+        return {
+            row.name: Markup(
+                template.render(
+                    row=row,
+                    grid=lambda panel: grid_html(panel, cards(panel), self._finding_of),
+                    failed_cells=lambda panel: cards(panel).values(),
+                )
+            )
+            for row in self._rows
+        }
+
+    def render(self, bodies: Mapping[str, str], most: int, *, is_packed: bool) -> str:
+        summary, script = self._summary, _asset("report.js")
+        panels = [panel for row in self._rows for panel in row.panels]
+        is_defect = summary.verdict in ("fail", "known")
         template = _environment().get_template("report.html.jinja")
         return template.render(
-            summary=self._summary,
-            merged=self._summary.merged,
-            columns=self._summary.merged.columns,
+            summary=summary,
+            seal=Mark("fail", summary.verdict == "fail") if is_defect else Mark(summary.verdict),
+            cautions=summary.cautions(),
+            merged=summary.merged,
+            columns=summary.merged.columns,
             families=self._families,
+            signs={panel.box.mark.name for panel in panels},
+            passing=[
+                _passing(list(own)) for own in zip(*(row.panels for row in self._rows), strict=True)
+            ],
             findings=self._findings,
-            examples=examples or {},
-            failed_cells=failed_cells,
-            pack=pack,
-            left_out=len(self._failed) - len(failed_cells) - len(pack.anchors),
-            grid=lambda panel: grid_html(panel, failed_cells, self._finding_of),
+            examples=self._examples(),
+            bodies=bodies,
+            is_packed=is_packed,
+            left_out=sum(len(cells[most:]) for cells in self._failed.values()),
             style=_asset("report.css"),
             script=script,
             script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         )
+
+    def _examples(self) -> dict[str, Markup]:
+        """The simplest failure of each finding, while there is room."""
+        examples, room = {}, self._example_bytes
+        for anchor, finding in self._findings.items():
+            html = self._evidence(finding.example)
+            if (room := room - len(html.encode())) < 0:
+                break
+            examples[anchor] = html
+        return examples
+
+    def _card(self, column: MergedColumn, cell: Cell) -> Markup:
+        anchor, occurrences = column.anchor(cell.id), column.occurrences[cell.id]
+        if anchor not in self._cards:
+            evidences = list(map(self._evidence, occurrences))
+            self._cards[anchor] = self._macros.failed_cell(
+                anchor, cell, occurrences[0].failure, evidences, self._finding_of[anchor]
+            )
+        return self._cards[anchor]
 
     def _evidence(self, occurrence: Occurrence) -> Markup:
         failure = occurrence.failure
@@ -107,23 +138,35 @@ class Page:
         printing = ["opconform", "repro", occurrence.source or "RESULTS.jsonl", str(occurrence.id)]
         html: Markup = self._macros.evidence(
             failure,
-            suspect=shared_cases_of(occurrence.id) in self._suspects,
+            suspect=casts_doubt(occurrence, self._suspects),
             others=self._elsewhere(occurrence),
             replay=occurrence.replay_command,
             repro_command=shlex.join(printing) if too_long else "",
         )
         return html
 
-    def _elsewhere(self, occurrence: Occurrence) -> dict[Standing, list[tuple[str, str]]]:
-        """The name and anchor of each other column that has this cell, by its verdict there."""
-        found: dict[Standing, list[tuple[str, str]]] = defaultdict(list)
+    def _elsewhere(self, occurrence: Occurrence) -> dict[Mark, list[tuple[str, str]]]:
+        """The name and anchor of each other column that has this cell, by its mark there."""
+        found = defaultdict(list)
         for column in self._summary.merged.columns:
             cell_id = CellId(
                 column.about.backend, column.about.device, *shared_cases_of(occurrence.id)
             )
             if column is not occurrence.column and (cell := column.cells.get(cell_id)):
-                found[standing_of(cell)].append((column.name, column.anchor(cell_id)))
-        return {verdict: found[verdict] for verdict in GRAVEST_FIRST if verdict in found}
+                found[mark_of(cell)].append((column.name, column.anchor(cell_id)))
+        return dict(sorted(found.items(), key=lambda pair: list(SIGNS).index(pair[0].name)))
+
+
+def mark_of_finding(finding: Finding) -> Mark | None:
+    return mark_of_failures((each.id, each.failure) for each in finding.occurrences)
+
+
+def _passing(panels: list[Panel]) -> str:
+    """How many kernels pass, of those that a column offers and was to check."""
+    names = [
+        one.box.mark.name for one in panels if one.is_partial or any(c.cases for c in one.cells)
+    ]
+    return f"{names.count('pass')} of {len(names)}" if names else "none"
 
 
 def _asset(name: str) -> Markup:
@@ -147,9 +190,11 @@ def _environment() -> Environment:
     helpers = (
         *(attrs_text, clipped, counted, declarations, draw_inputs, draw_outputs, last_lines),
         *(calls_before, link_to, listed, one_line, panel_anchor, remarks, scalar_text),
-        *(dtype_of, spread_text, telling_spreads),
+        *(coverage, dtype_of, map_picture, mark_of, mark_of_finding, spread_text, telling_spreads),
     )
     environment.filters |= {helper.__name__: helper for helper in helpers}
     environment.filters["thousands"] = "{:,}".format
-    environment.globals.update(SUSPECT=SUSPECT, SYMBOLS=SYMBOLS, WORDS=WORDS)
+    environment.globals.update(
+        MAX_ELEMENTS=MAX_ELEMENTS, SIGNS=SIGNS, SUSPECT=SUSPECT, WORDS=WORDS, Mark=Mark
+    )
     return environment

@@ -1,13 +1,34 @@
-"""Cells sorted by kernel and column, as the matrix and the drill-down need them."""
+"""Cells sorted by kernel and column, as the matrix and the kernels' pages need them."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import cached_property
 
+from opconform.reports.html.accuracy import Accuracy, accuracy_of
+from opconform.reports.html.marks import Box, Mark, box_of, mark_of
 from opconform.reports.merge import Merged, MergedColumn
 from opconform.reports.records import Cell, Definition
 from opconform.reports.text import counted
-from opconform.reports.verdicts import COMPARED, Score, Standing, score, standing_of, tally
+from opconform.reports.verdicts import COMPARED, Score, score, standing_of
+from opconform.spec.dtypes import DTYPES
+
+_FAMILIES = {
+    "reference": "From a reference",
+    "elementwise": "Elementwise",
+    "broadcast": "Broadcasting",
+    "reduce": "Reductions",
+    "scan": "Scans",
+    "order": "Sorting and extremes",
+    "contract": "Matrix products",
+    "window": "Windows",
+    "normalise": "Softmax, norms and losses",
+    "attention": "Attention",
+    "index": "Indexing",
+    "move": "Moving and converting",
+    "": "Other kernels",
+}
+_DTYPE_ORDER = {name: position for position, name in enumerate(DTYPES)}
 
 
 @dataclass
@@ -16,26 +37,38 @@ class Panel:
 
     column: MergedColumn
     kernel: str
-    cells: list[Cell] = field(default_factory=list)
+    cells: list[Cell]
 
     @property
     def anchor(self) -> str:
         return panel_anchor(self.column, self.kernel)
 
-    @cached_property
-    def score(self) -> Score:
-        return score(self.cells)
+    @property
+    def is_partial(self) -> bool:
+        return self.kernel in self.column.partial
 
     @cached_property
-    def verdicts(self) -> list[Standing]:
-        """Those that occur, gravest first."""
-        return list(tally(self.cells))
+    def box(self) -> Box:
+        return box_of(self.cells, self.column.unreached[self.kernel], is_partial=self.is_partial)
+
+    @property
+    def score(self) -> Score:
+        return score(self.cells, self.column.unreached[self.kernel])
+
+    @cached_property
+    def tags(self) -> list[str]:
+        """What the filter for verdicts finds it by."""
+        crashes = ["crash"] * (self.box.mark.name == "crash")
+        missing = ["not_run"] * (self.is_partial or not self.cells)
+        return sorted({*map(standing_of, self.cells), *crashes, *missing})
 
     @property
     def implementation(self) -> str:
-        if not any(verdict in COMPARED for verdict in self.verdicts):
+        """Only a library that has kernels of its own is said to compose others."""
+        native = self.column.about.native
+        if not native or not any(verdict in COMPARED for verdict in self.tags):
             return ""
-        return "native" if self.kernel in self.column.about.native else "composed"
+        return "native" if self.kernel in native else "composed"
 
     @property
     def compared(self) -> str:
@@ -48,12 +81,23 @@ class Panel:
     def apart(self) -> list[str]:
         return counted_apart(self.cells)
 
-    def reasons(self) -> dict[Standing, Counter[str]]:
+    @cached_property
+    def accuracies(self) -> dict[str, Accuracy]:
+        """By dtype, where any values came back."""
+        by_dtype = defaultdict(list)
+        for cell in self.cells:
+            by_dtype[cell.id.dtype].append(cell)
+        about = self.column.about
+        held_to = about.precisions.get(self.kernel, about.precision)
+        found = {dtype: accuracy_of(cells, held_to) for dtype, cells in by_dtype.items()}
+        return {dtype: accuracy for dtype, accuracy in found.items() if accuracy}
+
+    def reasons(self) -> dict[Mark, Counter[str]]:
         """How many cells give each reason for their verdict."""
-        reasons: dict[Standing, Counter[str]] = defaultdict(Counter)
+        reasons: dict[Mark, Counter[str]] = defaultdict(Counter)
         for cell in self.cells:
             if cell.reason:
-                reasons[standing_of(cell)][cell.reason] += 1
+                reasons[mark_of(cell)][cell.reason] += 1
         return reasons
 
 
@@ -64,12 +108,13 @@ class KernelRow:
     panels: list[Panel]  # one for each column, empty where the column lacks the kernel
 
     @property
-    def family(self) -> str:
+    def base_name(self) -> str:
+        """Which it shares with its dialects."""
         return self.name.partition(".")[0]
 
     @property
-    def verdicts(self) -> list[Standing]:
-        return list(tally(cell for panel in self.panels for cell in panel.cells))
+    def dtypes(self) -> list[str]:
+        return in_usual_order(dtype for panel in self.panels for dtype in panel.accuracies)
 
     def paragraphs(self) -> list[tuple[str, list[str]]]:
         """The definition's blocks, each as "code", "list" or "prose" with its items."""
@@ -88,6 +133,10 @@ def panel_anchor(column: MergedColumn, kernel: str) -> str:
     return f"{column.about.backend}/{column.about.device}/{kernel}{column.suffix}"
 
 
+def in_usual_order(dtypes: Iterable[str]) -> list[str]:
+    return sorted(set(dtypes), key=lambda name: (_DTYPE_ORDER.get(name, len(DTYPES)), name))
+
+
 def counted_apart(cells: list[Cell]) -> list[str]:
     counts = {
         "inconclusive element": sum(cell.inconclusive for cell in cells),
@@ -98,14 +147,17 @@ def counted_apart(cells: list[Cell]) -> list[str]:
 
 
 def kernel_families(merged: Merged) -> dict[str, list[KernelRow]]:
-    """Each kernel followed by its dialects, under the name that they share."""
-    cells: dict[str, dict[MergedColumn, list[Cell]]] = defaultdict(lambda: defaultdict(list))
-    for column in merged.columns:
-        for cell in column.cells.values():
-            cells[cell.id.kernel][column].append(cell)
-    families = defaultdict(list)
-    for name in sorted(cells, key=lambda name: name.partition(".")):
-        panels = [Panel(column, name, cells[name][column]) for column in merged.columns]
-        row = KernelRow(name, merged.definitions.get(name), panels)
-        families[row.family].append(row)
-    return families
+    """By the title of each family. A kernel is followed by its dialects and its gradient."""
+    columns, definitions = merged.columns, merged.definitions
+    names = {name for column in columns for name in (*column.by_kernel, *column.partial)}
+    families: dict[str, list[KernelRow]] = {title: [] for title in _FAMILIES.values()}
+    for name in sorted(names, key=lambda name: (_forward(name).partition("."), name)):
+        panels = [Panel(column, name, column.by_kernel.get(name, [])) for column in columns]
+        forward = definitions.get(_forward(name)) or definitions.get(name)
+        title = _FAMILIES.get(forward.family if forward else "", _FAMILIES[""])
+        families[title].append(KernelRow(name, definitions.get(name), panels))
+    return {title: rows for title, rows in families.items() if rows}
+
+
+def _forward(kernel: str) -> str:
+    return kernel.replace("_backward", "")

@@ -1,29 +1,32 @@
 """Results as one HTML page that loads nothing and stays small enough to publish."""
 
+import base64
+import zlib
 from collections.abc import Sequence
 
-from opconform.reports.html.compression import pack, take_within, utf8_size
 from opconform.reports.html.page import Page
+from opconform.reports.paths import without_local_paths
 from opconform.reports.records import Results
 from opconform.reports.summary import summarise
 
-TARGET_BYTES = 4_900_000
-# Past about fifteen full columns the grids alone fill the target. Failures still get this much.
-MIN_FAILURE_BYTES = 1_000_000
+PLAIN_BYTES = 3_000_000  # of kernels' pages, past which a browser is slow to lay them all out
+PACKED_BYTES = 6_000_000
+EXAMPLE_BYTES = 2_000_000
 
 
 def render_html(runs: Sequence[Results]) -> str:
-    """Every cell is on the page. Failures are written out while there is room, then compressed."""
-    page = Page(summarise(runs))
-    room = max(TARGET_BYTES - utf8_size(page.render()), MIN_FAILURE_BYTES)
+    """Every cell is on the page. Kernels' pages are plain if they are small, or else compressed."""
+    page = Page(summarise(without_local_paths(runs)), EXAMPLE_BYTES)
+    most = page.most_failed_cells
+    bodies = page.kernel_bodies(most)
+    if sum(map(len, bodies.values())) <= PLAIN_BYTES:
+        return page.render(bodies, most, is_packed=False)
+    while True:
+        packed = {name: _packed(html) for name, html in bodies.items()}
+        if not most or sum(map(len, packed.values())) <= PACKED_BYTES:
+            return page.render(packed, most, is_packed=True)
+        bodies = page.kernel_bodies(most := most // 2)
 
-    examples, _ = take_within(page.examples(), room * 2 // 5)
-    room -= sum(map(utf8_size, examples.values()))
 
-    failed_cells, left_over = take_within(page.failed_cells(), room)
-    if left_over is None:
-        return page.render(examples, failed_cells)
-
-    failed_cells, displaced = take_within(iter(failed_cells.items()), room // 10)
-    room -= sum(map(utf8_size, failed_cells.values()))
-    return page.render(examples, failed_cells, pack([displaced or (), left_over], room))
+def _packed(html: str) -> str:
+    return base64.b64encode(zlib.compress(html.encode())).decode()

@@ -12,6 +12,8 @@ from opconform.reports.records import (
     Footer,
     Header,
     Results,
+    Spread,
+    Window,
     WrongElement,
 )
 from opconform.reports.results_file import write_record
@@ -69,8 +71,14 @@ def run(*cells, version="1.0", source="results.jsonl", complete=True, columns=No
     columns = columns or [Column(b, d, b, version, hardware="Test CPU") for b, d in places]
     fields = {"seed": 0, "spec_version": "1", "date": "2030-01-02T03:04:05Z", "planned": len(cells)}
     kernels = {
-        name: Definition(each.call, each.doc, {rule.name: rule.statement for rule in each.rules})
+        name: Definition(
+            each.call,
+            each.doc,
+            {rule.name: rule.statement for rule in each.rules},
+            family=each.family,
+        )
         for name, each in all_kernels().items()
+        if name in {one.id.kernel for one in cells}
     }
     return Results(
         Header(**{"columns": columns, "kernels": kernels} | fields | header),
@@ -101,17 +109,23 @@ def hostile_run():
         stderr=HOSTILE,
         reproducer=HOSTILE,
     )
+    window = Window(0, 0, [[HOSTILE]])
+    boxes = ["0f7" * 9]
+    failure.spreads = [
+        Spread(HOSTILE, HOSTILE, [27], 2, [1], [2], HOSTILE, 1, boxes, window, window, window)
+    ]
+    failure.windows = {"x": window}
     failure.case["attrs"] = {HOSTILE: HOSTILE}
     known = other_failure(HOSTILE, HOSTILE, known=HOSTILE)
     return run(
-        cell("/".join([name] * 5), "fail", failure, known, nondeterministic=1),
+        cell("/".join([name] * 5), "fail", failure, known, nondeterministic=1, warnings=[HOSTILE]),
         cell(f"{name}/{name}/kron/random/int8", "error", reason=HOSTILE),
         cell(f"{name}/{name}/kron/random/int16", "unsupported", reason=HOSTILE),
         columns=[
             Column(name, name, HOSTILE, HOSTILE, {}, HOSTILE, None, [], [HOSTILE], 1, [HOSTILE]),
             Column("cupy", "cuda", absent=HOSTILE),
         ],
-        kernels={name: Definition(HOSTILE, HOSTILE, {HOSTILE: HOSTILE})},
+        kernels={name: Definition(HOSTILE, HOSTILE, {HOSTILE: HOSTILE}, family=HOSTILE)},
         selection={HOSTILE: HOSTILE},
         date=HOSTILE,
         source=HOSTILE,
@@ -122,8 +136,8 @@ def hostile_run():
 def full_run(backend, version, failing):
     """A column of the size of a default run, in which so many cells fail, for 25 reasons."""
     chance = random.Random(f"{backend}{version}")
-    kernels = sorted(all_kernels())[:28]
-    widths = [11, 11, 6, 4, 4, 3, 3, 3, 3, 2, 2, 2, 2] + [1] * 22
+    kernels = sorted(all_kernels())
+    widths = [11, 11, 11, 11, 11, 6, 6, 6, 4, 4, 4, 4, 3, 3, 3, 3, 3, 3] + [1] * 17
     scenarios = [f"scenario_name_{n}" for n in range(31)] + [f"invalid_rule_{n}" for n in range(4)]
     cells = [
         cell(f"{backend}/cpu/{kernel}/{scenario}/{dtype}")

@@ -1,6 +1,7 @@
 import pytest
 from synthetic_results import DTYPES, cell, other_failure, run, stored, value_failure
 
+from opconform.reports.records import Column
 from opconform.reports.summary import summarise
 
 
@@ -103,7 +104,8 @@ def test_a_known_failure_does_not_cover_an_unexpected_one_like_it():
         (["fail", "pass"], False),
         (["crash"], False),
         (["fail"], True),
-        (["known", "not_run"], True),
+        (["fail", "not_run"], True),
+        (["known"], False),
     ],
 )
 def test_the_spec_is_suspect_when_every_backend_disagrees(others, suspect):
@@ -113,6 +115,12 @@ def test_the_spec_is_suspect_when_every_backend_disagrees(others, suspect):
         for n, verdict in enumerate(others)
     ]
     assert findings(cell("int8", "fail"), *cells)[0].suspect == suspect
+
+
+def test_two_backends_of_one_library_are_one_opinion():
+    columns = [Column(name, "cpu", "jax") for name in ("jax", "jax-jit")]
+    cells = [cell(f"{one.backend}/cpu/kron/random/int8", "fail") for one in columns]
+    assert not any(one.suspect for one in summarise([run(*cells, columns=columns)]).findings)
 
 
 def test_two_releases_of_one_library_are_one_finding_and_one_opinion():

@@ -16,7 +16,9 @@ from synthetic_results import (
     value_failure,
 )
 
+from opconform.conformance.judge.precision import Precision
 from opconform.reports.diff import compare
+from opconform.reports.html.accuracy import PRECISIONS
 from opconform.reports.html.render import render_html
 from opconform.reports.markdown import render_diff_markdown, render_markdown
 from opconform.reports.records import Cell, Column, Failure, StaleEntry, WrongElement
@@ -112,6 +114,36 @@ def test_a_summary_leaves_nothing_out(render):
 def test_values_and_rejection_are_counted_apart():
     text = summary_text([run(cell("int8"), cell("int16", "unsupported"), cell("invalid_a/int8"))])
     assert re.search(r"values +1 pass +1 unsupported\n +rejection +1 pass\n", text)
+
+
+@pytest.mark.parametrize("render", [summary_text, render_markdown, render_html])
+def test_warnings_preconditions_and_an_early_stop_are_each_said(render):
+    cells = [cell(dtype, warnings=["overflow in cast"]) for dtype in ("int8", "int16")]
+    columns = [Column("numpy", "cpu", preconditions={"dims": ["k=16"]})]
+    results = run(*cells, cell("int32", "fail"), planned=9, columns=columns)
+    results.footer.stopped_early = True
+    text = render([results])
+    assert text.count("overflow in cast") == 1
+    assert "is checked with dims k=16" in text
+    assert "--exitfirst stopped results.jsonl at its first failure, after 3 of 9 cells" in text
+
+
+@pytest.mark.parametrize("render", [render_markdown, render_html])
+def test_a_published_report_names_no_folder_of_its_machine(render, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    columns = [Column("numpy", "cpu", options=["--impl", f"{tmp_path}/src/my.py:f"])]
+    text = render(
+        [
+            run(cell("int8", "fail"), columns=columns, source="/built/here/cpu/r.jsonl"),
+            run(source="/built/here/gpu/r.jsonl", complete=False),
+        ]
+    )
+    assert "replay cpu/r.jsonl --cell numpy/cpu/kron/random/int8 --impl src/my.py:f" in text
+    assert "/built" not in text and str(tmp_path) not in text
+
+
+def test_reports_know_the_precisions_in_their_order():
+    assert tuple(map(str, Precision)) == PRECISIONS
 
 
 def test_many_findings_stay_short():
