@@ -23,7 +23,7 @@ class Summary:
     counts: dict[Standing, int]
     provenance: list[tuple[str, str]]  # each results file, and how it was made
     is_quick: bool  # whether any run had small cases only
-    undecided: list[str]  # a sentence for each kernel of which too little could be judged
+    undecided: list[str]  # a sentence for each column of which too little could be judged
 
     @property
     def unexpected(self) -> list[Finding]:
@@ -170,13 +170,22 @@ def summarise(runs: Sequence[Results]) -> Summary:
 
 
 def undecided(merged: Merged) -> list[str]:
-    """A part of a kernel's cells, such as a shard has, cannot tell."""
-    return [
-        f"Too little of {kernel} on {column.name} could be judged, so it has not passed."
-        for column in merged.columns
-        for kernel, cells in column.by_kernel.items()
-        if kernel not in column.partial and is_inconclusive(cells)
-    ]
+    """One such kernel among a library's many does not undo the run, but a function's only one does.
+
+    A part of a kernel's cells, such as a shard has, cannot tell.
+    """
+    said = []
+    for column in merged.columns:
+        tried = {
+            kernel: is_inconclusive(cells) and kernel not in column.partial
+            for kernel, cells in column.by_kernel.items()
+            if any(cell.returned for cell in cells)
+        }
+        if (kernels := [name for name in tried if tried[name]]) and 2 * len(kernels) >= len(tried):
+            said.append(
+                f"Too little of {listed(kernels)} on {column.name} could be judged to pass."
+            )
+    return said
 
 
 def _inconclusive_notes(column: MergedColumn) -> list[str]:

@@ -15,12 +15,12 @@ from opconform.conformance.failures.record import Found, failure_record, matchin
 from opconform.conformance.failures.reproducer import reproducer
 from opconform.conformance.failures.shrink import Shrinker
 from opconform.conformance.failures.sources import source_of
-from opconform.conformance.judge.checker import LOSSES, Checker
+from opconform.conformance.judge.checker import Checker
 from opconform.conformance.judge.judgement import Judgement
 from opconform.conformance.worker.call import Caller
 from opconform.conformance.worker.convention import Convention
 from opconform.conformance.worker.messages import Symptom
-from opconform.reports.records import Column, Failure
+from opconform.reports.records import LOSSES, Column, Failure
 from opconform.spec.case import Case
 from opconform.spec.errors import UsageError
 from opconform.spec.rules import Rule

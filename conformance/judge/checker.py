@@ -20,7 +20,6 @@ from opconform.conformance.worker.worker import Limits, Loss, Worker
 from opconform.spec.members import flattened
 from opconform.spec.rules import Rule
 
-LOSSES = ("crash", "hang", "memory")  # the kinds of failure that cost a worker
 _BATCHED = 1000  # elements. A larger case gains nothing from a batch.
 _REPEATS_AT_A_TIME = 11
 _SLOW = 0.5  # seconds for a call, from which the deadline is looked at after each repeat

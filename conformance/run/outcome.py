@@ -10,7 +10,7 @@ from opconform.reports.summary import undecided
 def has_failed(results: Results) -> bool:
     """A cell that was given up on may hide anything, whatever is known of the others.
 
-    So may a kernel of which too little could be judged.
+    So may a run of which too little could be judged.
     """
     if any(cell.verdict == "fail" or cell.given_up for cell in results.cells):
         return True

@@ -7,9 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from opconform.conformance.cases.preconditions import OPTIONS
-from opconform.conformance.judge.checker import LOSSES
 from opconform.conformance.worker.code_files import UNSEEN, current_digests
-from opconform.reports.records import Cell, Header, Results
+from opconform.reports.records import LOSSES, Cell, Header, Results
 from opconform.spec.errors import UsageError
 
 _LIBRARY = re.compile(r"\.(so(\.\d+)*|dylib|dll|pyd)$")

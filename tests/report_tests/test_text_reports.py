@@ -22,6 +22,7 @@ from opconform.reports.html.accuracy import PRECISIONS
 from opconform.reports.html.render import render_html
 from opconform.reports.markdown import render_diff_markdown, render_markdown
 from opconform.reports.records import Cell, Column, Failure, StaleEntry, WrongElement
+from opconform.reports.summary import summarise
 from opconform.reports.terminal import describe_failure, print_diff, print_summary
 
 
@@ -140,6 +141,15 @@ def test_a_published_report_names_no_folder_of_its_machine(render, tmp_path, mon
     )
     assert "replay cpu/r.jsonl --cell numpy/cpu/kron/random/int8 --impl src/my.py:f" in text
     assert "/built" not in text and str(tmp_path) not in text
+
+
+@pytest.mark.parametrize(("others", "verdict"), [(1, "inconclusive"), (2, "pass")])
+def test_a_run_is_inconclusive_if_half_of_its_kernels_are(others, verdict):
+    loose = cell("int8", "not_run", inconclusive=9, returned=9, reason="inconclusive: it cancels")
+    results = run(loose, *(cell(f"k{n}/random/int8", returned=2400) for n in range(others)))
+    assert summarise([results]).verdict == verdict
+    assert "Inconclusive on numpy/cpu in kron/random/int8: it cancels" in summary_text([results])
+    assert f"values     {others} pass  1 inconclusive" in summary_text([results])
 
 
 def test_reports_know_the_precisions_in_their_order():

@@ -10,11 +10,10 @@ from typing import NamedTuple
 
 from opconform.backends.loading import shipped
 from opconform.conformance.cases.from_json import case_from_json
-from opconform.conformance.judge.checker import LOSSES
 from opconform.conformance.run.known.entries import FORMAT, Entry, read_entries
 from opconform.reports.causes import wording_of
 from opconform.reports.reading import read_text
-from opconform.reports.records import Cell, Failure, Results
+from opconform.reports.records import LOSSES, Cell, Failure, Results
 from opconform.reports.text import one_line
 from opconform.spec.errors import UsageError
 
