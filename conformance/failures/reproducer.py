@@ -21,6 +21,7 @@ from opconform.conformance.failures.literals import (
 from opconform.conformance.failures.record import Found
 from opconform.conformance.judge.requests import outputs_of
 from opconform.conformance.judge.values import Wrong
+from opconform.conformance.worker import interpreter_pace
 from opconform.conformance.worker.convention import Convention
 from opconform.conformance.worker.destinations import DIRTY, GUARD, UNWRITTEN, guarded
 from opconform.conformance.worker.messages import Symptom
@@ -128,6 +129,8 @@ def reproducer(
     # Python reads "coding: ..." in the first two lines as an encoding, so the message comes later.
     comments = [f"{case.kernel.name}, {release}", "", symptom.message]
     head = [f"# {printable(one_line(text, 200))}".rstrip() for text in comments]
+    if interpreter_pace.is_asked_for():
+        head += ["import os", 'os.environ.setdefault("TRITON_INTERPRET", "1")']
     head += [line for line in imports if line not in source.splitlines()]
     constants = f"device, inf, nan = {column.device!r}, np.inf, np.nan"
     constants += "\nstored = []" * (maker is not _PLAIN) + "\nguards = []" * ("guarded(" in body)

@@ -53,7 +53,7 @@ def run_cell(session: Session, subject: Subject, cell_id: CellId, seconds: float
     except Exception:
         session.worker(subject.target).refresh()
         cell = Cell(cell_id, "error", reason=traceback.format_exc(limit=-4))
-    cell.warnings = session.worker(subject.target).warnings.news()
+    cell.warnings = session.new_warnings(subject.target)
     cell.seconds = round(time.monotonic() - started, 4)
     return cell
 

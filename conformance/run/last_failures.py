@@ -20,7 +20,11 @@ def failures_first(plan: Plan, earlier: Results, *, replays: bool) -> Plan:
         cell.id[1:]: place for place, cell in enumerate(failed)
     }  # whatever the function's name
     cells = sorted(plan.cells, key=lambda pair: places.get(pair[1][1:], len(failed)))
-    plan = replace(plan, cells=cells)
+    # Devices run one after another.
+    subjects = sorted(
+        plan.subjects, key=lambda one: all(one is not first for first, _ in cells[:1])
+    )
+    plan = replace(plan, subjects=subjects, cells=cells)
     if replays and failed and _draws_the_same(earlier.header, plan.header):
         with suppress(UsageError):
             plan = _with_cases_of(failed[0], plan)

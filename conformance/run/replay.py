@@ -83,5 +83,5 @@ def _replayed(session: Session, subject: Subject, cell_id: CellId, trials: list[
     except AdapterError as error:
         return Cell(cell_id, "error", reason=str(error))
     cell = tally.record(session.minimiser(subject, tally).confirmed)
-    cell.warnings = checker.worker.warnings.news()
+    cell.warnings = session.new_warnings(subject.target)
     return cell

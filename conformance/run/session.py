@@ -95,6 +95,11 @@ class Session:
                 subject.unconvertible[dtype] = problem
         return subject.obstacle(cell_id, layouts)
 
+    def new_warnings(self, target: Target) -> list[str]:
+        """A shipped backend's are left out: they are about the odd inputs that we give it."""
+        texts = self.worker(target).warnings.news()
+        return [] if target.module and not target.kernel else texts
+
     def minimiser(self, subject: Subject, tally: Tally) -> Minimiser:
         checker, history = self.checker(subject), self.history(subject)
         has_returned = bool(history.returned)

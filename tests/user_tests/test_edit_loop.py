@@ -121,3 +121,11 @@ def closure(block):
 )
 def test_variants_get_names_that_differ(functions, names):
     assert list(named_variants(functions)) == names
+
+
+def test_a_reproducer_asks_for_the_interpreter_that_the_run_had(user, monkeypatch):
+    user.define("return np.kron(x, y) + ('TRITON_INTERPRET' in os.environ)")
+    monkeypatch.setenv("TRITON_INTERPRET", "1")
+    user.quick()
+    monkeypatch.delenv("TRITON_INTERPRET")
+    assert "AssertionError" in user.python("-", stdin=user.cells()[0].failures[0].reproducer).err
