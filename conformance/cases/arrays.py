@@ -20,6 +20,7 @@ from opconform.spec.tensor import Tensor
 WIDENED = (BFLOAT16, *FLOAT8)
 HELD_IN = {one: np.dtype("float32" if one in WIDENED else name) for name, one in DTYPES.items()}
 _AT_A_TIME = 2**16
+_EXPONENT_BITS = np.int64(0x7FF << 52)
 
 
 class Deal(NamedTuple):
@@ -101,7 +102,9 @@ def values_of(tensor: Tensor) -> HostArray:
 
 def array_from_bytes(content: bytes, dtype: DType) -> HostArray:
     if dtype is BFLOAT16:
-        return (np.frombuffer(content, np.uint16).astype(np.uint32) << 16).view(np.float32)
+        return np.left_shift(np.frombuffer(content, np.uint16), 16, dtype=np.uint32).view(
+            np.float32
+        )
     if dtype in FLOAT8:
         return every_value(dtype).take(np.frombuffer(content, np.uint8))
     return np.frombuffer(content, HELD_IN[dtype])
@@ -122,12 +125,18 @@ def every_value(dtype: DType) -> HostArray:
     return np.concatenate([values, -values]).astype(np.float32)
 
 
+def with_precision_of(dtype: DType, doubles: HostArray) -> HostArray:
+    """Rounded to the bits of a narrow float, by adding a number whose last place is theirs."""
+    binade = (doubles.view(np.int64) & _EXPONENT_BITS).view(np.float64)
+    binade = np.minimum(np.maximum(binade, dtype.smallest_normal), 2.0 ** (dtype.max_exponent + 1))
+    shift = binade * (1.5 * 2.0 ** (53 - dtype.precision))
+    return np.asarray(np.copysign(doubles + shift - shift, doubles))
+
+
 def rounded_to(dtype: DType, values: HostArray) -> HostArray:
     """Rounded once, to the nearest. Integers wrap."""
     if dtype in WIDENED:
-        values = values.astype(np.float64, copy=False)
-        last_place = np.maximum(np.frexp(values)[1], 3 - dtype.max_exponent) - dtype.precision
-        values = np.ldexp(np.rint(np.ldexp(values, -last_place)), last_place)
+        values = with_precision_of(dtype, values.astype(np.float64, copy=False))
     if dtype in FLOAT8:  # It saturates, so that a scenario's large values stay values of it.
         keeps = np.isinf(values) & dtype.has_infinity
         values = np.where(keeps, values, np.clip(values, dtype.lowest, dtype.largest))

@@ -9,6 +9,7 @@ import numpy as np
 from opconform.backends.host import HostArray
 from opconform.conformance.judge.balls import Arithmetic, Ball, Sign, largest, summed
 from opconform.conformance.judge.comparison import either
+from opconform.conformance.judge.erf import erf
 from opconform.conformance.judge.precision import ACCURACY, APPROXIMATE_TANH, Precision
 from opconform.spec.dtypes import FLOAT32
 
@@ -30,10 +31,6 @@ def _nearest(x: Ball, radius: HostArray) -> HostArray:
 
 def _rsqrt(x: HostArray) -> HostArray:
     return 1 / np.sqrt(x)
-
-
-def _erf(x: HostArray) -> HostArray:
-    return np.fromiter(map(math.erf, x.ravel().tolist()), float, x.size).reshape(x.shape)
 
 
 def _sigmoid(x: HostArray) -> HostArray:
@@ -60,7 +57,7 @@ _RULES = {
     "sin": _Rule(np.sin, lambda x, r: np.minimum(r, 2)),
     "cos": _Rule(np.cos, lambda x, r: np.minimum(r, 2)),
     "tanh": _Rule(np.tanh, lambda x, r: np.minimum(r / np.cosh(_nearest(x, r)) ** 2, 2)),
-    "erf": _Rule(_erf, _tail_change(2 / math.sqrt(math.pi), np.square)),
+    "erf": _Rule(erf, _tail_change(2 / math.sqrt(math.pi), np.square)),
     "sigmoid": _Rule(_sigmoid, _tail_change(1, np.abs), Sign.NOT_NEGATIVE),
     "softplus": _Rule(
         lambda x: np.logaddexp(x, 0), lambda x, r: r * _sigmoid(x.centre + r), Sign.NOT_NEGATIVE

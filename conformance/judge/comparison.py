@@ -7,12 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from opconform.backends.host import HostArray
-from opconform.conformance.cases.arrays import rounded_to
+from opconform.conformance.cases.arrays import rounded_to, with_precision_of
 from opconform.conformance.judge.bounds.allowed import Allowed
-from opconform.spec.dtypes import COMPLEX128, FLOAT32, FLOAT64, DType, Scalar
+from opconform.spec.dtypes import COMPLEX128, FLOAT16, FLOAT32, FLOAT64, DType, Scalar
 from opconform.spec.indexing import Index
 
 VAGUE = 2**-3  # of a value: a bound that is wider checks fewer than three bits
+_FEW = 2**8  # elements
 
 
 class Expected(NamedTuple):
@@ -87,7 +88,10 @@ def within(
     A complex radius has one part for each part of the value. A part may also be that of `nearest`,
     which settles the zeros that no radius is sure of.
     """
-    low, high = rounded_to(dtype, centre - radius), rounded_to(dtype, centre + radius)
+    low, high = centre - radius, centre + radius
+    if dtype is FLOAT16 and low.size > _FEW:  # NumPy's cast is very slow where it underflows
+        low, high = with_precision_of(dtype, low), with_precision_of(dtype, high)
+    low, high = rounded_to(dtype, low), rounded_to(dtype, high)
     if dtype.kind != "complex":
         return (low <= actual) & (actual <= high)
 
@@ -121,9 +125,10 @@ def too_loose(magnitude: HostArray, radius: HostArray, dtype: DType) -> HostArra
 
     A value that underflows has none, and its bound must hold it to the bottom of the range.
     """
+    reach = radius * (1 / VAGUE)
+    is_tight = reach <= magnitude
+    if np.count_nonzero(is_tight) == is_tight.size:
+        return None
     working = working_dtype(dtype)
     bottom = max(working.smallest_normal * 2**working.precision, dtype.smallest_normal)
-    reach = radius * (1 / VAGUE)
-    if (is_tight := reach <= magnitude).all():
-        return None
     return or_none(~(is_tight | (reach <= bottom)) & (magnitude < np.inf))

@@ -5,13 +5,14 @@ leaves doubt, the inner radius shrinks and the outer one grows. A test holds bot
 """
 
 import math
-from functools import partial
+from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from opconform.backends.host import HostArray
 from opconform.conformance.cases.arrays import rounded_to
+from opconform.conformance.judge.balls import largest
 from opconform.conformance.judge.bounds.rounding import (
     COMPLEX_DIVISION,
     COMPLEX_MULTIPLICATION,
@@ -30,6 +31,7 @@ from opconform.spec.formulas.steps import ProductOfOthers, StepwiseProduct
 _SLACK = 1e-6  # of a logarithm or a radius, far above the error of working it out
 _ARRAYS_OF_A_TERM = 16
 _DOUBLE_RANGE = 1000  # as a power of two
+_ZERO = np.zeros(())
 
 
 class Estimate(NamedTuple):
@@ -45,6 +47,26 @@ class Estimate(NamedTuple):
         return np.maximum(outer.real, outer.imag) if outer.dtype.kind == "c" else outer
 
 
+class _Terms(NamedTuple):
+    """Of some terms of a sum. The first five add up, and of the others the greatest counts."""
+
+    plainly: HostArray
+    centre: HostArray
+    count: HostArray  # type: ignore[assignment]  # of those that are finite and not zero
+    real: HostArray  # the magnitudes of their parts
+    imag: HostArray
+    least_in_a_term: HostArray  # roundings
+    most_in_a_term: HostArray
+    inexact: HostArray
+    doubt: HostArray
+    fineness: HostArray
+    peak: HostArray
+    depth: HostArray
+
+    def joined(self, other: "_Terms") -> "_Terms":
+        return _Terms(*map(np.add, self[:5], other[:5]), *map(np.maximum, self[5:], other[5:]))
+
+
 class Estimator:
     def __init__(self, walk: Walk, rounding: Rounding) -> None:
         self._walk = walk
@@ -52,6 +74,9 @@ class Estimator:
         self._dtype = rounding.dtype
         self._is_complex = rounding.is_complex
         self._double = np.complex128 if self._is_complex else np.float64
+        self._wider: type | None = None  # for the centre, where the data is as wide as a double
+        if self._dtype.precision == FLOAT64.precision:
+            self._wider = np.clongdouble if self._is_complex else np.longdouble
 
     def value(self, element: Element, scope: Scope, wide: type | None = None) -> HostArray:
         """By plain arithmetic, in doubles unless another type is given."""
@@ -64,15 +89,16 @@ class Estimator:
         total = self._walk.fold(element, scope, partial(self.value, wide=wide), combine, identity)
         return total.astype(wide or self._double, copy=False)
 
-    def estimate(self, root: Node, scope: Scope, plainly: HostArray) -> Estimate:
-        centre = plainly
-        if self._dtype.precision == FLOAT64.precision:
-            centre = self.value(root, scope, np.clongdouble if self._is_complex else np.longdouble)
+    def estimate(self, root: Node, scope: Scope) -> tuple[HostArray, Estimate]:
+        """With the value by plain arithmetic."""
         if isinstance(root, Sum):
-            return self._of_sum(root, scope, centre)
+            return self._of_sum(root, scope)
+        centre = plainly = self.value(root, scope)
+        if self._wider:
+            centre = self.value(root, scope, self._wider)
         if isinstance(root, Product):
-            return self._of_product(root, scope, centre)
-        return self._of_steps(root, scope, centre)
+            return plainly, self._of_product(root, scope, centre)
+        return plainly, self._of_steps(root, scope, centre)
 
     def _of_product(self, root: Product, scope: Scope, centre: HostArray) -> Estimate:
         dtype, is_complex, factors = self._dtype, self._is_complex, self._factors(root, scope)
@@ -131,19 +157,21 @@ class Estimator:
             return first | second
         return np.asarray(False)
 
-    def _of_sum(self, root: Sum, scope: Scope, centre: HostArray) -> Estimate:
+    def _of_sum(self, root: Sum, scope: Scope) -> tuple[HostArray, Estimate]:
         dtype, rounding, is_complex = self._dtype, self._rounding, self._is_complex
-        totals, tops = np.zeros((3, *[1] * scope.rank)), np.zeros((7, *[1] * scope.rank))
-        for piece in self._walk.pieces(root, scope, arrays=_ARRAYS_OF_A_TERM):
-            added, greatest = self._of_moderate_terms(piece) or self._of_terms(piece)
-            totals, tops = totals + added, np.maximum(tops, greatest)
-        terms, real, imag = totals
-        least_in_a_term, most_in_a_term, any_inexact, any_doubt, fineness, peak, depth = tops
+        parts = map(self._of_piece, self._walk.pieces(root, scope, arrays=_ARRAYS_OF_A_TERM))
+        found = reduce(_Terms.joined, parts, next(parts, _Terms(*[_ZERO] * len(_Terms._fields))))
+        plainly = np.asarray(found.plainly, self._double)
+        centre = np.asarray(found.centre, self._wider) if self._wider else plainly
+        terms, real, imag, least_in_a_term, most_in_a_term, any_inexact, any_doubt = found[2:9]
+        fineness, peak, depth = found[9:]
         absolute = real + 1j * imag if is_complex else real
 
         accumulator, additions = rounding.accumulator, np.maximum(terms - 1, 0)
-        reach = np.maximum(real + abs(centre.real), imag + abs(centre.imag)) / 2
-        width = np.log2(reach) + fineness - 2 * _DOUBLE_RANGE
+        reach = real + abs(centre.real)
+        if is_complex:
+            reach = np.maximum(reach, imag + abs(centre.imag))
+        width = np.log2(reach / 2) + fineness - 2 * _DOUBLE_RANGE
         inexact = (any_inexact > 0) | (width > accumulator.precision + _SLACK)
         exact = (any_doubt == 0) & (width < accumulator.precision - _SLACK)
 
@@ -152,48 +180,63 @@ class Estimator:
                 return _growth(additions + in_a_term - 1, dtype)
             return _growth(additions + in_a_term, accumulator) + _growth(in_a_term, dtype)
 
-        alone = _growth(least_in_a_term - 1, dtype)
-        inner = np.minimum(np.where(additions > 0, relative(least_in_a_term), alone), 0.5) * inexact
-        outer = (relative(most_in_a_term) + accumulator.unit_roundoff / 1024) * ~exact
-        later = np.where(most_in_a_term > 1 + is_complex, np.exp2(peak + 1), 1)
-        lost = terms * (most_in_a_term + 2) * float(rounding.smallest) * later * 2 * ~exact
+        inner = outer = lost = _ZERO
+        if np.count_nonzero(inexact) or np.count_nonzero(exact) < np.size(exact):
+            most = relative(most_in_a_term)
+            least = most if least_in_a_term is most_in_a_term else relative(least_in_a_term)
+            alone = _growth(least_in_a_term - 1, dtype)
+            inner = np.minimum(np.where(additions > 0, least, alone), 0.5) * inexact
+            outer = (most + accumulator.unit_roundoff / 1024) * ~exact
+            later = np.where(most_in_a_term > 1 + is_complex, np.exp2(peak + 1), 1)
+            lost = terms * (most_in_a_term + 2) * float(rounding.smallest) * later * 2 * ~exact
         is_sure = (peak < _DOUBLE_RANGE) & (depth < _DOUBLE_RANGE)
         is_tame = is_sure & (peak < dtype.max_exponent - 2) & (2 * (real + imag) < dtype.largest)
-        is_tame &= (most_in_a_term < 2) | (-depth > 4 - dtype.max_exponent)
+        is_tame = is_tame & ((most_in_a_term < 2) | (-depth > 4 - dtype.max_exponent))
         count = terms + most_in_a_term
-        return self._widened(centre, absolute, count, inner, outer, lost, is_sure, is_tame)
+        return plainly, self._widened(centre, absolute, count, inner, outer, lost, is_sure, is_tame)
 
-    def _of_moderate_terms(self, piece: Piece) -> tuple[HostArray, HostArray] | None:
-        """The same as `_of_terms`, from the terms' values alone, where doubles hold those exactly.
+    def _of_piece(self, piece: Piece) -> _Terms:
+        values = self.value(piece.term, piece.scope)
+        plainly, centre = piece.reduced(np.add, values, 0), _ZERO
+        if self._wider:
+            centre = piece.reduced(np.add, self.value(piece.term, piece.scope, self._wider), 0)
+        if self._is_moderate(piece):
+            return _Terms(plainly, centre, *self._of_moderate_terms(piece, abs(values)))
+        added, greatest = self._of_terms(piece)
+        return _Terms(plainly, centre, *added, *greatest)
 
-        It needs one or two real factors, far from both ends of the range.
-        """
+    def _is_moderate(self, piece: Piece) -> bool:
+        """Whether its terms have one or two real factors, far from both ends of the range."""
         dtype, term = self._dtype, piece.term
         factors = term.operands if type(term) is Product else (term,)
         if self._is_complex or dtype is FLOAT64 or len(factors) > 2:
-            return None
+            return False
         if not all(map(is_plain, factors)):
-            return None
-        limit, absolute = 2.0 ** (dtype.max_exponent / 2 - dtype.precision), np.asarray(1.0)
+            return False
+        # No product may come near overflow, and the last bit of none may be subnormal.
+        half = dtype.max_exponent / 2
+        low, high = min(2.0 ** (dtype.precision - half), 0.5), 2.0 ** (half - 3)
         for factor in factors:
             size = abs(self.value(factor, piece.scope))
-            if not ((size < limit) & ((size > 1 / limit) | (size == 0))).all():
-                return None
-            absolute = absolute * size
-        absolute = with_rank(np.asarray(absolute), piece.scope.rank)
+            if not largest(size) < high or np.count_nonzero((size <= low) & (size != 0)):
+                return False
+        return True
+
+    def _of_moderate_terms(self, piece: Piece, absolute: HostArray) -> list[HostArray]:
+        """The same as `_of_terms`, from the terms' magnitudes alone, which doubles hold exactly."""
+        dtype, absolute = self._dtype, with_rank(np.asarray(absolute), piece.scope.rank)
         terms, total = (piece.reduced(np.add, one, 0) for one in (np.sign(absolute), absolute))
-        whole = absolute.astype(np.int32) if absolute.max() < 2**dtype.precision else None
-        if whole is not None and (whole == absolute).all():
-            grain = lowest_bit(piece.reduced(np.bitwise_or, whole, 0).astype(float))
+        whole = absolute.astype(np.int32) if largest(absolute) < 2**dtype.precision else None
+        if whole is not None and not np.count_nonzero(whole != absolute):
+            bits = piece.reduced(np.bitwise_or, whole, 0)
+            grain, inexact = np.where(bits, np.log2(bits & -bits), np.inf), _ZERO
         else:
             is_held = rounded_to(dtype, absolute) == absolute
-            grain = piece.reduced(
-                np.minimum, np.where(is_held, lowest_bit(absolute), -np.inf), np.inf
-            )
-        fineness = 2 * _DOUBLE_RANGE - grain
-        inexact, nothing = fineness == np.inf, np.zeros(total.shape)
-        greatest = [*[inexact] * 4, fineness, nothing, nothing]
-        return np.array([terms, total, nothing]), np.array(greatest)
+            grain = np.where(is_held, lowest_bit(absolute), -np.inf)
+            grain = piece.reduced(np.minimum, grain, np.inf)
+            inexact = (grain == -np.inf) * 1.0
+        fineness = np.maximum(2 * _DOUBLE_RANGE - grain, 0)
+        return [terms, total, _ZERO, *[inexact] * 4, fineness, _ZERO, _ZERO]
 
     def _of_terms(self, piece: Piece) -> tuple[HostArray, HostArray]:
         """What some terms add to a sum's totals, and what they put up for the sum's maxima."""

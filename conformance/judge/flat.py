@@ -105,13 +105,13 @@ def compare_flat(
         assert allowed
         return Expected(evaluate(element, dtype), allowed)
 
-    plainly = estimator.value(root, scope)
-    nearest = rounded_to(dtype, plainly)
-    is_tight = _is_one_rounding(root, dtype) or _multiplies_units(root, walk, dtype)
-    if is_tight and same_bytes(nearest, actual):
-        return Comparison(None, None, expected_at)
+    if _is_one_rounding(root, dtype) or _multiplies_units(root, walk, dtype):
+        nearest = rounded_to(dtype, estimator.value(root, scope))
+        if same_bytes(nearest, actual):
+            return Comparison(None, None, expected_at)
 
-    estimate = estimator.estimate(root, scope, plainly)
+    plainly, estimate = estimator.estimate(root, scope)
+    nearest = rounded_to(dtype, plainly)
     signed_zero = rounding.signed_zero and dtype.kind == "float" and isinstance(root, Product)
     right = same_values(nearest, actual, signed_zero)
     if dtype.kind == "complex":

@@ -1,8 +1,10 @@
 """The judgement of one call: count, shape, dtype and LoD, then every value."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import chain, tee
 
 import numpy as np
 
@@ -22,7 +24,9 @@ from opconform.reports.failure_text import unwritten_words
 from opconform.reports.records import Column
 from opconform.spec.case import Case, Expectation
 from opconform.spec.dtypes import DType
+from opconform.spec.formulas.formula import Output
 from opconform.spec.formulas.nodes import Node
+from opconform.spec.indexing import Shape
 from opconform.spec.kernel import Formulas
 from opconform.spec.members import members
 from opconform.spec.rules import Rule
@@ -111,18 +115,22 @@ class Judge:
         outputs = match_outputs(expected, returned)
         if isinstance(outputs, Symptom):
             return outputs
-        others = list(other_readings(case, expected, self.flushes_subnormals))
+        others = other_readings(case, expected, self.flushes_subnormals)
         shared = Workings()
         for name, output, packed in outputs:
-            options = [output, *(reading[name] for reading in others if name in reading)]
-            options = [one for one in options if one.shape == packed.shape] or [output]
-            if symptom := form_symptom(name, options[0], packed):
+            others, own = tee(others)
+            options = _of_shape(packed.shape, name, output, own)
+            first = next(options, output)
+            if symptom := form_symptom(name, first, packed):
                 return symptom
             if size := math.prod(packed.shape):
                 counts.returned += size
                 rounding = self._rounding(case, output.dtype)
                 precision = self.precision_for(case)
-                readings = [Reading(one, rounding, precision, shared) for one in options]
+                readings = map(
+                    partial(Reading, rounding=rounding, precision=precision, shared=shared),
+                    chain([first], options),
+                )
                 values = array_from_bytes(packed.content, output.dtype)
                 surveys = self.surveys and sample is None
                 judge_values(name, readings, values, sample, counts, self.details, surveys)
@@ -137,6 +145,15 @@ class Judge:
             dtype.name in self.flushes_subnormals,
             precision >= Precision.FAST_MATH,
         )
+
+
+def _of_shape(
+    shape: Shape, name: str, output: Output, others: Iterator[dict[str, Output]]
+) -> Iterator[Output]:
+    """The readings of an output that have a shape. The others are made only if they are needed."""
+    if output.shape == shape:
+        yield output
+    yield from (one[name] for one in others if name in one and one[name].shape == shape)
 
 
 def _value_symptom(wrong: Wrong, expected: Formulas) -> Symptom:

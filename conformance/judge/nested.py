@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from opconform.backends.host import HostArray
-from opconform.conformance.cases.arrays import rounded_to
+from opconform.conformance.cases.arrays import rounded_to, with_precision_of
 from opconform.conformance.judge import ball_choices as choices
 from opconform.conformance.judge import ball_reductions as reductions
 from opconform.conformance.judge import boxes
@@ -294,8 +294,10 @@ def compare_nested(ball: Ball, actual: HostArray, dtype: DType, flushes: bool) -
         return _compare_whole(ball, actual, dtype)
     centre, radius = ball.centre, np.asarray(ball.radius)
     may_flush = flushes and dtype.kind == "float"
-    right = np.asarray(abs(centre - actual) < radius)  # which settles most float32 results
-    if not right.all():
+    if dtype.kind == "float":
+        actual = actual.astype(np.float64, copy=False)
+    right = _is_plainly_right(centre, radius, actual, dtype)
+    if np.count_nonzero(right) < right.size:
         right = _is_rounded_from(ball, actual, dtype)
         if may_flush:
             is_zero = abs(actual) < dtype.smallest_normal  # to such a backend
@@ -326,6 +328,16 @@ def _compare_whole(ball: Ball, actual: HostArray, dtype: DType) -> Comparison:
         return Expected(dtype.cast(value), Interval(least, most))
 
     return Comparison(or_none(wrong), either(is_open, ~(high <= low)), expected_at)
+
+
+def _is_plainly_right(
+    centre: HostArray, radius: HostArray, actual: HostArray, dtype: DType
+) -> HostArray:
+    """It settles nearly all results: those in the ball, and those that its near edge rounds to."""
+    if dtype.kind != "float" or dtype.size != 2:
+        return np.asarray(abs(centre - actual) < radius)
+    nearest = np.minimum(np.maximum(actual, centre - radius), centre + radius)
+    return np.asarray((with_precision_of(dtype, nearest) == actual) & (abs(actual) < math.inf))
 
 
 def _is_rounded_from(ball: Ball, actual: HostArray, dtype: DType) -> HostArray:

@@ -41,12 +41,16 @@ class Piece(NamedTuple):
             return _combined(combine, values, axis)
         terms = values.swapaxes(0, axis)
         # Entry p of `before` has the terms before p, and of `after` those from p on.
-        before, after = np.empty((2, self.length + 1, *terms.shape[1:]), terms.dtype)
+        rest, entries = terms.shape[1:], self.length + 1
+        if self.length > _SHORT_LOOP:  # NumPy scans one line at a time, so each is contiguous
+            before, after = np.moveaxis(np.empty((2, *rest, entries), terms.dtype), -1, 1)
+        else:
+            before, after = np.empty((2, entries, *rest), terms.dtype)
         before[0] = after[-1] = identity
         if self.side != "after":
-            combine.accumulate(terms, out=before[1:])
+            _scan(combine, terms, before[1:])
         if self.side != "before":
-            combine.accumulate(terms[::-1], out=after[-2::-1])
+            _scan(combine, terms[::-1], after[-2::-1])
         if self.side == "without":
             return self.picked(combine(before[:-1], after[1:]))
         return self.picked(before) if self.side == "before" else self.picked(after, 1)
@@ -96,6 +100,15 @@ def _as_matrices(a: Shape, b: Shape) -> tuple[_Form, _Form, _Form]:
             [max(a[axis], b[axis]) for axis in order],
         ),
     )
+
+
+def _scan(combine: np.ufunc, terms: HostArray, out: HostArray) -> None:
+    if len(terms) > _SHORT_LOOP or terms.size < _WORTH_ARRANGING:
+        combine.accumulate(terms, out=out)
+        return
+    out[0] = terms[0]
+    for place in range(1, len(terms)):
+        combine(out[place - 1], terms[place], out=out[place])
 
 
 def _combined(combine: np.ufunc, values: HostArray, axis: int) -> HostArray:

@@ -1,6 +1,6 @@
 """Judging every element of one output, region by region."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -162,7 +162,7 @@ def _about(found: Comparison, values: Callable[[], HostArray], dtype: DType) -> 
 
 def judge_values(
     name: str,
-    readings: Sequence[Reading],
+    readings: Iterable[Reading],
     returned: HostArray,
     sample: HostArray | None,
     counts: Counts,
@@ -173,7 +173,9 @@ def judge_values(
 
     `details` is how many wrong elements to describe. With `surveys`, it also finds where all lie.
     """
-    first, *others = readings
+    unread = iter(readings)
+    others: list[Reading] = []
+    first = next(unread)
     shape, dtype = first.output.shape, first.output.dtype
     survey = Survey(name, shape, dtype, returned) if surveys else None
     regions = blocks_of(first.output, first.walk) if sample is None else [sample_of(sample, shape)]
@@ -181,6 +183,8 @@ def judge_values(
         actual = region.values(returned)
         comparisons = [first.compare(region, actual)]
         wrong, inconclusive, _, strain, _ = comparisons[0]
+        if wrong is not None:
+            others += unread
         for other in others:
             if wrong is not None:
                 comparisons.append(found := other.compare(region, actual))

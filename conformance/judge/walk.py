@@ -273,7 +273,12 @@ class Walk:
                 return Run(axis, start + right, step, length)
             if node.operation is operator.mul:
                 return Run(axis, start * right, step * right, length)
-        found: Coordinates = node.operation(spelt_out(left), spelt_out(right))
+        left, right = spelt_out(left), spelt_out(right)
+        found: Coordinates
+        if node.operation is operator.mod:  # NumPy divides by a number several times as quickly
+            found = left - left // right * right
+        else:
+            found = node.operation(left, right)
         return found
 
     def _loaded(self, node: Load, scope: Scope) -> HostArray:
@@ -337,7 +342,8 @@ def _is_inside(coordinates: Coordinates, length: int) -> bool:
         return 0 <= coordinates.start < length and 0 <= coordinates.last < length
     if type(coordinates) is int:
         return 0 <= coordinates < length
-    return bool(np.min(coordinates) >= 0 and np.max(coordinates) < length)
+    # A negative one wraps round to the largest.
+    return not np.count_nonzero(np.asarray(coordinates).astype(np.uint64) >= length)
 
 
 def _clipped(index: Sequence[Coordinates], shape: Shape, scope: Scope) -> list[Coordinates]:
