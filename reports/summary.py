@@ -53,7 +53,8 @@ class Summary:
             if self.unexpected:
                 start += f", in {counted(len(self.unexpected), 'distinct finding')}"
         elif self.verdict == "inconclusive":
-            start = f"Inconclusive: only {counted(passed + known, 'cell')} could be judged"
+            tried = counted(passed + known + self.counts["inconclusive"], "cell")
+            start = f"Inconclusive: {passed + known:,} of {tried} could be judged"
         elif known:
             start = f"No unexpected failure: {passed:,} of {compared} pass"
         elif passed:
@@ -63,7 +64,7 @@ class Summary:
         rest = [
             f"{count:,} {one if count == 1 else several}"
             for verdict, (one, several) in _PREDICATES.items()
-            if (count := self.counts.get(verdict))
+            if (count := self.counts.get(verdict)) and not verdict == self.verdict == "inconclusive"
         ]
         return self._qualified(f"{start}; {', '.join(rest)}." if rest else f"{start}.")
 
@@ -155,7 +156,7 @@ _GIVE_SHAPES = "a family gives an op those, and so does a `shaped` scenario."
 _PREDICATES: dict[Standing, tuple[str, str]] = {
     "error": ("hit a harness error", "hit a harness error"),
     "known": ("other is a known failure", "others are known failures"),
-    "inconclusive": ("is inconclusive", "are inconclusive"),
+    "inconclusive": ("other is inconclusive", "others are inconclusive"),
     "unsupported": ("is unsupported", "are unsupported"),
     "not_run": ("was not run", "were not run"),
 }

@@ -27,7 +27,7 @@ def pattern_of(wrong: HostArray) -> str:
     if count == wrong.size:
         return ""
     if count == 1:
-        return "the last" if wrong.flat[-1] else "the first" if wrong.flat[0] else ""
+        return "the last one" if wrong.flat[-1] else "the first one" if wrong.flat[0] else ""
     best = _Part(wrong.size, "")
     for part in _parts(wrong):
         if part.size == count:
@@ -38,7 +38,7 @@ def pattern_of(wrong: HostArray) -> str:
         return ""
     if 2 * count > best.size:
         return f"most of {best.words or 'the output'}"
-    return f"some of {best.words}" if 2 * best.size <= wrong.size else "scattered"
+    return f"some of {best.words}" if 2 * best.size <= wrong.size else "in no simple pattern"
 
 
 def ends_of(line: HostArray) -> tuple[int, int]:

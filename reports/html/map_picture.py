@@ -57,7 +57,7 @@ def map_picture(spread: Spread) -> Picture | None:
     meanings = _MEANINGS | {Grade.UNWRITTEN: unwritten_words(spread.dtype)}
     key = {f"grade{grade:d}": meanings[grade] for grade, _ in sorted(paths)}
     if mixed := [grade for grade, is_mixed in paths if is_mixed]:
-        key[f"grade{max(mixed):d} partly"] = "paler where only some are wrong"
+        key[f"grade{max(mixed):d} partly"] = "fainter where only some are wrong"
     return Picture(Markup(svg), _scale(spread.shape), key)
 
 

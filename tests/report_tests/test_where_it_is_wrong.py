@@ -45,7 +45,7 @@ def spoilt_product(shape, where, value=0, dtype="float32", **more):
     ("shape", "places", "words"),
     [
         ([1001], [at[700:]], "the last 301 elements"),
-        ([1001], [at[-1]], "the last"),
+        ([1001], [at[-1]], "the last one"),
         ([1001], [at[64:128]], "elements 64 to 127"),
         ([100], [at[3::4]], "every 4th element (3, 7, ..., 99)"),
         ([100], [at[[5, 17, 40]]], "elements 5, 17 and 40"),
@@ -71,7 +71,7 @@ def spoilt_product(shape, where, value=0, dtype="float32", **more):
             [at[[0, 1, 4, 9, 16, 25, 36, 38, 39], -1]],
             "some of the last column of every row",
         ),
-        ([40, 40], [np.random.default_rng(1).random((40, 40)) < 0.3], "scattered"),
+        ([40, 40], [np.random.default_rng(1).random((40, 40)) < 0.3], "in no simple pattern"),
         ([4, 4], [at[:]], ""),
     ],
 )
