@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import Any, TypeAlias
 
 from opconform.spec.dtypes import DType, Scalar, dtype_named
@@ -89,7 +90,8 @@ class Tensor:
 
     def lies_within(self, low: Scalar, high: Scalar) -> bool:
         """Whether every value but NaN does."""
-        return not any(value < low or value > high for value in self.extremes())
+        values = self.extremes()  # min and max pass over NaN, unless it comes first
+        return bool(low <= min(chain([low], values)) and max(chain([high], values)) <= high)
 
     def block(self, ranges: Sequence[range]) -> list[Scalar]:
         """The values whose coordinates lie in one ascending range per axis."""
