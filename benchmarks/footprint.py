@@ -1,7 +1,8 @@
 """Time and memory of whole commands, over every process that they start.
 
-    python benchmarks/footprint.py [default] [quick] [serial] [budget] [checks] [huge]
+    python benchmarks/footprint.py [default] [quick] [serial] [budget] [checks] [huge] [KERNEL ...]
 
+`checks` checks NumPy's function for each kernel, and a kernel's name checks that one alone.
 Memory is the peak sum of proportional set sizes, so pages that a fork shares count once.
 """
 
@@ -21,12 +22,13 @@ from opconform.spec.registry import all_kernels
 HUGE = ["kron", "legacy_expand", "strided_slice", "strided_slice_grad"]
 MINE = """from opconform.backends.numpy_backend import NumpyBackend
 kernel = NumpyBackend.kernels[{!r}]"""
+CHECKS = {kernel: [["check", kernel, "--impl", "mine.py:kernel"]] for kernel in all_kernels()}
 COMMANDS = {
     "default": [["run"]],
     "quick": [["run", "--quick"]],
     "serial": [["run", "--jobs", "1"]],
     "budget": [["run", "--budget", "240"]],
-    "checks": [["check", kernel, "--impl", "mine.py:kernel"] for kernel in all_kernels()],
+    "checks": [arguments for (arguments,) in CHECKS.values()],
     "huge": [["run", "--kernel", kernel, "--scenario", "beyond_2_31"] for kernel in HUGE],
 }
 
@@ -61,9 +63,9 @@ def main(names):
     walls, checks = {}, []
     print("| Command | Wall s | CPU s | Peak MB |\n|---|---|---|---|")
     for name in names or COMMANDS:
-        for arguments in COMMANDS[name]:
+        for arguments in (COMMANDS | CHECKS)[name]:
             walls[name], cpu, peak = measure(arguments)
-            checks += [cpu] * (name == "checks")
+            checks += [cpu] * (arguments[0] == "check")
             shown = " ".join(arguments)
             print(f"| `{shown}` | {walls[name]:.1f} | {cpu:.1f} | {peak / 1e6:,.0f} |", flush=True)
     if checks:

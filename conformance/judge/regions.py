@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from itertools import product
 from typing import NamedTuple, TypeAlias
 
@@ -94,6 +95,7 @@ def blocks_of(output: Output, walk: Walk) -> Iterator[Block]:
     if output.by_element:
         _fit(steps, order, BLOCK // 16)  # since each element keeps a tree of its own
     elif shape and math.prod(shape) > BLOCK // 16:
+        _keep_freed_memory()
         tree = output.tree()
         uses = {id(variable): frozenset([axis]) for axis, variable in enumerate(tree.index)}
         order = _plan(steps, list(_reductions(tree.root, uses, walk, set())))
@@ -103,6 +105,15 @@ def blocks_of(output: Output, walk: Walk) -> Iterator[Block]:
     for starts in product(*(range(0, shape[axis], steps[axis]) for axis in order)):
         ranges = sorted(zip(order, starts, strict=True))
         yield Block([range(at, min(at + steps[axis], shape[axis])) for axis, at in ranges], shape)
+
+
+@cache
+def _keep_freed_memory() -> None:
+    """Or each block would give its arrays back to the system, and the next take them page by page.
+
+    glibc keeps twice as much as the largest allocation that it has seen freed, up to this one.
+    """
+    np.empty(2**25 - 2**16, np.uint8)
 
 
 def _plan(steps: list[int], reductions: Sequence[_Reduction]) -> list[int]:
