@@ -31,8 +31,9 @@ TITLES = {
     "attention": "Attention",
     "index": "Indexing",
     "move": "Moves, casts and rope",
+    "tile": "Tiles and Kronecker products",
     "products": "Paddle's products and sums",
-    "slices": "Paddle's slices and tiles",
+    "slices": "Paddle's slices",
 }
 INTRODUCTION = f"""# Kernels
 

@@ -25,7 +25,7 @@ from opconform.spec.parameters import (
     resolved_axes,
     shapes_rule,
 )
-from opconform.spec.rules import InvalidInput, Rule, Unspecified
+from opconform.spec.rules import OUT_GRAD_SHAPE, InvalidInput, Rule, Unspecified
 from opconform.spec.tensor import Tensor
 
 Inputs: TypeAlias = Mapping[str, Tensor | list[Tensor]]  # an optional one may be absent
@@ -36,7 +36,7 @@ Differentiate: TypeAlias = Callable[[Inputs, Sequence[Tensor], Sequence[str]], l
 # Kernels of one family go wrong in the same ways, and so share their scenarios.
 Family: TypeAlias = Literal[
     "elementwise", "broadcast", "reduce", "scan", "order", "move", "index", "contract", "window",
-    "normalise", "attention",
+    "normalise", "attention", "tile",
 ]  # fmt: skip
 
 # Results of different spec versions cannot be merged. It goes up when a kernel's meaning changes.
@@ -107,6 +107,9 @@ class Kernel:
         rows = "leading" if "rows" in named else "rows"
         matrices = [["m", "k"], ["k", "n"]] if self.family == "contract" else []
         is_alone = [one.is_list for one in self.inputs.values()] == [False]
+        are_alike = self.family not in ("index", "tile") and not any(
+            rule.name == OUT_GRAD_SHAPE.name for rule in self.rules
+        )
         axes: dict[str, list[str]] = {}
         for name, role in roles.items():
             if role.names or not role.has_leading:
@@ -117,7 +120,7 @@ class Kernel:
                 axes[name] = matrices.pop(0)
             elif not axes and (self.has_family or is_alone):
                 axes[name] = [rows, "cols"]
-            elif self.has_family and self.family != "index":
+            elif self.has_family and are_alike:
                 axes[name] = next(iter(axes.values()))
         return axes
 

@@ -3,7 +3,6 @@
 import math
 import random
 from collections.abc import Callable
-from copy import deepcopy
 
 import numpy as np
 
@@ -13,7 +12,12 @@ from opconform.conformance.cases.choices import LARGE
 from opconform.conformance.cases.limits import require_room
 from opconform.conformance.cases.maker import Maker
 from opconform.conformance.cases.preconditions import Unmet, lengths_in
-from opconform.conformance.cases.steering import allowed_lengths, shape_holding, spread
+from opconform.conformance.cases.steering import (
+    allowed_lengths,
+    fixed_attributes,
+    shape_holding,
+    spread,
+)
 from opconform.spec.case import Case
 from opconform.spec.members import flattened
 from opconform.spec.tensor import CONTIGUOUS, Tensor
@@ -26,10 +30,7 @@ def steered(make: Maker, build: Callable[[Maker], Case]) -> Case:
     case, given, scenario = build(make), make.preconditions, make.scenario
     if not given.steers:
         return case
-    # A scenario of one kind may be about the very attribute, unless that is a real number.
-    is_open = scenario.is_general or scenario.order == "sized"
-    fixed = {name: one for name, one in given.attrs.items() if is_open or type(one) is float}
-    case.attrs = case.attrs | deepcopy(fixed)
+    case.attrs = case.attrs | fixed_attributes(make)
     if scenario.order != "huge" and not given.admits(case):
         _reshape_tables(make, case)
         _resize(make, case)

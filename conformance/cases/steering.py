@@ -6,7 +6,8 @@ Without preconditions each function gives what is wanted, and makes no decision.
 import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Mapping
-from typing import TypeVar
+from copy import deepcopy
+from typing import Any, TypeVar
 
 from opconform.conformance.cases.limits import MAX_RANK
 from opconform.conformance.cases.maker import Maker
@@ -26,6 +27,17 @@ Value = TypeVar("Value")
 def allowed_attribute(make: Maker, name: str, wanted: Value) -> Value:
     value: Value = make.preconditions.attrs.get(name, wanted)
     return value
+
+
+def fixed_attributes(make: Maker) -> dict[str, Any]:
+    """Those that take the place of the builder's own.
+
+    A scenario of one kind may be about the very attribute, unless that is a real number.
+    """
+    given, is_open = make.preconditions, make.scenario.is_general or make.scenario.order == "sized"
+    return deepcopy(
+        {name: one for name, one in given.attrs.items() if is_open or type(one) is float}
+    )
 
 
 def allowed_length(make: Maker, axis: str, wanted: int) -> int:

@@ -3,7 +3,7 @@
 import importlib
 import inspect
 import pkgutil
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from typing import Any
@@ -46,12 +46,20 @@ class Suite:
         self.kernels = [each for one in named for each in (one, *dialects_of(one))]
         self._copying = copying
         self._without: Collection[str] = ()
+        self._renamed: Mapping[str, str] = {}
 
     @classmethod
-    def of(cls, kernel: Kernel, *, copies: bool = False, without: Collection[str] = ()) -> "Suite":
+    def of(
+        cls,
+        kernel: Kernel,
+        *,
+        copies: bool = False,
+        without: Collection[str] = (),
+        renamed: Mapping[str, str] | None = None,
+    ) -> "Suite":
         """For a family: one kernel alone, `without` the scenarios that do not suit it."""
         suite = cls(copying=[kernel.base_name] if copies else [])
-        suite.kernels, suite._without = [kernel], without
+        suite.kernels, suite._without, suite._renamed = [kernel], without, renamed or {}
         return suite
 
     def general(self, build: Builder) -> Builder:
@@ -173,7 +181,7 @@ class Suite:
 
     def _add(self, kernel: Kernel, scenario: Scenario) -> None:
         if scenario.name not in self._without:
-            _add(kernel, scenario)
+            _add(kernel, replace(scenario, name=self._renamed.get(scenario.name, scenario.name)))
 
 
 def family(give: Callable[[Kernel], None]) -> Callable[[Kernel], None]:

@@ -15,7 +15,7 @@ TIMES_SIGN = Rule("times_sign", "No entry of expand_times is negative.")
 RULES = (RANK, TIMES_PER_AXIS, TIMES_SIGN)
 
 
-@kernel(dtypes=ALL, rules=RULES)
+@kernel(dtypes=ALL, rules=RULES, family="tile")
 def legacy_expand(x: Tensor, *, expand_times: Ints) -> Formula:
     """x tiled expand_times[axis] times along each axis: out[i] = x[i mod x.shape].
 
@@ -35,7 +35,9 @@ def legacy_expand(x: Tensor, *, expand_times: Ints) -> Formula:
     return Formula(shape_product(x.shape, expand_times), element)
 
 
-@kernel(dtypes=NUMERIC, rules=[*RULES, OUT_GRAD_SHAPE], outputs=["x_grad"], gradient=True)
+@kernel(
+    dtypes=NUMERIC, rules=[*RULES, OUT_GRAD_SHAPE], outputs=["x_grad"], gradient=True, family="tile"
+)
 def legacy_expand_grad(x: Tensor, out_grad: Tensor, *, expand_times: Ints) -> Formula:
     """The gradient of legacy_expand: the sum of the tiles of out_grad.
 

@@ -14,7 +14,7 @@ def with_same_rank(x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
     return x.reshaped(padded(x.shape, y.rank)), y.reshaped(padded(y.shape, x.rank))
 
 
-@kernel(dtypes=NUMERIC)
+@kernel(dtypes=NUMERIC, family="tile")
 def kron(x: Tensor, y: Tensor) -> Formula:
     """The Kronecker product: one copy of y for each element of x, scaled by that element.
 
@@ -32,7 +32,13 @@ def kron(x: Tensor, y: Tensor) -> Formula:
     return Formula(shape_product(x.shape, y.shape), element)
 
 
-@kernel(dtypes=NUMERIC, rules=[OUT_GRAD_SHAPE], outputs=["x_grad", "y_grad"], gradient=True)
+@kernel(
+    dtypes=NUMERIC,
+    rules=[OUT_GRAD_SHAPE],
+    outputs=["x_grad", "y_grad"],
+    gradient=True,
+    family="tile",
+)
 def kron_grad(x: Tensor, y: Tensor, out_grad: Tensor) -> tuple[Formula, Formula]:
     """The gradients of kron: out_grad wherever an element was used, weighted by its partners.
 

@@ -378,9 +378,10 @@ def in_spec(name, inputs, attrs, values=True):
 
 
 def test_no_kernel_is_left_out():
-    with_family = {k.name for k in all_kernels().values() if k.has_family and is_shipped(k)}
-    of_paddle = {"equal", "multiply", "divide", "flip", "reshape", "nonzero"}
-    assert set(ARGUMENTS) == with_family - of_paddle
+    of_paddle = ("equal", "multiply", "divide", "flip", "reshape", "nonzero", "full", "concat")
+    of_paddle += ("kron", "legacy_expand", "partial_sum", "prod", "cumprod", "slice", "strided_")
+    shipped = [k.name for k in all_kernels().values() if is_shipped(k)]
+    assert set(ARGUMENTS) == {name for name in shipped if not name.startswith(of_paddle)}
     assert len(ARGUMENTS) == 66
 
 

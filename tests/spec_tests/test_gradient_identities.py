@@ -78,10 +78,10 @@ def arguments(family, rng, dtype):
 )
 def test_a_linear_gradient_is_the_adjoint(name, dtype):
     rng, forward = random.Random(name), kernel_named(name)
-    gradient = kernel_named(name.replace(forward.family, f"{forward.family}_grad"))
+    gradient = kernel_named(name.replace(forward.base_name, f"{forward.base_name}_grad"))
     informative = 0
     for _ in range(300):
-        x, attrs = arguments(forward.family, rng, dtype)
+        x, attrs = arguments(forward.base_name, rng, dtype)
         try:
             out = forward(x, **attrs)
         except (InvalidInput, Unspecified):

@@ -10,10 +10,11 @@ from opconform.conformance.scenarios.families import (
     normalise,
     order,
     reduce,
+    tile,
     window,
 )
 
 __all__ = [
     "attention", "broadcast", "contract", "elementwise", "index", "move", "normalise", "order",
-    "reduce", "window",
+    "reduce", "tile", "window",
 ]  # fmt: skip

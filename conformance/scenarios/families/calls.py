@@ -51,6 +51,7 @@ class _Own(NamedTuple):
     build: PlanBuilder
     without: Collection[str] = ()
     copies: bool | None = None
+    renamed: Mapping[str, str] | None = None
 
 
 _own: dict[Kernel, _Own] = {}
@@ -74,13 +75,25 @@ def builds(
     return register
 
 
+def differs(
+    *kernels: Kernel, without: Collection[str] = (), renamed: Mapping[str, str] | None = None
+) -> None:
+    """Some kernels go without scenarios of their family, or have other names for them.
+
+    A name is part of cell ids, so a kernel that is older than its family keeps its own.
+    """
+    for kernel in kernels:
+        own = _own.get(kernel, _Own(typed_call))
+        _own[kernel] = own._replace(without=[*own.without, *without], renamed=renamed)
+
+
 def suite_of(kernel: Kernel, *, copies: bool = False, without: Collection[str] = ()) -> Suite:
     own = _own.get(kernel, _Own(typed_call))
     data = [one.role for one in kernel.inputs.values() if one.is_data]
     if data and not any(admits(role, math.inf) or admits(role, -math.inf) for role in data):
         without = [*without, "infinity", "special_mix"]  # of which `nan` and `signed_zero` are left
     copies = copies if own.copies is None else own.copies
-    return Suite.of(kernel, copies=copies, without=[*without, *own.without])
+    return Suite.of(kernel, copies=copies, without=[*without, *own.without], renamed=own.renamed)
 
 
 def admits(role: Role, value: float) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from opconform.conformance.cases.maker import Maker
 from opconform.conformance.cases.suite import Suite
 from opconform.conformance.scenarios.axes import missing_axis
+from opconform.conformance.scenarios.common import with_wrong_out_grad
 from opconform.conformance.scenarios.families.calls import SHORT, single_axes
 from opconform.spec.case import Case
 from opconform.spec.indexing import with_entry
@@ -60,5 +61,6 @@ def give_invalid(suite: Suite, kernel: Kernel, valid: Callable[[Maker], Case]) -
     builders = {"axis_range": missing, "axis_distinct": repeated} if kernel.axes else {}
     builders |= {"shapes": longer} if named else {}
     builders |= {"index_range": outside} if pointing else {}
+    builders |= {"out_grad_shape": with_wrong_out_grad(valid)} if "out_grad" in typed else {}
     for rule in sorted(rules & builders.keys()):
         suite.invalid(rule)(builders[rule])
