@@ -24,6 +24,7 @@ TITLES = {
     "broadcast": "Operations that broadcast",
     "reduce": "Sums and means",
     "scan": "Running sums",
+    "product": "Products and running products",
     "order": "Extremes and sorting",
     "normalise": "Softmax, norms and losses",
     "contract": "Matrix products",
@@ -32,7 +33,7 @@ TITLES = {
     "index": "Indexing",
     "move": "Moves, casts and rope",
     "tile": "Tiles and Kronecker products",
-    "products": "Paddle's products and sums",
+    "products": "Paddle's sums",
     "slices": "Paddle's slices",
 }
 INTRODUCTION = f"""# Kernels

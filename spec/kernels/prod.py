@@ -58,7 +58,7 @@ class Groups:
             raise Unspecified("out does not have the shape of the forward output")
 
 
-@kernel(dtypes=NUMERIC, rules=RULES)
+@kernel(dtypes=NUMERIC, rules=RULES, family="product")
 def prod(x: Tensor, *, dims: Ints, keep_dim: bool, reduce_all: bool) -> Formula:
     """The product of x over the axes in dims, of which negative ones count from the end.
 
@@ -77,10 +77,18 @@ def prod(x: Tensor, *, dims: Ints, keep_dim: bool, reduce_all: bool) -> Formula:
 
 def gradient_dialect(name: str) -> Callable[[Callable[..., Formula]], Kernel]:
     rules = [*RULES, OUT_GRAD_SHAPE]
-    return kernel(name=name, dtypes=INEXACT, rules=rules, outputs=["x_grad"], gradient=True)
+    return kernel(
+        name=name, dtypes=INEXACT, rules=rules, outputs=["x_grad"], gradient=True, family="product"
+    )
 
 
-@kernel(dtypes=NUMERIC, rules=[*RULES, OUT_GRAD_SHAPE], outputs=["x_grad"], gradient=True)
+@kernel(
+    dtypes=NUMERIC,
+    rules=[*RULES, OUT_GRAD_SHAPE],
+    outputs=["x_grad"],
+    gradient=True,
+    family="product",
+)
 def prod_grad(
     x: Tensor, out: Tensor, out_grad: Tensor, *, dims: Ints, keep_dim: bool, reduce_all: bool
 ) -> Formula:

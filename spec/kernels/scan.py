@@ -25,7 +25,7 @@ def cumsum(x: Tensor, *, axis: Axis) -> Formula:
     return Formula(x.shape, lambda i: Total(along(x, axis, i).before(i[axis] + 1)))
 
 
-@kernel(dtypes=NUMERIC, rules=[DIM_RANGE])
+@kernel(dtypes=NUMERIC, rules=[DIM_RANGE], family="product")
 def cumprod(x: Tensor, *, dim: int, exclusive: bool, reverse: bool) -> Formula:
     """Each element times all those before it along dim, or after it with reverse.
 

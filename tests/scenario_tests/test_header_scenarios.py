@@ -8,7 +8,7 @@ import pytest
 from opconform.conformance.cases.scenario import Recipe
 from opconform.conformance.cases.stream import CaseStream
 from opconform.conformance.cases.suite import scenarios_of
-from opconform.conformance.scenarios.prod import positions_in
+from opconform.conformance.scenarios.families.product import positions_in
 from opconform.spec.kernels.prod import Groups
 from opconform.spec.kernels.slice_selection import Slice, header_rule, python_rule
 from opconform.spec.members import flattened
@@ -28,7 +28,7 @@ class Seen:
 
     @cached_property
     def groups(self):
-        places = positions_in(Groups(self.x.shape, **self.case.attrs), self.x)
+        places = positions_in(self.x.shape, Groups(self.x.shape, **self.case.attrs).axes)
         return [[self.x.data[place] for place in group] for group in places]
 
     @property

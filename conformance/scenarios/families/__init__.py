@@ -9,6 +9,7 @@ from opconform.conformance.scenarios.families import (
     move,
     normalise,
     order,
+    product,
     reduce,
     tile,
     window,
@@ -16,5 +17,5 @@ from opconform.conformance.scenarios.families import (
 
 __all__ = [
     "attention", "broadcast", "contract", "elementwise", "index", "move", "normalise", "order",
-    "reduce", "tile", "window",
+    "product", "reduce", "tile", "window",
 ]  # fmt: skip
