@@ -33,8 +33,9 @@ TITLES = {
     "index": "Indexing",
     "move": "Moves, casts and rope",
     "tile": "Tiles and Kronecker products",
+    "slicing": "Paddle's slices",
     "products": "Paddle's sums",
-    "slices": "Paddle's slices",
+    "slices": "Others",
 }
 INTRODUCTION = f"""# Kernels
 

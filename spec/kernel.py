@@ -36,7 +36,7 @@ Differentiate: TypeAlias = Callable[[Inputs, Sequence[Tensor], Sequence[str]], l
 # Kernels of one family go wrong in the same ways, and so share their scenarios.
 Family: TypeAlias = Literal[
     "elementwise", "broadcast", "reduce", "scan", "order", "move", "index", "contract", "window",
-    "normalise", "attention", "tile", "product",
+    "normalise", "attention", "tile", "product", "slicing",
 ]  # fmt: skip
 
 # Results of different spec versions cannot be merged. It goes up when a kernel's meaning changes.

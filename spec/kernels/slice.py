@@ -30,7 +30,7 @@ RULES = (
 )
 
 
-@kernel(name="slice", dtypes=ALL, rules=RULES)
+@kernel(name="slice", dtypes=ALL, rules=RULES, family="slicing")
 def slice_(
     x: Tensor, *, axes: Ints, starts: Ints, ends: Ints, infer_flags: Ints, decrease_axis: Ints
 ) -> Formula:

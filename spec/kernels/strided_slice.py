@@ -44,7 +44,7 @@ def scatter(x: Tensor, out_grad: Tensor, cut: Slice, rule: AxisRule) -> Formula:
     return Formula(x.shape, element)
 
 
-@kernel(dtypes=ALL, rules=[RANK, *RULES, DIRECTION])
+@kernel(dtypes=ALL, rules=[RANK, *RULES, DIRECTION], family="slicing")
 def strided_slice(x: Tensor, **attrs: Unpack[SliceAttributes]) -> Formula:
     """Every stride-th element from start up to end, along each of axes, as in Paddle 2.6.
 
@@ -68,7 +68,7 @@ def strided_slice(x: Tensor, **attrs: Unpack[SliceAttributes]) -> Formula:
     return gather(x, Slice(**attrs), header_rule)
 
 
-@kernel(name="strided_slice.python", dtypes=ALL, rules=[RANK, *RULES])
+@kernel(name="strided_slice.python", dtypes=ALL, rules=[RANK, *RULES], family="slicing")
 def strided_slice_python(x: Tensor, **attrs: Unpack[SliceAttributes]) -> Formula:
     """strided_slice with Python's x[start:end:stride] on each axis, as in Paddle 3.
 
@@ -84,7 +84,11 @@ def strided_slice_python(x: Tensor, **attrs: Unpack[SliceAttributes]) -> Formula
 
 
 @kernel(
-    dtypes=ALL, rules=[RANK, *RULES, DIRECTION, OUT_GRAD_SHAPE], outputs=["x_grad"], gradient=True
+    dtypes=ALL,
+    rules=[RANK, *RULES, DIRECTION, OUT_GRAD_SHAPE],
+    outputs=["x_grad"],
+    gradient=True,
+    family="slicing",
 )
 def strided_slice_grad(x: Tensor, out_grad: Tensor, **attrs: Unpack[SliceAttributes]) -> Formula:
     """The gradient of strided_slice: out_grad at the selected indices, and zeros elsewhere.
@@ -106,6 +110,7 @@ def strided_slice_grad(x: Tensor, out_grad: Tensor, **attrs: Unpack[SliceAttribu
     rules=[RANK, *RULES, OUT_GRAD_SHAPE],
     outputs=["x_grad"],
     gradient=True,
+    family="slicing",
 )
 def strided_slice_grad_python(
     x: Tensor, out_grad: Tensor, **attrs: Unpack[SliceAttributes]

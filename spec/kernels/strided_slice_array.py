@@ -51,7 +51,7 @@ def scatter(x: list[Tensor], out_grad: list[Tensor], cut: Slice, rule: AxisRule)
     ]
 
 
-@kernel(dtypes=ALL, rules=[*RULES, DIRECTION])
+@kernel(dtypes=ALL, rules=[*RULES, DIRECTION], family="slicing")
 def strided_slice_array(x: list[Tensor], **attrs: Unpack[SliceAttributes]) -> list[Formula]:
     """strided_slice of a list, which counts as one axis. The result is always a list.
 
@@ -67,7 +67,7 @@ def strided_slice_array(x: list[Tensor], **attrs: Unpack[SliceAttributes]) -> li
     return gather(x, Slice(**attrs), header_rule)
 
 
-@kernel(name="strided_slice_array.python", dtypes=ALL, rules=RULES)
+@kernel(name="strided_slice_array.python", dtypes=ALL, rules=RULES, family="slicing")
 def strided_slice_array_python(x: list[Tensor], **attrs: Unpack[SliceAttributes]) -> list[Formula]:
     """strided_slice_array with Python's x[start:end:stride], as in Paddle 3.
 
@@ -81,7 +81,13 @@ def strided_slice_array_python(x: list[Tensor], **attrs: Unpack[SliceAttributes]
     return gather(x, Slice(**attrs), python_rule)
 
 
-@kernel(dtypes=ALL, rules=[*RULES, DIRECTION, OUT_GRAD_SHAPES], outputs=["x_grad"], gradient=True)
+@kernel(
+    dtypes=ALL,
+    rules=[*RULES, DIRECTION, OUT_GRAD_SHAPES],
+    outputs=["x_grad"],
+    gradient=True,
+    family="slicing",
+)
 def strided_slice_array_grad(
     x: list[Tensor], out_grad: list[Tensor], **attrs: Unpack[SliceAttributes]
 ) -> list[Formula]:
@@ -105,6 +111,7 @@ def strided_slice_array_grad(
     rules=[*RULES, OUT_GRAD_SHAPES],
     outputs=["x_grad"],
     gradient=True,
+    family="slicing",
 )
 def strided_slice_array_grad_python(
     x: list[Tensor], out_grad: list[Tensor], **attrs: Unpack[SliceAttributes]

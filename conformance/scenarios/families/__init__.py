@@ -11,11 +11,12 @@ from opconform.conformance.scenarios.families import (
     order,
     product,
     reduce,
+    slicing,
     tile,
     window,
 )
 
 __all__ = [
     "attention", "broadcast", "contract", "elementwise", "index", "move", "normalise", "order",
-    "product", "reduce", "tile", "window",
+    "product", "reduce", "slicing", "tile", "window",
 ]  # fmt: skip

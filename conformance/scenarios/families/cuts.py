@@ -1,9 +1,10 @@
-"""Ways to slice one axis, which the scenarios of tensors and of lists share."""
+"""Ways to slice one axis. One that is a scenario of its own has its name and its description."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 from opconform.conformance.cases.maker import Maker
+from opconform.conformance.cases.steering import allowed_attribute
 from opconform.conformance.scenarios.common import EXTREME_BOUNDS, wide_integer
 from opconform.spec.indexing import Shape
 from opconform.spec.kernels.slice_selection import Slice, header_rule, python_rule
@@ -24,6 +25,16 @@ Cutter: TypeAlias = Callable[[Maker, int], Cut]  # given the length of the axis
 
 def is_python(make: Maker) -> bool:
     return make.kernel.name.endswith(".python")
+
+
+def _has_strides(make: Maker) -> bool:
+    return "strides" in make.kernel.attributes and set(allowed_attribute(make, "strides", [])) != {
+        1
+    }
+
+
+def _stride(make: Maker, *options: int) -> int:
+    return make.choice(options) if _has_strides(make) else 1
 
 
 def attrs_of(axes: Sequence[int], cuts: Sequence[Cut], decrease: Sequence[int] = ()) -> Attrs:
@@ -53,72 +64,87 @@ def through_zero(make: Maker, length: int) -> int:
 
 def forward(make: Maker, length: int) -> Cut:
     start = make.integer(0, (length - 1) // 2)
-    return Cut(start, length - make.integer(0, (length - start) // 2), make.choice((1, 1, 2, 3)))
+    return Cut(start, length - make.integer(0, (length - start) // 2), _stride(make, 1, 1, 2, 3))
 
 
-def backward(make: Maker, length: int) -> Cut:
+def negative_stride(make: Maker, length: int) -> Cut:
+    """Every stride is negative."""
     start = length - 1 - make.integer(0, (length - 1) // 2)
     end = make.integer(-1, (start - 1) // 2)
     return Cut(start, end if end >= 0 else through_zero(make, length), make.choice((-1, -2, -3)))
 
 
 def any_direction(make: Maker, length: int) -> Cut:
-    return forward(make, length) if make.integer(0, 3) < 3 else backward(make, length)
+    is_backward = _has_strides(make) and make.integer(0, 3) == 3
+    return negative_stride(make, length) if is_backward else forward(make, length)
 
 
-def from_the_end(make: Maker, length: int) -> Cut:
-    start, end, stride, _ = make.choice([forward, backward])(make, length)
+def of_any_length(make: Maker, length: int) -> Cut:
+    cut = any_direction(make, length) if length else Cut(0, make.integer(0, 2), 1)
+    return cut._replace(flag=make.choice((1, -1)))
+
+
+def negative_bounds(make: Maker, length: int) -> Cut:
+    """Bounds count from the end."""
+    start, end, stride, _ = make.choice([forward, negative_stride][: 1 + _has_strides(make)])(
+        make, length
+    )
     counts_back = 0 <= end < length and make.boolean()
     return Cut(start - length, end - length * counts_back, stride)
 
 
 def end_minus_one(make: Maker, length: int) -> Cut:
+    """end is -1, which the dialects read differently under a negative stride."""
     return Cut(make.integer(0, length - 1), -1, make.choice((-1, -2, 1, -3, 2)))
 
 
 def beyond_the_ends(make: Maker, length: int) -> Cut:
+    """A bound lies outside its axis."""
     below, above = -length - make.integer(1, 3), length + make.integer(0, 3)
     inside = make.integer(0, length - 1)
     ranges = [(inside, above + 1), (below, above), (below, inside)]
     wholly_outside = [(below - 1, below), (above, above + 1)] if is_python(make) else []
     low, high = make.choice(ranges + wholly_outside)
-    stride = make.choice((1, -1, 2, -2, 3, -3))
+    stride = _stride(make, 1, -1, 2, -2, 3, -3)
     return Cut(low, high, stride) if stride > 0 else Cut(high, low, stride)
 
 
 def wide_bounds(make: Maker, length: int) -> Cut:
+    """A bound is near the limits of a 16-, 32- or 64-bit integer."""
     below, above, inside = (
         wide_integer(make, -1),
         wide_integer(make, 1),
         make.integer(0, length - 1),
     )
     low, high = make.choice([(inside, above), (below, above), (below, inside)])
-    stride = make.choice((1, -1, 2, -2))
+    stride = _stride(make, 1, -1, 2, -2)
     return Cut(low, high, stride) if stride > 0 else Cut(high, low, stride)
 
 
 def extreme_bounds(make: Maker, length: int) -> Cut:
     start, end = make.choice(EXTREME_BOUNDS), make.choice(EXTREME_BOUNDS)
-    return Cut(start, end, make.choice((1, -1, -2)))
+    return Cut(start, end, _stride(make, 1, -1, -2))
 
 
 def end_to_end(make: Maker, length: int) -> Cut:
     """From the first element or the second to the last, in either direction."""
-    stride, skipped = make.choice((1, -1, 2, -2, 3)), min(make.integer(0, 1), length - 1)
+    stride, skipped = _stride(make, 1, -1, 2, -2, 3), min(make.integer(0, 1), length - 1)
     if stride > 0:
         return Cut(skipped, length, stride)
     return Cut(length - 1 - skipped, through_zero(make, length), stride)
 
 
 def wide_stride(make: Maker, length: int) -> Cut:
-    start, end, stride, _ = make.choice([forward, backward])(make, length)
+    """A stride is near the limits of int32 or int64."""
+    start, end, stride, _ = make.choice([forward, negative_stride])(make, length)
     ends = [2**bits - 1 if stride > 0 else -(2**bits) for bits in (31, 63)]
     one_if_narrowed = 2**32 + 1 if stride > 0 else -(2**32) - 1
     return Cut(start, end, make.choice([*ends, one_if_narrowed, wide_integer(make, stride)]))
 
 
-def nothing(make: Maker, length: int) -> Cut:
-    start, stride = make.integer(0, max(length - 1, 0)), make.choice((1, -1, 2, -2))
+def empty_selection(make: Maker, length: int) -> Cut:
+    """Nothing is selected."""
+    start, stride = make.integer(0, max(length - 1, 0)), _stride(make, 1, -1, 2, -2)
     if is_python(make) and make.boolean():  # the wrong way round
         return Cut(start + (stride > 0), start + (stride < 0), stride)
     bound = length if stride > 0 and make.boolean() else start
@@ -127,14 +153,14 @@ def nothing(make: Maker, length: int) -> Cut:
 
 def one_element(make: Maker, length: int) -> Cut:
     start = make.integer(0, length - 1)
-    stride = make.choice((1, 1, 2, -1))
+    stride = _stride(make, 1, 1, 2, -1)
     if stride > 0:
         return Cut(start, start + stride, stride)
     return Cut(start, start - 1 if start else through_zero(make, length), stride)
 
 
 def last_element(make: Maker, length: int) -> Cut:
-    return Cut(-1, 0, make.choice((1, 1, -1, 2, -2)), -1)
+    return Cut(-1, 0, _stride(make, 1, 1, -1, 2, -2), -1)
 
 
 def nearly_last(make: Maker, length: int) -> Cut:
@@ -143,8 +169,8 @@ def nearly_last(make: Maker, length: int) -> Cut:
     return last_element(make, length)._replace(**make.choice(changes))
 
 
-def flagged(make: Maker, length: int) -> Cut:
-    """Flags change nothing here: -1:0 is special only on an axis that is decreased."""
+def infer_flags(make: Maker, length: int) -> Cut:
+    """Flags are -1 or 0, with no effect: -1:0 is special only on an axis that is decreased."""
     if make.integer(0, 3) == 3:
         return Cut(-1, 0, -1, -1)
     return any_direction(make, length)._replace(flag=make.choice((-1, -1, 0)))
@@ -152,7 +178,7 @@ def flagged(make: Maker, length: int) -> Cut:
 
 def every_small_cut(make: Maker, length: int) -> Cut:
     bounds = -length - 1, length + 1
-    return Cut(make.integer(*bounds), make.integer(*bounds), make.choice((1, -1, 2, -2)))
+    return Cut(make.integer(*bounds), make.integer(*bounds), _stride(make, 1, -1, 2, -2))
 
 
 def zero_stride(make: Maker, length: int) -> Cut:
@@ -161,14 +187,9 @@ def zero_stride(make: Maker, length: int) -> Cut:
 
 def wrong_direction(make: Maker, length: int) -> Cut:
     low = make.integer(0, length - 1)
-    high, stride = make.integer(low + 1, length), make.choice((1, -1, 2, -2))
+    high, stride = make.integer(low + 1, length), _stride(make, 1, -1, 2, -2)
     high = make.choice([high, high, wide_integer(make, 1)])
     return Cut(high, low, stride) if stride > 0 else Cut(low, high, stride)
-
-
-def with_wrong_length(make: Maker, attrs: Attrs) -> Attrs:
-    name = make.choice(["infer_flags", "starts", "ends", "strides"])
-    return attrs | {name: make.choice([[], attrs[name][1:], [*attrs[name], 1]])}
 
 
 def outside(make: Maker, rank: int) -> int:
