@@ -18,7 +18,6 @@ DTYPES = {
     INEXACT: "floats and complex",
     FLOATS: "floats",
 }
-# The last two are no families. Their kernels have attributes and scenarios of their own.
 TITLES = {
     "elementwise": "Functions of each element",
     "broadcast": "Operations that broadcast",
@@ -31,11 +30,9 @@ TITLES = {
     "window": "Convolution and pooling",
     "attention": "Attention",
     "index": "Indexing",
-    "move": "Moves, casts and rope",
+    "move": "Moves, fills, casts, partial sums and rope",
     "tile": "Tiles and Kronecker products",
     "slicing": "Paddle's slices",
-    "products": "Paddle's sums",
-    "slices": "Others",
 }
 INTRODUCTION = f"""# Kernels
 
@@ -53,12 +50,6 @@ LEFT_OUT = """Most kernels whose formulas nest have no `huge` and no `tiny_and_h
 steps overflow, such a formula allows nearly anything. A kernel also lacks the scenarios of
 attributes, inputs, values or dtypes that it does not have, and those that its family's own replace.
 """
-
-
-def page_of(kernel):
-    if kernel.has_family:
-        return kernel.family
-    return "products" if re.search("prod|kron|sum", kernel.name) else "slices"
 
 
 def table(heads, rows):
@@ -110,7 +101,7 @@ def pages():
     standard["random"] = "Any small valid call."
     grouped = defaultdict(list)
     for kernel in all_kernels().values():
-        grouped[page_of(kernel)].append(kernel)
+        grouped[kernel.family].append(kernel)
     rows = [
         [f"[{title}](kernels/{name}.md)", ", ".join(f"`{one.name}`" for one in grouped[name])]
         for name, title in TITLES.items()

@@ -1,21 +1,22 @@
-"""Scenarios for concat."""
+"""What concat has beyond the scenarios of its family."""
 
 from collections.abc import Sequence
 
 from opconform.conformance.cases.maker import Maker
+from opconform.conformance.cases.preconditions import Unmet
 from opconform.conformance.cases.suite import Suite
 from opconform.conformance.scenarios.axes import missing_axis
 from opconform.conformance.scenarios.common import (
     beside,
     empty_shape,
     has_room_to_double,
-    high_rank_shape,
 )
+from opconform.conformance.scenarios.families.calls import Plan, builds
 from opconform.spec.case import Case
 from opconform.spec.indexing import Shape, with_entry
 from opconform.spec.registry import shipped
 
-suite = Suite(*shipped("concat"), copying=["concat"])
+suite = Suite(*shipped("concat"))
 
 
 def call(make: Maker, shapes: Sequence[Shape], axis: int) -> Case:
@@ -36,21 +37,24 @@ def other_axes(make: Maker) -> Shape:
     return make.shape((0, 2), (1, 3), 6)
 
 
-@suite.general
-def any_inputs(make: Maker) -> Case:
-    """Two to four small tensors, along any axis."""
-    return joined(make, other_axes(make), some_lengths(make))
-
-
-@suite.shaped
-def beside_others(make: Maker, shape: Shape) -> Case:
-    axis = make.integer(0, len(shape) - 1)
+@builds("concat", without=["empty_axis", "long_axis", "many_lines"])
+def beside_others(make: Maker, plan: Plan) -> Case:
+    """One input has the plan's shape. In the plain form all have it."""
+    shape, rank = plan.shape, len(plan.shape)
+    axis = plan.attrs["axis"] if "axis" in plan.attrs else make.integer(0, rank - 1)
+    if not -rank <= axis < rank:
+        raise Unmet
     length = shape[axis]
-    other = length if has_room_to_double(shape) else length // 3 + 1
-    lengths = make.choice([[length, other], [1, length], [length, 2, other]])
-    if make.boolean():  # short inputs, several to a block or a thread
-        lengths[1:1] = [1 + length // 64, 1, 2][: length // 2]
-    return call(make, [with_entry(shape, axis, length) for length in lengths], axis)
+    if make.preconditions.dims:
+        lengths = [length] * make.integer(2, 4 if has_room_to_double(shape) else 2)
+    elif make.theme:
+        other = length if has_room_to_double(shape) else length // 3 + 1
+        lengths = make.choice([[length, other], [1, length], [length, 2, other]])
+        if make.boolean():  # short inputs, several to a block or a thread
+            lengths[1:1] = [1 + length // 64, 1, 2][: length // 2]
+    else:
+        lengths = list(make.with_length(make.shape((1, 3), (1, 3), 27), length))
+    return call(make, [with_entry(shape, axis % rank, length) for length in lengths], axis)
 
 
 @suite.scenario(cases=8)
@@ -98,12 +102,6 @@ def negative_axis(make: Maker) -> Case:
     case = joined(make, others, some_lengths(make))
     case.attrs["axis"] -= len(others) + 1
     return case
-
-
-@suite.scenario(cases=16)
-def high_rank(make: Maker) -> Case:
-    """The inputs have rank 4 to 8."""
-    return joined(make, high_rank_shape(make, (3, 7), 8), some_lengths(make))
 
 
 @suite.enumerated()

@@ -1,4 +1,4 @@
-"""Scenarios for full."""
+"""What full has beyond the scenarios of its family."""
 
 import math
 from collections.abc import Sequence
@@ -7,12 +7,11 @@ from opconform.conformance.cases.maker import Maker
 from opconform.conformance.cases.suite import Suite
 from opconform.conformance.scenarios.common import (
     PAST_INT32,
-    beside,
-    empty_shape,
-    high_rank_shape,
     signed,
     wide_integer,
 )
+from opconform.conformance.scenarios.families.calls import Plan, builds
+from opconform.conformance.scenarios.families.shapes import rank_zero
 from opconform.spec.case import Case
 from opconform.spec.dtypes import (
     BFLOAT16,
@@ -26,7 +25,7 @@ from opconform.spec.dtypes import (
 )
 from opconform.spec.registry import shipped
 
-suite = Suite(*shipped("full"), copying=["full"])
+suite = Suite(*shipped("full"))
 
 NARROWER_THAN_DOUBLE = [FLOAT16, BFLOAT16, FLOAT32, COMPLEX64]
 
@@ -45,37 +44,18 @@ def past_a_value(make: Maker, ulps: float) -> Scalar:
     return signed(make, math.ldexp(significand, make.integer(0, 3)))
 
 
-@suite.general
-def any_shape(make: Maker) -> Case:
-    """A small shape, and a value of the dtype."""
-    return call(make, make.shape((1, 3), (1, 5), 40))
+@builds("full", without=["many_lines"])
+def with_any_value(make: Maker, plan: Plan) -> Case:
+    return call(make, plan.shape)
 
 
-suite.shaped(call)
-
-
-@suite.scenario(cases=4)
-def rank_zero(make: Maker) -> Case:
-    """shape is empty."""
-    return call(make, ())
-
-
-@suite.scenario(cases=12)
-def empty_axis(make: Maker) -> Case:
-    """A length is 0."""
-    return call(make, empty_shape(make))
+suite.scenario(cases=4)(rank_zero)
 
 
 @suite.enumerated()
 def empty_beside_wide(make: Maker) -> Case:
     """One length is 0, so that another can be past int32."""
     return call(make, (0, make.choice(PAST_INT32)))
-
-
-@suite.scenario(cases=12)
-def high_rank(make: Maker) -> Case:
-    """The result has rank 4 to 8."""
-    return call(make, high_rank_shape(make, (4, 8)))
 
 
 @suite.scenario(dtypes=NARROWER_THAN_DOUBLE, possible=NARROWER_THAN_DOUBLE, cases=12)
@@ -127,12 +107,6 @@ def small_shapes(make: Maker) -> Case:
     """Ranks 1 and 2 with lengths 1 to 3, filled with 0 and with 1."""
     shape, value = make.shape((1, 2), (1, 3)), make.dtype.cast(make.integer(0, 1))
     return make.case(shape=list(shape), value=value, dtype=make.dtype.name)
-
-
-@suite.sized()
-def long_axis(make: Maker, length: int) -> Case:
-    """An axis is long."""
-    return call(make, make.with_length((beside(make, length),) * make.integer(0, 1), length))
 
 
 @suite.invalid("length_sign")

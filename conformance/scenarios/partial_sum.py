@@ -1,25 +1,28 @@
-"""Scenarios for partial_sum and its gradient."""
+"""What partial_sum and its gradient have beyond the scenarios of their family."""
 
-import math
 from collections.abc import Sequence
 
 from opconform.conformance.cases.maker import Maker
+from opconform.conformance.cases.steering import fixed_attributes, folded
 from opconform.conformance.cases.suite import Suite
 from opconform.conformance.scenarios.common import (
     beside,
     has_room_to_double,
     wide_integer,
-    with_wrong_out_grad,
 )
+from opconform.conformance.scenarios.families.calls import Plan, builds
+from opconform.conformance.scenarios.families.shapes import empty_axis
 from opconform.spec.case import Case
 from opconform.spec.dtypes import FLOAT32, INT32
 from opconform.spec.indexing import Shape
 from opconform.spec.registry import shipped
 
-suite = Suite(*shipped("partial_sum", "partial_sum_grad"), copying=["partial_sum_grad"])
+suite = Suite(*shipped("partial_sum", "partial_sum_grad"))
 
 
 def call(make: Maker, shapes: Sequence[Shape], start: int, length: int) -> Case:
+    fixed = fixed_attributes(make)
+    start, length = fixed.get("start_index", start), fixed.get("length", length)
     x = [make.tensor(shape, terms=len(shapes)) for shape in shapes]
     if not make.kernel.gradient:
         return make.case(x, start_index=start, length=length)
@@ -41,19 +44,23 @@ def alike(make: Maker) -> list[Shape]:
     return [(*make.shape((1, 1), (1, 3), 3), *make.shape((1, 1), (1, 5), 5))] * make.integer(1, 4)
 
 
-@suite.general
-def equal_widths(make: Maker) -> Case:
-    """A few matrices of one shape, and any window."""
-    return any_window(make, alike(make))
-
-
-@suite.shaped
-def wide_window(make: Maker, shape: Shape) -> Case:
-    rows, width = math.prod(shape[:-1]), shape[-1]
+def of_matrices(make: Maker, plan: Plan) -> Case:
+    """They have one shape. The window of large ones is wide."""
+    rows, width = folded(plan.shape, 2)
+    if not width:  # there would be no column to start at
+        rows, width = 0, rows or 1
+    if not make.theme:
+        return any_window(make, [(rows, width)] * make.integer(1, 4))
     start = make.integer(0, min(width - 1, 3))
     length = make.choice([-1, max(width - start - 1, 1), (width - start + 1) // 2])
-    count = make.integer(1, 3) if has_room_to_double(shape) else 2
+    count = make.integer(1, 3) if has_room_to_double(plan.shape) else 2
     return call(make, [(rows, width)] * count, start, length)
+
+
+_WITHOUT = ["high_rank", "long_axis", "many_lines"]
+builds("partial_sum", without=_WITHOUT, copies=False)(of_matrices)
+builds("partial_sum_grad", without=_WITHOUT)(of_matrices)
+suite.scenario(dtypes=[FLOAT32, INT32], cases=16)(empty_axis)
 
 
 @suite.scenario(cases=16)
@@ -68,12 +75,6 @@ def zero_length(make: Maker) -> Case:
     """The window has no columns."""
     shapes = alike(make)
     return call(make, shapes, make.integer(0, shapes[0][1] - 1), 0)
-
-
-@suite.scenario(dtypes=[FLOAT32, INT32], cases=16)
-def empty_axis(make: Maker) -> Case:
-    """The inputs have no rows."""
-    return any_window(make, [(0, make.integer(1, 4))] * make.integer(1, 3))
 
 
 @suite.scenario(cases=40)
@@ -158,6 +159,3 @@ def window_past_the_end(make: Maker) -> Case:
     if make.boolean():  # only a later input is too narrow
         return call(make, [(rows, width + 1), *shapes], start, make.choice([-1, width - start + 1]))
     return call(make, shapes, *make.choice(past))
-
-
-suite.invalid("out_grad_shape")(with_wrong_out_grad(equal_widths))

@@ -16,7 +16,7 @@ AXIS_RANGE = Rule("axis_range", "axis lies in -rank..rank-1, so the rank is not 
 SAME_LENGTHS = Rule("same_lengths", "All inputs have the same length on every other axis.")
 
 
-@kernel(dtypes=ALL, rules=[SOME_INPUT, SAME_RANK, AXIS_RANGE, SAME_LENGTHS])
+@kernel(dtypes=ALL, rules=[SOME_INPUT, SAME_RANK, AXIS_RANGE, SAME_LENGTHS], family="move")
 def concat(x: list[Tensor], *, axis: int) -> Formula:
     """The inputs one after another along axis, which counts from the end if it is negative.
 

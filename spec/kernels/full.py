@@ -35,7 +35,7 @@ def element_for(dtype: DType, value: Scalar) -> Scalar:
     return dtype.cast(value)
 
 
-@kernel(dtypes=ALL, rules=[LENGTH_SIGN])
+@kernel(dtypes=ALL, rules=[LENGTH_SIGN], family="move")
 def full(*, shape: Ints, value: complex, dtype: str) -> Formula:
     """A tensor in which every element is value, rounded once to the nearest of the dtype.
 

@@ -34,7 +34,7 @@ def require_start_column(x: list[Tensor], start_index: int) -> None:
         raise Unspecified("start_index equals the width of an input")
 
 
-@kernel(dtypes=NUMERIC, rules=RULES)
+@kernel(dtypes=NUMERIC, rules=RULES, family="move")
 def partial_sum(x: list[Tensor], *, start_index: int, length: int) -> Formula:
     """The sum, over all inputs, of `length` columns from `start_index` on.
 
@@ -55,7 +55,9 @@ def partial_sum(x: list[Tensor], *, start_index: int, length: int) -> Formula:
     return Formula((x[0].shape[0], len(window)), element)
 
 
-@kernel(dtypes=ALL, rules=[*RULES, OUT_GRAD_SHAPE], outputs=["x_grad"], gradient=True)
+@kernel(
+    dtypes=ALL, rules=[*RULES, OUT_GRAD_SHAPE], outputs=["x_grad"], gradient=True, family="move"
+)
 def partial_sum_grad(
     x: list[Tensor], out_grad: Tensor, *, start_index: int, length: int
 ) -> list[Formula]:

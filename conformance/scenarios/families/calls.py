@@ -101,7 +101,7 @@ def admits(role: Role, value: float) -> bool:
 
 
 def first_role(kernel: Kernel) -> Role:
-    return next(iter(kernel.inputs.values())).role
+    return next((one.role for one in kernel.inputs.values()), Role())
 
 
 def steer(make: Maker, plan: Plan) -> None:
@@ -110,8 +110,8 @@ def steer(make: Maker, plan: Plan) -> None:
     if not given.steers:
         return
     plan.attrs |= deepcopy(given.attrs)
-    first = next(iter(make.kernel.inputs))
-    if first in plan.shapes:
+    first = next(iter(make.kernel.inputs), None)
+    if first is None or first in plan.shapes:
         return
     role, shape, axis = plan.roles.get(first, first_role(make.kernel)), plan.shape, plan.axis
     if role.has_leading:
