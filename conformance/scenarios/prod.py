@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -46,7 +47,7 @@ def with_forward_result(make: Maker, plan: Plan) -> Case:
     assert x is not None
     is_one_group = _EXACTLY < x.size == group_size(x.shape, plan.attrs["dims"])
     is_idle = is_one_group or x.rank == 0 or make.scenario.rule in ("dim_range", "dim_distinct")
-    flags = {"keep_dim": make.boolean(), "reduce_all": is_idle and make.boolean()}
+    flags: dict[str, Any] = {"keep_dim": make.boolean(), "reduce_all": is_idle and make.boolean()}
     attrs = {name: (flags | plan.attrs)[name] for name in make.kernel.attributes}
     if not make.kernel.gradient:
         return make.case(x, **attrs)

@@ -10,6 +10,7 @@ from opconform.conformance.scenarios.families.slicing import (
     call,
     decreasing,
     of_ranks,
+    on_small_shapes,
     sliced,
     some_axes,
 )
@@ -18,6 +19,8 @@ from opconform.spec.dtypes import FLOAT32, INT32
 from opconform.spec.registry import shipped
 
 suite = Suite(*shipped("strided_slice", "strided_slice_grad"))
+
+suite.scenario(dtypes=[FLOAT32, INT32])(on_small_shapes(cuts.negative_stride))
 
 
 @suite.covering(past_narrow_counts)

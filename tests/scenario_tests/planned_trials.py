@@ -6,9 +6,11 @@ from opconform.conformance.cases.suite import scenarios_of
 from opconform.spec.dtypes import FLOAT32
 from opconform.spec.registry import all_kernels, kernel_named
 
-# Kernels of one family with as many inputs share their builders, so the first stands for them all.
+# Kernels of one family with like inputs share their builders, so the first stands for them all.
 _ALIKE = {
-    (k.family, len(k.inputs)): name for name, k in reversed(all_kernels().items()) if k.inputs
+    (k.family, *(one.is_list for one in k.inputs.values())): name
+    for name, k in reversed(all_kernels().items())
+    if k.inputs
 }
 WITH_INPUTS = sorted(_ALIKE.values())
 

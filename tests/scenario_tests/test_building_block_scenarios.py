@@ -141,14 +141,18 @@ PREDICATES = {
         "empty_result": lambda c: c.starts == c.ends and c.x.size,
         "end_before_start": lambda c: all(0 <= e < s for _, s, e in cuts(c)),
         "empty_axis": lambda c: not c.x.size,
-        "unsorted_axes": lambda c: is_descending(c.axes),
+        "unsorted_axes": lambda c: c.axes != sorted(c.axes),
         "high_rank": lambda c: is_high(c.x.shape),
         "decrease_some": lambda c: 0 < len(c.out) < c.x.rank,
         "decrease_all": lambda c: c.out == (),
         "decrease_unsliced": lambda c: set(c.decrease_axis) - set(c.axes),
         "decrease_beside_empty": lambda c: c.decrease_axis and 0 in c.out,
         "decrease_last": lambda c: (
-            (c.starts, c.ends, c.infer_flags, c.axes) == ([-1], [0], [-1], c.decrease_axis)
+            {(-1, 0, -1)}
+            == {
+                (c.starts[n], c.ends[n], c.infer_flags[n])
+                for n in map(c.axes.index, c.decrease_axis)
+            }
         ),
         "idle_flags": lambda c: 1 not in c.infer_flags and not c.decrease_axis,
         "no_flags": lambda c: c.infer_flags == [],

@@ -58,7 +58,8 @@ def give_invalid(suite: Suite, kernel: Kernel, valid: Callable[[Maker], Case]) -
 
         return changed(make, pointing, pointed_out)
 
-    builders = {"axis_range": missing, "axis_distinct": repeated} if kernel.axes else {}
+    builders: dict[str, Callable[[Maker], Case]] = {}
+    builders |= {"axis_range": missing, "axis_distinct": repeated} if kernel.axes else {}
     builders |= {"shapes": longer} if named else {}
     builders |= {"index_range": outside} if pointing else {}
     builders |= {"out_grad_shape": with_wrong_out_grad(valid)} if "out_grad" in typed else {}

@@ -26,20 +26,10 @@ from opconform.conformance.scenarios.families import cuts
 from opconform.conformance.scenarios.families.calls import suite_of
 from opconform.conformance.scenarios.families.cuts import Attrs, Cut, Cutter, attrs_of
 from opconform.spec.case import Case
-from opconform.spec.dtypes import FLOAT32, INT32
 from opconform.spec.errors import UsageError
 from opconform.spec.indexing import Shape
 from opconform.spec.kernel import Kernel
 from opconform.spec.kernels.slice_selection import Slice
-
-# The cases of a strided slice of a tensor, and of the others, which have fewer combinations.
-_CASES: dict[Cutter, tuple[int, int]] = {
-    cuts.negative_bounds: (24, 16),
-    cuts.beyond_the_ends: (120, 24),
-    cuts.wide_bounds: (40, 40),
-    cuts.empty_selection: (24, 16),
-    cuts.infer_flags: (24, 16),
-}
 
 
 def _is_of_list(kernel: Kernel) -> bool:
@@ -282,31 +272,38 @@ def _give_invalid(suite: Suite, kernel: Kernel) -> None:
             suite.invalid(rule.name)(builders[rule.name])
 
 
+# Of a strided slice, a slice of a list and one without strides. The last two have fewer
+# combinations to meet, and some hazards they cannot have.
+_CASES: dict[Builder, tuple[int, int, int]] = {
+    on_small_shapes(cuts.negative_stride): (24, 24, 0),
+    on_small_shapes(cuts.negative_bounds): (24, 16, 24),
+    on_small_shapes(cuts.end_minus_one): (24, 16, 0),
+    on_small_shapes(cuts.beyond_the_ends): (120, 24, 24),
+    on_small_shapes(cuts.wide_bounds): (40, 40, 24),
+    on_small_shapes(cuts.wide_stride): (40, 40, 0),
+    on_small_shapes(cuts.empty_selection): (24, 16, 12),
+    on_small_shapes(cuts.infer_flags): (24, 16, 16),
+    empty_axis: (32, 0, 16),
+    unsorted_axes: (24, 0, 16),
+    high_rank: (16, 0, 16),
+    decrease_all: (16, 16, 8),
+    decrease_last: (24, 16, 12),
+    decrease_beside_empty: (16, 0, 8),
+    decrease_unsliced: (16, 0, 8),
+}
+
+
 @family
 def slicing(kernel: Kernel) -> None:
-    has_strides = "strides" in kernel.attributes
     has_inputs = len(kernel.inputs) == 1 + kernel.gradient
     if not has_inputs or {*kernel.attributes, "strides"} != set(Slice._fields):
         raise UsageError(f"{kernel.name} needs the parameters of one of the slices")
     suite, is_of_list = suite_of(kernel, copies=True), _is_of_list(kernel)
-    has_fewer = is_of_list or not has_strides
     suite.general(any_slice)
     suite.shaped(among_others if is_of_list else end_to_end)
     suite.enumerated()(extreme_bounds)
     suite.enumerated()(small_slices)
-    for cutter, cases in _CASES.items():
-        suite.scenario(cases=cases[has_fewer])(on_small_shapes(cutter))
-    if has_strides:
-        dtypes = [FLOAT32] if is_of_list else [FLOAT32, INT32]
-        suite.scenario(dtypes=dtypes)(on_small_shapes(cuts.negative_stride))
-        suite.scenario(cases=16 if has_fewer else 24)(on_small_shapes(cuts.end_minus_one))
-        suite.scenario(cases=40)(on_small_shapes(cuts.wide_stride))
-    suite.scenario(cases=16)(decrease_all)
-    suite.scenario(cases=16 if has_fewer else 24)(decrease_last)
-    if not is_of_list:
-        suite.scenario(cases=16 if has_fewer else 32)(empty_axis)
-        suite.scenario(cases=16 if has_fewer else 24)(unsorted_axes)
-        suite.scenario(cases=16)(high_rank)
-        suite.scenario(cases=8 if has_fewer else 16)(decrease_beside_empty)
-        suite.scenario(cases=8 if has_fewer else 16)(decrease_unsliced)
+    for build, counts in _CASES.items():
+        if cases := counts[1 if is_of_list else 0 if "strides" in kernel.attributes else 2]:
+            suite.scenario(cases=cases)(build)
     _give_invalid(suite, kernel)

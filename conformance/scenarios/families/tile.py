@@ -16,7 +16,7 @@ from opconform.conformance.scenarios.families.invalid import give_invalid
 from opconform.spec.case import Case
 from opconform.spec.dtypes import FLOAT32, INT32
 from opconform.spec.errors import UsageError
-from opconform.spec.indexing import Shape, padded, shape_product, with_entry
+from opconform.spec.indexing import Ints, Shape, padded, shape_product, with_entry
 from opconform.spec.kernel import Kernel
 
 _AFFORDABLE = 2**22  # outputs, where preconditions have made x larger
@@ -31,9 +31,9 @@ def exactly(make: Maker, x: Shape, other: Shape) -> Case:
     kernel, lengths = make.kernel, tuple(n if n >= 0 else 1 for n in other)
     out = [shape_product(padded(x, len(other)), padded(lengths, len(x)))] * kernel.gradient
     if _has_counts(kernel):
-        first, counts = make.tensor(x), {name: list(other) for name in kernel.attributes}
         out_grad = [make.tensor(shape, terms=math.prod(lengths)) for shape in out]
-        return make.case(first, *out_grad, **counts)
+        (name,) = kernel.attributes
+        return make.case(make.tensor(x), *out_grad, **{name: list(other)})
     terms = max(math.prod(x), math.prod(other)) if out else 1
     return make.case(*(make.tensor(shape, factors=2, terms=terms) for shape in (x, other, *out)))
 
@@ -137,7 +137,7 @@ def beyond_2_31(make: Maker) -> Case:
 @family
 def tile(kernel: Kernel) -> None:
     form = len(kernel.inputs) - kernel.gradient, len(kernel.attributes)
-    if form not in ((2, 0), (1, 1)):
+    if form not in ((2, 0), (1, 1)) or set(kernel.attributes.values()) - {Ints, list[int]}:
         raise UsageError(
             f"{kernel.name} needs the parameters of kron, legacy_expand or a gradient of theirs"
         )
