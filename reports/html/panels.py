@@ -19,6 +19,7 @@ _FAMILIES = {
     "broadcast": "Broadcasting",
     "reduce": "Reductions",
     "scan": "Scans",
+    "product": "Products",
     "order": "Sorting and extremes",
     "contract": "Matrix products",
     "window": "Windows",
@@ -26,6 +27,8 @@ _FAMILIES = {
     "attention": "Attention",
     "index": "Indexing",
     "move": "Moving and converting",
+    "tile": "Tiles",
+    "slicing": "Slices",
     "": "Other kernels",
 }
 _DTYPE_ORDER = {name: position for position, name in enumerate(DTYPES)}
