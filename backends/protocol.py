@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, TypeAlias
 
 from opconform.backends.host import HostArray, cpu_name, free_host_memory
@@ -92,6 +93,10 @@ class Backend:
     def device_of(self, array: Array) -> str | None:
         """Where an array is, as "cpu" or "cuda:N", or None if the library cannot tell."""
         return None
+
+    def around_call(self) -> AbstractContextManager[object]:
+        """Settings of the library that hold while a kernel is called."""
+        return nullcontext()
 
     def synchronize(self, device: str) -> None:
         """Wait for queued work, and raise its errors."""

@@ -17,7 +17,10 @@ def jitted(function: Callable[..., Any], /, *tensors: Any, **attrs: Any) -> Any:
 
 def jitted_strictly(function: Callable[..., Any], /, *tensors: Any, **attrs: Any) -> Any:
     """The same, rounding at every step. XLA otherwise keeps 16-bit intermediates in float32."""
-    return program(function, attrs, {"xla_allow_excess_precision": False})(*tensors)
+    # Under jax.vjp it is no program of its own, and can have no options.
+    is_traced = any(isinstance(one, jax.core.Tracer) for one in jax.tree.leaves(tensors))
+    options = None if is_traced else {"xla_allow_excess_precision": False}
+    return program(function, attrs, options)(*tensors)
 
 
 def program(

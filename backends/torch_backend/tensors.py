@@ -12,6 +12,7 @@ from opconform.backends.host import ADDED, DIRT, HostArray
 from opconform.backends.protocol import Array, Backend
 from opconform.backends.storage import fill_cyclically
 from opconform.backends.torch_backend.autograd import backward
+from opconform.backends.torch_backend.compiling import without_eager_fallback
 from opconform.spec.indexing import Shape
 from opconform.spec.tensor import LAYOUTS
 
@@ -74,6 +75,7 @@ class TorchArrays(Backend):
     to_numpy = staticmethod(to_numpy)
     view = staticmethod(view)
     backward = staticmethod(backward)
+    around_call = staticmethod(without_eager_fallback)
     cycled = staticmethod(cycled)
 
     def versions(self) -> dict[str, str]:

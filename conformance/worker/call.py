@@ -170,7 +170,8 @@ class Caller:
             backend.dirty_memory(list(map(size_of, flattened(call.outputs))), self.device)
         function = self._function(kernel, call.inputs)
         try:
-            result = function(*map(arguments.get, call.inputs), **keywords)
+            with backend.around_call():
+                result = function(*map(arguments.get, call.inputs), **keywords)
             backend.synchronize(self.device)
         except Exception as error:
             symptoms.append(self.symptom_of(error))

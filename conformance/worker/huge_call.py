@@ -53,7 +53,8 @@ def call_huge(caller: Caller, request: HugeRequest) -> Reply:
     except Exception as error:
         raise adapter_error(error) from error
     try:
-        result = backend.kernels[request.kernel](*arguments, **keywords)
+        with backend.around_call():
+            result = backend.kernels[request.kernel](*arguments, **keywords)
         backend.synchronize(caller.device)
         result = keywords[convention.out_args[0]] if written else result
         shape = tuple(result.shape)

@@ -46,7 +46,7 @@ _OF_FUNCTIONS: dict[str, Callable[[Element, Element, Node], Element]] = {
     "log": lambda g, x, y: Quotient(g, x),
     "log1p": lambda g, x, y: Quotient(g, Sum(x, 1)),
     "sqrt": lambda g, x, y: Quotient(g, y * 2),
-    "rsqrt": lambda g, x, y: Product(g, -0.5, y, y, y),
+    "rsqrt": lambda g, x, y: Product(g, -0.5, Product(y, y, y)),
     "sin": lambda g, x, y: Product(g, cos(x)),
     "cos": lambda g, x, y: Product(g, -sin(x)),
     "tanh": lambda g, x, y: Product(g, 1 - y * y),
