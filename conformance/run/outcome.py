@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from opconform.reports.merge import merge
 from opconform.reports.records import Results
 from opconform.reports.summary import undecided
+from opconform.spec.backward import backward_name
 
 
 def has_failed(results: Results) -> bool:
@@ -26,6 +27,16 @@ def problem_of(results: Results) -> str | None:
         reasons = [column.absent for column in results.header.columns if column.absent]
         reasons += [cell.reason for cell in results.cells]
         return f"nothing was compared: {reasons[0] if reasons else 'no cell was selected'}"
+    return None if has_failed(results) else _forward_alone(results)
+
+
+def _forward_alone(results: Results) -> str | None:
+    """Of a run that was asked for gradients, and compared none."""
+    names = {backward_name(cell.id.kernel) for cell in results.cells}
+    backward = [cell for cell in results.cells if cell.id.kernel in names]
+    is_whole = "shard" not in results.header.selection
+    if backward and is_whole and not any(cell.cases for cell in backward):
+        return f"nothing of {backward[0].id.kernel} was compared: {backward[0].reason}"
     return None
 
 
