@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from opconform.conformance.cases.maker import Maker
 from opconform.conformance.cases.preconditions import Unmet
+from opconform.conformance.cases.steering import allowed_attribute, folded
 from opconform.conformance.cases.suite import Suite
 from opconform.conformance.scenarios.axes import missing_axis
 from opconform.conformance.scenarios.common import (
@@ -14,6 +15,7 @@ from opconform.conformance.scenarios.common import (
 from opconform.conformance.scenarios.families.calls import Plan, builds
 from opconform.spec.case import Case
 from opconform.spec.indexing import Shape, with_entry
+from opconform.spec.members import flattened
 from opconform.spec.registry import shipped
 
 suite = Suite(*shipped("concat"))
@@ -25,8 +27,13 @@ def call(make: Maker, shapes: Sequence[Shape], axis: int) -> Case:
 
 def joined(make: Maker, others: Shape, lengths: Sequence[int]) -> Case:
     """The inputs have these lengths on an axis that stands anywhere among the others."""
-    axis = make.integer(0, len(others))
-    return call(make, [(*others[:axis], length, *others[axis:]) for length in lengths], axis)
+    if (ranks := make.preconditions.ranks) and len(others) + 1 not in ranks:
+        if (rank := make.choice(ranks)) < 2:
+            raise Unmet
+        others = folded(others, rank - 1)
+    axis = allowed_attribute(make, "axis", make.integer(0, len(others)))
+    place = axis % (len(others) + 1)
+    return call(make, [(*others[:place], length, *others[place:]) for length in lengths], axis)
 
 
 def some_lengths(make: Maker) -> Shape:
@@ -98,9 +105,9 @@ def empty_other_axis(make: Maker) -> Case:
 @suite.scenario(cases=16)
 def negative_axis(make: Maker) -> Case:
     """axis counts from the end."""
-    others = make.shape((0, 3), (1, 3), 6)
-    case = joined(make, others, some_lengths(make))
-    case.attrs["axis"] -= len(others) + 1
+    case = joined(make, make.shape((0, 3), (1, 3), 6), some_lengths(make))
+    if case.attrs["axis"] >= 0:
+        case.attrs["axis"] -= flattened(case.inputs)[0].rank
     return case
 
 

@@ -49,6 +49,8 @@ def of_matrices(make: Maker, plan: Plan) -> Case:
     rows, width = folded(plan.shape, 2)
     if not width:  # there would be no column to start at
         rows, width = 0, rows or 1
+    if not make.preconditions.dims:  # room for a fixed window
+        width += sum(max(fixed, 0) for fixed in fixed_attributes(make).values())
     if not make.theme:
         return any_window(make, [(rows, width)] * make.integer(1, 4))
     start = make.integer(0, min(width - 1, 3))

@@ -187,7 +187,10 @@ def with_long_lines(make: Maker, length: int, zeros: Callable[[int], Sequence[in
             members[place] = make.dtype.zero
         return members
 
-    return of_groups(make, *_rows_or_columns(make, beside(make, length), length), line)
+    shape, axes = _rows_or_columns(make, beside(make, length), length)
+    if 0 in shape:
+        raise Unmet
+    return of_groups(make, shape, axes, line)
 
 
 def long_lines(make: Maker, length: int) -> Case:

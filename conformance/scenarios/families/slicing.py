@@ -74,7 +74,7 @@ def call(make: Maker, shape: Shape, attrs: Attrs, *, decreased: bool = True) -> 
     return _case(make, attrs, [shape, Slice(**attrs).decreased(out) if decreased else out])
 
 
-def _small_shape(make: Maker, rank: int, longest: int, most: int = 30) -> Shape:
+def _small_shape(make: Maker, rank: int, longest: int, most: int = 64) -> Shape:
     if _is_of_list(make.kernel):
         return (make.integer(1, 5),)
     return allowed_shape(make, make.shape((1, rank), (1, longest), most))
@@ -106,7 +106,7 @@ def cut_with(make: Maker, shape: Shape, cutter: Cutter, ranks: Collection[int] =
 def on_small_shapes(cutter: Cutter) -> Builder:
     @wraps(cutter)
     def build(make: Maker) -> Case:
-        return cut_with(make, _small_shape(make, 3, 6), cutter)
+        return cut_with(make, _small_shape(make, 3, 6, 30), cutter)
 
     return build
 
@@ -211,7 +211,7 @@ def decrease_unsliced(make: Maker) -> Case:
 
 
 def _one_axis(make: Maker, cutter: Cutter) -> tuple[Shape, Attrs]:
-    shape = _small_shape(make, 2, 3, 64)
+    shape = _small_shape(make, 2, 3)
     return shape, sliced(make, shape, make.sample(range(len(shape)), 1), cutter)
 
 
@@ -228,7 +228,7 @@ def _unequal_lengths(make: Maker) -> Case:
 
 
 def _axis_out_of_range(make: Maker) -> Case:
-    shape = _small_shape(make, 2, 3, 64)
+    shape = _small_shape(make, 2, 3)
     return call(make, shape, attrs_of([cuts.outside(make, len(shape))], [Cut(0, 3, 1)]))
 
 

@@ -53,6 +53,8 @@ def test_x_has_the_named_axes(name):
         ("kron_grad", "random", {"ranks": [5]}),
         ("legacy_expand_grad", "random", {"ranks": [2], "attrs": {"expand_times": [5, 7]}}),
         ("concat", "random", {"ranks": [6], "attrs": {"axis": -5}}),
+        ("concat", "some_empty", {"ranks": [5], "attrs": {"axis": -2}}),
+        ("partial_sum_grad", "random", {"ranks": [2], "attrs": {"start_index": 9, "length": 30}}),
         ("cumprod", "one_zero", {"ranks": [5], "attrs": {"dim": 3, "reverse": True}}),
         ("strided_slice_grad", "wide_bounds", {"ranks": [5], "attrs": {"axes": [4], "strides": 1}}),
     ],
@@ -71,6 +73,7 @@ def test_ranks_and_attributes_that_are_never_drawn_are_reached(name, scenario, s
         ("prod", "negative_dims", {"attrs": {"dims": [0]}}),
         ("cumprod", "exclusive", {"attrs": {"exclusive": False}}),
         ("strided_slice", "negative_stride", {"attrs": {"strides": [1]}}),
+        ("cumprod", "long_lines", {"dims": {"cols": 0}}),
         ("slice", "high_rank", {"ranks": [2]}),
     ],
 )
