@@ -1,4 +1,4 @@
-"""The Triton example is compiled for sm_90, down to machine code. Nothing is run."""
+"""The Triton examples are compiled for sm_90, down to machine code. Nothing is run."""
 
 import runpy
 from pathlib import Path
@@ -64,6 +64,21 @@ def test_kron_compiles(dtype, rank):
     types = [f"*{TRITON_TYPES[dtype]}"] * 3 + ["*i64", "i32"]
     code = compiled(example["kron_kernel"], types, RANK=rank, BLOCK=example["BLOCK"])
     assert ".target sm_90" in code["ptx"] and code["cubin"].startswith(b"\x7fELF")
+
+
+@pytest.mark.parametrize(
+    ("file", "kernel", "types", "constants"),
+    [
+        ("softmax", "softmax_kernel", "*fp16 *fp16 i32", {"BUG": False}),
+        ("rms_norm", "forward_kernel", "*fp16 *fp16 *fp16 *fp32 i32 fp32", {}),
+        ("rms_norm", "backward_kernel", "*fp16 *fp16 *fp32 *fp16 *fp16 *fp32 i32", {}),
+        ("matmul", "matmul_kernel", "*fp16 " * 3 + "i32 " * 7, {"GROUP": 4, "BUG": False}),
+    ],
+)
+def test_the_three_kernels_compile(file, kernel, types, constants):
+    example = runpy.run_path(str(EXAMPLE.with_name("triton_ops") / f"{file}.py"))
+    code = compiled(example[kernel], types.split(), BLOCK=32, **constants)
+    assert code["cubin"].startswith(b"\x7fELF")
 
 
 def test_a_plain_division_is_approximate_as_the_example_declares(tmp_path):

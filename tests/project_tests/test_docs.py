@@ -20,32 +20,54 @@ def blocks_of(text):
 
 def shell(command, folder):
     command = re.sub(r"^(opconform|pytest)\b", rf'"{sys.executable}" -m \1', command)
+    command = command.replace(" python ", f' "{sys.executable}" ')
     environment = {**os.environ, "PYTEST_PLUGINS": "opconform.conformance.pytest_plugin"}
     return subprocess.run(
         command, shell=True, cwd=folder, env=environment, capture_output=True, text=True
     )
 
 
+def section(title):
+    return README.partition(f"## {title}\n")[2].partition("\n## ")[0]
+
+
 @pytest.mark.slow
 def test_the_readme_from_top_to_bottom(tmp_path):
+    follow(README.replace(section("Check your own kernel"), ""), tmp_path)
+    assert "should be exactly" in shell(f'"{sys.executable}" bug.py', tmp_path).stderr
+
+
+@pytest.mark.triton
+def test_the_readmes_check_of_ones_own_kernel(tmp_path):
+    source = (ROOT / "examples/triton_ops/rms_norm.py").read_text()
+    (tmp_path / "rms_norm.py").write_text(source)
+    follow(text := section("Check your own kernel"), tmp_path)
+    (tmp_path / "rms_norm.py").write_text(source.replace("bug: bool = False", "bug: bool = True"))
+    assert_shown(blocks_of(text)[-1][1], shell("TRITON_INTERPRET=1 python check.py", tmp_path))
+
+
+def assert_shown(shown, done):
+    """The values in a shrunk case may vary with the release of Hypothesis."""
+    printed = re.sub(r"-?\d[\d.,]*", "N", done.stdout)
+    for line in shown.splitlines():
+        assert re.sub(r"-?\d[\d.,]*", "N", line).partition("...")[0] in printed, done
+
+
+def follow(text, tmp_path):
     ran = 0
-    for language, block in blocks_of(README):
+    for language, block in blocks_of(text):
         if language in ("python", "toml"):
             (tmp_path / block.partition("\n")[0].removeprefix("# ")).write_text(block)
         for command, shown in re.findall(r"^\$ (.*)\n((?:[^$].*\n)*)", block, re.MULTILINE):
             done = shell(command, tmp_path)
             assert done.returncode == ("FAIL" in shown), f"{command}\n{done.stdout}{done.stderr}"
-            # The values in a shrunk case may vary with the release of Hypothesis.
-            printed = re.sub(r"-?\d[\d.,]*", "N", done.stdout)
-            for line in shown.splitlines():
-                assert re.sub(r"-?\d[\d.,]*", "N", line).partition("...")[0] in printed, command
+            assert_shown(shown, done)
             ran += 1
-    assert ran == README.count("\n$ ")
-    assert "should be exactly" in shell(f'"{sys.executable}" bug.py', tmp_path).stderr
+    assert ran == text.count("\n$ ") > 0
 
 
 def test_ci_calls_the_readmes_test_command():
-    _, (_, test_command), *_ = blocks_of(README)
+    _, test_command = (block for language, block in blocks_of(README) if language == "sh")
     assert "pytest" in test_command
     assert f"\n{test_command}" in (ROOT / ".ci/run").read_text()
 
