@@ -10,11 +10,27 @@ import sys
 
 os.environ["TRITON_INTERPRET"] = "1"
 
+import numpy as np
 import torch
 import torch.nn.functional as F
-from liger_kernel import ops
+import triton.language as tl
+from triton.language.extra import libdevice
+from triton.runtime import interpreter
 
 import opconform
+
+
+def as_when_compiled(argument, convert=interpreter._implicit_cvt):
+    if not isinstance(argument, float):
+        return convert(argument)
+    return tl.tensor(interpreter.TensorHandle(np.float32([argument]), tl.float32), tl.float32)
+
+
+# The interpreter has no libdevice, and passes a float as Python's own, which lacks `.to`.
+libdevice.rsqrt = lambda x: tl.rsqrt(x)
+interpreter._implicit_cvt = as_when_compiled
+
+from liger_kernel import ops  # noqa: E402
 
 EPSILON = 1e-6
 ROWS = {"x": "rows cols"}
