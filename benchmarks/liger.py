@@ -88,6 +88,7 @@ def main(dtypes: str, *names: str) -> None:
         reference, kernel, inputs = KERNELS[name]
         op = opconform.from_reference(reference, name=f"liger_{name}", **inputs)
         options = {"array": "torch", "devices": "cpu", "backward": True, "quick": True}
+        options["in_process"] = True  # where the stand-ins are
         print(f"== {name}\n{opconform.check(op, kernel, dtypes=dtypes, **options)}\n", flush=True)
 
 
