@@ -15,6 +15,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from opconform.backends.host import HostArray
+from opconform.conformance.cases.arrays import rounded_to
 from opconform.conformance.judge.comparison import either, or_none, working_dtype
 from opconform.conformance.judge.precision import Precision
 from opconform.spec.dtypes import FLOAT32, FLOAT64, DType
@@ -240,6 +241,8 @@ class Arithmetic:
         """After it may have been kept in a dtype, by default in the 16 bits of the data."""
         if (dtype := dtype or self.dtype).precision >= self.working.precision:
             return ball
+        if ball.is_exact and (rounded_to(dtype, ball.centre) == ball.centre).all():
+            return ball  # such as the greatest of some inputs
         return rounded_again(
             self.held(ball, dtype), dtype.unit_roundoff, dtype.smallest_subnormal / 2
         )

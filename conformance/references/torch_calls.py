@@ -1,6 +1,7 @@
 """How a torch reference is called: as a module with its weights, and under autograd."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -32,7 +33,9 @@ def gradients(function: Callable[..., Any], is_wanted: Sequence[bool], *tensors:
     """The tensors are the function's inputs, and then a gradient for each of its float outputs."""
     inputs, out_grads = tensors[: len(is_wanted)], tensors[len(is_wanted) :]
     wanted = [one.requires_grad_() for one, is_so in zip(inputs, is_wanted, strict=True) if is_so]
-    with torch.enable_grad(), torch.autograd.graph.saved_tensors_hooks(torch.detach, _as_kept):
+    narrowed: list[Any] = []  # the steps whose results are only cast before they are returned
+    hooks = (lambda saved: (saved.detach(), saved.grad_fn)), partial(_as_kept, narrowed)
+    with torch.enable_grad(), torch.autograd.graph.saved_tensors_hooks(*hooks):
         returned = function(*[one.clone() for one in inputs])  # which it may change in place
     outputs = list(returned) if isinstance(returned, tuple | list) else [returned]
     if len(outputs) != len(out_grads):
@@ -41,10 +44,18 @@ def gradients(function: Callable[..., Any], is_wanted: Sequence[bool], *tensors:
     if not pairs:
         return [torch.zeros_like(one) for one in wanted]
     ends, starts = zip(*pairs, strict=True)
+    casts = [one for one in ends if one.grad_fn and one.grad_fn.name() == "ToCopyBackward0"]
+    narrowed += [(one.grad_fn.next_functions[0][0], one.dtype) for one in casts]
     return list(torch.autograd.grad(ends, wanted, starts, materialize_grads=True))
 
 
-def _as_kept(saved: Any) -> Any:
-    """What waits for the backward pass in 16 bits has been rounded, and the cast says so."""
+def _as_kept(narrowed: Sequence[tuple[Any, Any]], kept: tuple[Any, Any]) -> Any:
+    """What waits for the backward pass in 16 bits has been rounded, and the cast says so.
+
+    Where the reference saves a result before it casts that, a kernel saves what it returns.
+    """
+    saved, step = kept
+    if dtype := next((dtype for source, dtype in narrowed if source is step), None):
+        return saved.to(dtype).to(saved.dtype)
     is_narrow = saved.is_floating_point() and saved.element_size() < 4
     return saved.float().to(saved.dtype) if is_narrow else saved

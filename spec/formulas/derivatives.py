@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from graphlib import TopologicalSorter
 from typing import Any
 
+from opconform.spec.dtypes import FLOAT16
 from opconform.spec.formulas.formula import (
     Formula,
     Intermediate,
@@ -45,7 +46,7 @@ from opconform.spec.formulas.reductions import (
     variables_in,
 )
 from opconform.spec.formulas.slopes import NotDifferentiable, if_it_wins, passed_on
-from opconform.spec.formulas.steps import Computed
+from opconform.spec.formulas.steps import Computed, Stored
 from opconform.spec.formulas.substitution import substituted
 from opconform.spec.formulas.traceability import elements_in
 from opconform.spec.indexing import Index, Shape, index_at, position_of
@@ -92,7 +93,7 @@ def gradients_of(
     for (index, root), out_grad in zip(trees, out_grads, strict=True):
         sweep.enter(root, _Flow(Load(out_grad, index), _variables_among(index)))
     sweep.finish()
-    return [_as_output(sweep.inputs[id(one.data)].gradient(), one) for one in variables]
+    return [_as_output(sweep.inputs[id(one.data)].gradient(), one, out_grads) for one in variables]
 
 
 class _Sweep:
@@ -271,11 +272,20 @@ def _factors_where(conditions: Sequence[Element], product: Any) -> Element:
     return Product(_only_where(conditions, first), _only_where(own, second))
 
 
-def _as_output(formula: Formula, like: Tensor) -> Formula:
+def _as_output(formula: Formula, like: Tensor, out_grads: Sequence[Tensor]) -> Formula:
     """Where the exact value is not finite there is no derivative, and any result is allowed."""
     index, root = formula.tree()
     if is_plain(root):
         return formula
     if any(isinstance(one, Quotient | Function) for one in elements_in(root)):
         root = Sum(root, Product(0, root))  # which turns the infinity of a pole into NaN
+        if like.dtype is FLOAT16:
+            root = Sum(root, _lost_to_underflow(out_grads))
     return Output(formula, like.dtype, Tree(index, Computed(root, like.dtype, may_lose_nan=True)))
+
+
+def _lost_to_underflow(out_grads: Sequence[Tensor]) -> Element:
+    """Zero, give or take the error of a saved subnormal output times a difference of out_grads."""
+    largest = max((abs(value) for one in out_grads for value in one.extremes()), default=0)
+    tiny = FLOAT16.smallest_subnormal / 4
+    return Product(Sum(Stored(tiny), -tiny), 2 * largest)

@@ -94,7 +94,7 @@ def _added_up(
 
     def total(target: int, term: Callable[[int], Element]) -> Element:
         def share(k: int) -> Element:
-            at = Derived(operator.add, starts[target], k)
+            at: Any = Derived(operator.add, starts[target], k)
             return where(at < starts[target + 1], term(places[at]), 0)
 
         return Total(each(max(hits.values(), default=0), share))

@@ -138,9 +138,29 @@ def test_a_custom_op_that_reads_its_saved_output():
     softmax.register_autograd(
         gradient, setup_context=lambda ctx, inputs, output: ctx.save_for_backward(output)
     )
-    for share, verdict in ((1, "pass"), (0.98, "fail")):  # noqa: B007
-        result = checked("softmax", lambda x: softmax(x), attrs={"axis": -1}, dtypes="float16")
-        assert verdicts(result) == {"softmax/random": "pass", "softmax_backward/random": verdict}
+
+    def by_numpy(x):
+        weights = np.exp(x - x.max(-1, keepdims=True))
+        return weights / weights.sum(-1, keepdims=True)
+
+    ops = [
+        opconform.from_reference(by_numpy, array="numpy", x="rows cols"),
+        opconform.from_reference(
+            lambda x: x.float().softmax(-1).to(x.dtype), array="torch", x="rows cols"
+        ),
+    ]
+    for kernel, attrs in [("softmax", {"axis": -1}), (ops[0], {}), (ops[1], {})]:
+        for share, verdict in ((1, "pass"), (0.98, "fail")):  # noqa: B007
+            result = checked(kernel, lambda x: softmax(x), "exact", attrs=attrs, dtypes="float16")
+            assert list(result.verdicts.values()) == ["pass", verdict], result
+
+
+@pytest.mark.torch
+def test_a_torch_reference_says_which_input_gets_the_gradient_of_a_maximum():
+    op = opconform.from_reference(lambda x: x.amax(-1), array="torch", x="rows cols")
+    for function, verdict in ((lambda x: x.amax(-1), "pass"), (lambda x: x.max(-1)[0], "fail")):
+        result = checked(op, function, "constant_lines", dtypes="float16")
+        assert list(result.verdicts.values()) == ["pass", verdict], result
 
 
 @pytest.mark.torch
