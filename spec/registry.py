@@ -4,7 +4,7 @@ import importlib
 import pkgutil
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any, get_args
 
@@ -65,6 +65,13 @@ def registered(one: Kernel) -> Kernel:
 def all_kernels() -> dict[str, Kernel]:
     _import_shipped()
     return dict(sorted((_shipped | _users).items()))
+
+
+def usable_kernels() -> Iterator[Kernel]:
+    """A reference that cannot be traced stops its own check, and no other."""
+    for one in all_kernels().values():
+        with suppress(UsageError):
+            yield from [one] if one.outputs else []
 
 
 def kernel_named(name: str) -> Kernel:

@@ -20,7 +20,7 @@ from opconform.spec.backward import BackwardKernel
 from opconform.spec.dtypes import DTYPES, FLOAT32, dtype_named
 from opconform.spec.errors import UsageError, at, unknown
 from opconform.spec.kernel import Kernel
-from opconform.spec.registry import all_kernels, kernel_named
+from opconform.spec.registry import all_kernels, kernel_named, usable_kernels
 
 _QUICK_VOLUME = 2**18  # the product of the lengths of a shape that --quick still runs
 
@@ -92,7 +92,7 @@ def _matching_scenarios(patterns: Sequence[str], available: set[str]) -> list[st
         p for p in patterns if p[0] == "!" and not any(fnmatchcase(n, p[1:]) for n in available)
     ]
     if idle:
-        matching("scenario", idle, {n for one in all_kernels().values() for n in scenarios_of(one)})
+        matching("scenario", idle, {n for one in usable_kernels() for n in scenarios_of(one)})
     return matching("scenario", [p for p in patterns if p not in idle], available)
 
 

@@ -36,7 +36,7 @@ from opconform.conformance.worker.worker import NO_DEVICE, PREPARING, Limits, Lo
 from opconform.reports.records import Cell, CellId, Column
 from opconform.spec.dtypes import ALL
 from opconform.spec.errors import UsageError, unknown
-from opconform.spec.registry import all_kernels, kernel_named, replaced_names
+from opconform.spec.registry import kernel_named, replaced_names, usable_kernels
 
 _CONVERTING_SECONDS = 60  # the first conversion may start a device
 _TIMEOUTS_TO_COMPILE = 4
@@ -120,10 +120,10 @@ class Session:
 
     def declaration(self, target: Target, device: str = "cpu") -> Declaration:
         signatures: dict[str, Signature | None] = {
-            name: Signature(
+            k.name: Signature(
                 k.call, [*k.inputs], [*k.attributes], k.outputs, [d.name for d in k.dtypes]
             )
-            for name, k in all_kernels().items()
+            for k in usable_kernels()
         }
         if target.module and not target.kernel:  # it implements the kernels that we ship
             signatures |= dict.fromkeys(replaced_names())

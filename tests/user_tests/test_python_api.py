@@ -145,3 +145,12 @@ def test_type_checkers_see_the_public_names_and_the_docs_list_them():
     assert all(getattr(opconform, name) for name in opconform.__all__)
     page = (Path(__file__).parents[2] / "docs/getting-started.md").read_text()
     assert [name for name in typed if f"`{name}`" not in page] == []
+
+
+def test_a_reference_that_cannot_be_traced_stops_only_its_own_check(monkeypatch):
+    monkeypatch.setattr("opconform.spec.registry._users", {})
+    op = opconform.from_reference(np.arctan, x="n")
+    chosen = {"dtypes": "float32", "scenarios": "random,!tiles", "in_process": True}
+    assert opconform.check("kron", np.kron, **chosen).ok
+    with pytest.raises(opconform.UsageError, match="arctan"):
+        opconform.check(op, np.arctan, **chosen)
