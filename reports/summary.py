@@ -8,7 +8,7 @@ from itertools import islice
 
 from opconform.reports.findings import Finding, findings_of
 from opconform.reports.merge import Merged, MergedColumn, merge
-from opconform.reports.records import Cell, Column, Header, Results
+from opconform.reports.records import Cell, Column, Header, Json, Results
 from opconform.reports.text import counted, listed, one_line
 from opconform.reports.verdicts import COMPARED, Standing, is_inconclusive, standing_of, tally
 
@@ -24,6 +24,7 @@ class Summary:
     provenance: list[tuple[str, str]]  # each results file, and how it was made
     is_quick: bool  # whether any run had small cases only
     undecided: list[str]  # a sentence for each column of which too little could be judged
+    shapes_left_out: list[str]  # that were given, and that no cell was planned for
 
     @property
     def unexpected(self) -> list[Finding]:
@@ -75,7 +76,9 @@ class Summary:
         if new:
             others = f" and {counted(known, 'known one')}" * bool(known)
             return self._qualified(f"Found {counted(new, 'new defect')}{others}.")
-        if known:
+        if errors := self.counts.get("error"):
+            return self._qualified(f"{counted(errors, 'cell')} hit a harness error.")
+        if known and not self.undecided:
             return self._qualified(f"Found {counted(known, 'known defect')}, and no new one.")
         return f"{self.headline.partition('; ')[0].removesuffix('.')}."
 
@@ -103,6 +106,8 @@ class Summary:
     def cautions(self) -> list[str]:
         """Sentences on what changes no verdict, yet calls for a look."""
         said = [_QUICK] * self.is_quick
+        if self.shapes_left_out:
+            said.append(f"Not checked: --shape {listed(self.shapes_left_out)}. {_WHY_LEFT_OUT}")
         definitions = self.merged.definitions
         if small := [name for name, one in definitions.items() if one.lacks_large_cases]:
             said.append(f"No large tensors or races for {listed(small)}: {_GIVE_SHAPES}")
@@ -152,6 +157,7 @@ _MAX_WARNINGS = 10  # of one column
 _QUICK = (
     "Small cases only: --quick draws 8 a cell, with no tiles, long axes, large tensors or races."
 )
+_WHY_LEFT_OUT = "A shape needs the scenario given_shapes, and --quick leaves out large ones."
 _GIVE_SHAPES = "a family gives an op those, and so does a `shaped` scenario."
 _PREDICATES: dict[Standing, tuple[str, str]] = {
     "error": ("hit a harness error", "hit a harness error"),
@@ -167,7 +173,18 @@ def summarise(runs: Sequence[Results]) -> Summary:
     provenance = [(run.source, _origin(run.header)) for run in runs]
     is_quick = any(run.header.selection.get("quick") for run in runs)
     counts = tally(merged.cells(), sum(column.unreached.total() for column in merged.columns))
-    return Summary(merged, findings_of(merged), counts, provenance, is_quick, undecided(merged))
+    findings, left_out = findings_of(merged), _shapes_left_out(runs)
+    return Summary(merged, findings, counts, provenance, is_quick, undecided(merged), left_out)
+
+
+def _shapes_left_out(runs: Sequence[Results]) -> list[str]:
+    def shapes_in(records: Iterable[Json]) -> list[str]:
+        lists = (record.get("shapes") for record in records)
+        return [str(shape) for one in lists if isinstance(one, list) for shape in one]
+
+    asked = shapes_in(run.header.selection for run in runs)
+    planned = shapes_in(column.preconditions for run in runs for column in run.header.columns)
+    return [shape for shape in dict.fromkeys(asked) if shape not in planned]
 
 
 def undecided(merged: Merged) -> list[str]:

@@ -69,6 +69,6 @@ class Options:
             for name in ("devices", "kernels", "scenarios", "dtypes")
         }
         chosen |= {"invalid": self.invalid, "huge": self.huge, "budget": self.budget}
-        chosen |= {"quick": True} if self.quick else {}
+        chosen |= {name: True for name in ("quick", "backward") if getattr(self, name)}
         chosen |= self.preconditions.written()
         return chosen | ({"shard": "{}/{}".format(*self.shard)} if self.shard else {})

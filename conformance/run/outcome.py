@@ -34,8 +34,9 @@ def _forward_alone(results: Results) -> str | None:
     """Of a run that was asked for gradients, and compared none."""
     names = {backward_name(cell.id.kernel) for cell in results.cells}
     backward = [cell for cell in results.cells if cell.id.kernel in names]
-    is_whole = "shard" not in results.header.selection
-    if backward and is_whole and not any(cell.cases for cell in backward):
+    selection = results.header.selection
+    is_asked = selection.get("backward") and "shard" not in selection
+    if backward and is_asked and not any(cell.cases for cell in backward):
         return f"nothing of {backward[0].id.kernel} was compared: {backward[0].reason}"
     return None
 

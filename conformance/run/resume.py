@@ -26,7 +26,9 @@ def require_same_request(earlier: Results, header: Header) -> None:
     def terms(of: Header) -> dict[str, object]:
         backends = [(c.backend, c.device, c.version, bool(c.absent)) for c in of.columns]
         mine = {"seed": of.seed, "release of opconform": of.opconform, "backends": backends}
-        optional = {name: of.selection.get(name) for name in ("shard", "quick", *OPTIONS)}
+        optional = {
+            name: of.selection.get(name) for name in ("shard", "quick", "backward", *OPTIONS)
+        }
         return mine | of.selection | optional
 
     for what, now in terms(header).items():

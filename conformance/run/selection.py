@@ -66,10 +66,9 @@ def selected_recipes(options: Options, declared: Declaration | None = None) -> l
             possible.sort(key=lambda dtype: dtype is not FLOAT32)
             if not scenario.usual and not is_named:
                 continue
-            if options.dtypes:
-                chosen = [dtype for dtype in possible if dtype.name in dtypes]
-            else:
-                chosen = [dtype for dtype in possible if dtype in scenario.usual] or possible[:1]
+            chosen = [dtype for dtype in possible if dtype.name in dtypes]
+            if all(pattern.startswith("!") for pattern in options.dtypes):  # none is named
+                chosen = [dtype for dtype in chosen if dtype in scenario.usual] or chosen[:1]
             recipes += [Recipe(kernel, scenario, dtype, own) for dtype in chosen]
     if GIVEN_SHAPES in options.scenarios and not stated.shapes:
         if declared is None:

@@ -163,10 +163,13 @@ def mark_of_finding(finding: Finding) -> Mark | None:
 
 def _passing(panels: list[Panel]) -> str:
     """How many kernels pass, of those that a column offers and was to check."""
-    names = [
-        one.box.mark.name for one in panels if one.is_partial or any(c.cases for c in one.cells)
-    ]
+    names = [one.box.mark.name for one in panels if _was_to_be_checked(one)]
     return f"{names.count('pass')} of {len(names)}" if names else "none"
+
+
+def _was_to_be_checked(panel: Panel) -> bool:
+    is_tried = panel.box.mark.name not in ("unsupported", "not_run")
+    return is_tried or panel.is_partial or any(cell.given_up for cell in panel.cells)
 
 
 def _asset(name: str) -> Markup:

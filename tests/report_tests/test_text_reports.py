@@ -17,6 +17,7 @@ from synthetic_results import (
 )
 
 from opconform.conformance.judge.precision import Precision
+from opconform.conformance.run.outcome import problem_of
 from opconform.reports.diff import compare
 from opconform.reports.html.accuracy import PRECISIONS
 from opconform.reports.html.render import render_html
@@ -39,6 +40,25 @@ def summary_text(runs):
 
 def diff_text(diff):
     return printed(print_diff, diff)
+
+
+@pytest.mark.parametrize("beside", ["pass", "known"])
+def test_the_pages_heading_does_not_hide_a_harness_error(beside):
+    results = run(cell("float32", beside), cell("float64", "error", reason="it broke"))
+    assert summarise([results]).gist == "1 cell hit a harness error."
+
+
+def test_a_kernel_that_was_tried_and_not_judged_counts_among_those_that_could_pass():
+    loose = cell("sum/random/float32", "not_run", returned=9, inconclusive=9)
+    broken = cell("max/random/float32", "error", reason="it broke")
+    lacking = cell("min/random/float32", "unsupported")
+    assert ">1 of 3<" in render_html([run(cell("float32"), loose, broken, lacking)])
+
+
+def test_an_op_that_is_only_named_like_a_backward_pass_may_be_unsupported():
+    cells = cell("mine/random/float32"), cell("mine_backward/random/float32", "unsupported")
+    assert problem_of(run(*cells)) is None
+    assert "nothing of mine_backward" in problem_of(run(*cells, selection={"backward": True}))
 
 
 def test_a_failure_shows_its_input_layout_and_values():

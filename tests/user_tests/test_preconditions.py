@@ -9,6 +9,8 @@ import pytest
 
 import opconform
 from opconform.conformance.cases.stated import preconditions_from
+from opconform.conformance.run.options import Options
+from opconform.conformance.run.selection import selected_recipes
 from opconform.reports.results_file import read_results
 
 RESULTS = Path("opconform-out/results.jsonl")
@@ -40,6 +42,26 @@ def verdicts_of(result):
 def run(user, *more, kernel="matmul", scenario="random"):
     selection = "--kernel", kernel, "--scenario", scenario, "--dtype", "float32"
     return user.cli("run", *selection, "--in-process", *more)
+
+
+@pytest.mark.parametrize("narrowed", [{"scenarios": "random"}, {"scenarios": "given*,random"}])
+def test_a_shape_that_was_left_out_is_not_said_to_be_checked(narrowed, tmp_path):
+    small, large = {"rows": 3, "cols": 5}, {"rows": 4096, "cols": 4096}
+    result = opconform.check("abs", np.abs, shapes=[small, large], quick=True, **narrowed, **HERE)
+    result.save(tmp_path / "results.jsonl")
+    (column,) = read_results(tmp_path / "results.jsonl").header.columns
+    has_small = "given_shapes" in verdicts_of(result)
+    assert column.preconditions.get("shapes", []) == ["rows=3,cols=5"] * has_small
+    (note,) = [line for line in str(result).splitlines() if line.startswith("Not checked")]
+    assert "rows=4096,cols=4096" in note and ("rows=3,cols=5" in note) != has_small
+
+
+def test_leaving_out_a_dtype_adds_no_cell():
+    def cells(*dtypes):
+        return set(map(str, selected_recipes(Options(kernels=("abs",), dtypes=dtypes))))
+
+    kept = {cell for cell in cells() if "float64" not in cell}
+    assert cells("!float64") == kept < cells()
 
 
 def test_zeros_do_not_pass_for_a_product_in_blocks_of_16():
@@ -178,7 +200,7 @@ def test_explain_shows_the_named_axes(user):
     ("kernel", "options", "cause"),
     [
         ("matmul", "--dim=kk=16", "unknown axis 'kk'. Did you mean 'k'?"),
-        ("kron", "--dim=k=16", "no named axis"),
+        ("full", "--dim=k=16", "no named axis"),
         ("matmul", "--dim=k", "such as k=16:4097:16"),
         ("matmul", "--dim=k=16:8", "allows no length"),
         ("matmul", "--dim=k=1:9:0", "step"),
