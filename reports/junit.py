@@ -69,9 +69,8 @@ def _add_outcome(case: Element, cell: Cell, occurrences: list[Occurrence]) -> No
         _add(case, "error", cell.reason, type="error", message=one_line(cell.reason))
     elif cell.verdict != "pass":
         reason = one_line((first and first.known) or cell.reason, 500)
-        message = f"{WORDS[standing_of(cell)]}: {reason.removeprefix(INCONCLUSIVE)}".removesuffix(
-            ": "
-        )
+        word, reason = WORDS[standing_of(cell)], reason.removeprefix(INCONCLUSIVE)
+        message = f"{word}: {reason}" if reason else word
         _add(case, "skipped", text, type=cell.verdict, message=message)
 
 

@@ -25,20 +25,20 @@ class Grade(IntEnum):
 LIMITS = {Grade.TWICE: 2, Grade.TENFOLD: 10, Grade.THOUSANDFOLD: 1000}  # of error over bound
 
 
-class Layout(NamedTuple):
+class Boxing(NamedTuple):
     width: int  # elements in a row
     tall: int  # rows in a box
     wide: int  # columns in a box
 
 
-def map_layout(shape: Sequence[int]) -> Layout:
+def boxing_of(shape: Sequence[int]) -> Boxing:
     """The last axis runs across. A single line is wrapped at a power of two, as stripes are."""
     size = math.prod(shape)
     if is_line(shape):
         width = min(size, max(_WRAP, _power_of_two(2 * math.sqrt(size))))
     else:
         width = next(length for length in reversed(shape) if length > 1)
-    return Layout(width, _power_of_two(size / width / MAX_HEIGHT), _power_of_two(width / MAX_WIDTH))
+    return Boxing(width, _power_of_two(size / width / MAX_HEIGHT), _power_of_two(width / MAX_WIDTH))
 
 
 def is_line(shape: Sequence[int]) -> bool:

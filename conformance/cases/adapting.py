@@ -15,8 +15,8 @@ from opconform.conformance.cases.preconditions import Unmet, lengths_in
 from opconform.conformance.cases.steering import (
     allowed_lengths,
     fixed_attributes,
+    places_over,
     shape_holding,
-    spread,
 )
 from opconform.spec.case import Case
 from opconform.spec.members import flattened
@@ -45,7 +45,7 @@ def _reshape_tables(make: Maker, case: Case) -> None:
     if case.kernel.family in _POSITIONLESS and [len(shape) for shape in shapes] == [1]:
         ((count,),) = shapes
         shape = shape_holding(make, count)
-        places = spread(count, math.prod(shape))
+        places = places_over(count, math.prod(shape))
         if shape != (count,):
             _replace(case, lambda _, one: _like(one, values_of(one)[places].reshape(shape)))
 
@@ -77,7 +77,7 @@ def _slices(axis: str, old: int, new: int) -> list[int]:
     Those that are added follow no period, which would hide an index that is off by it.
     """
     if new <= old:
-        return spread(old, new)
+        return places_over(old, new)
     return [*range(old), *random.Random(f"{axis}/{old}").choices(range(old), k=new - old)]
 
 

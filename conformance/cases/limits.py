@@ -23,6 +23,7 @@ MAX_ELEMENTS = 2**28  # of one tensor, outside the huge scenarios
 MAX_TERMS = 2**28  # of one sum, product or window
 MAX_EVALUATED = 2**22  # output elements, when the exact interpreter is to give them all
 MAX_OPERANDS = 10**8  # over those elements. Past these the reference would run for hours.
+VAST = 2**24  # elements of a case that is freed before the next is built
 
 # A tensor is held as values, as bytes and in a pipe, and again amid padding in the worker.
 COPIES = 8

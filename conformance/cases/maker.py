@@ -54,7 +54,7 @@ class Theme(NamedTuple):
     variant: int
 
 
-class _Drawn(NamedTuple):
+class _Made(NamedTuple):
     """How `tensor` made one, and a checksum of the values that it gave it."""
 
     tensor: Tensor
@@ -91,7 +91,7 @@ class Maker:
         self._held = 0  # tensors
         self._shared: list[Scalar] = []  # the storage of those that have that layout
         self._last_shape: Shape | None = None
-        self._drawn: list[_Drawn] = []  # kept only where lengths are constrained
+        self._drawn: list[_Made] = []  # kept only where lengths are constrained
         self._has_layouts = bool(scenario.layouts) or not preconditions.allows_layout(CONTIGUOUS)
 
     def varied(self, values: ValueFamily, preconditions: Preconditions) -> "Maker":
@@ -189,7 +189,7 @@ class Maker:
         else:
             layout = CONTIGUOUS, 0
         if self.preconditions.dims:
-            self._drawn.append(_Drawn(made, _checksum(made), factors, terms, layout))
+            self._drawn.append(_Made(made, _checksum(made), factors, terms, layout))
         return made
 
     def redrawn(self, tensor: Tensor, shape: Shape) -> Tensor | None:

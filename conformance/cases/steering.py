@@ -149,7 +149,7 @@ def shape_holding(make: Maker, count: int) -> Shape:
     return allowed_shape(make, (-(-count // math.prod(shape[1:])), *shape[1:]))
 
 
-def spread(count: int, size: int) -> list[int]:
+def places_over(count: int, size: int) -> list[int]:
     """Places in a table of `count` values: they repeat to fill a size, or lie evenly over it."""
     return [place % count if size >= count else place * count // size for place in range(size)]
 

@@ -4,11 +4,11 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
+from opconform.conformance.cases.limits import VAST
 from opconform.spec.case import Case
 
 _MOST_CALLS = 4096
 _MOST_ELEMENTS = 2**23  # of all their inputs
-_TOO_LARGE = 2**24  # elements of one case, which is not kept while the next is run
 
 
 class CallLog:
@@ -24,9 +24,9 @@ class CallLog:
 
     def add(self, case: Case) -> None:
         cases, size = self._cases, case.size
-        if size > _TOO_LARGE or (cases and cases[-1][0].kernel is not case.kernel):
+        if size > VAST or (cases and cases[-1][0].kernel is not case.kernel):
             self.clear()
-        if size > _TOO_LARGE:
+        if size > VAST:
             return
         cases.append((case, size))
         self._elements += size

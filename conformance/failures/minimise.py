@@ -14,7 +14,7 @@ from opconform.conformance.failures.history import CallLog, fewest_calls
 from opconform.conformance.failures.record import Found, failure_record, matching_dialect
 from opconform.conformance.failures.reproducer import reproducer
 from opconform.conformance.failures.shrink import Shrinker
-from opconform.conformance.failures.sources import source_of
+from opconform.conformance.failures.sources import SourceRequest, source_of
 from opconform.conformance.judge.checker import Checker
 from opconform.conformance.judge.judgement import Judgement
 from opconform.conformance.worker.call import Caller
@@ -163,10 +163,11 @@ class Minimiser:
         key = found.trial.case.kernel.name, isinstance(found.trial.expected, Rule)
         checker = self.checker
         if key not in self.memory.sources:
-            question = checker.worker.target.options, *key, [*found.trial.case.kernel.inputs]
+            inputs = list(found.trial.case.kernel.inputs)
+            request = SourceRequest(checker.worker.target.options, *key, inputs)
             checker.worker.refresh()
             with suppress(UsageError):  # the failure is worth reporting without a script
-                source = checker.worker.ask(checker.device, source_of, question)
+                source = checker.worker.ask(checker.device, source_of, request)
                 convention = checker.worker.ask(checker.device, Caller.convention, key[0])
                 self.memory.sources[key], self.memory.conventions[key[0]] = source, convention
         if not (source := self.memory.sources.get(key, "")):

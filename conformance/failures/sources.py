@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from typing import NamedTuple
 
 from opconform.backends import standalone
 from opconform.backends.excerpt import Excerpt
@@ -18,12 +19,16 @@ kernel = backend.kernels[{kernel!r}]
 _LOD_FROM_BACKEND = "with_lod, lod_of = backend.with_lod, backend.lod_of\n"
 
 
-def source_of(caller: Caller, question: tuple[list[str], str, bool, list[str]]) -> str:
-    """Given the options that load a backend, a kernel, whether input is invalid, and its names.
+class SourceRequest(NamedTuple):
+    options: list[str] | None  # that load the backend
+    kernel: str
+    is_invalid: bool  # whether the input is
+    inputs: list[str]
 
-    It is empty for a function that no script could import.
-    """
-    options, kernel, is_invalid, inputs = question
+
+def source_of(caller: Caller, request: SourceRequest) -> str:
+    """It is empty for a function that no script could import."""
+    options, kernel, is_invalid, inputs = request
     if not options:
         return ""
     source = _of_function(caller, options, offered := caller.offered_as(kernel), is_invalid)

@@ -9,7 +9,7 @@ from opconform.conformance.cases.arrays import ArrayData, array_of
 from opconform.conformance.cases.packed import Packed, PackedInputs, pack, pack_inputs
 from opconform.conformance.cases.scenario import Trial
 from opconform.conformance.worker.messages import Call, Request
-from opconform.conformance.worker.placing import LARGE
+from opconform.conformance.worker.placing import LARGE_BYTES
 from opconform.spec.case import Case, Expectation, expectation_of
 from opconform.spec.formulas.formula import Output
 from opconform.spec.rules import Rule, Unspecified
@@ -57,7 +57,7 @@ def _inputs_of(case: Case) -> PackedInputs:
 def _sent(tensor: Tensor) -> Packed:
     """A large one is a view of the case's own array, or is narrowed with no wide temporary."""
     dtype, data = tensor.dtype, tensor.data
-    if not isinstance(data, ArrayData) or len(data) * dtype.size < LARGE:
+    if not isinstance(data, ArrayData) or len(data) * dtype.size < LARGE_BYTES:
         return pack(tensor)
     values = array_of(data, dtype)
     if dtype.name in ADDED:

@@ -13,7 +13,7 @@ from opconform.conformance.cases.to_json import scalar_to_json
 from opconform.conformance.judge.comparison import Comparison, element_at
 from opconform.conformance.judge.pattern import ends_of, pattern_of
 from opconform.conformance.judge.regions import Block
-from opconform.reports.maps import LIMITS, Grade, box_text, map_layout
+from opconform.reports.maps import LIMITS, Grade, box_text, boxing_of
 from opconform.reports.records import Spread, Window
 from opconform.reports.windows import window_around
 from opconform.spec.dtypes import DType, Scalar
@@ -107,7 +107,7 @@ class Survey:
 
 
 def _map_of(grades: HostArray, shape: Shape) -> list[str]:
-    width, tall, wide = map_layout(shape)
+    width, tall, wide = boxing_of(shape)
     whole = len(grades) // width * width
     table = grades[:whole].reshape(-1, width)
     tops = [*range(0, math.ceil(len(grades) / width), tall), len(grades)]

@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import islice, takewhile
 
+from opconform.conformance.cases.limits import VAST
 from opconform.conformance.cases.scenario import Recipe, Trial
 from opconform.conformance.cases.stream import CaseStream
 from opconform.conformance.failures.history import CallLog
@@ -28,7 +29,6 @@ from opconform.spec.errors import UsageError
 
 _BATCH = 256
 _BATCH_ELEMENTS = 2**18  # a batch ends with the case that passes this many, in and out
-_VAST = 2**24  # elements of a case that is freed before the next is built
 _REPEATED = 2  # the first cases are run twice, to see whether the results vary
 _REPEATABLE = 2**17  # elements. The scenario `races` does that for larger cases.
 
@@ -40,11 +40,9 @@ def run_cell(session: Session, subject: Subject, cell_id: CellId, seconds: float
     try:
         if cell := session.obstacle(subject, cell_id, list(recipe.scenario.layouts)):
             return cell
-        kernel = recipe.kernel
-        if isinstance(kernel, BackwardKernel) and (
-            why := obstacle_to(kernel, recipe.preconditions)
-        ):
-            return Cell(cell_id, "unsupported", reason=why)
+        kernel, given = recipe.kernel, recipe.preconditions
+        if isinstance(kernel, BackwardKernel) and (reason := obstacle_to(kernel, given)):
+            return Cell(cell_id, "unsupported", reason=reason)
         if reason := reason_to_skip(session, subject, cell_id):
             return Cell(cell_id, "not_run", reason=reason, given_up=True)
         cell = _run(session, subject, cell_id, recipe, started + seconds)
@@ -135,7 +133,7 @@ def _judged(
     for batch in batches:
         yield from _judged_batch(checker, calls, batch, repeated)
         repeated = 0
-        if batch[-1].elements > _VAST:
+        if batch[-1].elements > VAST:
             batch.clear()
             gc.collect()  # a builder's closures hold its tensors in cycles
 

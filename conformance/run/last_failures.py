@@ -16,9 +16,8 @@ def failures_first(plan: Plan, earlier: Results, *, replays: bool) -> Plan:
     With `replays`, it also has the shrunk cases of the first of them, if they still belong to it.
     """
     failed = sorted((c for c in earlier.cells if c.verdict == "fail"), key=lambda c: c.seconds)
-    places = {
-        cell.id[1:]: place for place, cell in enumerate(failed)
-    }  # whatever the function's name
+    # The function may have had another name.
+    places = {cell.id[1:]: place for place, cell in enumerate(failed)}
     cells = sorted(plan.cells, key=lambda pair: places.get(pair[1][1:], len(failed)))
     # Devices run one after another.
     subjects = sorted(

@@ -88,11 +88,9 @@ def _still_failing(
     session: Session, subject: Subject, cell_id: CellId, cases: Sequence[Case]
 ) -> Cell | None:
     """It saves drawing the cell's cases, and shrinking one of them again."""
-    cell, worker = (
-        next(replay(session, {cell_id: (subject, [*cases])})),
-        session.worker(subject.target),
-    )
+    cell = next(replay(session, {cell_id: (subject, [*cases])}))
     assert isinstance(cell, Cell)
+    worker = session.worker(subject.target)
     if cell.verdict == "fail":
         cell.code_files = worker.newly_read(subject.code_files)
         return cell

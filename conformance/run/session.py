@@ -58,7 +58,7 @@ class History:
     always_crashes: dict[str, bool] = field(default_factory=dict)  # by kernel, once it is known
     calls: CallLog = field(default_factory=CallLog)
     shrinking: ShrinkMemory = field(default_factory=ShrinkMemory)
-    conversions: dict[str, str | None] = field(default_factory=dict)  # the problem of each ADDED
+    conversions: dict[str, str | None] = field(default_factory=dict)  # any problem, by dtype
 
 
 class Session:
@@ -84,7 +84,7 @@ class Session:
         return Checker(worker, column.device, limits, Judge.of(column))
 
     def obstacle(self, subject: Subject, cell_id: CellId, layouts: list[str]) -> Cell | None:
-        """The subject's. The dtypes that take a second to import are tried only once they come."""
+        """As the subject gives it. Dtypes that need the slow ml_dtypes are tried only now."""
         dtype, problems = cell_id.dtype, self.history(subject).conversions
         if dtype in ADDED and not subject.obstacle(cell_id, layouts):
             if dtype not in problems:

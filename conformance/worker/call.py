@@ -21,7 +21,14 @@ from opconform.conformance.worker.destinations import (
 )
 from opconform.conformance.worker.interpreter_pace import TOO_SLOW, TooSlow, is_interpreting, paced
 from opconform.conformance.worker.messages import Call, Reply, Request, Returned, Symptom
-from opconform.conformance.worker.placing import LARGE, Placed, form_of, mutation, place, place_all
+from opconform.conformance.worker.placing import (
+    LARGE_BYTES,
+    Placed,
+    form_of,
+    mutation,
+    place,
+    place_all,
+)
 from opconform.reports.records import Kind
 from opconform.spec.backward import OUT_GRAD, REQUIRES_GRAD, forward_name
 from opconform.spec.dtypes import DTYPES
@@ -82,16 +89,14 @@ class Caller:
             return Reply(None, excluded=TOO_SLOW)
 
     def _reply(self, request: Request) -> Reply:
-        kernel = request.kernel
+        kernel, offered = request.kernel, self.offered_as(request.kernel)
         symptoms: list[Symptom] = []
         try:
             if reason := self._exclusion(kernel, request):
                 return Reply(None, excluded=reason)
             earlier = as_returned = None
             for call in request.before:
-                reason = call.dtype and self.backend.unsupported(
-                    self.offered_as(kernel), call.dtype
-                )
+                reason = call.dtype and self.backend.unsupported(offered, call.dtype)
                 if reason := reason or self._exclusion(kernel, call):
                     return Reply(None, excluded=reason)
                 own: list[Symptom] = symptoms if call.is_checked else []
@@ -180,7 +185,7 @@ class Caller:
             arrays_written = list(map(_arrays_of, written.values()))
             result = arrays_written if len(written) > 1 else arrays_written[0]
         # Large inputs are checked and let go first, to make room for the copy of the result.
-        is_large = any(len(one.content) >= LARGE for one in flattened(read))
+        is_large = any(len(one.content) >= LARGE_BYTES for one in flattened(read))
         types = {type(one.array) for one in placed}
         changes = self._mutations(read, placed, forms) if is_large else []
         if is_large:

@@ -12,7 +12,7 @@ from opconform.backends.protocol import Array, Backend
 from opconform.conformance.cases.layouts import PADDING, POISON, Geometry, lay_out
 from opconform.conformance.cases.packed import Packed
 from opconform.conformance.worker.messages import Returned
-from opconform.conformance.worker.placing import LARGE, moved, place
+from opconform.conformance.worker.placing import LARGE_BYTES, moved, place
 from opconform.reports.text import counted
 from opconform.spec.dtypes import DTYPES
 
@@ -56,7 +56,7 @@ class Destination:
         self._shape, self._item = shape, DTYPES[name].size
         self._gapped = inner if len(inner) > count * self._item else None
         guard = GUARD[name] * self._length
-        if backend.cycled and len(fill) * count >= LARGE:
+        if backend.cycled and len(fill) * count >= LARGE_BYTES:
             self._storage = backend.cycled(moved(backend, device, name, [fill * _PATTERN]), size)
             self._storage[: self._length] = on_device = moved(backend, device, name, [guard])
             self._storage[-self._length :] = on_device

@@ -11,7 +11,7 @@ from opconform.conformance.cases.layouts import PADDING, POISON, lay_out, lay_ou
 from opconform.conformance.cases.packed import Packed, pack_array
 from opconform.spec.tensor import CONTIGUOUS
 
-LARGE = 2**25  # bytes, from which a tensor is copied as seldom as possible
+LARGE_BYTES = 2**25  # from which a tensor is copied as seldom as possible
 _AT_A_TIME = 2**20
 
 
@@ -36,7 +36,7 @@ def place(backend: Backend, device: str, packed: Packed) -> Placed:
         host = np.frombuffer(bytearray(packed.content), NUMPY_DTYPES[name]).reshape(shape)
         array = storage = backend.from_numpy(host, device)
     else:
-        if packed.layout == CONTIGUOUS and len(packed.content) >= LARGE:
+        if packed.layout == CONTIGUOUS and len(packed.content) >= LARGE_BYTES:
             _, (strides, offset, _) = lay_out(Packed(name, shape, b""))
             padding = POISON[name] * (PADDING // len(POISON[name]))
             pieces = [padding, packed.content, padding]
@@ -94,7 +94,7 @@ def mutation(
 
 
 def _holds(array: HostArray, pieces: Sequence[bytes]) -> bool:
-    if array.nbytes < LARGE:
+    if array.nbytes < LARGE_BYTES:
         return array.tobytes() == b"".join(pieces)
     rest = np.ascontiguousarray(array).reshape(-1).view(np.uint8)
     for piece in pieces:

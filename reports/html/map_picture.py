@@ -13,8 +13,8 @@ from opconform.reports.maps import (
     MAX_HEIGHT,
     MAX_WIDTH,
     Grade,
+    boxing_of,
     is_line,
-    map_layout,
     read_box,
 )
 from opconform.reports.records import Spread
@@ -73,7 +73,7 @@ def _rectangles(lines: list[str]) -> Iterator[tuple[str, str]]:
 
 
 def _scale(shape: list[int]) -> str:
-    width, tall, wide = map_layout(shape)
+    width, tall, wide = boxing_of(shape)
     if is_line(shape):
         axes = f"In rows of {width:,} elements."
     elif len(shape) == 2:

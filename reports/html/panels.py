@@ -11,6 +11,7 @@ from opconform.reports.merge import Merged, MergedColumn
 from opconform.reports.records import Cell, Definition
 from opconform.reports.text import counted
 from opconform.reports.verdicts import COMPARED, Score, score, standing_of
+from opconform.spec.backward import forward_name
 from opconform.spec.dtypes import DTYPES
 
 _FAMILIES = {
@@ -154,13 +155,9 @@ def kernel_families(merged: Merged) -> dict[str, list[KernelRow]]:
     columns, definitions = merged.columns, merged.definitions
     names = {name for column in columns for name in (*column.by_kernel, *column.partial)}
     families: dict[str, list[KernelRow]] = {title: [] for title in _FAMILIES.values()}
-    for name in sorted(names, key=lambda name: (_forward(name).partition("."), name)):
+    for name in sorted(names, key=lambda name: (forward_name(name).partition("."), name)):
         panels = [Panel(column, name, column.by_kernel.get(name, [])) for column in columns]
-        forward = definitions.get(_forward(name)) or definitions.get(name)
+        forward = definitions.get(forward_name(name)) or definitions.get(name)
         title = _FAMILIES.get(forward.family if forward else "", _FAMILIES[""])
         families[title].append(KernelRow(name, definitions.get(name), panels))
     return {title: rows for title, rows in families.items() if rows}
-
-
-def _forward(kernel: str) -> str:
-    return kernel.replace("_backward", "")

@@ -14,7 +14,7 @@ from opconform.conformance.judge.requests import request
 from opconform.conformance.run.options import Options
 from opconform.conformance.run.session import Session
 from opconform.conformance.worker.call import Caller
-from opconform.conformance.worker.placing import LARGE
+from opconform.conformance.worker.placing import LARGE_BYTES
 from opconform.spec.case import Case, expectation_of
 from opconform.spec.dtypes import BFLOAT16, FLOAT32
 from opconform.spec.registry import kernel_named
@@ -34,7 +34,7 @@ def f(x, out=None):
 
 
 def trial_of(dtype, first=0):
-    values = np.resize(np.arange(-125, 126, dtype="float32"), LARGE // dtype.size + 3)
+    values = np.resize(np.arange(-125, 126, dtype="float32"), LARGE_BYTES // dtype.size + 3)
     values[0] = first
     case = Case(kernel_named("abs"), {"x": Tensor(dtype, values.shape, ArrayData(values))}, {})
     return Trial(case, expectation_of(case))
@@ -57,7 +57,7 @@ def test_the_harness_holds_only_the_reply_and_faults_still_show(tmp_path, out_ar
         (reply,) = checker.worker.map("cpu", Caller.call, [request(trial)], checker.limits)
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
-        assert peak < 1.2 * LARGE and checker.judged(trial, reply).is_acquittal
+        assert peak < 1.2 * LARGE_BYTES and checker.judged(trial, reply).is_acquittal
         for first, kind in enumerate(faults, 1):
             assert [one.kind for one in checker.check_one(trial_of(FLOAT32, first)).symptoms] == [
                 kind

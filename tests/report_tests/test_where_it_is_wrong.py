@@ -14,7 +14,7 @@ from opconform.conformance.judge.judge import Judge
 from opconform.conformance.judge.pattern import pattern_of
 from opconform.conformance.worker.messages import Reply
 from opconform.reports.digits import with_digits_of
-from opconform.reports.maps import MAX_HEIGHT, MAX_WIDTH, map_layout
+from opconform.reports.maps import MAX_HEIGHT, MAX_WIDTH, boxing_of
 from opconform.reports.terminal import describe_failure
 from opconform.spec.case import Case
 from opconform.spec.dtypes import DTYPES
@@ -96,7 +96,7 @@ def test_each_box_of_the_map_tells_of_its_own_elements(shape):
     wrong = np.random.default_rng(2).random(shape) < 0.01
     wrong.flat[-(wrong.size // 3) :] = True
     (spread,) = spoilt_product(shape, wrong)[0].spreads
-    width, tall, wide = map_layout(shape)
+    width, tall, wide = boxing_of(shape)
     rows, columns = np.divmod(np.arange(wrong.size), width)
     box = rows // tall * -(-width // wide) + columns // wide
     share = np.bincount(box, wrong.ravel()) / np.bincount(box)

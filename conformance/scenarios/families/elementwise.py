@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import cache, partial
 
 from opconform.conformance.cases.maker import Maker
-from opconform.conformance.cases.steering import shape_holding, spread
+from opconform.conformance.cases.steering import places_over, shape_holding
 from opconform.conformance.cases.suite import family
 from opconform.conformance.scenarios.families.calls import (
     OVERFLOWING,
@@ -39,7 +39,9 @@ def _of_values(make: Maker, values: Sequence[Scalar]) -> Case:
     def table(number: int, shape: Shape) -> Tensor | None:
         if number:
             return None
-        return make.holding(shape, [values[at] for at in spread(len(values), math.prod(shape))])
+        return make.holding(
+            shape, [values[at] for at in places_over(len(values), math.prod(shape))]
+        )
 
     return call(make, Plan(shape_holding(make, len(values)), data=table))
 
