@@ -1,5 +1,7 @@
 """The indices of the elements that are not zero."""
 
+from itertools import chain, compress
+
 from opconform.spec.dtypes import ALL, INT64
 from opconform.spec.formulas.formula import Formula
 from opconform.spec.indexing import indices
@@ -21,6 +23,6 @@ def nonzero(x: Tensor) -> Formula:
     [[0, 1], [1, 0]]
     """
     RANK.require(x.rank >= 1)
-    found = [index for index, value in zip(indices(x.shape), x.data, strict=True) if value != 0]
-    rows = Tensor(INT64, (len(found), x.rank), [i for index in found for i in index])
+    found = list(compress(indices(x.shape), x.data))
+    rows = Tensor(INT64, (len(found), x.rank), list(chain.from_iterable(found)))
     return Formula(rows.shape, rows.__getitem__, dtype=INT64)
