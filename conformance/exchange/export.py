@@ -16,7 +16,7 @@ from opconform.conformance.exchange.manifest import (
 )
 from opconform.conformance.exchange.npy import write_tensor
 from opconform.conformance.run.options import Options
-from opconform.conformance.run.selection import require_some_met, selected_recipes
+from opconform.conformance.run.selection import require_some_met, selected_recipes, with_shapes_of
 from opconform.spec.case import Case
 from opconform.spec.errors import UsageError
 from opconform.spec.kernel import Kernel
@@ -31,7 +31,7 @@ def export(kernel: Kernel, root: Path, options: Options, max_cases: int | None) 
     recipes = _recipes(options)
     selection = list(options.scenarios), list(options.dtypes)
     manifest = Manifest(FORMAT, kernel.name, options.seed, *selection, max_cases, {})
-    manifest.preconditions = options.preconditions.written()
+    manifest.preconditions = with_shapes_of(recipes, options.preconditions).written()
     try:
         _claim(root)
         for recipe in recipes:

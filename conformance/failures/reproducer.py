@@ -19,7 +19,7 @@ from opconform.conformance.failures.literals import (
     literal,
 )
 from opconform.conformance.failures.record import Found
-from opconform.conformance.judge.requests import outputs_of
+from opconform.conformance.judge.requests import forms_for
 from opconform.conformance.judge.values import Wrong
 from opconform.conformance.worker import interpreter_pace
 from opconform.conformance.worker.convention import Convention
@@ -240,7 +240,7 @@ class _Steps:
         keywords = {name: literal(value) for name, value in convention.passed(case.attrs).items()}
         results = list(map(_variable, convention.in_place))
         if convention.out_args:
-            forms = outputs_of(case)
+            forms = forms_for(case)
             results = list(map(_variable, forms))
             made = [f"({_variable(name)} := {self._output(one)})" for name, one in forms.items()]
             for name, one in convention.keywords(made).items():

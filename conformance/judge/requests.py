@@ -37,7 +37,7 @@ def forms_of(expected: Expectation) -> PackedInputs:
     }
 
 
-def outputs_of(case: Case) -> PackedInputs:
+def forms_for(case: Case) -> PackedInputs:
     try:
         return forms_of(expectation_of(case))
     except Unspecified:
@@ -47,7 +47,7 @@ def outputs_of(case: Case) -> PackedInputs:
 def _call_before(case: Case, earlier: Case) -> Call:
     dtype = earlier.dtype.name if earlier.dtype else None
     is_checked = earlier.inputs is case.previous
-    return Call(_inputs_of(earlier), earlier.attrs, outputs_of(earlier), dtype, is_checked)
+    return Call(_inputs_of(earlier), earlier.attrs, forms_for(earlier), dtype, is_checked)
 
 
 def _inputs_of(case: Case) -> PackedInputs:

@@ -3,19 +3,22 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import UTC, datetime
 
 import opconform
-from opconform.conformance.cases.given_shapes import GIVEN_SHAPES
-from opconform.conformance.cases.preconditions import Preconditions
 from opconform.conformance.cases.scenario import Recipe
 from opconform.conformance.cases.suite import scenarios_of
 from opconform.conformance.run.executors import Executor
 from opconform.conformance.run.fingerprints import build_digest, conditions_of, op_files
 from opconform.conformance.run.known.entries import entries_for
 from opconform.conformance.run.options import Options
-from opconform.conformance.run.selection import preconditions_of, require_some_met, selected_recipes
+from opconform.conformance.run.selection import (
+    preconditions_of,
+    require_some_met,
+    selected_recipes,
+    with_shapes_of,
+)
 from opconform.conformance.run.session import Session
 from opconform.conformance.run.skip_broken import probe_cells_of
 from opconform.conformance.run.subject import Subject
@@ -46,7 +49,7 @@ def plan(options: Options, executor: Executor) -> Plan:
         offered = [one for one in unsharded if one.kernel.name in subject.declared.kernels]
         if (given := preconditions_of(options, subject.declared)) != options.preconditions:
             require_some_met(offered)
-        subject.column.preconditions = _with_shapes_of(offered, given).written()
+        subject.column.preconditions = with_shapes_of(offered, given).written()
         subject.probe_cells = probe_cells_of(subject, unsharded)
         cells += [(subject, subject.cell_id(one)) for one in _share_of(options, unsharded)]
         whole |= dict.fromkeys([*map(str, unsharded), *given.options])
@@ -57,13 +60,6 @@ def plan(options: Options, executor: Executor) -> Plan:
         for subject in subjects:
             header.code_files |= subject.code_files
     return Plan(header, subjects, cells)
-
-
-def _with_shapes_of(recipes: Sequence[Recipe], given: Preconditions) -> Preconditions:
-    """--quick or --scenario may leave out a given shape, and the results must not claim it."""
-    planned = [one.preconditions.shapes for one in recipes if one.scenario.name == GIVEN_SHAPES]
-    kept = tuple(shape for shape in given.shapes if any(shape in own for own in planned))
-    return replace(given, shapes=kept)
 
 
 def _share_of(options: Options, recipes: list[Recipe]) -> list[Recipe]:

@@ -111,6 +111,13 @@ def _of_kernel(stated: Preconditions, kernel: Kernel, options: Options) -> Preco
     return replace(own, shapes=small) if options.quick else own
 
 
+def with_shapes_of(recipes: Sequence[Recipe], given: Preconditions) -> Preconditions:
+    """--quick or --scenario may leave out a given shape, and the results must not claim it."""
+    planned = [one.preconditions.shapes for one in recipes if one.scenario.name == GIVEN_SHAPES]
+    kept = tuple(shape for shape in given.shapes if any(shape in own for own in planned))
+    return replace(given, shapes=kept)
+
+
 def require_some_met(recipes: Sequence[Recipe]) -> None:
     """Preconditions that no kernel can meet are a mistake. Those that some cannot are not."""
     unmet = []

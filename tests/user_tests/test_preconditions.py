@@ -180,6 +180,12 @@ def test_a_replay_has_those_of_its_run(user):
     assert ran.status == 1 and "wrong values" in ran.out, ran
 
 
+def test_an_export_claims_no_shape_that_it_left_out(user):
+    options = "--dtype=float32", "--scenario=random", "--cases=1", "--shape=rows=3,cols=5"
+    assert user.cli("export", "abs", "cases", *options).status == 0
+    assert json.loads(Path("cases/export.json").read_text())["preconditions"] == {}
+
+
 def test_an_export_keeps_to_them(user):
     options = "--dim=k=16:65:16", "--shape=m=3,k=64,n=5", "--scenario=random,given_shapes"
     assert user.cli("export", "matmul", "cases", "--dtype=float32", *options).status == 0
