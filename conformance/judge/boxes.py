@@ -28,7 +28,7 @@ class Box(NamedTuple):
         axes: list[int] = []  # of the reader, along which the sides that it reads whole lie
         for one, side in zip(index, self.sides, strict=True):
             if isinstance(side, int):
-                if type(one) is not int or one != side:
+                if _ends(one) != (side, side):
                     return None
             elif type(one) is Run and one[1:] == side[1:]:
                 places.append(Run(one.axis, 0, 1, one.length))
@@ -51,13 +51,13 @@ def sides_of(index: Sequence[Coordinates]) -> Sides | None:
     sides: list[int | Run] = []
     axis = -len(axes)
     for one in index:
-        if isinstance(one, np.ndarray):
-            return None
         if isinstance(one, Run):
             sides.append(Run(axis, *one[1:]))
             axis += 1
-        else:
+        elif isinstance(one, int):
             sides.append(one)
+        else:
+            return None
     return sides
 
 

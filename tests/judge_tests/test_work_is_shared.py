@@ -9,7 +9,7 @@ from judged_calls import call, held, judged, op
 from opconform.conformance.cases.packed import pack
 from opconform.conformance.judge import nested
 from opconform.conformance.judge.balls import Ball
-from opconform.conformance.judge.boxes import Box
+from opconform.conformance.judge.boxes import Box, sides_of
 from opconform.conformance.judge.judge import Judge
 from opconform.conformance.judge.scope import Run, spelt_out
 from opconform.conformance.worker.messages import Reply
@@ -43,6 +43,19 @@ def test_a_box_gives_the_elements_at_an_index_or_none(seed):
             assert ball.centre.ndim <= rank
             assert (ball.centre == whole[at]).all() and (ball.radius == at[1]).all()
     assert held_by_it > 200
+
+
+@pytest.mark.parametrize(
+    "spelt", [np.int64, lambda at: np.full(3, at), lambda at: Run(-1, at, 0, 3)]
+)
+def test_a_side_of_one_coordinate_is_read_however_that_is_spelt(spelt):
+    box = Box([2, Run(-1, 0, 1, 3)], Ball(np.arange(3.0)))
+    assert box.read([spelt(2), Run(-1, 2, -1, 3)], 1).centre.tolist() == [2, 1, 0]
+    assert box.read([spelt(1), Run(-1, 2, -1, 3)], 1) is None
+
+
+def test_an_index_that_numpy_worked_out_makes_no_box():
+    assert sides_of([np.int64(2), Run(-1, 0, 1, 3)]) is None
 
 
 def test_grouped_heads_share_their_probabilities(monkeypatch):
