@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from opconform.spec.dtypes import BOOL, FLOAT32, FLOAT64, INT64, DType
+from opconform.spec.dtypes import BOOL, FLOAT32, FLOAT64, INT64, INTEGERS, DType
 from opconform.spec.formulas.formula import Formula, Intermediate
 from opconform.spec.formulas.functions import Function
 from opconform.spec.formulas.nodes import (
@@ -19,6 +19,7 @@ from opconform.spec.formulas.nodes import (
     Element,
     Floor,
     Load,
+    Nearest,
     Negative,
     Node,
     Product,
@@ -98,11 +99,13 @@ class Array:
         return Array(shape, self.dtype, element, is_view=self.is_view)
 
     def typed(self, dtype: DType) -> "Array":
-        """As the result of a step that gives this dtype. Arithmetic on integers is exact."""
+        """As the result of a step that gives this dtype. Arithmetic on integers wraps."""
         if dtype is BOOL:
             return Array(self.shape, dtype, lambda index: truth(self.element(index)))
         if not dtype.is_inexact:
-            return Array(self.shape, dtype, lambda i: exact(self.element(i)), is_view=self.is_view)
+            return Array(
+                self.shape, dtype, lambda i: exact(self.element(i), dtype), is_view=self.is_view
+            )
         if dtype is self.dtype:
             return self
         return Array(self.shape, dtype, self.element, is_view=self.is_view)
@@ -113,12 +116,19 @@ class Array:
             return self
         if self.dtype.is_inexact and not dtype.is_inexact and dtype is not BOOL:
             return mapped(truncated, self).typed(dtype)
+        if {self.dtype, dtype} <= {*INTEGERS} and dtype.size <= self.dtype.size:
+            return mapped(lambda x: wrapped(x, dtype), self).typed(dtype)
         if self.dtype.is_inexact and dtype.is_inexact and dtype.holds(self.dtype):
             return self.widened_for(dtype).typed(dtype)
         is_exact = self.dtype is BOOL or (not self.dtype.is_inexact and dtype.holds(FLOAT32))
         if is_exact or not dtype.is_inexact:
             return self.typed(dtype)
         return mapped(lambda x: Cast(x, dtype), self).typed(dtype)
+
+    def narrowed_for(self, dtype: DType) -> "Array":
+        """As an operand of a step that was told its dtype, and so casts its operands first."""
+        is_held = not self.dtype.is_inexact or (dtype.is_inexact and dtype.holds(self.dtype))
+        return self if is_held else self.cast(dtype)
 
     def widened_for(self, dtype: DType) -> "Array":
         """As an operand of a step in a wider dtype, before which the reference has rounded it."""
@@ -159,15 +169,38 @@ def truth(x: Element) -> Any:
 
 
 def truncated(x: Element) -> Element:
+    """What is whole already stays, or the least error would put the next integer in doubt."""
+    if _is_whole(x):
+        return x
     return either(compared(operator.lt, x, 0), Negative(Floor(Negative(x))), Floor(x))
 
 
-def exact(x: Element) -> Element:
+def _is_whole(x: Element) -> bool:
+    if not isinstance(x, Node):
+        return isinstance(x, int | float) and x % 1 == 0
+    if isinstance(x, Intermediate):
+        return _is_whole(x.tree.root)
+    keeps_whole = isinstance(x, Sum | Product | Extreme | Negative | Absolute | Cast | Where)
+    is_rounded = isinstance(x, Floor | Nearest | Condition) or (x.is_plain and is_integer(x))
+    return is_rounded or (keeps_whole and all(map(_is_whole, x.operands)))
+
+
+def exact(x: Element, dtype: DType = INT64) -> Element:
     """Arithmetic on integers alone, marked as exact, so that it can be an index."""
-    return Derived(operator.add, x, 0) if not is_plain(x) and _is_integer(x) else x
+    if (is_plain(x) and type(x) not in (Negative, Absolute)) or not is_integer(x):
+        return x
+    return wrapped(Derived(operator.add, x, 0), dtype)
 
 
-def _is_integer(x: Element) -> bool:
+def wrapped(x: Element, dtype: DType) -> Element:
+    """An integer, brought into the range of a dtype. What came from a float is left open."""
+    if dtype is INT64 or not is_integer(x):
+        return x
+    above_lowest = Derived(operator.mod, Derived(operator.sub, x, dtype.lowest), 256**dtype.size)
+    return Derived(operator.add, above_lowest, dtype.lowest)
+
+
+def is_integer(x: Element) -> bool:
     if not isinstance(x, Node):
         return isinstance(x, int)
     if isinstance(x, Load):
@@ -176,4 +209,4 @@ def _is_integer(x: Element) -> bool:
         return x.is_plain or type(x) is PlaceOfGreatest
     divides = type(x) is Function and x.name in ("floor_divide", "remainder")
     is_known = divides or type(x) is Where or isinstance(x, _ON_INTEGERS)
-    return is_known and all(map(_is_integer, x.operands))
+    return is_known and all(map(is_integer, x.operands))

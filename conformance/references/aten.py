@@ -1,7 +1,7 @@
 """What each of torch's own operators means. torch's decompositions reduce the others to these.
 
 Each takes the operator's arguments, with arrays for tensors. Its result is then given the shape and
-the dtype that torch gave, so `keepdim` and `dtype` need no attention here.
+the dtype that torch gave, so `keepdim` needs no attention here.
 """
 
 import math
@@ -11,8 +11,15 @@ from functools import partial
 from typing import Any
 
 from opconform.conformance.references import moves, reductions, windows
-from opconform.conformance.references.array import Array, Operand, as_array, mapped, truncated
-from opconform.conformance.references.pointwise import POINTWISE, as_stored, chosen, clamp, scaled
+from opconform.conformance.references.array import Array, Operand, as_array, mapped
+from opconform.conformance.references.pointwise import (
+    POINTWISE,
+    as_filling,
+    chosen,
+    clamp,
+    scaled,
+    truncated_quotient,
+)
 from opconform.conformance.references.products import matmul
 from opconform.conformance.references.reductions import AxisList, reduced, scanned
 from opconform.conformance.references.windows import Windows
@@ -34,8 +41,9 @@ def _sub(x: Operand, y: Operand, alpha: float = 1) -> Array:
 
 
 def _div(x: Operand, y: Operand, rounding_mode: str | None = None) -> Array:
-    quotient = POINTWISE["floor_divide" if rounding_mode == "floor" else "div"](x, y)
-    return mapped(truncated, quotient) if rounding_mode == "trunc" else quotient
+    if rounding_mode == "trunc":
+        return truncated_quotient(x, y)
+    return POINTWISE["floor_divide" if rounding_mode == "floor" else "div"](x, y)
 
 
 def _added_product(bias: Array, a: Array, b: Array, beta: float = 1, alpha: float = 1) -> Operand:
@@ -46,6 +54,10 @@ def _added_product(bias: Array, a: Array, b: Array, beta: float = 1, alpha: floa
 def _over(reduction: Callable[..., Any], x: Array, dim: AxisList = None, *_: bool) -> Any:
     """An empty list of axes means all."""
     return reduction(x, None if dim == [] else dim)
+
+
+def _in_dtype(reduction: Callable[..., Any], dtype: DType, x: Array, *options: Any) -> Any:
+    return _over(reduction, x.narrowed_for(dtype), *options)
 
 
 def _extreme(kind: type[Greatest | Least], x: Array, *more: Any) -> Array | list[Array]:
@@ -79,17 +91,25 @@ def _pad(x: Array, pad: Ints, value: float = 0) -> Array:
     return moves.padded(x, [(0, 0)] * (x.rank - len(margins)) + margins[::-1], value)
 
 
+def _index_select(x: Array, dim: int, index: Array) -> Array:
+    return moves.picked(x, [*[None] * (dim % x.rank), index]) if x.rank else x
+
+
 def _index_put(x: Array, places: list[Any], values: Array, accumulate: bool = False) -> Array:
-    mask = places[0]
-    if len(places) == 1 and mask.dtype is BOOL and values.size == 1 and not accumulate:
-        return chosen(mask.fitted(mask.shape + (1,) * (x.rank - mask.rank)), values.fitted(()), x)
+    """Under one mask, values that do not vary along it need no count."""
+    *before, mask = places[: max(axis for axis, one in enumerate(places) if one) + 1]
+    after = x.rank - len(before) - mask.rank
+    is_mask = mask.dtype is BOOL and not any(before) and not accumulate
+    if is_mask and math.prod(values.shape[: max(values.rank - after, 0)]) == 1:
+        filling = values.fitted(values.shape[max(values.rank - after, 0) :])
+        return chosen(mask.fitted(mask.shape + (1,) * after), filling, x)
     return moves.put(x, places, values, accumulate)
 
 
 def _scatter(x: Array, dim: int, index: Array, values: Operand, reduce: str | None = None) -> Array:
-    if reduce not in (None, "add"):
+    if reduce not in (None, "add", "sum"):
         raise Untraceable(f"reduce={reduce!r} is not traced")
-    return moves.scattered(x, dim, index, values, adds=reduce == "add")
+    return moves.scattered(x, dim, index, values, adds=bool(reduce))
 
 
 def _windows(image: Shape, counts: Shape, size: Ints, *steps: Ints | int) -> Windows:
@@ -153,8 +173,9 @@ def _average_pool_backward(rank: int, grad: Array, x: Array, *options: Any) -> A
     return windows.average_pool_gradient(grad, *averaging)
 
 
-def _arange(out: Shape, *ends: float) -> Array:
-    return moves.counting(out[0], *(ends[::2] if len(ends) > 1 else ()))
+def _arange(shape: Shape, dtype: DType, *ends: float) -> Array:
+    steps = ends[::2] if len(ends) > 1 else ()
+    return moves.counting(shape[0], *(steps if dtype.is_inexact else map(int, steps)))
 
 
 def _named(translation: Callable[..., Any], names: str) -> dict[str, Callable[..., Any]]:
@@ -162,7 +183,7 @@ def _named(translation: Callable[..., Any], names: str) -> dict[str, Callable[..
 
 
 def _filled(dtype: DType, *arguments: Any) -> Any:
-    return as_stored(arguments[-1], dtype)
+    return as_filling(arguments[-1], dtype)
 
 
 _OPERATORS: dict[str, Callable[..., Any]] = {
@@ -172,22 +193,21 @@ _OPERATORS: dict[str, Callable[..., Any]] = {
     "rsub": lambda x, y, alpha=1: _sub(y, x, alpha),
     "div": _div,
     "sgn": POINTWISE["sign"],
+    **_named(POINTWISE["bitwise_left_shift"], "__lshift__ __ilshift__"),
+    **_named(POINTWISE["bitwise_right_shift"], "__rshift__ __irshift__"),
     "relu": lambda x: clamp(x, 0),
     "clamp_min": clamp,
     "clamp_max": lambda x, high: clamp(x, None, high),
-    "masked_fill": lambda x, mask, value: chosen(mask, value, x),
+    "masked_fill": lambda x, mask, value: chosen(mask, as_filling(value, x.dtype), x),
     **_named(lambda x: x, "clone lift_fresh_copy"),
     **_named(lambda *_: 0, "zeros zeros_like new_zeros zero"),
     **_named(lambda *_: 1, "ones ones_like new_ones"),
-    **_named(matmul, "mm bmm mv dot"),
+    **_named(matmul, "mm bmm mv dot _int_mm"),
     **_named(_added_product, "addmm baddbmm addmv"),
-    "sum": partial(_over, partial(reduced, Total)),
-    "mean": partial(_over, partial(reduced, Mean)),
-    "prod": partial(_over, partial(reduced, Product)),
     "amax": partial(_over, partial(reduced, Greatest)),
     "amin": partial(_over, partial(reduced, Least)),
-    "any": partial(_over, reductions.any_of),
-    "all": partial(_over, reductions.all_of),
+    "any": lambda x, dim=None, *_: reductions.any_of(x, dim),
+    "all": lambda x, dim=None, *_: reductions.all_of(x, dim),
     "argmax": partial(_over, reductions.place_of_greatest),
     "argmin": partial(_over, reductions.place_of_least),
     "logsumexp": partial(_over, reductions.logsumexp),
@@ -199,8 +219,6 @@ _OPERATORS: dict[str, Callable[..., Any]] = {
     "var": lambda *given, **named: _var_mean(*given, **named)[0],
     "std": lambda *given, **named: mapped(sqrt, _var_mean(*given, **named)[0]),
     "linalg_vector_norm": _norm,
-    "cumsum": partial(scanned, Total),
-    "cumprod": partial(scanned, Product),
     "sort": _sort,
     "topk": _topk,
     "cat": moves.joined,
@@ -210,11 +228,11 @@ _OPERATORS: dict[str, Callable[..., Any]] = {
     "tril": lambda x, diagonal=0: moves.triangle(x, diagonal, operator.le),
     "triu": lambda x, diagonal=0: moves.triangle(x, diagonal, operator.ge),
     "gather": lambda x, dim, index, sparse_grad=False: moves.gathered(x, dim, index),
-    "index_select": lambda x, dim, index: moves.picked(x, [*[None] * (dim % x.rank), index]),
+    "index_select": _index_select,
     "embedding": lambda table, index, *_: moves.picked(table, [index]),
     **_named(moves.picked, "index _unsafe_index"),
     **_named(_index_put, "index_put _unsafe_index_put"),
-    "scatter": _scatter,
+    **_named(_scatter, "scatter scatter_reduce"),
     "scatter_add": partial(_scatter, reduce="add"),
     "convolution_backward": _convolution_backward,
     **{f"max_pool{n}d_with_indices_backward": partial(_max_pool_backward, n) for n in (2, 3)},
@@ -223,7 +241,6 @@ _OPERATORS: dict[str, Callable[..., Any]] = {
 
 # These are given the shape of their result first.
 _WITH_SHAPE: dict[str, Callable[..., Any]] = {
-    "arange": _arange,
     "convolution": _convolution,
     **{f"max_pool{n}d_with_indices": partial(_max_pool, n) for n in (2, 3)},
     **{f"avg_pool{n}d": partial(_average_pool, n) for n in (2, 3)},
@@ -231,6 +248,11 @@ _WITH_SHAPE: dict[str, Callable[..., Any]] = {
 
 # And these its dtype.
 _WITH_DTYPE: dict[str, Callable[..., Any]] = {
+    "sum": partial(_in_dtype, partial(reduced, Total)),
+    "mean": partial(_in_dtype, partial(reduced, Mean)),
+    "prod": partial(_in_dtype, partial(reduced, Product)),
+    "cumsum": partial(_in_dtype, partial(scanned, Total)),
+    "cumprod": partial(_in_dtype, partial(scanned, Product)),
     "_to_copy": lambda dtype, x: x.cast(dtype),
     "copy": lambda dtype, _, source, *more: as_array(source).cast(dtype),
     **_named(_filled, "full full_like new_full fill scalar_tensor"),
@@ -242,11 +264,13 @@ _WITH_DTYPE: dict[str, Callable[..., Any]] = {
 
 
 def knows(name: str) -> bool:
-    return name in _OPERATORS or name in _WITH_SHAPE or name in _WITH_DTYPE
+    return name in _OPERATORS or name in _WITH_SHAPE or name in _WITH_DTYPE or name == "arange"
 
 
 def translation(name: str, shape: Shape, dtype: DType) -> Callable[..., Any]:
     """For an operator whose first result has this shape and dtype."""
+    if name == "arange":
+        return partial(_arange, shape, dtype)
     if name in _WITH_SHAPE:
         return partial(_WITH_SHAPE[name], shape)
     return _OPERATORS.get(name) or partial(_WITH_DTYPE[name], dtype)

@@ -5,8 +5,15 @@ import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from opconform.conformance.references.array import Array, Operand, as_array, common_shape, exact
-from opconform.conformance.references.pointwise import as_stored, negative
+from opconform.conformance.references.array import (
+    Array,
+    Operand,
+    as_array,
+    common_shape,
+    exact,
+    is_integer,
+)
+from opconform.conformance.references.pointwise import as_filling, negative
 from opconform.spec.dtypes import BOOL, INT64
 from opconform.spec.formulas.nodes import (
     Absolute,
@@ -32,7 +39,8 @@ def counting(length: int, start: float = 0, step: float = 1) -> Array:
 
 
 def joined(arrays: Sequence[Array], axis: int = 0) -> Array:
-    first, *others = [one for one in arrays if one.size] or arrays[:1]
+    ranked = [one for one in arrays if one.rank > 1]  # torch lets the shape [0] join any other
+    first, *others = [one for one in arrays if one.size] or ranked or arrays
     axis %= first.rank
 
     def element(index: Index) -> Element:
@@ -70,7 +78,7 @@ def rolled(x: Array, shifts: Sequence[int], axes: Sequence[int] = ()) -> Array:
 
 def padded(x: Array, margins: Sequence[Sequence[int]], value: float) -> Array:
     """`margins` has the counts before and after, for each axis."""
-    outside = as_array(as_stored(value, x.dtype))
+    outside = as_array(as_filling(value, x.dtype))
 
     def element(index: Index) -> Element:
         place = tuple(i - before for i, (before, _) in zip(index, margins, strict=True))
@@ -86,13 +94,15 @@ def triangle(x: Array, diagonal: int, keeps: Callable[[Any, Any], Any]) -> Array
 
 def _place(index: Element, length: int) -> Any:
     """A negative index counts from the end."""
-    if not is_plain(index):
-        raise Untraceable("an index depends on arithmetic that rounds, or on the order of ties")
+    if not (is_plain(index) and is_integer(index)):
+        raise Untraceable("an index comes from a float, or depends on the order of ties")
     return Derived(operator.mod, index, length or 1)
 
 
 def gathered(x: Array, axis: int, places: Array) -> Array:
-    axis %= x.rank or 1
+    if not x.rank or not places.rank:
+        return picked(x.fitted((x.size,)), [places])
+    axis %= x.rank
     return x.viewed(places.shape, lambda i: with_entry(i, axis, _place(places[i], x.shape[axis])))
 
 
@@ -154,7 +164,8 @@ def put(x: Array, places: Sequence[Array | None], values: Array, adds: bool) -> 
 
 def scattered(x: Array, axis: int, places: Array, values: Operand, adds: bool) -> Array:
     axis %= x.rank or 1
-    new = values if isinstance(values, Array) else as_array(values).broadcast_to(places.shape)
+    new = as_array(as_filling(values, x.dtype))
+    new = new if new.rank else new.broadcast_to(places.shape)
     if with_entry(places.shape, axis, 0) != with_entry(x.shape, axis, 0):
         raise Untraceable("the indices are shorter than the tensor on another axis")
 

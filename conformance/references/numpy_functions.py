@@ -10,7 +10,7 @@ import numpy as np
 
 from opconform.conformance.references import moves, reductions
 from opconform.conformance.references.array import Array, Operand, as_array, mapped
-from opconform.conformance.references.pointwise import POINTWISE, as_stored, chosen, clamp
+from opconform.conformance.references.pointwise import POINTWISE, as_filling, chosen, clamp
 from opconform.conformance.references.products import contracted, matmul
 from opconform.conformance.references.reductions import AxisList, reduced, resolved, scanned
 from opconform.spec.formulas.functions import exp, log1p, sqrt
@@ -22,7 +22,8 @@ _AS_IN_TORCH = {
     "subtract": "sub", "multiply": "mul", "divide": "div", "negative": "neg", "absolute": "abs",
     "fabs": "abs", "power": "pow", "rint": "round", "expit": "sigmoid", "equal": "eq",
     "not_equal": "ne", "less": "lt", "less_equal": "le", "greater": "gt", "greater_equal": "ge",
-    "invert": "bitwise_not",
+    "invert": "bitwise_not", "left_shift": "bitwise_left_shift",
+    "right_shift": "bitwise_right_shift",
 }  # fmt: skip
 
 
@@ -65,6 +66,17 @@ def _scan(combine: Any, x: Array, axis: int | None = None) -> Array:
     return scanned(combine, *_along(x, axis))
 
 
+def _clip(
+    x: Operand, a_min: Any = None, a_max: Any = None, min: Any = None, max: Any = None
+) -> Array:
+    return clamp(as_array(x), a_min if min is None else min, a_max if max is None else max)
+
+
+def _roll(x: Array, shift: Any, axis: Any = None) -> Array:
+    shifts, axes = (one.tolist() for one in np.broadcast_arrays(np.ravel(shift), axis))
+    return moves.rolled(x, [sum(shifts)]) if axis is None else moves.rolled(x, shifts, axes)
+
+
 def _take(x: Array, indices: Any, axis: int | None = None) -> Array:
     if isinstance(indices, list):
         raise Untraceable("its indices are a list. Make them an array")
@@ -73,7 +85,7 @@ def _take(x: Array, indices: Any, axis: int | None = None) -> Array:
 
 
 def _take_along_axis(x: Array, indices: Array, axis: int = -1) -> Array:
-    axis %= x.rank
+    x, axis = _along(x, axis)
     shape = np.broadcast_shapes(with_entry(x.shape, axis, 1), indices.shape)
     whole = x.broadcast_to(with_entry(shape, axis, x.shape[axis]))
     return moves.gathered(whole, axis, indices.broadcast_to(shape))
@@ -92,7 +104,9 @@ def _stack(arrays: Sequence[Array], axis: int = 0) -> Array:
     return moves.joined([x.fitted((*x.shape[:axis], 1, *x.shape[axis:])) for x in arrays], axis)
 
 
-def _concatenate(arrays: Sequence[Array], axis: int = 0) -> Array:
+def _concatenate(arrays: Sequence[Array], axis: int | None = 0) -> Array:
+    if axis is None:
+        return moves.joined([x.fitted((x.size,)) for x in arrays])
     if len({with_entry(x.shape, axis % x.rank, 0) for x in arrays}) > 1:
         raise ValueError("the arrays differ in length on an axis that is not joined")
     return moves.joined(arrays, axis)
@@ -101,6 +115,8 @@ def _concatenate(arrays: Sequence[Array], axis: int = 0) -> Array:
 def _pad(x: Array, pad_width: Any, mode: str = "constant", constant_values: float = 0) -> Array:
     if mode != "constant":
         raise Untraceable(f"mode={mode!r} is not traced")
+    if isinstance(constant_values, list):
+        raise Untraceable("its constant is not one number")
     return moves.padded(x, np.broadcast_to(pad_width, (x.rank, 2)).tolist(), constant_values)
 
 
@@ -124,9 +140,9 @@ def _einsum(subscripts: str, *arrays: Array, optimize: Any = False) -> Array:
     return contracted(arrays, list(map(labels, listed, counts)), labels(kept, max(counts)))
 
 
-def _filled(like: Array, fill_value: float, shape: Any = None) -> Array:
+def _filled(like: Array, fill_value: float, *, shape: Any = None) -> Array:
     lengths = like.shape if shape is None else np.broadcast_shapes(shape)
-    return as_array(as_stored(fill_value, like.dtype)).broadcast_to(lengths)
+    return as_array(as_filling(fill_value, like.dtype)).broadcast_to(lengths)
 
 
 UFUNCS: dict[str, Callable[..., Array]] = {
@@ -159,27 +175,28 @@ FUNCTIONS: dict[str, Callable[..., Array]] = {
     "norm": _norm,
     "cumsum": partial(_scan, Total),
     "cumprod": partial(_scan, Product),
-    "sort": lambda x, axis=-1: reductions.in_order(x, axis, False)[0],
-    "argsort": lambda x, axis=-1: reductions.in_order(x, axis, False)[1],
+    "sort": lambda x, axis=-1: reductions.in_order(*_along(x, axis), False)[0],
+    "argsort": lambda x, axis=-1: reductions.in_order(*_along(x, axis), False)[1],
     "where": chosen,
-    "clip": lambda x, a_min=None, a_max=None: clamp(x, a_min, a_max),
-    "round": lambda x: POINTWISE["round"](x),
+    "clip": _clip,
+    **dict.fromkeys(["round", "around"], lambda x: POINTWISE["round"](x)),
     "copy": lambda x: x,
     "concatenate": _concatenate,
     "stack": _stack,
-    "flip": lambda x, axis=None: moves.flipped(x, resolved(x, axis)),
+    "roll": _roll,
     "pad": _pad,
     "tril": lambda x, k=0: moves.triangle(x, k, operator.le),
     "triu": lambda x, k=0: moves.triangle(x, k, operator.ge),
     "take": _take,
     "take_along_axis": _take_along_axis,
     "repeat": _repeat,
-    "broadcast_to": lambda x, shape: x.broadcast_to(np.broadcast_shapes(x.shape, shape)),
     "dot": _dot,
     "outer": lambda a, b: mapped(Product, a.fitted((a.size, 1)), b.fitted((1, b.size))),
     "einsum": _einsum,
     "full_like": _filled,
     "zeros_like": partial(_filled, fill_value=0),
     "ones_like": partial(_filled, fill_value=1),
-    "empty_like": lambda x, shape=None: _filled(x, math.nan if x.dtype.is_inexact else 0, shape),
+    "empty_like": lambda x, *, shape=None: _filled(
+        x, math.nan if x.dtype.is_inexact else 0, shape=shape
+    ),
 }

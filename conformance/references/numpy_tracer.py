@@ -6,12 +6,11 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partialmethod
-from itertools import accumulate
+from itertools import accumulate, dropwhile
 from typing import Any, NoReturn
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
-from numpy.lib.stride_tricks import as_strided
 
 from opconform.backends.host import NUMPY_DTYPES, HostArray
 from opconform.conformance.references import moves
@@ -26,19 +25,22 @@ from opconform.conformance.references.errors import (
 )
 from opconform.conformance.references.inputs import Form, described, tensor_from, traced_dtype
 from opconform.conformance.references.numpy_functions import FUNCTIONS, UFUNCS
-from opconform.conformance.references.pointwise import as_stored, chosen
+from opconform.conformance.references.pointwise import as_filling, chosen
 from opconform.conformance.references.storage import Geometry, Storage
 from opconform.spec.dtypes import DType
 from opconform.spec.formulas.nodes import Untraceable
 from opconform.spec.indexing import Shape
 
-_RESHAPING = ("reshape", "ravel", "squeeze", "expand_dims")
+_VIEWING = (
+    *("reshape", "ravel", "squeeze", "expand_dims", "flip", "broadcast_to", "diagonal"),
+    *("transpose", "swapaxes", "moveaxis", "matrix_transpose", "split", "array_split"),
+    *("sliding_window_view", "shape", "ndim", "size"),
+)
 _METHODS = (
     *("sum", "mean", "prod", "max", "min", "any", "all", "argmax", "argmin", "var", "std", "dot"),
     *("cumsum", "cumprod", "argsort", "clip", "copy", "ravel", "repeat", "round", "squeeze"),
-    *("swapaxes", "take"),
+    *("swapaxes", "take", "diagonal"),
 )
-_PERMUTING = ("transpose", "swapaxes", "moveaxis", "matrix_transpose")
 
 
 def traced(
@@ -52,6 +54,8 @@ def traced(
 
 
 class Traced(NDArrayOperatorsMixin):
+    is_scalar = False  # as NumPy's are: a copy, which += replaces
+
     def __init__(self, storage: Storage, geometry: Geometry, dtype: DType) -> None:
         self._storage, self._geometry, self._dtype = storage, geometry, dtype
         self.shape, self.dtype = geometry.shape, NUMPY_DTYPES[dtype.name]
@@ -70,27 +74,30 @@ class Traced(NDArrayOperatorsMixin):
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *given: Any, **named: Any) -> Any:
         with _step(name := f"numpy.{ufunc.__name__}{f'.{method}' * (method != '__call__')}"):
             translate = UFUNCS.get(name.removeprefix("numpy."))
-            return _computed(ufunc, translate, given, named)
+            operands = [np.asarray(x) if isinstance(x, list | tuple) else x for x in given]
+            return _computed(ufunc, translate, operands, named)
 
     def __array_function__(self, function: Any, types: Any, given: Any, named: Any) -> Any:
         with _step(f"numpy.{(name := function.__name__)}"):
-            if name in ("shape", "ndim", "size", *_RESHAPING, *_PERMUTING):
+            if name in _VIEWING and given:
                 return self._rearranged(function, given[1:], named)
-            if name in ("split", "array_split"):
-                return self._split(function, *given[1:], **named)
             if name == "astype":
-                return self.astype(given[1])
+                return self.astype(*given[1:], **named)
             return _computed(function, FUNCTIONS.get(name), given, dict(named))
 
     def __getitem__(self, key: Any) -> "Traced":
         with _step("indexing"):
             view, places = self._indexed(key)
-            return Traced.of(moves.picked(view.array, places)) if any(places) else view
+            if any(places):
+                return _result(moves.picked(view.array, places))
+            has_ellipsis = any(one is ... for one in (key if isinstance(key, tuple) else [key]))
+            return view if view.ndim or has_ellipsis else _result(view.array)
 
     def __setitem__(self, key: Any, value: Any) -> None:
         with _step("assignment"):
-            new = as_array(as_stored(_operand(value), self._dtype))
-            new = new.cast(self._dtype) if hasattr(value, "dtype") else new.typed(self._dtype)
+            value = np.asarray(value) if isinstance(value, list | tuple) else value
+            new = as_array(as_filling(_operand(value), self._dtype)).typed(self._dtype)
+            new = new.fitted(tuple(dropwhile(lambda length: length == 1, new.shape)))
             if (
                 getattr(key, "dtype", None) == np.bool_
                 and key.shape == self.shape
@@ -121,16 +128,21 @@ class Traced(NDArrayOperatorsMixin):
         return np.swapaxes(self, -1, -2)
 
     def astype(self, dtype: Any, copy: bool = True) -> "Traced":
+        if not copy and dtype == self.dtype:
+            return self
         return Traced.of(self.array.cast(traced_dtype(np.dtype(dtype).name)))
 
-    def reshape(self, *shape: Any) -> Any:
-        return np.reshape(self, shape[0] if len(shape) == 1 else shape)
+    def reshape(self, *shape: Any, **named: Any) -> Any:
+        return np.reshape(self, shape[0] if len(shape) == 1 else shape, **named)
 
     def transpose(self, *axes: Any) -> Any:
         return np.transpose(self, axes[0] if len(axes) == 1 else axes or None)
 
     def flatten(self) -> Any:
         return np.ravel(np.copy(self))
+
+    def fill(self, value: Any) -> None:
+        self[...] = value
 
     def _function(self, name: str, *given: Any, **named: Any) -> Any:
         return getattr(np, name)(self, *given, **named)
@@ -143,30 +155,33 @@ class Traced(NDArrayOperatorsMixin):
         return Traced(self._storage, geometry, self._dtype)
 
     def _rearranged(self, function: Any, given: Any, named: Any) -> Any:
-        if named.get("order", "C") != "C":
+        """NumPy does it to bytes that lie as the elements do, and so says which are views."""
+        if any(isinstance(one, str) and one != "C" for one in (*given, *named.values())):
             raise Untraceable("only the order C is traced")
-        ghost = function(_ghost(self.shape), *given, **named)
-        if function.__name__ in _PERMUTING:
-            one = as_strided(np.zeros(1, np.int8), (1,) * self.ndim, self._geometry.strides)
-            strides = function(one, *given, **named).strides
-            return self._viewed(Geometry(ghost.shape, strides, self._geometry.offset))
-        if function.__name__ not in _RESHAPING:
-            return ghost
-        is_packed = self._geometry.strides == _row_major(self.shape).strides
-        packed = self if is_packed else Traced.of(self.array)
-        return packed._viewed(_row_major(ghost.shape)._replace(offset=packed._geometry.offset))
+        shape, strides, offset = self._geometry if self.size else _row_major(self.shape)
+        reach = sum(abs(stride) * length for stride, length in zip(strides, shape, strict=True))
+        memory = np.empty(offset + reach + 1, np.int8)
+        found = function(np.ndarray(shape, np.int8, memory, offset, strides), *given, **named)
 
-    def _split(self, function: Any, indices_or_sections: Any, axis: int = 0) -> list["Traced"]:
-        parts = function(np.arange(self.shape[axis]), indices_or_sections)
-        before = [slice(None)] * (axis % self.ndim)
-        return [
-            self[*before, slice(one[0], one[-1] + 1) if len(one) else slice(0)] for one in parts
-        ]
+        def as_traced(one: Any) -> "Traced":
+            if not np.may_share_memory(one, memory):
+                copy = (
+                    self.array.fitted(one.shape)
+                    if one.size
+                    else Array(one.shape, self._dtype, lambda _: 0)
+                )
+                return Traced.of(copy)
+            start = one.ctypes.data - memory.ctypes.data
+            return self._viewed(Geometry(one.shape, one.strides, start))
+
+        if isinstance(found, list):
+            return list(map(as_traced, found))
+        return as_traced(found) if isinstance(found, np.ndarray | np.generic) else found
 
     def _indexed(self, key: Any) -> tuple["Traced", list[Array | None]]:
         """The view that slices and numbers give, and the arrays that index its axes."""
         keys = list(key) if isinstance(key, tuple) else [key]
-        has_arrays = any(isinstance(one, Traced | np.ndarray | list) for one in keys)
+        has_arrays = any(isinstance(one, Traced | np.ndarray | list | tuple | bool) for one in keys)
         at = next((n for n, one in enumerate(keys) if one is Ellipsis), len(keys))
         left = self.ndim - sum(one is not None and one is not Ellipsis for one in keys)
         if left < 0:
@@ -216,15 +231,28 @@ def _computed(function: Any, translate: Any, given: Any, named: dict[str, Any]) 
     def read(value: Any) -> Any:
         if isinstance(value, list | tuple):
             return [read(one) for one in value]
-        return array.widened_for(dtype) if isinstance(array := _operand(value), Array) else array
+        if not isinstance(array := _operand(value), Array):
+            return array
+        if function is np.full_like or function is np.empty_like:
+            return array.cast(dtype)
+        return (array.narrowed_for(dtype) if named.get("dtype") else array).widened_for(dtype)
 
     result = translate(*read(given), **{key: read(value) for key, value in own.items()})
     if out is None:
-        return Traced.of(result.typed(dtype))
+        is_buffer = function.__name__.endswith(("_like", "copy"))
+        return (Traced.of if is_buffer else _result)(result.typed(dtype))
     if not isinstance(out, Traced):
         raise Untraceable("it writes into a plain array. Use numpy.zeros_like for a buffer")
+    if out.is_scalar:
+        return _result(result.typed(dtype))
     out[...] = Traced.of(result.typed(dtype))
     return out
+
+
+def _result(array: Array) -> Traced:
+    result = Traced.of(array)
+    result.is_scalar = not array.rank
+    return result
 
 
 def _dtype_of(function: Any, given: Any, named: dict[str, Any]) -> np.dtype[Any]:
@@ -233,14 +261,14 @@ def _dtype_of(function: Any, given: Any, named: dict[str, Any]) -> np.dtype[Any]
             return np.zeros((1,) * value.ndim, value.dtype)
         return type(value)(map(small, value)) if isinstance(value, list | tuple) else value
 
-    if function.__name__ in ("take", "broadcast_to"):
+    if function is np.take:
         return given[0].dtype
     return function(*small(given), **{key: small(value) for key, value in named.items()}).dtype
 
 
 def _operand(value: Any) -> Any:
     if isinstance(value, np.ndarray):
-        return given(tensor_from(value))
+        return given(tensor_from(value.copy()))  # which the reference may go on to change
     if isinstance(value, np.generic):
         return value.item()
     return value.array if isinstance(value, Traced) else value

@@ -21,15 +21,14 @@ def outputs_of(arrays: Sequence[Array], inputs: Sequence[Tensor]) -> list[Output
     narrowest = min((one.dtype for one in floats), key=lambda one: one.precision, default=None)
     # Forms that are equal on paper differ where an infinity or a wholly masked row gives NaN.
     may_lose_nan = any(one.dtype is BOOL for one in inputs) or any(map(_has_infinity, floats))
-    has_nan = any(one.has_nan() for one in floats)
-    return [_output(array, narrowest, may_lose_nan, has_nan) for array in arrays]
+    return [_output(array, narrowest, may_lose_nan) for array in arrays]
 
 
 def _has_infinity(tensor: Tensor) -> bool:
     return any(map(math.isinf, tensor.extremes()))
 
 
-def _output(array: Array, data: DType | None, may_lose_nan: bool, has_nan: bool) -> Output:
+def _output(array: Array, data: DType | None, may_lose_nan: bool) -> Output:
     try:
         index, root = array.formula.tree()
     except Untraceable as reason:
@@ -39,7 +38,7 @@ def _output(array: Array, data: DType | None, may_lose_nan: bool, has_nan: bool)
     _require_final_steps_last(root)
     if not is_plain(root) and type(root) is not PlaceOfRanked:
         dtype = _computed_as(root, data or (array.dtype if array.dtype.is_inexact else FLOAT32))
-        may_lose_nan = may_lose_nan or (has_nan and _masks_a_product(root))
+        may_lose_nan = may_lose_nan or _masks_a_product(root)
         if dtype is not array.dtype or (may_lose_nan and flat_leaves(root) is None):
             root = Computed(root, dtype, may_lose_nan=may_lose_nan)
     return Output(Formula(array.shape, array.element), array.dtype, Tree(index, root))

@@ -6,12 +6,21 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from opconform.conformance.references.array import Array, Operand, mapped, truncated, truth
+from opconform.conformance.references.array import (
+    Array,
+    Operand,
+    as_array,
+    is_integer,
+    mapped,
+    truncated,
+    truth,
+)
 from opconform.spec.dtypes import BOOL, DType
 from opconform.spec.formulas import functions
 from opconform.spec.formulas.functions import cos, erf, exp, expm1, log, rsqrt, sin, sqrt
 from opconform.spec.formulas.nodes import (
     Absolute,
+    Derived,
     Element,
     Floor,
     Nearest,
@@ -74,6 +83,13 @@ def as_stored(number: Operand, dtype: DType) -> Any:
     return number if is_held else Array((), dtype, lambda _: Cast(number, dtype), is_view=True)
 
 
+def as_filling(value: Operand, dtype: DType) -> Any:
+    """A value that is written into a tensor, where an integer loses its fraction."""
+    if isinstance(value, Array):
+        return value.cast(dtype)
+    return as_stored(value, dtype) if dtype.is_inexact else dtype.cast(value)
+
+
 def comparison(operation: Callable[[Any, Any], Any], x: Operand, y: Operand) -> Array:
     dtype = next(one.dtype for one in (x, y) if isinstance(one, Array))
     return mapped(partial(compared, operation), as_stored(x, dtype), as_stored(y, dtype))
@@ -95,11 +111,40 @@ def scaled(x: Operand, factor: float) -> Operand:
     return x if factor == 1 else mapped(Product, x, factor)
 
 
-def _bitwise(name: str, *operands: Operand) -> Array:
-    if any(isinstance(one, Array) and one.dtype is not BOOL for one in operands):
-        raise Untraceable("it is traced for bool alone")
-    return POINTWISE[f"logical_{name}"](*operands)
+def truncated_quotient(x: Operand, y: Operand) -> Array:
+    has_floats = any(as_array(one).dtype.is_inexact for one in (x, y))
 
+    def element(x: Element, y: Element) -> Element:
+        is_exact = not has_floats and is_integer(x) and is_integer(y)
+        return Quotient(x, y) if is_exact else truncated(divided(x, y))
+
+    return mapped(element, x, y)
+
+
+def _with_jumps(function: Callable[[Any, Any], Any], x: Operand, y: Operand) -> Array:
+    """A number is rounded to the tensor's dtype first, which moves the jumps."""
+    dtype = next(one.dtype for one in (x, y) if isinstance(one, Array))
+    x, y = (dtype.cast(one) if type(one) is float and dtype.is_inexact else one for one in (x, y))
+    return mapped(function, x, y)
+
+
+def _on_bits(operation: Callable[[Any, Any], Any], x: Operand, y: Operand) -> Array:
+    def element(x: Element, y: Element) -> Element:
+        if not (is_integer(x) and is_integer(y)):
+            raise Untraceable("it is traced for integers that do not come from floats")
+        # The sums make it arithmetic, which wraps, and no index, which has no such operators.
+        return Sum(Derived(operation, Sum(x, 0), y), 0)
+
+    return mapped(element, x, y)
+
+
+def _bitwise(name: str, operation: Callable[[Any, Any], Any], *operands: Operand) -> Array:
+    if all(one.dtype is BOOL if isinstance(one, Array) else type(one) is bool for one in operands):
+        return POINTWISE[f"logical_{name}"](*operands)
+    return _on_bits(operation, *(*operands, -1)[:2])  # ~x is x ^ -1
+
+
+_BITWISE = {"and": operator.and_, "or": operator.or_, "xor": operator.xor, "not": operator.xor}
 
 _OF_ELEMENTS: dict[str, Callable[..., Any]] = {
     "add": Sum,
@@ -136,8 +181,8 @@ _OF_ELEMENTS: dict[str, Callable[..., Any]] = {
 _OF_ELEMENTS |= {
     name: getattr(functions, name)
     for name in (
-        *("exp", "expm1", "log", "log1p", "sqrt", "rsqrt", "sin", "cos", "tanh", "erf"),
-        *("sigmoid", "floor_divide", "remainder"),
+        *("exp", "expm1", "log", "log1p", "sqrt", "rsqrt"),
+        *("sin", "cos", "tanh", "erf", "sigmoid"),
     )
 }
 
@@ -147,6 +192,12 @@ POINTWISE: dict[str, Callable[..., Array]] = (
         name: partial(comparison, getattr(operator, name))
         for name in ("eq", "ne", "lt", "le", "gt", "ge")
     }
-    | {f"bitwise_{name}": partial(_bitwise, name) for name in ("and", "or", "xor", "not")}
+    | {
+        name: partial(_with_jumps, getattr(functions, name))
+        for name in ("floor_divide", "remainder")
+    }
+    | {f"bitwise_{name}": partial(_bitwise, name, one) for name, one in _BITWISE.items()}
+    | {"bitwise_left_shift": partial(_on_bits, operator.lshift)}
+    | {"bitwise_right_shift": partial(_on_bits, operator.rshift)}
     | {"where": chosen, "clamp": clamp}
 )

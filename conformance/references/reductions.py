@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
+from opconform.conformance.references import masks
 from opconform.conformance.references.array import Array, mapped, truth
 from opconform.conformance.references.pointwise import negative, power
 from opconform.spec.dtypes import INT64
@@ -69,6 +70,8 @@ def norm(x: Array, axis: AxisList, ord: float) -> Array:
 
 def _weights(x: Array, axis: AxisList) -> tuple[Array, Array]:
     """The greatest of each line, and exp(x) scaled so that the greatest becomes 1."""
+    if masks.is_masked(x):
+        x = masks.outweighed(x, reduced(Greatest, masks.visible(x), axis).broadcast_to(x.shape))
     peak = reduced(Greatest, x, axis)
     return peak, mapped(lambda x, peak: exp(Sum(x, negative(peak))), x, peak)
 

@@ -73,7 +73,7 @@ class Storage:
             place, is_written = view.index_at(own.position_of(index))
             return where(is_written, new[place], old[index])
 
-        if new.size == old.size and min(view.strides, default=0) >= 0:
+        if new.size >= old.size and min(view.strides, default=0) >= 0:  # `out=` may grow it
             self._array, self._geometry = new, view
         elif new.size:
             self._array = Array(old.shape, old.dtype, element)

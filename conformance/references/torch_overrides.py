@@ -2,12 +2,21 @@
 
 import math
 from functools import partial
+from numbers import Integral
 from typing import Any
 
 import torch
 from torch.overrides import TorchFunctionMode
+from torch.utils._pytree import tree_leaves
 
 from opconform.conformance.references.errors import untraceable, users_line
+from opconform.conformance.references.masks import HIDING
+
+_AUTOCAST = {
+    *("matmul", "__matmul__", "__rmatmul__", "mm", "bmm", "addmm", "baddbmm", "einsum", "linear"),
+    *(f"conv{kind}{rank}d" for kind in ("", "_transpose") for rank in (1, 2, 3)),
+    *("scaled_dot_product_attention", "multi_head_attention_forward"),
+}
 
 
 class Overrides(TorchFunctionMode):  # type: ignore[misc]
@@ -15,6 +24,8 @@ class Overrides(TorchFunctionMode):  # type: ignore[misc]
         self, function: Any, types: Any, arguments: Any = (), keywords: Any = None
     ) -> Any:
         keywords = keywords or {}
+        if getattr(function, "__name__", None) in _AUTOCAST:
+            _refuse_autocast(function.__name__, tree_leaves((arguments, keywords)))
         if function is torch.nn.functional.scaled_dot_product_attention:
             return _attention(*arguments, **keywords)
         # Each of these would put numbers on the meta device, which forgets them.
@@ -26,10 +37,26 @@ class Overrides(TorchFunctionMode):  # type: ignore[misc]
             return torch.pow(*reversed(arguments))
         elif function in (torch.Tensor.__getitem__, torch.Tensor.__setitem__):
             tensor, key, *value = arguments
-            parts = key if isinstance(key, tuple) else [key]
-            key = tuple(torch.tensor(one) if isinstance(one, list) else one for one in parts)
-            arguments = tensor, key, *value
+            arguments = tensor, _with_tensors_for_lists(key), *value
         return function(*arguments, **keywords)
+
+
+def _refuse_autocast(name: str, arguments: list[Any]) -> None:
+    """It passes meta tensors by, so the trace would be more accurate than the reference."""
+    floats = {one.dtype for one in arguments if torch.is_tensor(one) and one.is_floating_point()}
+    for device in filter(torch.is_autocast_enabled, ("cpu", "cuda")):
+        if floats - {narrow := torch.get_autocast_dtype(device), torch.float64}:
+            reason = f"autocast would change it. Cast its operands to {narrow} in the reference"
+            raise untraceable(users_line(), name, reason)
+
+
+def _with_tensors_for_lists(key: Any) -> tuple[Any, ...]:
+    """torch takes a list of anything but numbers for a tuple."""
+    is_several = isinstance(key, list) and not all(isinstance(one, Integral) for one in key)
+    return tuple(
+        torch.tensor(one, dtype=None if one else torch.int64) if isinstance(one, list) else one
+        for one in (key if is_several or isinstance(key, tuple) else [key])
+    )
 
 
 def _scatter_by_view(view: Any, tensor: Any, source: Any, *place: Any) -> Any:
@@ -42,6 +69,13 @@ DECOMPOSITIONS = {
     f"{name}_scatter": partial(_scatter_by_view, getattr(torch.ops.aten, name))
     for name in ("slice", "select", "diagonal", "as_strided")
 }
+
+
+def _added(scores: Any, mask: Any) -> Any:
+    """With -inf for the scores that the mask makes negligible, as before a softmax."""
+    total, hides = scores + mask, mask <= HIDING
+    peak = total.detach().masked_fill(hides, -math.inf).amax(-1, keepdim=True)
+    return total.masked_fill((scores < peak - HIDING / 2) & hides, -math.inf)
 
 
 def _attention(
@@ -66,7 +100,7 @@ def _attention(
         attn_mask = torch.ones(scores.shape[-2:], dtype=torch.bool).tril()
     if attn_mask is not None:
         hides = attn_mask.dtype == torch.bool
-        scores = torch.where(attn_mask, scores, -math.inf) if hides else scores + attn_mask
+        scores = torch.where(attn_mask, scores, -math.inf) if hides else _added(scores, attn_mask)
     weights = (scores - scores.detach().amax(-1, keepdim=True)).exp()
     total = weights.to(narrow).sum(-1, keepdim=True, dtype=wide)
     return (weights / total).to(narrow) @ value

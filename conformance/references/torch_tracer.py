@@ -22,12 +22,12 @@ from opconform.conformance.references.errors import (
 from opconform.conformance.references.inputs import Form, described, tensor_from, traced_dtype
 from opconform.conformance.references.program import Program, Step, View
 from opconform.conformance.references.storage import Geometry
+from opconform.conformance.references.torch_constants import Constants
 from opconform.conformance.references.torch_overrides import DECOMPOSITIONS, Overrides
 from opconform.spec.formulas.nodes import Untraceable
 
 _MOST_STEPS = 5000
 _DEEPEST = 30  # decompositions within one another. Some lead back to their own operator.
-_ASKING = ("_local_scalar_dense", "aminmax", "min", "max")  # as checks of constants do
 _ABOUT_THE_RESULT = {
     *("dtype", "layout", "device", "pin_memory", "memory_format", "non_blocking", "keepdim", "out")
 }
@@ -58,6 +58,7 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
         self._kept: dict[int, Any] = {}  # a tensor of each storage, so that no address is reused
         self._twins: dict[int, tuple[Any, Any]] = {}  # by the id of a tensor with data
         self._decomposing: list[str] = []
+        self._constants = Constants()
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
@@ -70,20 +71,25 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
         is_view = operator.is_view or torch.Tag.inplace_view in operator.tags
         if operator.has_kernel_for_dispatch_key(torch._C.DispatchKey.CompositeImplicitAutograd):
             return self._decomposed(name, operator.decompose, arguments, keywords)
-        if name == "lift_fresh" or (
-            name in _ASKING and len(arguments) == 1 and self._is_known(*arguments)
-        ):
+        if name == "lift_fresh":
             return operator(*arguments, **keywords)
         if torch.Tag.nondeterministic_seeded in operator.tags:
             raise self._untraceable(name, "it is random")
-        if torch.Tag.data_dependent_output in operator.tags:
-            raise self._untraceable(name, _READS_VALUES)
         arguments, keywords = tree_map_only(torch.Tensor, self.twin_of, (arguments, keywords))
         if any(one.name == "device" for one in operator._schema.arguments):
             keywords["device"] = "meta"
         if is_view or name == "_unsafe_view":
             return self._viewed(name, arguments[0], operator(*arguments, **keywords))
-        if aten.knows(name := name.removesuffix("_")):
+        name = name if name.endswith("__") else name.removesuffix("_")
+        if self._needs_values(name, operator, arguments, keywords):
+            views = tree_map_only(torch.Tensor, self.view_of, (arguments, keywords))
+            if self._constants.knows(views):
+                return self._constants.computed(operator, *views)
+        if torch.Tag.data_dependent_output in operator.tags:
+            raise self._untraceable(name, _READS_VALUES)
+        if name == "index":
+            arguments = arguments[0], [one for at in arguments[1] for one in self._places(at)]
+        if aten.knows(name):
             return self._recorded(name, operator, arguments, keywords)
         if torch.Tag.dynamic_output_shape in operator.tags:
             raise self._untraceable(name, "the shape of its result depends on values")
@@ -100,6 +106,7 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
             twin = torch.empty(tensor.shape, dtype=tensor.dtype, device="meta")
             self._twins[id(tensor)] = tensor, twin
             self.program.constants.append((self.kept(twin), given(tensor_from(to_numpy(tensor)))))
+            self._constants.note(tensor.detach, (), {}, [self.view_of(twin)])
         return self._twins[id(tensor)][1]
 
     def kept(self, tensor: Any) -> View:
@@ -112,14 +119,22 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
         geometry = Geometry(tuple(tensor.shape), tensor.stride(), tensor.storage_offset())
         return View(storage, geometry, traced_dtype(str(tensor.dtype).removeprefix("torch.")))
 
-    def _is_known(self, tensor: Any) -> bool:
-        """Whether it is a constant whose own data no step can have changed."""
-        if tensor.is_meta or id(tensor) not in self._twins:
-            return not tensor.is_meta
-        storage = self.view_of(self.twin_of(tensor)).storage
-        return all(
-            one.storage != storage for step in self.program.steps for one in step.results if one
-        )
+    def _needs_values(self, name: str, operator: Any, arguments: Any, keywords: Any) -> bool:
+        if name == "_to_copy":  # which is how interpolate finds the places that it reads
+            is_index = arguments[0].is_floating_point() and keywords.get("dtype") == torch.int64
+            return is_index and bool(self._decomposing)
+        asking = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape}
+        return not aten.knows(name) and not asking.isdisjoint(operator.tags)
+
+    def _places(self, index: Any) -> list[Any]:
+        """A constant mask stands for the places where it holds."""
+        if index is None or index.dtype not in (torch.bool, torch.uint8):
+            return [index]
+        if not self._constants.knows(mask := self.view_of(index)):
+            reason = "a mask picks a count that depends on values. Use where"
+            raise self._untraceable("index", reason)
+        places = self._constants.computed(torch.nonzero, [mask], {"as_tuple": True})
+        return list(map(self.twin_of, places))
 
     def _viewed(self, name: str, tensor: Any, view: Any) -> Any:
         if isinstance(view, torch.Tensor) and view.dtype != tensor.dtype:
@@ -127,28 +142,23 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
         return view
 
     def _recorded(self, name: str, operator: Any, arguments: Any, keywords: Any) -> Any:
-        own = {key: value for key, value in keywords.items() if key not in _ABOUT_THE_RESULT}
-        own_arguments, own = tree_map_only(torch.Tensor, self.view_of, (arguments, own))
-        if name == "index" and any(
-            one is not None and one.dtype == torch.bool for one in arguments[1]
-        ):
-            raise self._untraceable(name, "a mask picks a count that depends on values. Use where")
+        views, named = tree_map_only(torch.Tensor, self.view_of, (arguments, keywords))
+        own = {key: value for key, value in named.items() if key not in _ABOUT_THE_RESULT}
         returned = operator(*arguments, **keywords)
         listed = returned if isinstance(returned, tuple | list) else [returned]
         results = [None if one is None else self.kept(one) for one in listed]
+        self._constants.note(operator, views, named, results)
         first, is_users = next(filter(None, results)), not self._decomposing
         if name == "_to_copy" and not is_users and _keeps_kind(arguments[0], returned):
             name = "clone"  # A decomposition's casts only say that it computes in float32.
         translate = aten.translation(name, first.geometry.shape, first.dtype)
         try:
-            require_options(translate, own_arguments, own)
+            require_options(translate, views, own)
         except Untraceable as reason:
             raise self._untraceable(name, str(reason)) from None
         if len(self.program.steps) == _MOST_STEPS:
             raise self._untraceable(name, f"it comes after {_MOST_STEPS:,} steps, the most allowed")
-        step = Step(
-            translate, own_arguments, own, results, is_users, self._named(name), users_line()
-        )
+        step = Step(translate, views, own, results, is_users, self._named(name), users_line())
         self.program.steps.append(step)
         return returned
 

@@ -37,7 +37,38 @@ def running(x):
     return np.stack([state := state * 0.5 + row for row in x], axis=-1)
 
 
+def written_through_views(x):
+    out = x.copy()
+    for view in (out[:, :4].reshape(5, 2, 2), np.flip(out, 0)[0], np.expand_dims(out[:, 0], 1)):
+        view += 1
+    out.T.ravel()[0] = 5  # which is a copy
+    out.astype(x.dtype, copy=False)[1:2] = x[None, :1]
+    out[2, :2] = [1, 2]
+    return out
+
+
+def with_scalars(x):
+    out, ones = x.copy(), np.ones(12, x.dtype)
+    out[0, 0], out[0, 1] = out[0, 1], out[0, 0]
+    first = total = out[1, 1]
+    total += 1
+    scaled = out * ones
+    ones[:] = 2
+    return scaled + ones * first + total
+
+
+def as_integers(x):
+    small = (x > 0).astype(np.uint8) * 200
+    return ((small + small >> 4 & 7) - 5) * x, (x * 5).sum(1, dtype=np.int32)
+
+
 REFERENCES = {
+    "views": (written_through_views, X),
+    "scalars": (with_scalars, X),
+    "integers": (as_integers, X),
+    "numbers": (lambda x: (x % 0.7, np.full_like(x, 2.7, dtype=int) * x, x[0, :2] * [1, 2]), X),
+    "flattened": (lambda x: (np.sort(x, None), np.concatenate([x, x], None), np.roll(x, 7)), X),
+    "rolled": (lambda x: np.roll(x, (1, 2), (0, -1)).clip(max=0.5)[(0, 1), (1, 2)], X),
     "softmax": (softmax, X),
     "layer_norm": (layer_norm, X, V),
     "in_place": (written_in_place, X, X),
@@ -106,6 +137,7 @@ def test_any_view_is_read_and_written_where_numpy_has_it(data):
         (lambda x: np.median(x), "numpy.median cannot be traced"),
         (lambda x: x if x.sum() > 0 else -x, "Use numpy.where"),
         (lambda x: x[x > 0], "depends on values"),
+        (lambda x: x.ravel("F"), "only the order C"),
         (lambda x: x.sum(where=x > 0), "option"),
         (lambda x: np.sort(x * x + 1), "no arithmetic that rounds"),
         (lambda x: np.argsort(x) + 1, "ties leave open"),

@@ -69,3 +69,35 @@ def test_the_exact_interpreter_agrees_with_torch(name):
     for ours, theirs in zip(exact, listed(reference(*inputs)), strict=True):
         found = torch.tensor(ours.tolist(), dtype=theirs.dtype)
         torch.testing.assert_close(found, theirs, rtol=1e-5, atol=1e-6)
+
+
+def test_a_row_that_a_constant_mask_hides_may_be_zero():
+    def reference(q, k, v):
+        mask = torch.ones(6, 6, dtype=torch.bool).tril(-1)
+        return torch.nn.functional.scaled_dot_product_attention(q, k, v, mask)
+
+    assert_right_and_tight(reference, drawn([(1, 6, 8)] * 3, torch.float32))
+
+
+def test_a_score_that_outweighs_its_mask_counts():
+    scores, mask = torch.tensor([[0.0, 50000], [1, 2]]), torch.tensor([0.0, -40000])
+    assert_right_and_tight(lambda x, mask: (x + mask).softmax(-1), [scores, mask])
+
+
+def test_a_value_is_handed_to_python_only_while_it_is_constant():
+    def reference(x):
+        scale = torch.ones(3)
+        scale[1] = x[0]
+        return x * scale.sum().item()
+
+    (x,) = drawn([(3,)], torch.float32)
+    with pytest.raises(opconform.UsageError, match="hands a value to Python"):
+        opconform.assert_close(x, reference, x)
+
+
+def test_autocast_is_refused_where_it_would_change_a_product():
+    (x,) = drawn([(4, 4)], torch.float32)
+    with torch.autocast("cpu", torch.bfloat16):
+        opconform.assert_close(x @ x, torch.matmul, x.bfloat16(), x.bfloat16())
+        with pytest.raises(opconform.UsageError, match="autocast would change it"):
+            opconform.assert_close(x @ x, torch.matmul, x, x)

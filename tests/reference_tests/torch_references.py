@@ -48,6 +48,29 @@ def zeroed_below(x):
     return out
 
 
+def lowest_above_diagonal(like, rows, columns):
+    return like.new_full((rows, columns), torch.finfo(like.dtype).min).triu(1)
+
+
+def unpacked(x):
+    packed = (x > 0) * 200 + torch.arange(12, dtype=torch.uint8) * 4
+    halves = packed.byte()[..., None] >> torch.tensor([0, 4], dtype=torch.uint8)
+    return ((halves & 15) - 8) * x[..., None], ~packed | (packed << 3) ^ 5
+
+
+def filled_integers(x):
+    whole = torch.full_like(x, 2.7, dtype=torch.int64).masked_fill(x > 0, -1.5)
+    whole[0] = 3.9
+    return F.pad(whole[:, 1:], (1, 0), value=1.5).scatter(1, LABELS[:, None], 4.5) * x
+
+
+def written_under_masks(x, v):
+    out = torch.mul(x, x, out=torch.empty(0, dtype=x.dtype))
+    out[:, v > 0] = 2
+    out[x[:, 0] > 0] = v
+    return out
+
+
 DIFFERENTIABLE = {
     "arithmetic": (lambda x, y: torch.add(x, y, alpha=0.3) * y - (1 - x) / 3, X, V),
     "quotient": (lambda x, y: x / (y.abs() + 1) + (x * x + 1).reciprocal(), X, X),
@@ -100,6 +123,15 @@ DIFFERENTIABLE = {
     "avg_pool": (lambda x: F.avg_pool2d(x, 3, 2, 1, True, count_include_pad=False), IMAGES),
     "pools_3d": (lambda x: F.avg_pool3d(x, 2) + F.max_pool3d(x, 2), IMAGES),
     "attention_by_hand": (masked_attention, (5, 8), (6, 8), (6, 3)),
+    "lowest_mask": (
+        lambda q, k: (q @ k.T + lowest_above_diagonal(q, 5, 5)).softmax(-1).sum(0),
+        X,
+        X,
+    ),
+    "attention_with_lowest_mask": (
+        lambda *qkv: F.scaled_dot_product_attention(*qkv, lowest_above_diagonal(qkv[0], 6, 6)),
+        *[(1, 6, 8)] * 3,
+    ),
     "attention": (
         lambda *qkv: F.scaled_dot_product_attention(*qkv, is_causal=True, enable_gqa=True),
         *[(1, heads, 6, 8) for heads in (4, 2, 2)],
@@ -109,6 +141,26 @@ DIFFERENTIABLE = {
 OTHERS = {
     "rounding": (lambda x: (x * 4).floor() + (x * 4).round() + (x * 4).ceil() + x.sign(), X),
     "quantise": (lambda x: (x * (127 / x.abs().amax())).round().to(torch.int8), X),
+    "quantise_and_clamp": (lambda x: ((x * 50).round() + 3).clamp(-128, 127).to(torch.int8), X),
+    "bits": (unpacked, X),
+    "wrapping": (lambda x: ((LABELS * 100).char() * 3 - LABELS.byte().neg())[:, None] * x, X),
+    "truncated_quotients": (
+        lambda x: (
+            (LABELS * -49).div(49, rounding_mode="trunc"),
+            (LABELS.float() + 3).div(2.3, rounding_mode="trunc"),
+            (LABELS.float() / (LABELS + 2).float()).long() + 1,
+        ),
+        X,
+    ),
+    "filled_integers": (filled_integers, X),
+    "under_masks": (written_under_masks, X, V),
+    "told_dtype": (lambda x: ((x * 5).sum(1, dtype=torch.int32), x.sum(1, dtype=torch.float32)), X),
+    "no_axes": (lambda x: ((x > 0).all(dim=[]), x[0, 0].gather(0, LABELS[1]), x.sum(dim=())), X),
+    "constants": (lambda x: x[LABELS > 0, LABELS[0] : LABELS.max()] * LABELS.sum().item(), X),
+    "lists": (lambda x: torch.cat([x[[]], x[[0, 2]], x[:, [True, False] * 6].repeat(1, 2)]), X),
+    "nearest": (lambda x: (F.interpolate(x, (7, 11)), F.adaptive_avg_pool2d(x, (2, 3))), IMAGES),
+    "bilinear": (lambda x: F.interpolate(x, (5, 11), mode="bilinear"), (1, 2, 4, 3)),
+    "scatter_reduce": (lambda x, y: x.scatter_reduce(1, PLACES, y, "sum"), X, (5, 3)),
     "argmax": (lambda x: (x.argmax(1), x.argmin(), (x * 3 + 1).argmax(0)), X),
     "counts": (lambda x: ((x > 0).sum(1), (x > 1).any(0), (x > 0).long().cumsum(0) % 2), X),
     "picked_by_argmax": (lambda x, y: y.gather(1, x.argmax(1, keepdim=True)), X, X),

@@ -1,0 +1,56 @@
+"""The values of tensors that depend on no input, for the steps that need values and no formula."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch.utils._pytree import tree_leaves, tree_map_only
+
+from opconform.conformance.references.program import View
+
+
+class Constants:
+    """torch works them out, and only once one is asked for."""
+
+    def __init__(self) -> None:
+        self._known: set[int] = set()
+        self._waiting: list[tuple[Any, Any, Any, Sequence[View | None]]] = []
+        self._storages: dict[int, Any] = {}
+
+    def note(
+        self, operator: Any, arguments: Any, keywords: Any, results: Sequence[View | None]
+    ) -> None:
+        written = {view.storage for view in results if view}
+        if self.knows((arguments, keywords)):
+            self._known |= written
+            self._waiting.append((operator, arguments, keywords, results))
+        else:
+            self._known -= written
+
+    def knows(self, arguments: Any) -> bool:
+        leaves = tree_leaves(arguments, _is_view)
+        return all(one.storage in self._known for one in leaves if _is_view(one))
+
+    def computed(self, operator: Any, arguments: Any, keywords: Any) -> Any:
+        """What an operator gives for views that are known."""
+        while self._waiting:
+            *call, results = self._waiting.pop(0)
+            for view, values in zip(results, tree_leaves(self._called(*call)), strict=True):
+                if view:
+                    self._tensor(view).copy_(values)
+        return self._called(operator, arguments, keywords)
+
+    def _called(self, operator: Any, arguments: Any, keywords: Any) -> Any:
+        keywords = keywords | ({"device": "cpu"} if "device" in keywords else {})
+        arguments, keywords = tree_map_only(View, self._tensor, (arguments, keywords), _is_view)
+        return operator(*arguments, **keywords)
+
+    def _tensor(self, view: View) -> Any:
+        shape, strides, offset = view.geometry
+        storage = self._storages.setdefault(view.storage, torch.UntypedStorage())
+        tensor = torch.empty(0, dtype=getattr(torch, view.dtype.name), device="cpu")
+        return tensor.set_(storage, offset, shape, strides)
+
+
+def _is_view(value: Any) -> bool:
+    return isinstance(value, View)
