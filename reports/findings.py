@@ -139,7 +139,10 @@ def _setting(each: Occurrence) -> tuple[MergedColumn, str, str]:
     return each.column, each.id.kernel, each.id.dtype
 
 
-def _simplicity(each: Occurrence) -> tuple[bool, int, bool, int]:
-    inputs = stored_tensors(each.failure.case.get("inputs")).values()
+def _simplicity(each: Occurrence) -> tuple[bool, int, bool, bool, int]:
+    """Ordinary values go first, since a -0.0 or a NaN in the example would seem to be the cause."""
+    failure = each.failure
+    inputs = stored_tensors(failure.case.get("inputs")).values()
     size = sum(tensor.size for tensor in inputs)
-    return not each.failure.repeats, size, each.id.dtype != "float32", len(each.failure.message)
+    is_special = each.id.scenario != "random"
+    return not failure.repeats, size, each.id.dtype != "float32", is_special, len(failure.message)

@@ -61,6 +61,13 @@ def test_an_op_that_is_only_named_like_a_backward_pass_may_be_unsupported():
     assert "nothing of mine_backward" in problem_of(run(*cells, selection={"backward": True}))
 
 
+def test_of_two_examples_of_one_size_the_one_with_ordinary_values_is_shown():
+    special = cell("signed_zero/float32", "fail", value_failure())
+    ordinary = cell("random/float32", "fail", value_failure(expected=7.1902604))
+    (finding,) = summarise([run(special, ordinary)]).findings
+    assert finding.example.id.scenario == "random"
+
+
 def test_a_failure_shows_its_input_layout_and_values():
     failure = value_failure(layout="column_major", dialect="kron.other", repeats=False)
     assert describe_failure(cell("float32").id, failure).splitlines() == [
