@@ -18,7 +18,7 @@ from opconform.conformance.judge.looseness import why_inconclusive
 from opconform.conformance.judge.precision import precision_named
 from opconform.conformance.references.inputs import tensor_from
 from opconform.conformance.references.kernel import ReferenceKernel
-from opconform.conformance.references.reference import Reference
+from opconform.conformance.references.user_function import UserFunction
 from opconform.conformance.worker.messages import Reply, Returned
 from opconform.reports.terminal import describe_failure
 from opconform.spec.case import Case
@@ -81,7 +81,9 @@ def _case_of(reference: Callable[..., Any], inputs: Sequence[Any]) -> Case:
     if not tensors:
         raise UsageError("assert_close needs the reference's input tensors after the reference")
     library = "torch" if any(map(_is_torch, inputs)) else "numpy"
-    kernel = _OneCall(Reference(of_tensors, library), "reference", dict.fromkeys(tensors, Role()))
+    kernel = _OneCall(
+        UserFunction(of_tensors, library), "reference", dict.fromkeys(tensors, Role())
+    )
     kernel.example = tensors
     return Case(kernel, tensors, {})
 

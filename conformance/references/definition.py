@@ -8,7 +8,7 @@ from typing import Any
 
 from opconform.conformance.references import scenarios as scenarios  # which registers the family
 from opconform.conformance.references.kernel import ReferenceKernel
-from opconform.conformance.references.reference import Reference
+from opconform.conformance.references.user_function import UserFunction
 from opconform.spec.errors import UsageError, at
 from opconform.spec.kernel import Kernel
 from opconform.spec.parameters import Floats, Role
@@ -29,7 +29,7 @@ def from_reference(
     tensor with those axes, and `Floats`, `Indices` and `Mask` say more. `array` is "torch" or
     "numpy", and by default whichever the reference names.
     """
-    traced = Reference(reference, array)
+    traced = UserFunction(reference, array)
     roles = {key: _role_of(key, given) for key, given in inputs.items()}
     if not any(isinstance(role, Floats) for role in roles.values()):
         raise UsageError('name the reference\'s float inputs with their axes, as in x="rows cols"')

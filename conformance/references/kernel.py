@@ -8,7 +8,7 @@ from typing import Annotated, Any, cast
 from opconform.conformance.references.array import Array
 from opconform.conformance.references.errors import ReferenceRaised
 from opconform.conformance.references.outputs import outputs_of
-from opconform.conformance.references.reference import Reference
+from opconform.conformance.references.user_function import UserFunction
 from opconform.spec.dtypes import BOOL, FLOAT32, FLOATS, INT64, DType
 from opconform.spec.errors import UsageError
 from opconform.spec.formulas.formula import Formula
@@ -27,7 +27,7 @@ _HINT = (
 
 
 class ReferenceKernel(Kernel):
-    def __init__(self, reference: Reference, name: str, roles: Mapping[str, Role]) -> None:
+    def __init__(self, reference: UserFunction, name: str, roles: Mapping[str, Role]) -> None:
         self.reference = reference
         family = cast(Family, "reference")
         super().__init__(self._definition(roles), name, FLOATS, (), (), False, family)

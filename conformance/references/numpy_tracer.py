@@ -186,6 +186,8 @@ class Traced(NDArrayOperatorsMixin):
         left = self.ndim - sum(one is not None and one is not Ellipsis for one in keys)
         if left < 0:
             raise IndexError(f"too many indices for an array of rank {self.ndim}")
+        if has_arrays and not left and 0 < at < len(keys) - 1:  # which still keeps them apart
+            raise Untraceable("an ellipsis between its indices stands for no axis. Leave it out")
         keys[at : at + 1] = [slice(None)] * left
         axes, offset = zip(self.shape, self._geometry.strides, strict=True), self._geometry.offset
         kept: list[tuple[int, int, Array | None]] = []

@@ -134,6 +134,7 @@ def test_any_view_is_read_and_written_where_numpy_has_it(data):
     ("reference", "said"),
     [
         (lambda x: np.arctan(x), r"test_numpy_functions.py:\d+: the reference's numpy.arctan "),
+        (lambda x: x[None][:, [0], ..., [1]], "ellipsis"),
         (lambda x: np.median(x), "numpy.median cannot be traced"),
         (lambda x: x if x.sum() > 0 else -x, "Use numpy.where"),
         (lambda x: x[x > 0], "depends on values"),

@@ -20,7 +20,7 @@ LIBRARIES = ("torch", "numpy")
 _PROGRAMS_KEPT = 256
 
 
-class Reference:
+class UserFunction:
     def __init__(self, function: Callable[..., Any], library: str | None = None) -> None:
         if not callable(function):
             raise UsageError(
@@ -52,7 +52,7 @@ def _forms_of(inputs: dict[str, Tensor]) -> tuple[Form, ...]:
 
 @lru_cache(_PROGRAMS_KEPT)
 def _program(
-    reference: Reference,
+    reference: UserFunction,
     forms: tuple[Form, ...],
     count: int | None = None,
     wanted: tuple[str, ...] = (),
