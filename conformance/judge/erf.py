@@ -22,7 +22,7 @@ def _table() -> tuple[HostArray, HostArray]:
 def erf(x: HostArray) -> HostArray:
     values, slopes = _table()
     size = np.minimum(abs(x), _SATURATED)
-    steps = np.rint(np.fmin(size, _SATURATED) * _STEPS)
+    steps = np.rint(np.fmin(size * _STEPS, _SATURATED * _STEPS))  # fmin keeps a signalling NaN
     near, at = steps / _STEPS, steps.astype(np.intp)
     gap, square = size - near, near * near
     series = (square * (2 / 3) - 1 / 3 + gap * near * (0.5 - square / 3)) * gap - near

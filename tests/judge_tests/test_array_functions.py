@@ -19,6 +19,13 @@ def test_erf_is_within_two_ulps_of_pythons():
     assert np.signbit(erf(np.array(-0.0))) and np.isnan(erf(np.array(math.nan)))
 
 
+@pytest.mark.parametrize("length", [1, 7, 36, 1000])  # NumPy's vector loops treat it differently
+def test_erf_of_a_signalling_nan_is_nan(length):
+    signalling = np.full(length, 0x7FF0_0400_0000_0000).view(float)
+    with np.errstate(invalid="ignore"):
+        assert np.isnan(erf(signalling)).all()
+
+
 @pytest.mark.parametrize("dtype", [FLOAT16, BFLOAT16], ids=str)
 def test_doubles_round_to_the_nearest_and_ties_to_even(dtype):
     every = np.unique(every_value(dtype)[np.isfinite(every_value(dtype))]).astype(float)
