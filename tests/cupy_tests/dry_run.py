@@ -46,7 +46,8 @@ def device():
 
 def caller_of(name):
     device()
-    return activated(load(Target(name)), "cuda")
+    target = Target(name)
+    return activated(load(target), "cuda", target.calling)
 
 
 def dry_run(kernel_name, backend="cupy", function=None, only=None):

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, basic_indices
 
@@ -111,7 +111,9 @@ def test_numpy_passes_and_a_small_error_fails(name, dtype):
             assert_close(changed, reference, *inputs)
 
 
-@settings(max_examples=150, derandomize=True, deadline=None)
+@settings(
+    max_examples=150, derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow]
+)
 @given(st.data())
 def test_any_view_is_read_and_written_where_numpy_has_it(data):
     shape = data.draw(array_shapes(min_dims=1, max_dims=3, max_side=5))

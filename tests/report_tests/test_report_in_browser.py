@@ -162,7 +162,7 @@ def test_cells_that_a_run_did_not_reach_are_not_run(visit, says_how_many):
     for kernel, planned in {"concat": 3, "kron": 3, "prod": 1}.items():
         cut.header.kernels[kernel].planned = planned * says_how_many
     page = visit(render_html([cut, run(cell("torch/cpu/kron/random/int8"))]))
-    expected = ["○ 2", "○ 2", "✓ 1"] if says_how_many else ["○"] * 3
+    expected = ["✓ 1", "○ 2", "○ 2"] if says_how_many else ["○"] * 3
     expect(page.locator("[data-kernel] td[data-column='1']")).to_have_text(expected)
     expect(page.locator("thead .caveat")).to_have_text(["incomplete"])
     expect(boxes(page, "kron").last).to_have_text("✓ 1")

@@ -8,11 +8,13 @@ from pathlib import Path
 import ml_dtypes
 import numpy as np
 import pytest
-from hypothesis import Phase, given, seed, settings
+from hypothesis import HealthCheck, Phase, given, seed, settings
 
 import opconform
 
 ONE_CELL = {"dtypes": ["float32"], "scenarios": ["random"]}
+
+UNTIMED = settings(database=None, deadline=None, suppress_health_check=[HealthCheck.too_slow])
 
 
 def swapped(x, y):
@@ -101,7 +103,7 @@ def test_an_unguarded_script_is_run_once_and_isolated(user, arguments):
     assert not Path("ran again").exists()
 
 
-@settings(database=None, deadline=None)
+@settings(UNTIMED)
 @given(opconform.cases("legacy_expand", dtypes=["float16"]))
 def test_cases_pass_a_right_function(case):
     case.check(lambda x, *, expand_times: np.tile(x, expand_times))
@@ -111,7 +113,7 @@ def test_cases_pass_a_right_function(case):
 def test_cases_shrink():
     drawn = []
 
-    @settings(database=None, deadline=None, derandomize=True)
+    @settings(UNTIMED, derandomize=True, phases=[Phase.generate, Phase.shrink])
     @given(opconform.cases("kron", dtypes=np.int32))
     def test(case):
         drawn.append(case)
@@ -128,7 +130,7 @@ def test_cases_find_the_readme_s_bug_at_any_seed(number):
         return np.outer(y, x).ravel() if x.ndim == y.ndim == 1 else np.kron(x, y)
 
     @seed(number)
-    @settings(database=None, deadline=None, phases=[Phase.generate], report_multiple_bugs=False)
+    @settings(UNTIMED, phases=[Phase.generate], report_multiple_bugs=False)
     @given(opconform.cases("kron"))
     def test(case):
         case.check(fast_path)
