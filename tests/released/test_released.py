@@ -92,6 +92,19 @@ def test_known_failures_still_cover_what_they_did(project):
     command(project, f"check kron --impl my.py:swapped {selection} --known known.toml --strict")
 
 
+def test_a_known_message_may_have_the_digits_of_a_double(project):
+    (project / "tenths.py").write_text(
+        "import numpy as np\nkron = lambda x, y: np.kron(x, y) * 0 + 0.1"
+    )
+    entry = '[[known]]\ncell = "*/*/*/*/*"\nkind = "value"\nreason = "?"\nmessage = "is {};"'
+    line = (
+        "check kron --impl tenths.py:kron --scenario random --dtype float32 --quick --known k.toml"
+    )
+    for value, status in [("0.10000000149011612", 0), ("0.20000000298023224", 1)]:
+        (project / "k.toml").write_text(entry.format(value))
+        command(project, line, status)
+
+
 def test_cases_keep_their_answers(project):
     assert command(project, "eval cases.jsonl") == (project / "cases_evaluated.jsonl").read_text()
     command(project, "replay cases.jsonl")

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from fnmatch import translate
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -20,9 +21,11 @@ from opconform.conformance.run.options import Options
 from opconform.conformance.run.toml_files import OneOrMore, as_list, read_toml
 from opconform.conformance.worker.call import UNREADABLE
 from opconform.reports.causes import wording_of
+from opconform.reports.digits import with_digits_of
 from opconform.reports.reading import validated
 from opconform.reports.records import FAILURE_KINDS, CellId, Column, Failure
 from opconform.spec.case import Case
+from opconform.spec.dtypes import DTYPES
 from opconform.spec.errors import UsageError, at, unknown
 from opconform.spec.registry import replaced_names
 from opconform.spec.rules import InvalidInput, Unspecified
@@ -83,7 +86,13 @@ class Entry:
         # Entries of the first release call an error on reading the result `shape` or `dtype`.
         is_late = kind == "raised" and UNREADABLE in message
         kinds = {kind, "dtype" if f"{UNREADABLE}TypeError" in message else "shape"}
-        return not (kinds if is_late else {kind}).isdisjoint(self.kinds) and self.message in message
+        is_of_kind = not (kinds if is_late else {kind}).isdisjoint(self.kinds)
+        return is_of_kind and any(one in message for one in self._spellings)
+
+    @cached_property
+    def _spellings(self) -> set[str]:
+        """The first release printed every value with the digits of a double."""
+        return {with_digits_of(dtype, self.message) for dtype in DTYPES}
 
     def holds_for(self, column: Column) -> bool:
         if self.hardware.lower() not in column.hardware.lower():
