@@ -14,6 +14,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from enum import Enum
+from functools import cached_property
 from types import NoneType
 from typing import Annotated, Any, NamedTuple, NewType, TypeAlias, get_args, get_origin
 
@@ -59,11 +60,11 @@ class Role:
         if not all(name.isidentifier() or name.isdecimal() for name in self.names):
             raise UsageError(f'{self.axes!r} is not a list of axes such as "... rows cols"')
 
-    @property
+    @cached_property
     def has_leading(self) -> bool:
         return self.axes is None or self.axes.split()[:1] == [LEADING]
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
         """Of the axes after the leading ones. That of a fixed length is the number."""
         return (self.axes or "").split()[self.has_leading :]

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from opconform.backends.host import HostArray
 from opconform.conformance.cases.arrays import ArrayData, Deal, picked_by, rounded_to, values_of
 from opconform.conformance.cases.choices import LARGE, Choices, SeededCodes
 from opconform.conformance.cases.layouts import VARIANTS, variant_of
@@ -87,6 +88,7 @@ class Maker:
         self._choices = choices
         self._seed = seed
         self.theme: Theme | None = None
+        self.most_listed = _MOST_LISTED  # a builder that needs no lists lowers it, for speed
         self._counted = 0
         self._held = 0  # tensors
         self._shared: list[Scalar] = []  # the storage of those that have that layout
@@ -179,6 +181,13 @@ class Maker:
         codes = self._choices.value_codes(count)
         return list(itemgetter(*codes)(values)) if count > 1 else [values[code] for code in codes]
 
+    def array(self, shape: Shape, factors: int = 1, terms: int = 1) -> HostArray:
+        """The same values as `values` gives, for a builder that works on them with NumPy."""
+        if self.scenario.distinct or (size := math.prod(shape)) <= LARGE:
+            return np.reshape(self.values(math.prod(shape), factors, terms), shape)
+        values, codes = self._pool(None, factors, terms), self._choices.value_codes(size)
+        return np.array(values).take(np.frombuffer(codes, np.uint8)).reshape(shape)
+
     def tensor(self, shape: Shape, factors: int = 1, terms: int = 1) -> Tensor:
         """A tensor of the scenario's values. See `values` for the other arguments."""
         if (size := math.prod(shape)) > _MOST_LISTED and self.scenario.order == "huge":
@@ -208,7 +217,7 @@ class Maker:
         return Tensor(tensor.dtype, tensor.shape, tensor.data, layout, tensor.lod)
 
     def _filled(self, shape: Shape, factors: int, terms: int) -> Tensor:
-        if (size := math.prod(shape)) <= (LARGE if self.theme else _MOST_LISTED):
+        if (size := math.prod(shape)) <= self.most_listed:
             return Tensor(self.dtype, shape, self.values(size, factors, terms))
         require_room("a tensor", shape, self.dtype)
         return Tensor(self.dtype, shape, self._many_values(size, factors, terms))

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeAlias
 
+from opconform.conformance.cases.choices import LARGE
 from opconform.conformance.cases.ladder import HIGHEST_RANK, MOST_ELEMENTS
 from opconform.conformance.cases.layouts import VARIANTS
 from opconform.conformance.cases.maker import Maker, Theme
@@ -49,6 +50,7 @@ def following_outline(shaped: ShapedBuilder, layouts: Sequence[str], make: Maker
     parts = [every - {1}, *({n} for n in range(tensors)), every, every]
     only = make.choice([every, *parts] if layouts and tensors > 1 else [every])
     make.theme = Theme(rare, layout, only, make.integer(0, VARIANTS - 1 if layouts else 0))
+    make.most_listed = LARGE
     shape, ranks = tuple(reversed(lengths[:rank])), range(1, HIGHEST_RANK + 1)
     # A family knows better which of its axes the lengths are.
     is_steered = make.preconditions.steers and make.kernel.inputs and not make.kernel.has_family

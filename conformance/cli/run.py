@@ -1,5 +1,6 @@
 """The commands that put cases to a backend: run, check and replay."""
 
+import gc
 import os
 import shlex
 from collections.abc import Iterable
@@ -86,6 +87,7 @@ def _run(
             executor.warm_up(options.targets)
             outputs.compile_templates()
         planned = plan(options, executor)
+        gc.freeze()  # no collection need look at the modules again, nor Hypothesis's search
         is_resumed = settings.get("resume") and has_content(outputs.results)
         finished = _finished(outputs.results, planned, environment) if is_resumed else []
         # A stored case may no longer suit an op of the user's own, whose file can be edited.

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache
 from itertools import product
 from typing import NamedTuple, TypeAlias
 
@@ -10,14 +9,14 @@ import numpy as np
 
 from opconform.backends.host import HostArray
 from opconform.conformance.judge.scope import Coordinates, Run, Scope
-from opconform.conformance.judge.walk import CHUNK, Walk
+from opconform.conformance.judge.walk import BLOCK, CHUNK, Walk
+from opconform.conformance.worker.allocator import keep_freed_memory
 from opconform.spec.formulas.formula import Output, Reference, Tree
 from opconform.spec.formulas.nodes import Element, Node
 from opconform.spec.formulas.order import Ordered
 from opconform.spec.formulas.reductions import Contraction, Each, Part
 from opconform.spec.indexing import Index, Shape
 
-BLOCK = 2**16  # elements. Larger blocks leave the cache, and smaller ones cost more calls.
 _CACHE_LINE = 16  # elements
 
 
@@ -95,7 +94,7 @@ def blocks_of(output: Output, walk: Walk) -> Iterator[Block]:
     if output.by_element:
         _fit(steps, order, BLOCK // 16)  # since each element keeps a tree of its own
     elif shape and math.prod(shape) > BLOCK // 16:
-        _keep_freed_memory()
+        keep_freed_memory()
         tree = output.tree()
         uses = {id(variable): frozenset([axis]) for axis, variable in enumerate(tree.index)}
         order = _plan(steps, list(_reductions(tree.root, uses, walk, set())))
@@ -105,15 +104,6 @@ def blocks_of(output: Output, walk: Walk) -> Iterator[Block]:
     for starts in product(*(range(0, shape[axis], steps[axis]) for axis in order)):
         ranges = sorted(zip(order, starts, strict=True))
         yield Block([range(at, min(at + steps[axis], shape[axis])) for axis, at in ranges], shape)
-
-
-@cache
-def _keep_freed_memory() -> None:
-    """Or each block would give its arrays back to the system, and the next take them page by page.
-
-    glibc keeps twice as much as the largest allocation that it has seen freed, up to this one.
-    """
-    np.empty(2**25 - 2**16, np.uint8)
 
 
 def _plan(steps: list[int], reductions: Sequence[_Reduction]) -> list[int]:
@@ -133,7 +123,7 @@ def _plan(steps: list[int], reductions: Sequence[_Reduction]) -> list[int]:
     least = min(_CACHE_LINE, CHUNK // line) if axes[-1] in across else 0
     _fit(steps, across, max(BLOCK // line, least, 1))
     if not any(reduction.is_scan for reduction in reductions):
-        _fit(steps, within, CHUNK)
+        _fit(steps, within, CHUNK if math.prod(steps) <= CHUNK else BLOCK)
     return across + within
 
 

@@ -48,6 +48,7 @@ from opconform.spec.formulas.steps import StepwiseProduct
 from opconform.spec.indexing import Shape
 from opconform.spec.tensor import Tensor
 
+BLOCK = 2**16  # elements. Larger blocks leave the cache, and smaller ones cost more calls.
 CHUNK = 2**19  # elements. A reduction that would make a larger array is taken in pieces.
 _WIDE = {"b": np.bool_, "i": np.int64, "u": np.int64, "f": np.float64, "c": np.complex128}
 
@@ -263,7 +264,10 @@ class Walk:
             return each.length or 1
         parts = each.term.operands if by_factor and isinstance(each.term, Node) else [each.term]
         own = {id(each.variable)}
-        return max(room // max(scope.size_over(self.variables(one) - own) for one in parts), 1)
+        size = max(scope.size_over(self.variables(one) - own) for one in parts)
+        if size * each.length > room and not by_factor:
+            room = min(room, BLOCK)
+        return max(room // size, 1)
 
     def _derived(self, node: Derived, scope: Scope) -> Coordinates:
         left, right = (self.coordinates(operand, scope) for operand in node.operands)

@@ -15,6 +15,7 @@ from opconform.conformance.failures.history import CallLog
 from opconform.conformance.failures.record import failure_record
 from opconform.conformance.judge.checker import Checker
 from opconform.conformance.judge.huge import HugeChecker, ShortOfMemory
+from opconform.conformance.judge.judgement import Judgement
 from opconform.conformance.run.backward import obstacle_to
 from opconform.conformance.run.selection import recipe_of
 from opconform.conformance.run.session import Session
@@ -141,18 +142,23 @@ def _judged(
 def _judged_batch(
     checker: Checker, calls: CallLog, batch: list[Trial], repeated: int
 ) -> Iterator[Judged]:
-    again = list(takewhile(lambda one: one.elements <= _REPEATABLE, batch[:repeated]))
-    first = []
-    for trial, judgement in zip(batch + again, checker.check(batch + again), strict=True):
+    def note(trial: Trial, judgement: Judgement) -> None:
         if not judgement.excluded:
             calls.add(trial.case)
         elif judgement.excluded == interpreter_pace.TOO_SLOW:
             checker.worker.warnings.add([interpreter_pace.ADVICE])
-        first.append(judgement)
-        if len(first) <= len(batch):
-            yield Judged(trial, judgement, None)
-        elif not (judgement.excluded or first[-1 - len(batch)].excluded):
-            yield Judged(trial, judgement, first[-1 - len(batch)])
+
+    again = list(takewhile(lambda one: one.elements <= _REPEATABLE, batch[:repeated]))
+    firsts = []
+    for trial, judgement in zip(batch, checker.check(batch), strict=True):
+        note(trial, judgement)
+        firsts.append(judgement)
+        yield Judged(trial, judgement)
+    for trial, first in zip(again, firsts, strict=False):
+        if not first.excluded:
+            note(trial, second := checker.again(trial, first))
+            if not second.excluded:
+                yield Judged(trial, second, first)
 
 
 def _batches(trials: Iterator[Trial]) -> Iterator[list[Trial]]:

@@ -2,6 +2,7 @@
 
 import copyreg
 import io
+import os
 import pickle
 from multiprocessing.connection import Connection
 from typing import Any
@@ -12,9 +13,9 @@ _PIECE = 2**18  # bytes
 class Channel:
     """Unlike `Connection.send`, pickling to a stream writes and reads large bytes in place."""
 
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: Connection, *, is_forked: bool) -> None:
         self.poll, self.close = connection.poll, connection.close
-        self._stream = _Pieces(connection)
+        self._stream = _Descriptor(connection) if is_forked else _Pieces(connection)
         self._reader = io.BufferedReader(self._stream, _PIECE)
 
     def send(self, message: object) -> None:
@@ -31,8 +32,29 @@ def _as_bytes(view: memoryview) -> tuple[Any, ...]:
     return bytes, (pickle.PickleBuffer(view),)
 
 
+class _Descriptor(io.RawIOBase):
+    """A connection's socket as a stream. It spares the copies that `recv_bytes` makes."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._fileno = connection.fileno
+
+    def readable(self) -> bool:
+        return True
+
+    def write(self, data: Any) -> int:
+        left = content = memoryview(data).cast("B")
+        while left:
+            left = left[os.write(self._fileno(), left) :]
+        return len(content)
+
+    def readinto(self, buffer: Any) -> int:
+        if not (size := os.readv(self._fileno(), [buffer])):
+            raise EOFError
+        return size
+
+
 class _Pieces(io.RawIOBase):
-    """A connection as a stream, which on Windows has no file descriptor."""
+    """Any connection as a stream. On Windows it has no file descriptor."""
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection

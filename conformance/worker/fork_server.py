@@ -46,7 +46,7 @@ class ForkServer:
         return self._process.poll()
 
     def launch(self, preload: Preload, seconds: float) -> tuple[psutil.Process, Connection] | None:
-        ours, theirs = Pipe()
+        ours, theirs = map(_roomy, socket.socketpair())
         try:
             with theirs, socket.socket(fileno=os.dup(self._control.fileno())) as channel:
                 self._control.send(tuple(preload))
@@ -68,6 +68,13 @@ class ForkServer:
             status = self._process.wait()
         self._workers.clear()
         return status
+
+
+def _roomy(end: socket.socket) -> Connection:
+    """A large tensor then takes fewer turns of the two processes."""
+    end.setblocking(True)
+    end.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 2**20)
+    return Connection(end.detach())
 
 
 def end_process() -> None:

@@ -134,7 +134,8 @@ class IsolatedWorker(Worker):
             loss.stderr = self._launcher.stderr.tail()
             self._launcher.stop()
             raise self._not_loaded(loss)
-        self._process, self._connection = started[0], Channel(started[1])
+        self._process, connection = started
+        self._connection = Channel(connection, is_forked=isinstance(self._launcher, ForkServer))
         self._device, self._compiling.calls = device, 0
         answer = self._exchange(Assignment(loading, device), PREPARING)
         if isinstance(answer, Loss):

@@ -14,6 +14,7 @@ from typing import NoReturn
 
 import psutil
 
+from opconform.conformance.worker.allocator import keep_freed_memory
 from opconform.conformance.worker.call import Caller
 from opconform.conformance.worker.channel import Channel
 from opconform.conformance.worker.loaded_once import Ready, loaded_once
@@ -24,7 +25,7 @@ from opconform.spec.errors import UsageError
 _WEIGHING_SECONDS = 0.002
 
 
-def work(connection: Connection, progress: memoryview) -> NoReturn:
+def work(connection: Connection, progress: memoryview, *, is_forked: bool) -> NoReturn:
     status = 1
     try:
         if sys.version_info >= (3, 14):  # its C stack would crowd out the kernel's last words
@@ -41,7 +42,8 @@ def work(connection: Connection, progress: memoryview) -> NoReturn:
         _after_fork(connection.close)
         gc.freeze()  # or each collection would copy the pages that the library's objects are on
         gc.enable()
-        _serve(Channel(connection), progress)
+        keep_freed_memory()
+        _serve(Channel(connection, is_forked=is_forked), progress)
     except SystemExit as request:
         status = exit_status(request)
         if isinstance(request.code, str):

@@ -58,7 +58,7 @@ class Server:
                 worker = os.fork()
             if not worker:
                 self._control.close()
-                work(connection, self._progress)
+                work(connection, self._progress, is_forked=True)
         os.setpgid(worker, worker)
         return worker
 

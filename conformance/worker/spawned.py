@@ -27,7 +27,7 @@ def main(address: str, progress_path: str, modules: Sequence[str]) -> NoReturn:
     from opconform.conformance.worker.serve import work
 
     connection.send(os.getpid())
-    work(connection, progress)
+    work(connection, progress, is_forked=False)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,5 @@
 """Layer and root-mean-square normalisation over the last axis, and their gradients."""
 
-import math
 from collections.abc import Callable
 from typing import Annotated
 
@@ -8,7 +7,7 @@ from opconform.spec.dtypes import FLOATS
 from opconform.spec.formulas.formula import Formula
 from opconform.spec.formulas.functions import rsqrt
 from opconform.spec.formulas.nodes import Element
-from opconform.spec.formulas.reductions import Mean, Total, along, each
+from opconform.spec.formulas.reductions import Mean, Total, along, each_index
 from opconform.spec.indexing import Index
 from opconform.spec.parameters import Floats, finite
 from opconform.spec.registry import kernel
@@ -38,13 +37,10 @@ def normalised(x: Tensor | Formula, epsilon: float) -> Formula:
     return Formula(x.shape, lambda i: x[i] * scale[i])
 
 
-def as_matrix(x: Tensor) -> Tensor:
-    return x.reshaped((math.prod(x.shape[:-1]), x.shape[-1]))
-
-
-def column_sums(matrix: Tensor, term: Callable[[Index], Element]) -> Formula:
-    rows, cols = matrix.shape
-    return Formula((cols,), lambda i: Total(each(rows, lambda row: term((row, *i)))))
+def column_sums(x: Tensor, term: Callable[[Index], Element]) -> Formula:
+    """The sum over all the rows of x, for each column."""
+    rows, cols = x.shape[:-1], x.shape[-1:]
+    return Formula(cols, lambda i: Total(each_index(rows, lambda row: term((*row, *i)))))
 
 
 @kernel(dtypes=FLOATS, family="normalise")
@@ -106,9 +102,8 @@ def layer_norm_grad(
     def x_grad(i: Index) -> Element:
         return (g[i] - Mean(along(g, -1, i)) - u[i] * Mean(along(gu, -1, i))) * scale[i]
 
-    unit, grad = normalised(centred(as_matrix(x)), epsilon), as_matrix(out_grad)
-    weight_grad = column_sums(grad, lambda i: grad[i] * unit[i])
-    return Formula(x.shape, x_grad), weight_grad, column_sums(grad, lambda i: grad[i])
+    weight_grad = column_sums(x, lambda i: out_grad[i] * u[i])
+    return Formula(x.shape, x_grad), weight_grad, column_sums(x, lambda i: out_grad[i])
 
 
 @kernel(dtypes=FLOATS, outputs=["x_grad", "weight_grad"], gradient=True, family="normalise")
@@ -131,5 +126,4 @@ def rms_norm_grad(
     g = Formula(x.shape, lambda i: out_grad[i] * weight[i[-1]])
     gu = Formula(x.shape, lambda i: g[i] * u[i])
     x_grad = Formula(x.shape, lambda i: (g[i] - u[i] * Mean(along(gu, -1, i))) * scale[i])
-    unit, grad = normalised(as_matrix(x), epsilon), as_matrix(out_grad)
-    return x_grad, column_sums(grad, lambda i: grad[i] * unit[i])
+    return x_grad, column_sums(x, lambda i: out_grad[i] * u[i])

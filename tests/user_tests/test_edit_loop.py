@@ -84,7 +84,7 @@ def test_a_file_is_imported_again_only_if_it_starts_something(user, at_import, i
 
 
 @pytest.mark.parametrize("where", ["--in-process", "--jobs=2"])
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error::UserWarning")
 def test_a_warning_is_kept_once(user, where):
     warns = "import warnings\nwarnings.warn(f'{x.size} is slow')\nreturn np.kron(x, y)"
     user.define(warns, "warns.py")

@@ -6,6 +6,7 @@ from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, TypeAlias, get_args, get_origin
 
+from opconform.conformance.cases.choices import LARGE
 from opconform.conformance.cases.maker import Maker
 from opconform.conformance.cases.steering import ANY_RANK, allowed_lengths, folded, in_allowed_rank
 from opconform.conformance.cases.suite import Suite
@@ -140,7 +141,7 @@ def call(make: Maker, plan: Plan) -> Case:
 
 def typed_call(make: Maker, plan: Plan) -> Case:
     steer(make, plan)
-    kernel = make.kernel
+    kernel, make.most_listed = make.kernel, LARGE
     roles = {name: one.role for name, one in kernel.inputs.items()} | dict(plan.roles)
     first, given = next(iter(roles.values())), plan.shape
     if given and first.names and not first.has_leading:

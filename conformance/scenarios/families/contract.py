@@ -55,7 +55,7 @@ def of_lengths(make: Maker, inner: int, outer: Shape, values: Values | None = No
             return None
         role = list(roles.values())[number]
         axis = role.names.index(summed) - len(role.names)
-        ordinary = np.reshape(make.values(math.prod(shape), 2, max(inner, 1)), shape)
+        ordinary = make.array(shape, 2, max(inner, 1))
         changed = values(number, np.moveaxis(ordinary, axis, -1))
         return holding_array(make, np.moveaxis(changed, -1, axis))
 

@@ -3,7 +3,6 @@
 Some mistakes show only in short lines and others only in long ones, so each hazard meets both.
 """
 
-import math
 import random
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial, wraps
@@ -51,7 +50,7 @@ def _lines(make: Maker, hazard: Hazard, plan: Plan, number: int, shape: Shape) -
     if number or not shape:
         return None
     axis = max(plan.axis, -len(shape))
-    moved = np.moveaxis(np.reshape(make.values(math.prod(shape)), shape), axis, -1)
+    moved = np.moveaxis(make.array(shape), axis, -1)
     with np.errstate(over="ignore"):
         lines = hazard(make, moved.reshape(-1, moved.shape[-1]).copy()).reshape(moved.shape)
         return holding_array(make, np.moveaxis(lines, -1, axis))
