@@ -17,7 +17,7 @@ class Function(Node):
 
     def __init__(self, name: Name, *arguments: Element) -> None:
         self.name = name
-        self.operands = tuple(map(single, arguments))
+        super().__init__(*map(single, arguments))
 
     def over(self, operands: Sequence[Element]) -> Node:
         return Function(self.name, *operands)

@@ -30,7 +30,7 @@ class Node:
     __hash__ = None  # type: ignore[assignment]  # or `in` on a set would answer False in silence
 
     def __init__(self, *operands: Element) -> None:
-        self.operands = operands
+        self.operands: tuple[Element, ...] = tuple(map(_as_python, operands))
 
     @property
     def is_plain(self) -> bool:
@@ -225,7 +225,7 @@ class Calculation(Node):
 
     def __init__(self, operation: Callable[[Any, Any], Any], left: Element, right: Element) -> None:
         self.operation = operation
-        self.operands = left, right
+        super().__init__(left, right)
 
 
 class Condition(Calculation):
@@ -326,6 +326,11 @@ def single(element: Element) -> Element:
     if isinstance(element, Several):
         raise Untraceable("each() and along() give many operands. Put the arithmetic inside each()")
     return element
+
+
+def _as_python(element: Any) -> Any:
+    """A constant may be one of NumPy's scalars, which have no exact arithmetic."""
+    return element.item() if hasattr(element, "item") else element
 
 
 def _extends(node: Node, kind: type[Node]) -> bool:

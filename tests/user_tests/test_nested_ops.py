@@ -224,3 +224,22 @@ def f(x):
 """
     assert checked(user, source, "f").status == 1
     assert user.cells()[0].failures[0].case["inputs"]["x"]["shape"] == [1, 1]
+
+
+NUMPY_CONSTANTS = """
+@kernel(dtypes=FLOATS, family="elementwise")
+def leaky(x: Tensor):
+    half, one = np.float32(0.5), np.int64(1)
+    return Formula(x.shape, lambda i: where(x[i] > half, half * x[i] + one, half) * rsqrt(one + 3))
+
+def right(x):
+    return np.where(x > 0.5, 0.5 * x + 1, 0.5) / 2
+
+def wrong(x):
+    return np.where(x > 0.5, 0.5 * x, 0.5) / 2
+"""
+
+
+@pytest.mark.parametrize(("function", "status"), [("right", 0), ("wrong", 1)])
+def test_a_constant_may_be_a_numpy_scalar(user, function, status):
+    assert checked(user, NUMPY_CONSTANTS, function, *user.ONE_CELL).status == status
