@@ -4,7 +4,7 @@ import inspect
 import warnings
 import zlib
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import hypothesis
@@ -12,6 +12,7 @@ import pytest
 
 from opconform.backends.loading import Target
 from opconform.conformance.api import check, function_options, options_for
+from opconform.conformance.pytest_verdict import INCONCLUSIVE, JUDGED
 from opconform.conformance.run.cell import run_cell
 from opconform.conformance.run.executors import Executor
 from opconform.conformance.run.options import Options
@@ -22,6 +23,7 @@ from opconform.conformance.run.user_ops import try_user_ops
 from opconform.conformance.run.variants import named_variants
 from opconform.reports.records import CellId
 from opconform.reports.terminal import describe_failure
+from opconform.reports.verdicts import is_inconclusive
 from opconform.spec.errors import UsageError, unknown
 from opconform.spec.kernel import Kernel
 from opconform.spec.registry import under_its_name
@@ -42,6 +44,7 @@ class PytestCell:
     _config: pytest.Config
     _failed: list[CellId]  # among the cells of its mark
     was_checked: bool = False
+    properties: list[tuple[str, object]] = field(default_factory=list)  # of its test's report
 
     def __repr__(self) -> str:
         return f"<cell {self.id}>"
@@ -59,6 +62,9 @@ class PytestCell:
 
         with under_its_name(self._session.options.defined):
             cell = run_cell(self._session, self._subject, self.id, self._seconds)
+        if cell.elements or cell.inconclusive:
+            name = INCONCLUSIVE if is_inconclusive([cell]) else JUDGED
+            self.properties.append((name, str(cell.id)))
         for text in cell.warnings:
             warnings.warn(text, stacklevel=2)
         if cell.verdict == "fail":

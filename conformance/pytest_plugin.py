@@ -5,11 +5,14 @@ from typing import Any
 
 import pytest
 
+from opconform.conformance.pytest_verdict import RunVerdict
+
 _MARK = "opconform(kernel, function, **options): run this test once for each `opconform_cell`"
 
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", _MARK)
+    config.pluginmanager.register(RunVerdict())
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
@@ -33,4 +36,5 @@ def opconform_cell(request: pytest.FixtureRequest) -> Any:
     if not hasattr(request, "param"):
         pytest.fail("opconform_cell needs @pytest.mark.opconform(kernel, function)", pytrace=False)
     request.param.was_checked = False  # another parameter of the test may have used it
+    request.param.properties = request.node.user_properties
     return request.param

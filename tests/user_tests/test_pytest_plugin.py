@@ -64,7 +64,8 @@ def test_the_plugin_imports_nothing_until_it_is_asked(user):
 
         def test_modules():
             ours = [name for name in sys.modules if name.startswith("opconform")]
-            assert len(ours) == 3 and "numpy" not in sys.modules, ours
+            assert all("pytest_" in name for name in ours if name.count(".") > 1), ours
+            assert len(ours) == 4 and "numpy" not in sys.modules, ours
         """,
     )
     ran = user.python(*PYTEST, *PLUGIN, **NO_OTHER_PLUGINS)

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 import opconform
 
@@ -48,3 +49,29 @@ def test_a_function_of_which_too_little_is_judged_has_not_passed(user):
     assert ran.status == 1
     assert re.search(r"values +1 inconclusive\n", ran.out) and "terms cancel" in ran.out
     assert "1 pass" not in ran.out and 'type="inconclusive"' in Path("junit.xml").read_text()
+
+
+MARKED = """
+import numpy as np
+import pytest
+from op import nothing_left, zeros
+
+@pytest.mark.opconform(nothing_left, zeros, scenarios="random", dtypes="float32", quick=True)
+def test_zeros(opconform_cell):
+    opconform_cell.check()
+
+@pytest.mark.opconform("abs", np.abs, scenarios="random", dtypes="float32", quick=True)
+def test_abs(opconform_cell):
+    opconform_cell.check()
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("workers", ["0", "2"])
+def test_a_pytest_run_of_which_too_little_is_judged_has_not_passed(user, workers):
+    user.write("op.py", NEARLY_CANCELS)
+    user.write("test_marked.py", MARKED)
+    ran = user.python("-m", "pytest", "-q", "-n", workers)
+    assert ran.status == 1 and "1 passed, 1 skipped" in ran.out, ran
+    assert "test_zeros: too little of nothing_left on zeros/cpu could be judged" in ran.out
+    assert "test_abs:" not in ran.out
