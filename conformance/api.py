@@ -34,7 +34,7 @@ from opconform.reports.records import Cell, Footer, Header, Results
 from opconform.reports.results_file import write_record
 from opconform.reports.summary import summarise
 from opconform.reports.terminal import describe_failure
-from opconform.reports.text import counted
+from opconform.reports.text import counted, one_line
 from opconform.spec.case import Case, expectation_of
 from opconform.spec.errors import UsageError
 from opconform.spec.kernel import Kernel
@@ -86,7 +86,12 @@ class Result:
         described = [describe_failure(one.id, one.failure) for one in examples]
         if hidden := len(summary.unexpected) - len(described):
             described.append(f"and {counted(hidden, 'more finding')}")
-        advice = [*summary.cautions(), *dtype_advice(self._results)]
+        absent = [
+            f"Not run on {column.name}: {one_line(column.about.absent)}"
+            for column in summary.merged.columns
+            if column.about.absent
+        ]
+        advice = [*absent, *summary.cautions(), *dtype_advice(self._results)]
         verdict = f"{summary.headline} {summary.assurance()}".rstrip()
         return "\n\n".join([verdict, *summary.merged.gaps, *summary.undecided, *described, *advice])
 

@@ -2,6 +2,8 @@
 
 import ast
 import ctypes
+import operator
+import re
 import threading
 from pathlib import Path
 
@@ -26,6 +28,13 @@ def test_a_lambda_passes():
     assert result.ok
     assert result.verdicts == {"lambda/cpu/kron/random/float32": "pass"}
     result.raise_for_failures()
+
+
+@pytest.mark.torch
+def test_a_result_says_why_a_device_was_not_run():
+    result = opconform.check("add", operator.add, array="torch", **ONE_CELL)
+    is_absent = result.verdicts["add/cuda/add/random/float32"] == "not_run"
+    assert bool(re.search(r"Not run on add/cuda: \w", str(result))) == is_absent
 
 
 def test_a_closure_that_crashes_is_a_failure_like_any_other():
