@@ -3,12 +3,11 @@
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 
-import ml_dtypes
 import numpy as np
 import torch
 
 from opconform.backends.cuda import card_of, missing_card
-from opconform.backends.host import ADDED, DIRT, HostArray
+from opconform.backends.host import ADDED, DIRT, NUMPY_DTYPES, HostArray
 from opconform.backends.protocol import Array, Backend
 from opconform.backends.storage import fill_cyclically
 from opconform.backends.torch_backend.autograd import backward
@@ -50,7 +49,7 @@ def to_numpy(array: Array) -> HostArray:
         raise TypeError(f"expected a torch.Tensor, not {type(array).__name__}")
     if (name := str(array.dtype).removeprefix("torch.")) in ADDED:
         bits = array.detach().resolve_neg().view(torch.int16 if name == "bfloat16" else torch.int8)
-        return np.asarray(to_numpy(bits).view(getattr(ml_dtypes, name)))
+        return np.asarray(to_numpy(bits).view(NUMPY_DTYPES[name]))
     # `force` detaches, leaves the device, and resolves the lazy conjugate and negative bits.
     return np.asarray(array.numpy(force=True))
 

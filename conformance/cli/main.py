@@ -1,9 +1,5 @@
 """The commands and their arguments. Each imports its work when called, to keep --help quick."""
 
-import os
-import sys
-import tempfile
-import traceback
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -19,9 +15,7 @@ from opconform.conformance.cli.shared_options import (
     PRECONDITIONS,
     takes,
 )
-from opconform.conformance.cli.start_up import economise
-from opconform.conformance.cli.streams import protect_stdout
-from opconform.spec.errors import UsageError
+from opconform.conformance.cli.start_up import as_a_command
 
 Settings = dict[str, Any]
 Kernel = Annotated[str, Argument(help="Its name, as `list` shows it.", show_default=False)]
@@ -56,12 +50,16 @@ def run(settings: Settings) -> None:
 @app.command(cls=RecordingCommand)
 @takes("array", *GENERATING)
 def check(
-    kernel: Kernel, impl: Annotated[str, Option(help=_IMPL, metavar="FUNC")], settings: Settings
+    kernel: Kernel,
+    impl: Annotated[str, Option(help=_IMPL, metavar="FUNC")],
+    settings: Settings,
+    watch: Annotated[bool, Option("--watch", help="Check again whenever a file is saved.")] = False,
 ) -> None:
     """Check one function. It gets valid input only, unless --invalid."""
     from opconform.conformance.cli.run import check_function
+    from opconform.conformance.cli.watch import watch_function
 
-    raise Exit(check_function(kernel, impl, settings))
+    raise Exit((watch_function if watch else check_function)(kernel, impl, settings))
 
 
 @app.command()
@@ -192,18 +190,5 @@ def _reference(settings: Settings) -> Any:
 
 
 def main(arguments: list[str] | None = None) -> None:
-    economise()
-    protect_stdout()
-    try:
-        # Hypothesis would otherwise leave a cache in the user's folder.
-        cache = Path(tempfile.gettempdir(), f"opconform-hypothesis-{getattr(os, 'getuid', int)()}")
-        os.environ.setdefault("HYPOTHESIS_STORAGE_DIRECTORY", str(cache))
+    with as_a_command():
         app(arguments, prog_name="opconform")
-    except (UsageError, OSError) as error:  # such as a full disk, or no temporary folder
-        from opconform.reports.text import printable
-
-        print(f"error: {printable(str(error))}", file=sys.stderr)
-        sys.exit(2)
-    except Exception:
-        traceback.print_exc()  # a fault of ours, which must not look like a failure's exit 1
-        sys.exit(2)

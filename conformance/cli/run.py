@@ -81,18 +81,18 @@ def _run(
 ) -> int:
     options = replace(options, is_resumable=True)
     environment = dict(os.environ)  # a backend that is loaded in this process may change it
-    try_user_ops(options)
     with closing(executor_for(_with_default_jobs(options, settings))) as executor:
         if type(executor) is Executor:  # otherwise it would only wait for its worker
             executor.warm_up(options.targets)
             outputs.compile_templates()
-        planned = plan(options, executor)
+        ops_can_wait = options.exitfirst and last is not None  # a stored case may end the run
+        if not ops_can_wait:
+            try_user_ops(options)
+        planned = replace(plan(options, executor), has_untried_ops=ops_can_wait)
         gc.freeze()  # no collection need look at the modules again, nor Hypothesis's search
         is_resumed = settings.get("resume") and has_content(outputs.results)
         finished = _finished(outputs.results, planned, environment) if is_resumed else []
-        # A stored case may no longer suit an op of the user's own, whose file can be edited.
-        replays = options.exitfirst and not options.ops
-        ordered = failures_first(planned, last, replays=replays) if last else planned
+        ordered = failures_first(planned, last, options) if last else planned
         try:
             results = outputs.record(planned.header, run(ordered, executor, finished), finished)
         except KeyboardInterrupt:

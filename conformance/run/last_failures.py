@@ -4,16 +4,18 @@ from contextlib import suppress
 from dataclasses import replace
 
 from opconform.conformance.cases.from_json import case_from_json
+from opconform.conformance.run.options import Options
 from opconform.conformance.run.plan import Plan
 from opconform.conformance.run.selection import scenario_of
 from opconform.reports.records import Cell, Header, Results
+from opconform.spec.case import is_valid
 from opconform.spec.errors import UsageError
 
 
-def failures_first(plan: Plan, earlier: Results, *, replays: bool) -> Plan:
+def failures_first(plan: Plan, earlier: Results, options: Options) -> Plan:
     """The same plan, with the cells that failed in front, and the quickest of them first.
 
-    With `replays`, it also has the shrunk cases of the first of them, if they still belong to it.
+    With `-x`, it also has the shrunk cases of the first of them, if they still belong to it.
     """
     failed = sorted((c for c in earlier.cells if c.verdict == "fail"), key=lambda c: c.seconds)
     # The function may have had another name.
@@ -24,17 +26,21 @@ def failures_first(plan: Plan, earlier: Results, *, replays: bool) -> Plan:
         plan.subjects, key=lambda one: all(one is not first for first, _ in cells[:1])
     )
     plan = replace(plan, subjects=subjects, cells=cells)
-    if replays and failed and _draws_the_same(earlier.header, plan.header):
+    if options.exitfirst and failed and _draws_the_same(earlier.header, plan.header):
         with suppress(UsageError):
-            plan = _with_cases_of(failed[0], plan)
+            plan = _with_cases_of(failed[0], plan, has_ops=bool(options.ops))
     return plan
 
 
-def _with_cases_of(cell: Cell, plan: Plan) -> Plan:
+def _with_cases_of(cell: Cell, plan: Plan, *, has_ops: bool) -> Plan:
     if plan.cells[0][1] != cell.id or scenario_of(cell.id).order == "huge":
         return plan
     repeating = [one for one in cell.failures if one.repeats and not one.known]
-    return replace(plan, suspects=[case_from_json(one.case) for one in repeating])
+    cases = [case_from_json(one.case) for one in repeating]
+    if has_ops:
+        # Their files can be edited. Only a reference's scenarios offer whatever is valid for it.
+        cases = [one for one in cases if one.kernel.family == "reference" and is_valid(one)]
+    return replace(plan, suspects=cases)
 
 
 def _draws_the_same(then: Header, now: Header) -> bool:

@@ -36,6 +36,7 @@ class Plan:
     subjects: list[Subject]
     cells: list[tuple[Subject, CellId]]
     suspects: Sequence[Case] = ()  # of the first cell. If one still fails, that is its answer.
+    has_untried_ops: bool = False  # whether `try_user_ops` is still due, after the suspects
 
 
 def plan(options: Options, executor: Executor) -> Plan:

@@ -15,6 +15,7 @@ from opconform.conformance.run.replay import replay
 from opconform.conformance.run.selection import preconditions_of, scenario_of
 from opconform.conformance.run.session import Session
 from opconform.conformance.run.subject import Subject
+from opconform.conformance.run.user_ops import try_user_ops
 from opconform.conformance.worker.call import AdapterError
 from opconform.conformance.worker.warning_log import WarningLog
 from opconform.reports.records import Cell, CellId, Footer, StaleEntry
@@ -63,6 +64,8 @@ def _cells(plan: Plan, executor: Executor, finished: Collection[CellId]) -> Iter
         if cell := executor.call(device, _still_failing, subject, cell_id, plan.suspects):
             yield cell
             return
+    if plan.has_untried_ops:
+        try_user_ops(executor.session.options)
     chunks: list[Chunk] = []
     runnable = 0
     for subject in plan.subjects:

@@ -1,5 +1,6 @@
 """A worker in a process of its own, which is watched, and replaced when it is lost."""
 
+import os
 import pickle
 import signal
 import sys
@@ -34,6 +35,8 @@ from opconform.spec.errors import UsageError
 _POLL_SECONDS = 0.02
 _FIRST_CALLS = 8  # a function may return from the very first without compiling, if it is empty
 
+_started_ahead: list[Launcher] = []
+
 
 class _Compiling:
     """The further time that a worker gets once, in one of its first calls."""
@@ -64,8 +67,9 @@ class IsolatedWorker(Worker):
     def __init__(self, target: Target, modules: Sequence[str] = ()) -> None:
         """The modules are imported ahead of the backend, and only once where workers are forked."""
         super().__init__(target)
-        self._modules = [*filter(None, [target.module]), *modules, f"{__package__}.serve"]
-        self._launcher = _launcher(self._modules)
+        self._modules = _modules_for(target, modules)
+        self._environment = dict(os.environ) if _started_ahead else {}  # it may be news to that one
+        self._launcher = _started_ahead.pop() if _started_ahead else _launcher(self._modules)
         self._preload: Preload | None = None
         self._connection: Channel | None = None
         self._device = ""
@@ -124,7 +128,7 @@ class IsolatedWorker(Worker):
         if self._launcher.status() is not None or self._in_server not in (None, loading):
             self._launcher.stop()
             self._launcher, self._in_server = _launcher(self._modules), None
-        preload = self._preload or Preload(sys.path, {}, [])
+        preload = self._preload or Preload(sys.path, self._environment, [])
         preload = preload._replace(modules=[*self._modules, *preload.modules])
         if loading in self._forkable:
             preload, self._in_server = preload._replace(loading=pickle.dumps(loading)), loading
@@ -217,6 +221,18 @@ class IsolatedWorker(Worker):
         self._connection.close()
         self._connection = None
         return status
+
+
+def start_ahead(target: Target, modules: Sequence[str]) -> None:
+    """Begin the imports of the next worker that is made, whose own code is not known yet."""
+    _started_ahead.append(_launcher(_modules_for(target, modules)))
+
+
+def _modules_for(target: Target, more: Sequence[str]) -> list[str]:
+    # autograd imports this at its first call, which would cost each fresh worker half a second.
+    is_needed = target.backend == "torch" and target.calling.backward
+    for_autograd = ["torch.fx.experimental.symbolic_shapes"] * is_needed
+    return [*filter(None, [target.module]), *for_autograd, *more, f"{__package__}.serve"]
 
 
 def _launcher(modules: Sequence[str]) -> Launcher:

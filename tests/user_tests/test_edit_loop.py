@@ -1,8 +1,13 @@
 """Checking again after an edit: -x, the order of cells, imports, warnings and slow first calls."""
 
+import signal
+import subprocess
+import sys
 from functools import partial
+from itertools import takewhile
 from pathlib import Path
 
+import psutil
 import pytest
 
 from opconform.conformance.run.variants import named_variants
@@ -43,6 +48,76 @@ def test_a_stored_case_is_not_put_to_another_selection(user):
     user.define(WRONG_IN_INT32)
     user.quick("-x", selection=SOME)
     assert calls_of(user, "-x", "--seed=1")[1] > 2
+
+
+REFERENCE = """
+import numpy as np
+import opconform
+
+op = opconform.from_reference(np.abs, name="size", x=opconform.Floats("n", low={low}))
+
+def f(x):
+    return x
+"""
+SIZE = "check", "size", "--op=op.py", "--impl=op.py:f", "--scenario=random", "--dtype=float32", "-x"
+
+
+@pytest.mark.slow
+def test_a_stored_case_is_put_to_a_reference_only_while_it_is_valid(user):
+    user.write("op.py", REFERENCE.format(low=-9))
+    assert user.process(*SIZE).status == 1 and user.cells()[0].cases > 1
+    assert user.process(*SIZE).status == 1 and user.cells()[0].cases == 1
+    user.write("op.py", REFERENCE.format(low=1))
+    assert user.process(*SIZE).status == 0
+
+
+@pytest.mark.slow
+def test_x_still_tries_an_op_whose_stored_case_does_not_answer(user):
+    user.write("op.py", REFERENCE.format(low=-9))
+    user.process(*SIZE)
+    breaks_later = "lambda x: x if x.shape == (8,) else 1 / 0"
+    user.write("op.py", REFERENCE.format(low=1).replace("np.abs", breaks_later))
+    assert "scenario random of size" in user.process(*SIZE).refusal()
+
+
+@pytest.mark.triton
+def test_a_reference_leaves_nothing_on_stderr_beside_triton(user):
+    source = REFERENCE.format(low=1).replace("numpy as np", "torch as np, triton")
+    user.write("op.py", source)
+    assert user.process(*SIZE, "--array=torch")[::2] == (0, "")
+
+
+@pytest.mark.slow
+def test_watch_answers_each_save_and_ends_with_ctrl_c(user, start_method):
+    user.write("helper.py", "OFFSET = 1")
+    body = "import helper\nopen('count', 'a+').write('.')\nreturn np.kron(x, y) + helper.OFFSET"
+    user.define(body)
+    command = ["check", "kron", "--impl=mine.py:f", "--scenario=rank_zero", "-x", "--watch"]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    process = psutil.Popen([sys.executable, "-m", "opconform", *command, "--dtype=int32"], **pipes)
+
+    def answer():
+        return "".join(takewhile(lambda line: not line.startswith("Watching"), process.stdout))
+
+    try:
+        assert "FAIL" in answer()
+        user.define("return (")
+        assert "error: cannot import mine.py" in answer()
+        user.define(body)
+        assert "FAIL" in answer()
+        user.write("helper.py", "OFFSET = 0")
+        assert "FAIL" not in answer() and {cell.verdict for cell in user.cells()} == {"pass"}
+        family = process.children(recursive=True)
+    finally:
+        process.send_signal(signal.SIGINT)
+    assert process.communicate()[0] == "" and process.returncode == 130
+    alive = psutil.wait_procs(family, timeout=5)[1]
+    assert all(one.status() == psutil.STATUS_ZOMBIE for one in alive)
+
+
+@pytest.mark.parametrize("option", ["--in-process", "--resume"])
+def test_watch_refuses_what_it_cannot_repeat(user, option):
+    assert "choose one of --watch" in user.check("my.py:kron", "--watch", option).refusal()
 
 
 def test_x_stops_several_jobs(user):
