@@ -3,7 +3,7 @@
 import importlib
 import importlib.util
 import sys
-import traceback
+import sysconfig
 from collections.abc import Iterator
 from contextlib import contextmanager
 from keyword import iskeyword
@@ -11,7 +11,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from opconform.spec.errors import UsageError, describe_error, unknown
+from opconform.spec.errors import UsageError, describe_error, innermost_frame, unknown
 
 
 def load_object(reference: str) -> Any:
@@ -47,7 +47,7 @@ def reference_to(function: object) -> str | None:
 def is_users_own(module: ModuleType) -> bool:
     """Whether a module is a source file that was not installed."""
     path = Path(getattr(module, "__file__", None) or "")
-    is_standard = path.is_relative_to(Path(traceback.__file__).parent)
+    is_standard = path.is_relative_to(sysconfig.get_path("stdlib"))
     is_installed = not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
     return path.suffix == ".py" and not is_standard and not is_installed
 
@@ -61,9 +61,8 @@ def import_user_module(place: str) -> ModuleType:
             with _searching_first(Path.cwd()):
                 return importlib.import_module(place)
     except (Exception, SystemExit) as error:
-        frames = traceback.extract_tb(error.__traceback__)
-        lines = [frame.lineno for frame in frames if Path(frame.filename).name == Path(place).name]
-        where = f"{place}:{lines[-1]}" if lines else place
+        frame = innermost_frame(error, lambda file: Path(file).name == Path(place).name)
+        where = f"{place}:{frame.lineno}" if frame else place
         cause = error if isinstance(error, UsageError) else describe_error(error)
         raise UsageError(f"cannot import {where}: {cause}") from None
 

@@ -127,32 +127,7 @@ def check(
 
     The function is sent to a worker process, and is called in this one if it cannot be pickled.
     """
-    options = function_options(
-        kernel,
-        function,
-        array=array,
-        dtypes=dtypes,
-        scenarios=scenarios,
-        devices=devices,
-        layouts=layouts,
-        ranks=ranks,
-        dims=dims,
-        attrs=attrs,
-        shapes=shapes,
-        known=known,
-        invalid=invalid,
-        seed=seed,
-        budget=budget,
-        timeout=timeout,
-        in_process=in_process,
-        precision=precision,
-        quick=quick,
-        name=name,
-        out_arg=out_arg,
-        in_place=in_place,
-        backward=backward,
-        exitfirst=exitfirst,
-    )
+    options = function_options(**locals())  # which are the arguments, so far
     with under_its_name(options.defined), closing(Executor(options)) as executor:
         try_user_ops(options)
         planned = plan(options, executor)

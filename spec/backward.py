@@ -52,21 +52,17 @@ class BackwardKernel(Kernel):
 
     def __init__(self, forward: Kernel) -> None:
         self.forward = forward
-        self.definition = forward.definition
-        self.name = backward_name(forward.name)
-        self.base_name = self.name.partition(".")[0]
+        self.variables = [name for name, one in forward.inputs.items() if one.is_data]
+        dtypes = [dtype for dtype in forward.dtypes if dtype in FLOATS]
+        outputs = [f"{name}_grad" for name in self.variables]
+        super().__init__(forward.definition, backward_name(forward.name), dtypes, (), outputs, True)
         self.doc = _DOC.format(name=forward.name)
         self.family, self.has_family = forward.family, forward.has_family
-        self.axes, self.usual, self.plain_axes = forward.axes, forward.usual, forward.plain_axes
-        self.dtypes = tuple(dtype for dtype in forward.dtypes if dtype in FLOATS)
-        self.rules, self.gradient, self.has_signed_zeros = (), True, False
-        self.differentiate = None
+        self.plain_axes = forward.plain_axes
+        self.rules = ()  # a call that the forward rejects has no backward pass
         self.takes_masks = forward in STATED and STATED[forward].takes_masks
-        self.variables = [name for name, one in forward.inputs.items() if one.is_data]
-        out_grad = Input(Floats(), is_list=len(forward.outputs) > 1, is_optional=False)
-        self.inputs = forward.inputs | {OUT_GRAD: out_grad}
-        self.attributes = forward.attributes | {REQUIRES_GRAD: list[str]}
-        self.outputs = tuple(f"{name}_grad" for name in self.variables)
+        self.inputs[OUT_GRAD] = Input(Floats(), is_list=len(forward.outputs) > 1, is_optional=False)
+        self.attributes[REQUIRES_GRAD] = list[str]
         self._roles = {name: one.role for name, one in self.inputs.items()}
 
     @property

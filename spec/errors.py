@@ -1,8 +1,9 @@
 """The error for a request that cannot be carried out."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
+from traceback import FrameSummary, walk_tb
 
 
 class UsageError(Exception):
@@ -24,6 +25,14 @@ def unknown(what: str, name: object, known: Iterable[str]) -> UsageError:
     nearest = get_close_matches(str(name).lower(), names, n=1)
     hint = f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from: {', '.join(names)}."
     return UsageError(f"unknown {what} {name!r}. {hint}")
+
+
+def innermost_frame(error: BaseException, in_file: Callable[[str], object]) -> FrameSummary | None:
+    """The last place that an error passed through, among the files that are wanted."""
+    for frame, line in reversed(list(walk_tb(error.__traceback__))):
+        if in_file(frame.f_code.co_filename):
+            return FrameSummary(frame.f_code.co_filename, line, frame.f_code.co_name)
+    return None
 
 
 def describe_error(error: BaseException) -> str:

@@ -54,7 +54,7 @@ class Kernel:
         rules: Sequence[Rule],
         outputs: Sequence[str],
         gradient: bool,
-        family: Family | None = None,
+        family: Family | Literal["reference"] | None = None,
     ) -> None:
         self.definition = definition
         self.name = name

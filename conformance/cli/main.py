@@ -8,14 +8,14 @@ from typer import Argument, Exit, Option
 
 import opconform
 from opconform.conformance.cli.recording import RecordingCommand
-from opconform.conformance.cli.shared_options import (
+from opconform.conformance.cli.start_up import as_a_command
+from opconform.conformance.cli.takes import takes
+from opconform.conformance.run.shared_options import (
     CALLING,
     GENERATING,
     OUTPUTS,
     PRECONDITIONS,
-    takes,
 )
-from opconform.conformance.cli.start_up import as_a_command
 
 Settings = dict[str, Any]
 Kernel = Annotated[str, Argument(help="Its name, as `list` shows it.", show_default=False)]

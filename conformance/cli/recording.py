@@ -6,7 +6,7 @@ from typing import Any
 
 from typer.core import TyperCommand
 
-from opconform.conformance.cli.shared_options import OUTPUTS
+from opconform.conformance.run.shared_options import OUTPUTS
 from opconform.spec.errors import UsageError
 
 

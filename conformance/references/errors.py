@@ -32,7 +32,7 @@ def called(reference: Callable[..., Any], arguments: Sequence[Any], inputs: str)
     return list(returned) if isinstance(returned, tuple | list) else [returned]
 
 
-def users_line() -> str:
+def line_being_traced() -> str:
     """The innermost line outside the libraries that is running now, as a prefix for a message."""
     return _first_line(walk_stack(sys._getframe()))
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from opconform.backends.host import HostArray
 from opconform.conformance.cases.arrays import HELD_IN, ArrayData
-from opconform.conformance.references.errors import untraceable, users_line
+from opconform.conformance.references.errors import line_being_traced, untraceable
 from opconform.spec.dtypes import DTYPES, DType
 from opconform.spec.indexing import Shape
 from opconform.spec.tensor import Tensor
@@ -27,7 +27,7 @@ def described(forms: Sequence[Form]) -> str:
 
 def traced_dtype(name: str) -> DType:
     if name not in DTYPES or DTYPES[name].kind == "complex":
-        raise untraceable(users_line(), f"{name} tensor", "only real dtypes can be")
+        raise untraceable(line_being_traced(), f"{name} tensor", "only real dtypes can be")
     return DTYPES[name]
 
 

@@ -13,7 +13,7 @@ from opconform.spec.dtypes import BOOL, FLOAT32, FLOATS, INT64, DType
 from opconform.spec.errors import UsageError
 from opconform.spec.formulas.formula import Formula
 from opconform.spec.indexing import Shape
-from opconform.spec.kernel import Family, Inputs, Kernel
+from opconform.spec.kernel import Inputs, Kernel
 from opconform.spec.parameters import Indices, Mask, Role
 from opconform.spec.rules import Unspecified
 from opconform.spec.tensor import Tensor
@@ -29,8 +29,7 @@ _HINT = (
 class ReferenceKernel(Kernel):
     def __init__(self, reference: UserFunction, name: str, roles: Mapping[str, Role]) -> None:
         self.reference = reference
-        family = cast(Family, "reference")
-        super().__init__(self._definition(roles), name, FLOATS, (), (), False, family)
+        super().__init__(self._definition(roles), name, FLOATS, (), (), False, "reference")
         del self.outputs  # A worker imports this too, and must not spend its time on a trace.
         self.has_signed_zeros = False  # Forms that are equal on paper differ in them.
         if reference.library == "torch":

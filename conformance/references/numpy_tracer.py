@@ -18,10 +18,10 @@ from opconform.conformance.references.array import Array, as_array, given
 from opconform.conformance.references.errors import (
     NO_RULE,
     called,
+    line_being_traced,
     not_a_tensor,
     require_options,
     untraceable,
-    users_line,
 )
 from opconform.conformance.references.inputs import Form, described, tensor_from, traced_dtype
 from opconform.conformance.references.numpy_functions import FUNCTIONS, UFUNCS
@@ -115,7 +115,7 @@ class Traced(NDArrayOperatorsMixin):
 
     def __array__(self, *_: Any, **named: Any) -> NoReturn:
         reason = "it needs values. Use numpy.where to choose, and numpy.zeros_like for a buffer"
-        raise untraceable(users_line(), "conversion to a plain array or number", reason)
+        raise untraceable(line_being_traced(), "conversion to a plain array or number", reason)
 
     __bool__ = __float__ = __int__ = __index__ = item = tolist = __array__
 
@@ -216,7 +216,7 @@ def _step(name: str) -> Iterator[None]:
     try:
         yield
     except Untraceable as reason:
-        raise untraceable(users_line(), name, reason) from None
+        raise untraceable(line_being_traced(), name, reason) from None
 
 
 def _computed(function: Any, translate: Any, given: Any, named: dict[str, Any]) -> Traced:

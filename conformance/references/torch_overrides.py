@@ -9,7 +9,7 @@ import torch
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
 
-from opconform.conformance.references.errors import untraceable, users_line
+from opconform.conformance.references.errors import line_being_traced, untraceable
 from opconform.conformance.references.masks import HIDING
 
 _AUTOCAST = {
@@ -47,7 +47,7 @@ def _refuse_autocast(name: str, arguments: list[Any]) -> None:
     for device in filter(torch.is_autocast_enabled, ("cpu", "cuda")):
         if floats - {narrow := torch.get_autocast_dtype(device), torch.float64}:
             reason = f"autocast would change it. Cast its operands to {narrow} in the reference"
-            raise untraceable(users_line(), name, reason)
+            raise untraceable(line_being_traced(), name, reason)
 
 
 def _with_tensors_for_lists(key: Any) -> tuple[Any, ...]:
@@ -90,7 +90,7 @@ def _attention(
 ) -> Any:
     """With the probabilities rounded to the data's dtype, as fused kernels round them."""
     if dropout_p:
-        raise untraceable(users_line(), "scaled_dot_product_attention", "dropout is random")
+        raise untraceable(line_being_traced(), "scaled_dot_product_attention", "dropout is random")
     narrow, wide = query.dtype, torch.promote_types(query.dtype, torch.float32)
     if enable_gqa:
         key, value = (x.repeat_interleave(query.shape[-3] // x.shape[-3], -3) for x in (key, value))

@@ -14,10 +14,10 @@ from opconform.conformance.references.array import given
 from opconform.conformance.references.errors import (
     NO_RULE,
     called,
+    line_being_traced,
     not_a_tensor,
     require_options,
     untraceable,
-    users_line,
 )
 from opconform.conformance.references.inputs import Form, described, tensor_from, traced_dtype
 from opconform.conformance.references.program import Program, Step, View
@@ -115,7 +115,9 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
 
     def view_of(self, tensor: Any) -> View:
         if (storage := tensor.untyped_storage()._cdata) not in self._kept:
-            raise untraceable(users_line(), "tensor", "it is on the meta device, and has no values")
+            raise untraceable(
+                line_being_traced(), "tensor", "it is on the meta device, and has no values"
+            )
         geometry = Geometry(tuple(tensor.shape), tensor.stride(), tensor.storage_offset())
         return View(storage, geometry, traced_dtype(str(tensor.dtype).removeprefix("torch.")))
 
@@ -158,7 +160,9 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
             raise self._untraceable(name, str(reason)) from None
         if len(self.program.steps) == _MOST_STEPS:
             raise self._untraceable(name, f"it comes after {_MOST_STEPS:,} steps, the most allowed")
-        step = Step(translate, views, own, results, is_users, self._named(name), users_line())
+        step = Step(
+            translate, views, own, results, is_users, self._named(name), line_being_traced()
+        )
         self.program.steps.append(step)
         return returned
 
@@ -179,7 +183,7 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
         return f"aten.{(self._decomposing or [name])[0]}"
 
     def _untraceable(self, name: str, reason: str) -> Exception:
-        return untraceable(users_line(), self._named(name), reason)
+        return untraceable(line_being_traced(), self._named(name), reason)
 
 
 def _keeps_kind(tensor: Any, cast: Any) -> bool:

@@ -3,68 +3,45 @@
 import os
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import replace
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Annotated, Any
 
-from msgspec import UNSET, Meta, Struct, UnsetType, to_builtins
+from msgspec import UNSET, Meta, UnsetType, defstruct, to_builtins
 
 from opconform.backends.loading import Calling, Target
 from opconform.conformance.cases.stated import preconditions_from
 from opconform.conformance.judge.precision import precision_named
 from opconform.conformance.run.options import Options
 from opconform.conformance.run.selection import dtype_pattern
+from opconform.conformance.run.shared_options import OUTPUTS, PRECONDITIONS, SHARED
 from opconform.conformance.run.toml_files import OneOrMore, as_list, read_toml
 from opconform.reports.reading import validated
 from opconform.spec.errors import UsageError, at
 
 Settings = dict[str, Any]  # by the name of the command-line option, with underscores
-_PASSED_ON = ("seed", "budget", "timeout", "memory", "jobs", "scheduler", "precision")
-_PASSED_ON_FLAGS = (
-    "invalid",
-    "exitfirst",
-    "huge",
-    "quick",
-    "breadth_first",
-    "in_process",
-    "shipped_known",
+# These go to Options as they are, under the same name.
+_PASSED_ON = (SHARED.keys() & {one.name for one in fields(Options)}) - {"known", "shard"}
+_WRITTEN_AS: dict[object, Any] = {
+    list[str]: OneOrMore,
+    list[Path]: OneOrMore,
+    Path: str,
+    float: Annotated[float, Meta(gt=0)],
+}
+
+
+def _setting_type(name: str) -> Any:
+    if name in PRECONDITIONS:
+        return Any  # `preconditions_from` reads them
+    kind = Annotated[int, Meta(gt=0)] if name == "jobs" else SHARED[name].type
+    return _WRITTEN_AS.get(kind, kind) | UnsetType
+
+
+_Table = defstruct(
+    "_Table",
+    [(name, _setting_type(name), UNSET) for name, one in SHARED.items() if one.is_setting],
+    forbid_unknown_fields=True,
 )
-_Positive = Annotated[float, Meta(gt=0)]
-
-
-class _Table(Struct, forbid_unknown_fields=True):
-    backend: OneOrMore | UnsetType = UNSET
-    op: OneOrMore | UnsetType = UNSET
-    device: OneOrMore | UnsetType = UNSET
-    kernel: OneOrMore | UnsetType = UNSET
-    scenario: OneOrMore | UnsetType = UNSET
-    dtype: OneOrMore | UnsetType = UNSET
-    known: OneOrMore | UnsetType = UNSET
-    # `preconditions_from` reads these five.
-    layout: Any = UNSET
-    rank: Any = UNSET
-    dim: Any = UNSET
-    attr: Any = UNSET
-    shape: Any = UNSET
-    array: str | UnsetType = UNSET
-    name: str | UnsetType = UNSET
-    out_arg: str | UnsetType = UNSET
-    in_place: str | UnsetType = UNSET
-    backward: bool | UnsetType = UNSET
-    exitfirst: bool | UnsetType = UNSET
-    precision: str | UnsetType = UNSET
-    seed: int | UnsetType = UNSET
-    budget: _Positive | UnsetType = UNSET
-    timeout: _Positive | UnsetType = UNSET
-    memory: _Positive | UnsetType = UNSET
-    jobs: Annotated[int, Meta(gt=0)] | UnsetType = UNSET
-    strict: bool | UnsetType = UNSET
-    invalid: bool | UnsetType = UNSET
-    quick: bool | UnsetType = UNSET
-    shipped_known: bool | UnsetType = UNSET
-    out: str | UnsetType = UNSET
-    html: str | UnsetType = UNSET
-    junit: str | UnsetType = UNSET
 
 
 def settings_under(given: Mapping[str, Any], ignored: Collection[str] = ()) -> Settings:
@@ -87,8 +64,7 @@ def options_from(settings: Settings, targets: Iterable[Target] = (), **fixed: An
         "ops": tuple(settings.get("op", [])),
         "known": tuple(map(str, settings.get("known", []))),
     }
-    for name in (*_PASSED_ON, *_PASSED_ON_FLAGS):
-        chosen |= {name: settings[name]} if name in settings else {}
+    chosen |= {name: settings[name] for name in _PASSED_ON if name in settings}
     if "shard" in settings:
         chosen["shard"] = _shard(settings["shard"])
     return Options(**chosen | fixed)
@@ -117,8 +93,7 @@ def _shard(text: str) -> tuple[int, int]:
 def output_paths_set() -> Settings:
     """The settings that name outputs, even where another setting is a mistake."""
     path, table = _nearest_table()
-    names = ("out", "html", "junit")
-    return {name: path.parent / table[name] for name in names if type(table.get(name)) is str}
+    return {name: path.parent / table[name] for name in OUTPUTS if type(table.get(name)) is str}
 
 
 def _nearest_table() -> tuple[Path, dict[str, Any]]:
@@ -165,5 +140,5 @@ _MEANINGS: dict[str, Callable[[Any, Path], Any]] = {
     "precision": lambda value, _: str(precision_named(value)),
     "known": lambda value, folder: [folder / text for text in as_list(value)],
     **dict.fromkeys(("device", "kernel", "scenario"), lambda value, _: as_list(value)),
-    **dict.fromkeys(("out", "html", "junit"), lambda value, folder: folder / value),
+    **dict.fromkeys(OUTPUTS, lambda value, folder: folder / value),
 }

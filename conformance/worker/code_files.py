@@ -1,12 +1,10 @@
 """What the code under test is made of: the files and environment variables that it reads."""
 
 import hashlib
-import linecache
 import os
 import re
 import sys
 import sysconfig
-import traceback
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cache
@@ -17,6 +15,7 @@ from typing import Any
 import opconform
 from opconform.backends.protocol import Backend
 from opconform.reports.records import Digests
+from opconform.spec.errors import innermost_frame
 
 # Besides paths, a table of digests has names that start with one of these.
 VARIABLE = "$"
@@ -80,10 +79,9 @@ def users_line(error: BaseException) -> str:
     """Where in the user's own files an error arose, if it passed through any."""
     # A compiler or an interpreter wraps the error that arose in the kernel's body.
     for one in filter(None, [error.__cause__, error]):
-        for frame, line in reversed(list(traceback.walk_tb(one.__traceback__))):
-            if path := shown_path(file := frame.f_code.co_filename):
-                source = linecache.getline(file, line).strip()[:200]
-                return f"at {path}:{line} in {frame.f_code.co_name}: {source}".rstrip(": ")
+        if frame := innermost_frame(one, shown_path):
+            place = f"{shown_path(frame.filename)}:{frame.lineno} in {frame.name}"
+            return f"at {place}: {(frame.line or '')[:200]}".rstrip(": ")
     return ""
 
 

@@ -2,12 +2,11 @@
 
 import inspect
 import os
-import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from opconform.spec.errors import UsageError
+from opconform.spec.errors import UsageError, innermost_frame
 from opconform.spec.formulas.formula import Output
 from opconform.spec.formulas.nodes import Untraceable
 
@@ -17,9 +16,8 @@ def place_of(function: Callable[..., Any], error: BaseException | None = None) -
     code = getattr(inspect.unwrap(function), "__code__", None)
     if code is None:
         return repr(function)
-    frames = traceback.extract_tb(error.__traceback__) if error else []
-    lines = [frame.lineno for frame in frames if frame.filename == code.co_filename]
-    return f"{os.path.basename(code.co_filename)}:{lines[-1] if lines else code.co_firstlineno}"
+    frame = innermost_frame(error, lambda file: file == code.co_filename) if error else None
+    return f"{os.path.basename(code.co_filename)}:{frame.lineno if frame else code.co_firstlineno}"
 
 
 def unevaluable(output: Output, error: Exception) -> UsageError:

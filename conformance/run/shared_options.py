@@ -1,12 +1,7 @@
-"""The options that several commands take. Each is None unless given, so that settings can apply."""
+"""The options that several commands take. Their flags and their settings are made from this."""
 
-import functools
-import inspect
-from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any, NamedTuple
-
-import typer
 
 
 class Shared(NamedTuple):
@@ -14,12 +9,12 @@ class Shared(NamedTuple):
     help: str
     metavar: str | None = None
     flag: str | None = None
+    is_setting: bool = True  # whether pyproject.toml can hold it
 
 
-Command = Callable[..., None]
 _NAMES = list[str]
 _EACH = "Repeat it, or separate names with commas."
-_OPTIONS = {
+SHARED = {
     "backend": Shared(_NAMES, f"A shipped name, an entry point or FILE.py:NAME. {_EACH}", "NAME"),
     "array": Shared(str, "The arrays that --impl takes: numpy, torch, cupy, jax or paddle.", "LIB"),
     "device": Shared(_NAMES, "cpu, cuda or cuda:N. By default, all that a backend has.", "NAME"),
@@ -34,7 +29,9 @@ _OPTIONS = {
     "invalid": Shared(
         bool, "Whether to test the rejection of invalid input.", flag="--invalid/--no-invalid"
     ),
-    "huge": Shared(bool, "Add tensors of more than 2^31 elements, and indices past 2^24."),
+    "huge": Shared(
+        bool, "Add tensors of more than 2^31 elements, and indices past 2^24.", is_setting=False
+    ),
     "quick": Shared(bool, "Small cases only.", flag="--quick/--no-quick"),
     "precision": Shared(str, "standard, fast_math, stepwise or narrow_sums.", "NAME"),
     "name": Shared(str, "What cell ids and reports call the code under test.", "NAME"),
@@ -47,21 +44,29 @@ _OPTIONS = {
     "budget": Shared(float, "Keep generating for about this long in all.", "SECONDS"),
     "timeout": Shared(float, "After this, one call is a hang. The default is 20.", "SECONDS"),
     "memory": Shared(float, "What one call may take. The default is 4.", "GIB"),
-    "in_process": Shared(bool, "Use no worker process, so that a debugger can follow."),
+    "in_process": Shared(
+        bool, "Use no worker process, so that a debugger can follow.", is_setting=False
+    ),
     "known": Shared(list[Path], "A known-failure file.", "FILE"),
     "shipped_known": Shared(
         bool, "Whether the shipped known failures apply.", flag="--shipped-known/--no-shipped-known"
     ),
-    "write_known": Shared(Path, "Add the run's failures to this known-failure file.", "FILE"),
+    "write_known": Shared(
+        Path, "Add the run's failures to this known-failure file.", "FILE", is_setting=False
+    ),
     "strict": Shared(
         bool, "Exit 1 if a known failure no longer occurs.", flag="--strict/--no-strict"
     ),
     "jobs": Shared(int, "Cells at a time. The default is 2 for shipped backends, else 1.", "N"),
-    "breadth_first": Shared(bool, "Meet every kernel, dtype and scenario early in the run."),
-    "shard": Shared(str, "Run part I of N, counting from 1.", "I/N"),
-    "scheduler": Shared(str, "Run on this Dask cluster.", "ADDRESS"),
+    "breadth_first": Shared(
+        bool, "Meet every kernel, dtype and scenario early in the run.", is_setting=False
+    ),
+    "shard": Shared(str, "Run part I of N, counting from 1.", "I/N", is_setting=False),
+    "scheduler": Shared(str, "Run on this Dask cluster.", "ADDRESS", is_setting=False),
     "resume": Shared(
-        bool, "Keep the results file's cells if nothing has changed, and run the rest."
+        bool,
+        "Keep the results file's cells if nothing has changed, and run the rest.",
+        is_setting=False,
     ),
     "out": Shared(Path, "The results. The default is opconform-out/results.jsonl.", "FILE"),
     "html": Shared(Path, "The report. The default is opconform-out/report.html.", "FILE"),
@@ -86,38 +91,4 @@ CALLING = (
     "shipped_known",
     *OUTPUTS,
 )
-GENERATING = tuple(name for name in _OPTIONS if name not in ("backend", "array", "kernel"))
-
-
-def takes(*names: str, ignoring: Collection[str] = ()) -> Callable[[Command], Command]:
-    """Give a command these options. It gets them, over the settings, as its `settings` argument.
-
-    `ignoring` names the settings that are not meant for this command.
-    """
-
-    def decorate(command: Command) -> Command:
-        @functools.wraps(command)
-        def with_settings(**arguments: Any) -> None:
-            from opconform.conformance.run.settings import settings_under
-
-            given = {name: arguments.pop(name) for name in names}
-            ignored = [*ignoring, "backend"] if arguments.get("impl") else ignoring
-            command(settings=settings_under(given, ignored), **arguments)
-
-        signature = inspect.signature(command, eval_str=True)
-        own = [p for name, p in signature.parameters.items() if name != "settings"]
-        shared = [_parameter(name) for name in _OPTIONS if name in names]
-        with_settings.__signature__ = signature.replace(parameters=own + shared)  # type: ignore[attr-defined]
-        with_settings.__annotations__ = {p.name: p.annotation for p in own + shared}
-        return with_settings
-
-    return decorate
-
-
-def _parameter(name: str) -> inspect.Parameter:
-    kind, text, metavar, flag = _OPTIONS[name]
-    flag = flag or f"--{name.replace('_', '-')}"
-    option = typer.Option(None, *flag.split(), help=text, metavar=metavar, show_default=False)
-    return inspect.Parameter(
-        name, inspect.Parameter.KEYWORD_ONLY, default=option, annotation=kind | None
-    )
+GENERATING = tuple(name for name in SHARED if name not in ("backend", "array", "kernel"))
