@@ -6,7 +6,7 @@ import os
 import sys
 import tempfile
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -38,5 +38,11 @@ def _economise() -> None:
     # OpenBLAS starts a thread for each core, and an idle one spins for 2^28 cycles.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")
     gc.set_threshold(50_000)  # imports make many objects, and hardly any garbage
-    # What a run froze is never freed, and Triton would then print a page about leaks.
-    atexit.register(gc.unfreeze)
+    atexit.register(gc.freeze)  # which spares the last collections
+
+
+def free_users_code_at_exit(settings: Mapping[str, object]) -> None:
+    """What is frozen is never freed, and a library such as Triton then reports a page of leaks."""
+    if settings.get("op") or settings.get("in_process"):
+        atexit.unregister(gc.freeze)
+        atexit.register(gc.unfreeze)

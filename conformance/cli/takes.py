@@ -7,6 +7,7 @@ from typing import Any
 
 import typer
 
+from opconform.conformance.cli.start_up import free_users_code_at_exit
 from opconform.conformance.run.shared_options import SHARED
 
 Command = Callable[..., None]
@@ -25,7 +26,8 @@ def takes(*names: str, ignoring: Collection[str] = ()) -> Callable[[Command], Co
 
             given = {name: arguments.pop(name) for name in names}
             ignored = [*ignoring, "backend"] if arguments.get("impl") else ignoring
-            command(settings=settings_under(given, ignored), **arguments)
+            free_users_code_at_exit(settings := settings_under(given, ignored))
+            command(settings=settings, **arguments)
 
         signature = inspect.signature(command, eval_str=True)
         own = [p for name, p in signature.parameters.items() if name != "settings"]

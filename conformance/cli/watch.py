@@ -14,7 +14,7 @@ from pathlib import Path
 from opconform.backends.loading import Calling, Target
 from opconform.conformance.cli.output_files import FOLDER
 from opconform.conformance.cli.run import check_function
-from opconform.conformance.cli.start_up import as_a_command
+from opconform.conformance.cli.start_up import as_a_command, free_users_code_at_exit
 from opconform.conformance.run.settings import Settings
 from opconform.conformance.worker.code_files import file_digests
 from opconform.conformance.worker.fork_server import end_process
@@ -99,6 +99,7 @@ def _await_edit(files: Iterable[str], seen: Digests) -> None:
 def _check(pipe: Connection, kernel: str, impl: str, settings: Settings) -> None:
     threading.Thread(target=_end_with_parent, daemon=True).start()
     with pipe, as_a_command():
+        free_users_code_at_exit(settings)
         _import_ahead(settings)
         with suppress(EOFError):
             pipe.recv()

@@ -1,6 +1,5 @@
 """A worker in a process of its own, which is watched, and replaced when it is lost."""
 
-import os
 import pickle
 import signal
 import sys
@@ -68,7 +67,7 @@ class IsolatedWorker(Worker):
         """The modules are imported ahead of the backend, and only once where workers are forked."""
         super().__init__(target)
         self._modules = _modules_for(target, modules)
-        self._environment = dict(os.environ) if _started_ahead else {}  # it may be news to that one
+        self._late_variables = self._environment if _started_ahead else {}  # since it was started
         self._launcher = _started_ahead.pop() if _started_ahead else _launcher(self._modules)
         self._preload: Preload | None = None
         self._connection: Channel | None = None
@@ -128,7 +127,7 @@ class IsolatedWorker(Worker):
         if self._launcher.status() is not None or self._in_server not in (None, loading):
             self._launcher.stop()
             self._launcher, self._in_server = _launcher(self._modules), None
-        preload = self._preload or Preload(sys.path, self._environment, [])
+        preload = self._preload or Preload(sys.path, self._late_variables, [])
         preload = preload._replace(modules=[*self._modules, *preload.modules])
         if loading in self._forkable:
             preload, self._in_server = preload._replace(loading=pickle.dumps(loading)), loading
