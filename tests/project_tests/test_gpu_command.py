@@ -54,13 +54,12 @@ def test_the_parts_are_run_and_merged(tmp_path):
 
 @pytest.mark.torch
 def test_a_run_that_is_out_of_time_has_begun_with_many_kernels(tmp_path):
-    done = run(tmp_path, "--device", "cpu", "--only", "torch", "--seconds", "20", "--jobs", "1")
+    done = run(tmp_path, "--device", "cpu", "--only", "torch", "--seconds", "45", "--jobs", "1")
     assert done.returncode == 2
     assert "torch: out of time" in archived(tmp_path)["summary.txt"]
     assert "torch/cpu" in archived(tmp_path)["report.html"]
     first = [cell.id for cell in read_results(tmp_path / "torch.jsonl").cells if cell.cases][:10]
-    # How many cells fit into the time depends on the machine.
-    assert len({cell_id.kernel for cell_id in first}) == len(first) > 1
+    assert len({cell_id.kernel for cell_id in first}) == 10
 
 
 def test_a_part_that_ignores_the_interruption_is_killed():
