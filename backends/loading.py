@@ -58,6 +58,14 @@ class Target:
         return f"opconform.backends.{library}_backend" if self.backend in shipped() else None
 
     @property
+    def imports(self) -> list[str]:
+        """What is worth importing once for all its workers."""
+        modules = [self.module] if self.module else []
+        if self.backend == "torch" and self.calling.backward:
+            modules.append("torch.fx.experimental.symbolic_shapes")  # autograd's first call does
+        return modules
+
+    @property
     def reference(self) -> str | None:
         """How a command line names it. None can name a lambda, for one."""
         if not self.kernel:

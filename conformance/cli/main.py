@@ -56,10 +56,13 @@ def check(
     watch: Annotated[bool, Option("--watch", help="Check again whenever a file is saved.")] = False,
 ) -> None:
     """Check one function. It gets valid input only, unless --invalid."""
-    from opconform.conformance.cli.run import check_function
-    from opconform.conformance.cli.watch import watch_function
+    if watch:
+        from opconform.conformance.cli.watch import watch_function
 
-    raise Exit((watch_function if watch else check_function)(kernel, impl, settings))
+        raise Exit(watch_function(kernel, impl, settings))
+    from opconform.conformance.cli.run import check_function
+
+    raise Exit(check_function(kernel, impl, settings))
 
 
 @app.command()

@@ -58,11 +58,11 @@ def check_function(kernel: str, impl: str, settings: Settings) -> int:
         is_narrowed = {"quick", "timeout", "scenario"} & settings.keys()
         if interpreter_pace.is_asked_for() and not is_narrowed:
             print(interpreter_pace.FOREWORD, flush=True)
-        return _run(options, settings, outputs, _last_results(outputs.results))
+        return _run(options, settings, outputs, last_results(outputs.results))
 
 
-def _last_results(path: Path) -> Results | None:
-    with suppress(UsageError):  # they only choose an order
+def last_results(path: Path) -> Results | None:
+    with suppress(UsageError):  # a run can do without them
         return read_results(path) if has_content(path) else None
     return None
 

@@ -9,11 +9,10 @@ import time
 from collections.abc import Iterable
 from contextlib import suppress
 from multiprocessing.connection import Connection
-from pathlib import Path
 
 from opconform.backends.loading import Calling, Target
-from opconform.conformance.cli.output_files import FOLDER
-from opconform.conformance.cli.run import check_function
+from opconform.conformance.cli.outputs import Outputs
+from opconform.conformance.cli.run import check_function, last_results
 from opconform.conformance.cli.start_up import as_a_command, free_users_code_at_exit
 from opconform.conformance.run.settings import Settings
 from opconform.conformance.worker.code_files import file_digests
@@ -21,7 +20,6 @@ from opconform.conformance.worker.fork_server import end_process
 from opconform.conformance.worker.isolated import start_ahead
 from opconform.conformance.worker.preload import import_quietly
 from opconform.reports.records import Digests
-from opconform.reports.results_file import read_results
 from opconform.reports.text import counted
 from opconform.spec.errors import UsageError
 
@@ -82,10 +80,9 @@ def _existing(names: Iterable[str]) -> set[str]:
 
 
 def _read_by_the_round(settings: Settings) -> Digests:
-    with suppress(UsageError):  # the round has said what went wrong
-        results = read_results(Path(settings.get("out", FOLDER / "results.jsonl")))
-        return {os.path.abspath(name): digest for name, digest in results.code_files()}
-    return {}
+    if (results := last_results(Outputs(settings).results)) is None:
+        return {}
+    return {os.path.abspath(name): digest for name, digest in results.code_files()}
 
 
 def _await_edit(files: Iterable[str], seen: Digests) -> None:

@@ -228,10 +228,7 @@ def start_ahead(target: Target, modules: Sequence[str]) -> None:
 
 
 def _modules_for(target: Target, more: Sequence[str]) -> list[str]:
-    # autograd imports this at its first call, which would cost each fresh worker half a second.
-    is_needed = target.backend == "torch" and target.calling.backward
-    for_autograd = ["torch.fx.experimental.symbolic_shapes"] * is_needed
-    return [*filter(None, [target.module]), *for_autograd, *more, f"{__package__}.serve"]
+    return [*target.imports, *more, f"{__package__}.serve"]
 
 
 def _launcher(modules: Sequence[str]) -> Launcher:
