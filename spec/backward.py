@@ -1,19 +1,19 @@
 """A kernel's backward pass, as a kernel: from its inputs and out_grad to the inputs' gradients."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from copy import copy
 from functools import cache
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple, cast
 
 from opconform.spec.dtypes import FLOATS
 from opconform.spec.errors import UsageError, unknown
 from opconform.spec.formulas.derivatives import gradients_of
 from opconform.spec.formulas.formula import Formula, Output
 from opconform.spec.formulas.slopes import NotDifferentiable
-from opconform.spec.kernel import Formulas, Inputs, Kernel
-from opconform.spec.members import flattened
-from opconform.spec.parameters import Floats, Input
+from opconform.spec.kernel import Definition, Formulas, Inputs, Kernel
+from opconform.spec.members import Item, flattened
+from opconform.spec.parameters import Attributes, Floats, Input
 from opconform.spec.rules import InvalidInput, Unspecified
 from opconform.spec.tensor import Tensor
 
@@ -29,7 +29,7 @@ class Stated(NamedTuple):
     """Gradients in the form that kernels compute, where the formula's own would be another."""
 
     # From the forward's inputs, out_grad and the attributes, to a gradient for each float input.
-    gradients: Callable[..., Any]
+    gradients: Definition
     takes_masks: bool = False  # whether its first input may hold -inf
 
 
@@ -69,13 +69,13 @@ class BackwardKernel(Kernel):
     def axis_names(self) -> list[str]:
         return self.forward.axis_names
 
-    def outputs_for(self, attrs: Mapping[str, Any]) -> Sequence[str]:
+    def outputs_for(self, attrs: Attributes) -> Sequence[str]:
         return [f"{name}_grad" for name in self._wanted(attrs)]
 
     def laid_out_by_caller(self, inputs: Inputs) -> list[Tensor]:
         return flattened(_without(inputs, OUT_GRAD))
 
-    def float_outputs(self, inputs: Inputs, attrs: Mapping[str, Any]) -> list[Output]:
+    def float_outputs(self, inputs: Inputs, attrs: Attributes) -> list[Output]:
         """Those of the forward, each of which needs an out_grad."""
         if OUT_GRAD in self.forward.inputs or REQUIRES_GRAD in self.forward.attributes:
             raise NotDifferentiable("it is a gradient itself")
@@ -92,7 +92,7 @@ class BackwardKernel(Kernel):
             raise Unspecified("no output is a float of 16 bits or more")
         return floats
 
-    def formulas(self, inputs: Inputs, attrs: Mapping[str, Any]) -> Formulas:
+    def formulas(self, inputs: Inputs, attrs: Attributes) -> Formulas:
         wanted, outputs = self._wanted(attrs), self.float_outputs(inputs, attrs)
         given, out_grads = _without(inputs, OUT_GRAD), flattened({OUT_GRAD: inputs[OUT_GRAD]})
         if [(t.dtype, t.shape) for t in out_grads] != [(o.dtype, o.shape) for o in outputs]:
@@ -109,7 +109,7 @@ class BackwardKernel(Kernel):
             for name, one in zip(wanted, found, strict=True)
         }
 
-    def _wanted(self, attrs: Mapping[str, Any]) -> list[str]:
+    def _wanted(self, attrs: Attributes) -> list[str]:
         names = attrs[REQUIRES_GRAD]
         if not isinstance(names, list) or not names:
             raise UsageError(f"{REQUIRES_GRAD} is a list of some of {', '.join(self.variables)}")
@@ -130,7 +130,7 @@ class BackwardKernel(Kernel):
     def _gradients(
         self,
         inputs: Inputs,
-        attrs: Mapping[str, Any],
+        attrs: Attributes,
         out_grads: Sequence[Tensor],
         wanted: Sequence[str],
     ) -> Sequence[Formula | list[Formula]]:
@@ -142,7 +142,10 @@ class BackwardKernel(Kernel):
             named = zip(self.variables, every if isinstance(every, tuple) else [every], strict=True)
             return [formula for name, formula in named if name in wanted]
         # A tensor that is passed twice has a gradient for each of its places.
-        inputs = {name: _apart(value) for name, value in inputs.items()}
+        inputs = {
+            name: list(map(_apart, one)) if isinstance(one, list) else _apart(one)
+            for name, one in inputs.items()
+        }
         variables = flattened({name: inputs[name] for name in wanted})
         found = iter(gradients_of(self.float_outputs(inputs, attrs), out_grads, variables))
         return [
@@ -158,12 +161,10 @@ def backward_of(forward: Kernel) -> BackwardKernel:
     return BackwardKernel(forward)
 
 
-def _apart(value: Any) -> Any:
-    if isinstance(value, list):
-        return list(map(_apart, value))
-    data = list(value.data) if isinstance(value.data, tuple) else copy(value.data)
-    return Tensor(value.dtype, value.shape, data, lod=value.lod)
+def _apart(tensor: Tensor) -> Tensor:
+    data = list(tensor.data) if isinstance(tensor.data, tuple) else copy(tensor.data)
+    return Tensor(tensor.dtype, tensor.shape, data, lod=tensor.lod)
 
 
-def _without(named: Mapping[str, Any], name: str) -> dict[str, Any]:
+def _without(named: Mapping[str, Item], name: str) -> dict[str, Item]:
     return {key: value for key, value in named.items() if key != name}

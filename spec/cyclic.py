@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from opconform.spec.dtypes import Scalar
 
@@ -20,7 +19,7 @@ class Cyclic(Sequence[Scalar]):
     def extremes(self) -> Sequence[Scalar]:
         return self.period[: self.size]
 
-    def __getitem__(self, position: Any) -> Scalar:
+    def __getitem__(self, position: int) -> Scalar:  # type: ignore[override]  # it has no slices
         if not 0 <= position < self.size:
             raise IndexError(position)
         return self.period[position % len(self.period)]

@@ -4,13 +4,14 @@ from collections.abc import Iterable, Sequence
 from functools import reduce
 from itertools import product
 from operator import and_, floordiv, ge, mod
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
 
 from opconform.spec.rules import Rule
 
 Shape: TypeAlias = tuple[int, ...]
 Index: TypeAlias = tuple[int, ...]
 Ints: TypeAlias = Sequence[int]
+Entry = TypeVar("Entry")
 
 
 def indices(shape: Shape) -> Iterable[Index]:
@@ -49,7 +50,7 @@ def entries_at(entries: tuple[int, ...], axes: Ints) -> tuple[int, ...]:
     return tuple([entries[axis] for axis in axes])
 
 
-def with_entry(entries: tuple[int, ...], axis: int, entry: int) -> tuple[int, ...]:
+def with_entry(entries: tuple[Entry, ...], axis: int, entry: Entry) -> tuple[Entry, ...]:
     return (*entries[:axis], entry, *entries[axis + 1 :])
 
 

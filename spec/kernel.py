@@ -3,17 +3,20 @@
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
-from typing import Annotated, Any, Literal, TypeAlias, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, Literal, TypeAlias, cast, get_args, get_origin, get_type_hints
 
 from opconform.spec.dtypes import DType
 from opconform.spec.errors import UsageError
 from opconform.spec.formulas.evaluation import materialise
 from opconform.spec.formulas.formula import Formula, Output
+from opconform.spec.indexing import Ints
 from opconform.spec.members import flattened
 from opconform.spec.parameters import (
     AXIS_DISTINCT,
     AXIS_RANGE,
     INDEX_RANGE,
+    Attribute,
+    Attributes,
     AxisKind,
     Indices,
     Input,
@@ -29,6 +32,9 @@ from opconform.spec.rules import OUT_GRAD_SHAPE, InvalidInput, Rule, Unspecified
 from opconform.spec.tensor import Tensor
 
 Inputs: TypeAlias = Mapping[str, Tensor | list[Tensor]]  # an optional one may be absent
+# What a definition returns: a formula or a list of them, in a tuple if it has several outputs.
+Defined: TypeAlias = Formula | list[Formula] | tuple[Formula | list[Formula], ...]
+Definition: TypeAlias = Callable[..., Defined]
 Formulas: TypeAlias = dict[str, Output | list[Output]]
 # From the inputs, a gradient for each output and the names of some inputs, to their gradients.
 Differentiate: TypeAlias = Callable[[Inputs, Sequence[Tensor], Sequence[str]], list[Formula]]
@@ -48,7 +54,7 @@ class Kernel:
 
     def __init__(
         self,
-        definition: Callable[..., Any],
+        definition: Definition,
         name: str,
         dtypes: Sequence[DType],
         rules: Sequence[Rule],
@@ -68,9 +74,9 @@ class Kernel:
         self.differentiate: Differentiate | None = None  # where a reference has its own autograd
         self.doc = inspect.getdoc(definition) or ""
         self.inputs: dict[str, Input] = {}
-        self.attributes: dict[str, Any] = {}  # name to type
+        self.attributes: dict[str, object] = {}  # name to annotation
         self.axes: dict[str, AxisKind] = {}  # the attributes that name axes of the first input
-        self.usual: dict[str, Sequence[Any]] = {}  # the values to try, for some attributes
+        self.usual: dict[str, Sequence[Attribute]] = {}  # the values to try, for some attributes
         self._read_signature()
         self._roles = {name: one.role for name, one in self.inputs.items() if one.role != Role()}
         self._shapes_rule = shapes_rule(self._roles)
@@ -79,7 +85,8 @@ class Kernel:
     def __repr__(self) -> str:
         return f"<kernel {self.name}>"
 
-    def __call__(self, *tensors: Any, **attrs: Any) -> Any:
+    def __call__(self, *tensors: Tensor | list[Tensor] | None, **attrs: Attribute) -> Any:
+        """A tensor, a list of them or a tuple, as the definition returns formulas."""
         if len(tensors) != len(self.inputs) or attrs.keys() != self.attributes.keys():
             raise UsageError(f"wrong arguments. The call is {self.call}")
         outputs = tuple(self.evaluate(self.named(tensors), attrs).values())
@@ -133,7 +140,7 @@ class Kernel:
     def plain_form(self) -> str:
         return ", ".join(f"{name}[{', '.join(axes)}]" for name, axes in self.plain_axes.items())
 
-    def outputs_for(self, attrs: Mapping[str, Any]) -> Sequence[str]:
+    def outputs_for(self, attrs: Attributes) -> Sequence[str]:
         """A backward pass returns only the gradients that are wanted."""
         return self.outputs
 
@@ -160,7 +167,11 @@ class Kernel:
             return flattened(inputs)
         return flattened({name: one for name, one in inputs.items() if self.inputs[name].is_data})
 
-    def formulas(self, inputs: Inputs, attrs: Mapping[str, Any]) -> Formulas:
+    def single_formula(self, *tensors: Tensor, **attrs: Attribute) -> Formula:
+        """The definition of a kernel with one output, for use within another's."""
+        return cast(Formula, self.definition(*tensors, **attrs))
+
+    def formulas(self, inputs: Inputs, attrs: Attributes) -> Formulas:
         """The formula of each output. Raises InvalidInput or Unspecified when there are none."""
         if self._roles or self.axes:
             attrs = self._checked(inputs, attrs)
@@ -178,13 +189,13 @@ class Kernel:
                 raise UsageError("a kernel without data among its inputs must name its dtype")
             return Output(formula, own)
 
-        several = [returned] if len(self.outputs) == 1 else returned
+        several = returned if isinstance(returned, tuple) else [returned]
         return {
             name: list(map(output, one)) if isinstance(one, list) else output(one)
             for name, one in zip(self.outputs, several, strict=True)
         }
 
-    def evaluate(self, inputs: Inputs, attrs: Mapping[str, Any]) -> Inputs:
+    def evaluate(self, inputs: Inputs, attrs: Attributes) -> Inputs:
         """Each output by name."""
         return {
             name: list(map(materialise, one)) if isinstance(one, list) else materialise(one)
@@ -224,7 +235,7 @@ class Kernel:
         ]
         return [rule for rule in rules if rule]
 
-    def _checked(self, inputs: Inputs, attrs: Mapping[str, Any]) -> Mapping[str, Any]:
+    def _checked(self, inputs: Inputs, attrs: Attributes) -> Attributes:
         """Apply the rules of typed parameters, and give the attributes with their axes resolved."""
         typed = [
             (name, role, tensor)
@@ -236,10 +247,10 @@ class Kernel:
         for name, kind in self.axes.items():
             first = flattened(inputs)[0]
             if kind is AxisKind.SEVERAL:
-                resolved[name] = resolved_axes(attrs[name], first.rank)
+                resolved[name] = resolved_axes(cast(Ints, attrs[name]), first.rank)
             else:
-                (resolved[name],) = resolved_axes([attrs[name]], first.rank)
-                lengths[name] = first.shape[resolved[name]]
+                (axis,) = resolved_axes([cast(int, attrs[name])], first.rank)
+                resolved[name], lengths[name] = axis, first.shape[axis]
         for name, role, tensor in typed:
             try:
                 require_values(name, tensor, role, lengths, attrs)

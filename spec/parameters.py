@@ -16,7 +16,7 @@ from dataclasses import KW_ONLY, dataclass
 from enum import Enum
 from functools import cached_property
 from types import NoneType
-from typing import Annotated, Any, NamedTuple, NewType, TypeAlias, get_args, get_origin
+from typing import Annotated, NamedTuple, NewType, TypeAlias, get_args, get_origin
 
 from opconform.spec.dtypes import BOOL, INT32, INT64
 from opconform.spec.errors import UsageError
@@ -36,6 +36,10 @@ class AxisKind(Enum):
     SEVERAL = "several"
 
 
+# The value of a keyword-only parameter.
+Attribute: TypeAlias = "complex | str | Sequence[Attribute] | None"
+Attributes: TypeAlias = Mapping[str, Attribute]
+
 # Axes of the first input. Negative ones count from the end, and the definition gets them resolved.
 Axis: TypeAlias = Annotated[int, AxisKind.ONE]
 Axes: TypeAlias = Annotated[Sequence[int], AxisKind.SEVERAL]
@@ -46,7 +50,7 @@ Pair = NewType("Pair", list[int])
 class Usually:
     """The values to try for an attribute, the simplest first: Annotated[float, Usually(0, 1)]."""
 
-    def __init__(self, *values: Any) -> None:
+    def __init__(self, *values: Attribute) -> None:
         self.values = values
 
 
@@ -118,7 +122,7 @@ class Input(NamedTuple):
         return not isinstance(self.role, Indices | Mask)
 
 
-def input_from(annotation: Any) -> Input:
+def input_from(annotation: object) -> Input:
     role, is_optional = Role(), False
     while get_origin(annotation) is Annotated or NoneType in get_args(annotation):
         inner, *more = sorted(get_args(annotation), key=lambda part: part is NoneType)
@@ -173,7 +177,7 @@ def resolved_axes(axes: Sequence[int], rank: int) -> list[int]:
 
 
 def require_values(
-    name: str, tensor: Tensor, role: Role, lengths: Mapping[str, int], attrs: Mapping[str, Any]
+    name: str, tensor: Tensor, role: Role, lengths: Mapping[str, int], attrs: Attributes
 ) -> None:
     """The dtype and the domain that go with a role."""
     if isinstance(role, Mask) and tensor.dtype is not BOOL:

@@ -6,12 +6,12 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
-from typing import Any, get_args
+from typing import get_args
 
 from opconform.spec.backward import BackwardKernel, backward_of, forward_name
 from opconform.spec.dtypes import DType, dtype_named
 from opconform.spec.errors import UsageError, unknown
-from opconform.spec.kernel import Family, Kernel
+from opconform.spec.kernel import Definition, Family, Kernel
 from opconform.spec.rules import Rule
 from opconform.spec.user_ops import guarded
 
@@ -28,7 +28,7 @@ def kernel(
     gradient: bool = False,
     name: str | None = None,
     family: Family | None = None,
-) -> Callable[[Callable[..., Any]], Kernel]:
+) -> Callable[[Definition], Kernel]:
     """Define a kernel by a function that takes tensors, then attributes by keyword only.
 
     The function returns a Formula, a list of them, or a tuple with one entry for each of `outputs`.
@@ -45,7 +45,7 @@ def kernel(
     if family is not None and family not in get_args(Family):
         raise unknown("family", family, get_args(Family))
 
-    def define(definition: Callable[..., Any]) -> Kernel:
+    def define(definition: Definition) -> Kernel:
         if not definition.__module__.startswith(_PACKAGE):
             definition = guarded(definition, outputs)
         return registered(

@@ -2,15 +2,19 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from fractions import Fraction
 from itertools import chain
 from typing import Any, TypeAlias
 
 from opconform.spec.dtypes import DType, Scalar, dtype_named
 from opconform.spec.errors import UsageError
-from opconform.spec.formulas.nodes import TRACING, Load
+from opconform.spec.formulas.nodes import TRACING, Load, Subscript
 from opconform.spec.indexing import Index, Shape, block_positions, position_of, require_inside
 
 Lod: TypeAlias = tuple[tuple[int, ...], ...]
+Nested: TypeAlias = (
+    "complex | Fraction | Sequence[Nested]"  # a number, or lists of them to any depth
+)
 
 CONTIGUOUS = "contiguous"
 LAYOUTS = (
@@ -54,9 +58,9 @@ class Tensor:
         self.layout = layout
         self.lod = lod
 
-    def __getitem__(self, where: Index | int) -> Scalar:
+    def __getitem__(self, where: Subscript) -> Load | Scalar:
         """The value at an index, or a node that stands for it while a formula is traced."""
-        index = where if isinstance(where, tuple) else (where,)
+        index: Index = where if isinstance(where, tuple) else (where,)  # type: ignore[assignment]
         if TRACING.get() and len(index) == len(self.shape):
             return Load(self, index)
         require_inside(index, self.shape)
@@ -88,7 +92,7 @@ class Tensor:
     def has_nan(self) -> bool:
         return any(map(math.isnan, self.extremes()))
 
-    def lies_within(self, low: Scalar, high: Scalar) -> bool:
+    def lies_within(self, low: float, high: float) -> bool:
         """Whether every value but NaN does."""
         values = self.extremes()  # min and max pass over NaN, unless it comes first
         return bool(low <= min(chain([low], values)) and max(chain([high], values)) <= high)
@@ -114,15 +118,15 @@ class Tensor:
         return Tensor(self.dtype, self.shape, [value.conjugate() for value in self.data])
 
     def tolist(self) -> Any:
-        """The values as nested lists."""
-        nested: list[Any] = list(self.data)
+        """The values as nested lists. No type can say how deep they are."""
+        nested: list[object] = list(self.data)
         for axis in reversed(range(self.rank)):
             length, rows = self.shape[axis], math.prod(self.shape[:axis])
             nested = [nested[row * length : (row + 1) * length] for row in range(rows)]
         return nested[0]
 
 
-def tensor(values: Any, dtype: str | DType = "float32", *, lod: Lod = ()) -> Tensor:
+def tensor(values: Nested, dtype: str | DType = "float32", *, lod: Lod = ()) -> Tensor:
     """A tensor from a number or nested lists of numbers, each cast to the dtype.
 
     >>> tensor([[1, 2], [3, 0.1]], "float16")
@@ -130,7 +134,7 @@ def tensor(values: Any, dtype: str | DType = "float32", *, lod: Lod = ()) -> Ten
     """
     dtype = dtype_named(dtype)
     shape: list[int] = []
-    level = [values]
+    level: list[Scalar] = [values]
     while any(isinstance(item, list | tuple) for item in level):
         lengths = {len(item) if isinstance(item, list | tuple) else -1 for item in level}
         if len(lengths) > 1:

@@ -5,7 +5,6 @@ A formula of copies, sums, products and quotients need not trace: it is then cal
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any
 
 from opconform.spec.dtypes import dtype_named
 from opconform.spec.errors import UsageError
@@ -14,12 +13,13 @@ from opconform.spec.formulas.mistakes import place_of
 from opconform.spec.formulas.nodes import TRACING, Element, Node, Untraceable
 from opconform.spec.formulas.traceability import reason_to_distrust
 from opconform.spec.indexing import Index
+from opconform.spec.kernel import Defined, Definition
 from opconform.spec.rules import InvalidInput, Unspecified
 
 
-def guarded(definition: Callable[..., Any], outputs: Sequence[str]) -> Callable[..., Any]:
+def guarded(definition: Callable[..., object], outputs: Sequence[str]) -> Definition:
     @functools.wraps(definition)
-    def checked(*tensors: Any, **named: Any) -> Any:
+    def checked(*tensors: object, **named: object) -> Defined:
         try:
             returned = definition(*tensors, **named)
         except (InvalidInput, Unspecified):
@@ -35,17 +35,17 @@ def guarded(definition: Callable[..., Any], outputs: Sequence[str]) -> Callable[
     return checked
 
 
-def _output(definition: Callable[..., Any], output: Any) -> Formula | list[Formula]:
+def _output(definition: Callable[..., object], output: object) -> Formula | list[Formula]:
     if isinstance(output, list):
         return [_formula(definition, member) for member in output]
     return _formula(definition, output)
 
 
-def _formula(definition: Callable[..., Any], formula: Any) -> Formula:
+def _formula(definition: Callable[..., object], formula: object) -> Formula:
     if not isinstance(formula, Formula):
         what = type(formula).__name__
         raise _mistake(definition, f"must return a Formula(shape, element), not {what}")
-    shape: Any = formula.shape
+    shape: object = formula.shape
     if not isinstance(shape, tuple | list) or not all(type(n) is int and n >= 0 for n in shape):
         raise _mistake(definition, f"gave the shape {shape!r}, which is not a tuple of lengths")
 
@@ -77,7 +77,7 @@ def _formula(definition: Callable[..., Any], formula: Any) -> Formula:
 
 
 def _mistake(
-    function: Callable[..., Any], what: str, error: Exception | None = None, name: str = ""
+    function: Callable[..., object], what: str, error: Exception | None = None, name: str = ""
 ) -> UsageError:
     place = place_of(function, error)
     return UsageError(f"{place}: the definition of {name or function.__name__} {what}")

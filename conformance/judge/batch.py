@@ -11,8 +11,8 @@ from opconform.spec.case import Case
 from opconform.spec.dtypes import Scalar
 from opconform.spec.errors import UsageError
 from opconform.spec.formulas.formula import Formula, Output, Tree
-from opconform.spec.formulas.nodes import TRACING, Load, Untraceable, Variable
-from opconform.spec.indexing import Index, Shape
+from opconform.spec.formulas.nodes import TRACING, Load, Subscript, Untraceable, Variable
+from opconform.spec.indexing import Shape
 from opconform.spec.members import flattened
 from opconform.spec.tensor import Lod, Tensor
 
@@ -37,7 +37,7 @@ class _Member(Tensor):
         super().__init__(stack.dtype, stack.shape[1:], _Unread(stack.size // which.length), lod=lod)
         self._stack, self._which = stack, which
 
-    def __getitem__(self, where: Index | int) -> Scalar:
+    def __getitem__(self, where: Subscript) -> Load | Scalar:
         if not TRACING.get():
             return self.data[0]
         return Load(self._stack, (self._which, *(where if isinstance(where, tuple) else [where])))

@@ -8,7 +8,6 @@ import operator
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from graphlib import TopologicalSorter
-from typing import Any
 
 from opconform.spec.dtypes import FLOAT16
 from opconform.spec.formulas.formula import (
@@ -40,6 +39,7 @@ from opconform.spec.formulas.reductions import (
     Extreme,
     Mean,
     Part,
+    Side,
     Total,
     each,
     each_index,
@@ -51,6 +51,8 @@ from opconform.spec.formulas.substitution import substituted
 from opconform.spec.formulas.traceability import elements_in
 from opconform.spec.indexing import Index, Shape, index_at, position_of
 from opconform.spec.tensor import Tensor
+
+_OPPOSITE: dict[Side, Side] = {"before": "after", "after": "before", "without": "without"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +68,7 @@ class _Flow:
 @dataclass(eq=False)
 class _Source:
     shape: Shape
-    index: Sequence[Any] = ()  # the variables of its root
+    index: Sequence[Variable | int] = ()  # the variables of its root
     root: Element = 0
     # What comes back, the index that it was read at, and the shape that it was read under.
     readings: list[tuple[_Flow, Sequence[Element], Shape]] = field(default_factory=list)
@@ -175,7 +177,7 @@ def _is_reduction(node: Node) -> bool:
     return isinstance(node, Mean) or any(isinstance(one, Each | Part) for one in node.operands)
 
 
-def _variables_among(index: Sequence[Any]) -> tuple[Variable, ...]:
+def _variables_among(index: Sequence[Element]) -> tuple[Variable, ...]:
     return tuple(one for one in index if isinstance(one, Variable))
 
 
@@ -205,7 +207,7 @@ def _of_terms(node: Node, place: int, flow: _Flow) -> tuple[Element, _Flow]:
         flow = replace(flow, variables=flow.variables + _variables_among([own]))
         if operand.length > 1:
             line = each(operand.length, lambda k: substituted(term, {id(own): k}))
-            others = (*others, line.without(own))  # type: ignore[arg-type]
+            others = (*others, line.without(own))
     if isinstance(node, Mean):
         g = Quotient(g, sum(one.length if type(one) is Each else 1 for one in node.operands))
     elif isinstance(node, Extreme):
@@ -215,14 +217,12 @@ def _of_terms(node: Node, place: int, flow: _Flow) -> tuple[Element, _Flow]:
 
 def _of_running_sum(part: Part, flow: _Flow) -> _Flow:
     """Where the sum ends at an index, give or take a number, its gradient runs the other way."""
-    own: Any = part.line.variable
+    own = part.line.variable
     place, variables = Linear.of(part.place), flow.variables + _variables_among([own])
-    if [(factor, type(node)) for factor, node in place.terms] == [(1, Variable)]:
-        end: Any = place.terms[0][1]
-        if id(end) not in variables_in(part.line, {}):
+    match place.terms:
+        case [(1, Variable() as end)] if id(end) not in variables_in(part.line, {}):
             line = each(end.length, lambda i: substituted(flow.value, {id(end): i}))
-            side: Any = {"before": "after", "after": "before"}.get(part.side, part.side)
-            total = Total(Part(side, line, own - place.number))
+            total = Total(Part(_OPPOSITE[part.side], line, own - place.number))
             return _Flow(total, tuple(one for one in variables if one is not end))
     is_among = {"before": operator.lt, "after": operator.gt, "without": operator.ne}[part.side]
     return _Flow(flow.value, variables, (Condition(is_among, own, part.place),))
@@ -244,10 +244,11 @@ def _collected(flow: _Flow, read: Sequence[Element], target: Index) -> Element:
     free = set(map(id, readers.free))
     inner = [one for one in conditions if variables_in(one, {}) & free]
     outer = [one for one in conditions if not variables_in(one, {}) & free]
-    is_contracted = flow.is_contracted and type(value) is Product and len(value.operands) == 2
+    factors = value.operands if flow.is_contracted and type(value) is Product else ()
+    is_contracted = len(factors) == 2
     if not (free or is_contracted):
         return _only_where(outer, value)
-    term = _factors_where(inner, value) if is_contracted else _only_where(inner, value)
+    term = _factors_where(inner, *factors) if is_contracted else _only_where(inner, value)
     terms = each_index(
         tuple(one.length for one in readers.free),
         lambda at: substituted(term, dict(zip(map(id, readers.free), at, strict=True))),
@@ -265,9 +266,8 @@ def _only_where(conditions: Sequence[Element], value: Element) -> Element:
     return value
 
 
-def _factors_where(conditions: Sequence[Element], product: Any) -> Element:
+def _factors_where(conditions: Sequence[Element], first: Element, second: Element) -> Element:
     """The second factor gains no variable, which would spoil the speed of a matrix product."""
-    first, second = product.operands
     own = [one for one in conditions if variables_in(one, {}) <= variables_in(second, {})]
     return Product(_only_where(conditions, first), _only_where(own, second))
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, reduce
-from typing import Any, TypeAlias
+from typing import TypeAlias, TypeVar
 
 from opconform.spec.dtypes import FLOAT64, INT64, DType, Scalar
 from opconform.spec.formulas import exact
@@ -43,6 +43,9 @@ from opconform.spec.indexing import Index, indices, require_inside
 from opconform.spec.tensor import Tensor
 
 Bindings: TypeAlias = dict[int, int]  # from the id of a variable to its value
+Piece = TypeVar("Piece", bound=Element)
+Result = TypeVar("Result")
+Shared: TypeAlias = dict[tuple[int, ...], Result]  # by the id of an element, and its variables
 
 FRACTION_IN_INTEGERS = "an output of integers is computed in integers, and an operand is a fraction"
 
@@ -74,14 +77,19 @@ class Interpreter:
     def __init__(self, dtype: DType) -> None:
         self._dtype = dtype
         self._integers = self if dtype is INT64 else Interpreter(INT64)
-        self._shared: dict[tuple[int, ...], Any] = {}
+        self._values: Shared[exact.Number] = {}
         self._variables: dict[int, frozenset[int]] = {}
 
     @cached_property
     def _floats(self) -> "Interpreter":
         return Interpreter(FLOAT64)
 
-    def rounded(self, element: Element, at: Bindings) -> Scalar:
+    @cached_property
+    def _orders(self) -> dict[bool, Shared[list[int]]]:
+        """Of sorted lines, by whether they descend."""
+        return {False: {}, True: {}}
+
+    def rounded(self, element: Element, at: Bindings) -> complex:
         return exact.rounded(self.value(element, at), self._dtype)
 
     def value(self, element: Element, at: Bindings) -> exact.Number:
@@ -91,15 +99,19 @@ class Interpreter:
             case Variable():
                 return at[id(element)]
             case Uncertain():
-                return element.operation(*map(_comparable, self._operands(element, at)))
+                holds: bool = element.operation(*map(_comparable, self._operands(element, at)))
+                return holds
             case Derived() if self._integers is not self:
                 return self._integers.value(element, at)
             case Calculation():
-                return element.operation(*self._operands(element, at))
+                result: int = element.operation(*self._operands(element, at))
+                return result
             case RealPart():
                 return self.value(element.operands[0], at).real
             case Floor() | Nearest():
-                to_integer: Any = math.floor if type(element) is Floor else round
+                to_integer: Callable[[exact.Real], int] = (
+                    math.floor if type(element) is Floor else round
+                )
                 return exact.whole(_comparable(self.value(element.operands[0], at)), to_integer)
             case Computed() if not self._dtype.is_inexact:
                 return self._floats.rounded(element.operands[0], at)
@@ -108,18 +120,19 @@ class Interpreter:
                 if type(element) is Ranked:
                     return self.value(element.line.term, at | line)
                 return line.popitem()[1]
-            case Load():
-                return element.tensor[self._index(element, at)]
+            case Load():  # Nothing is being traced, so this is a value.
+                return element.tensor[self._index(element, at)]  # type: ignore[return-value]
             case Reference():
                 index = self._index(element, at)
                 require_inside(index, element.shape)
-                return self._once(self.value, element.tree.root, bound(element.tree, index))
+                tree = element.tree
+                return self._once(self._values, self.value, tree.root, bound(tree, index))
             case Where():
                 *branches, otherwise = element.operands
                 pairs = zip(branches[::2], branches[1::2], strict=True)
                 return self.value(next((e for c, e in pairs if self.value(c, at)), otherwise), at)
         if any(isinstance(operand, Each) for operand in element.operands):
-            return self._once(self._computed, element, at)
+            return self._once(self._values, self._computed, element, at)
         return self._computed(element, at)
 
     def written_out(self, element: Element, at: Bindings) -> Element:
@@ -137,16 +150,21 @@ class Interpreter:
         def places(line: Each, at: Bindings) -> list[int]:
             return node.places(self._operands(Node(line), at))
 
-        return self._once(places, node.line, at, node.descending)[self._whole(node.rank, at)]
+        order = self._once(self._orders[bool(node.descending)], places, node.line, at)
+        return order[self._whole(node.rank, at)]
 
     def _once(
-        self, work_out: Callable[[Any, Bindings], Any], element: Element, at: Bindings, way: int = 0
-    ) -> Any:
+        self,
+        shared: Shared[Result],
+        work_out: Callable[[Piece, Bindings], Result],
+        element: Piece,
+        at: Bindings,
+    ) -> Result:
         used = sorted(variables_in(element, self._variables))
-        key = (id(element), way, *[at[variable] for variable in used])
-        if key not in self._shared:
-            self._shared[key] = work_out(element, at)
-        return self._shared[key]
+        key = (id(element), *[at[variable] for variable in used])
+        if key not in shared:
+            shared[key] = work_out(element, at)
+        return shared[key]
 
     def _computed(self, node: Node, at: Bindings) -> exact.Number:
         dtype = self._dtype
@@ -154,7 +172,7 @@ class Interpreter:
             return self._integer(node, at)
         operands, is_complex = self._operands(node, at), dtype.kind == "complex"
 
-        def step(first: exact.Number, second: exact.Number) -> Scalar:
+        def step(first: exact.Number, second: exact.Number) -> exact.Number:
             return exact.rounded(exact.multiply([first, second], is_complex), dtype)
 
         match node:
@@ -187,11 +205,11 @@ class Interpreter:
                 return exact.of_real(function_value(node.name, *map(exact.as_real, operands)))
         raise TypeError(undefined(node, dtype))
 
-    def _integer(self, node: Node, at: Bindings) -> Scalar:
+    def _integer(self, node: Node, at: Bindings) -> exact.Number:
         """Each step wraps, as a machine's does."""
-        operands = self._operands(node, at)
+        given: Sequence[float] = self._operands(node, at)  # type: ignore[assignment]  # none is Exact
         if node.is_plain:
-            (value,) = operands
+            (value,) = given
             return (
                 -value
                 if type(node) is Negative
@@ -199,9 +217,9 @@ class Interpreter:
                 if type(node) is Absolute
                 else value
             )
-        if any(operand != int(operand) for operand in operands):
+        if any(operand != int(operand) for operand in given):
             raise TypeError(FRACTION_IN_INTEGERS)
-        operands = list(map(int, operands))
+        operands = list(map(int, given))
         match node:
             case Sum():
                 value = sum(operands)
@@ -226,7 +244,7 @@ class Interpreter:
                 raise TypeError(undefined(node, self._dtype))
         return int(self._dtype.cast(value))
 
-    def _operands(self, node: Node, at: Bindings) -> Sequence[Scalar]:
+    def _operands(self, node: Node, at: Bindings) -> Sequence[exact.Number]:
         return [self.value(*operand) for operand in self._each(node, at)]
 
     def _each(self, node: Node, at: Bindings) -> Iterator[tuple[Element, Bindings]]:
@@ -251,7 +269,7 @@ class Interpreter:
         return value
 
 
-def _comparable(value: exact.Number) -> Any:
+def _comparable(value: exact.Number) -> complex | exact.Real:
     return exact.as_real(value) if isinstance(value, exact.Exact) else value
 
 

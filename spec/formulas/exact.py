@@ -26,6 +26,7 @@ class Exact(NamedTuple):
 
 
 Number: TypeAlias = Exact | complex  # complex stands for any Python number
+Real: TypeAlias = float | Fraction
 
 
 def exact(value: Scalar) -> Exact:
@@ -114,26 +115,29 @@ def least(values: Sequence[Number]) -> Number:
     return negative(greatest(list(map(negative, values))))
 
 
-def whole(value: Scalar, to_integer: Callable[[float], int]) -> Scalar:
+def whole(value: Scalar, to_integer: Callable[[Real], int]) -> float:
     """A float stays one, and keeps its sign even if it becomes zero."""
-    if isinstance(value, int) or not math.isfinite(value):
+    if isinstance(value, int):
         return value
+    if not math.isfinite(value):
+        return float(value)
     return math.copysign(to_integer(value), value)
 
 
-def as_real(value: Number) -> float | Fraction:
+def as_real(value: Number) -> Real:
     return Fraction(value.real, value.scale) if isinstance(value, Exact) else value.real
 
 
-def of_real(value: float | Fraction) -> Number:
+def of_real(value: Real) -> Number:
     return exact(value) if isinstance(value, Fraction) else value
 
 
-def rounded(value: Number, dtype: DType) -> Scalar:
+def rounded(value: Number, dtype: DType) -> complex:
     if value.imag and dtype.kind not in ("complex", "bool"):
         raise TypeError(f"a complex value cannot become {dtype}")
     if not isinstance(value, Exact):
-        return dtype.cast(value if dtype.kind in ("complex", "bool") else value.real)
+        number: complex = dtype.cast(value if dtype.kind in ("complex", "bool") else value.real)
+        return number
     real = dtype.round_ratio(value.real, value.scale)
     if dtype.kind == "float":
         return real

@@ -1,10 +1,18 @@
 """A tensor given by a function of the index, and the tracing that makes one tree of it."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from opconform.spec.dtypes import DType
-from opconform.spec.formulas.nodes import TRACING, Element, Node, Untraceable, Variable
+from opconform.spec.formulas.nodes import (
+    TRACING,
+    Element,
+    Node,
+    Place,
+    Subscript,
+    Untraceable,
+    Variable,
+)
 from opconform.spec.indexing import (
     Index,
     Ints,
@@ -48,8 +56,8 @@ class Formula:
         self._tree: Tree | None = None
         self._is_local = TRACING.get()  # made within another's element, whose index it may use
 
-    def __getitem__(self, where: Index | int) -> Element:
-        index = where if isinstance(where, tuple) else (where,)
+    def __getitem__(self, where: Subscript) -> Element:
+        index: Index = where if isinstance(where, tuple) else (where,)  # type: ignore[assignment]
         if self.dtype is not None:
             raise Untraceable("only an output can name a dtype, and this formula is read")
         if len(index) != len(self.shape):
@@ -105,7 +113,7 @@ class Reference(Node):
 
     __slots__ = ("shape", "tree")
 
-    def __init__(self, formula: Formula, index: tuple[Element, ...]) -> None:
+    def __init__(self, formula: Formula, index: Place) -> None:
         self.shape = formula.shape
         self.tree = formula.tree()
         self.operands = index
@@ -121,7 +129,8 @@ def variable_for(length: int) -> Variable | int:
     return Variable(length) if length > 1 else 0
 
 
-def traced(function: Callable[[Any], Element], argument: object) -> Element:
+def traced(function: Callable[..., Element], argument: Subscript) -> Element:
+    """The function is written for integers, and the argument has variables in their places."""
     token = TRACING.set(True)
     try:
         return function(argument)

@@ -4,14 +4,13 @@ import inspect
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
 
 from opconform.spec.errors import UsageError, innermost_frame
 from opconform.spec.formulas.formula import Output
 from opconform.spec.formulas.nodes import Untraceable
 
 
-def place_of(function: Callable[..., Any], error: BaseException | None = None) -> str:
+def place_of(function: Callable[..., object], error: BaseException | None = None) -> str:
     """The line in a function's file at which an error arose, or else the function's own."""
     code = getattr(inspect.unwrap(function), "__code__", None)
     if code is None:

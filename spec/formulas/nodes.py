@@ -8,12 +8,17 @@ Whatever would need a node's value raises, so a formula that branches never trac
 import operator
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
+from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias, cast
 
 if TYPE_CHECKING:
     from opconform.spec.tensor import Tensor
 
 Element: TypeAlias = "Node | complex"  # complex stands for any Python number
+Place: TypeAlias = tuple[Element, ...]  # an index, any of whose coordinates may be traced
+Subscript: TypeAlias = "Place | Element"  # for rank 1, the one coordinate will do
+Truth: TypeAlias = "Condition | bool"
+# A function of `operator`. It is applied to numbers, to nodes and to the judge's arrays.
+Operation: TypeAlias = Callable[[Any, Any], Any]
 
 # While this is set, reading a tensor gives a Load in the place of a value.
 TRACING = ContextVar("tracing", default=False)
@@ -106,10 +111,10 @@ class Node:
     def __divmod__(self, other: Element) -> tuple[Element, Element]:
         return self // other, self % other
 
-    def __eq__(self, other: Any) -> "Condition":  # type: ignore[override]
+    def __eq__(self, other: Element) -> "Condition":  # type: ignore[override]
         return _compared(operator.eq, self, other)
 
-    def __ne__(self, other: Any) -> "Condition":  # type: ignore[override]
+    def __ne__(self, other: Element) -> "Condition":  # type: ignore[override]
         return _compared(operator.ne, self, other)
 
     def __lt__(self, other: Element) -> "Condition":
@@ -209,7 +214,7 @@ class Load(Node):
     __slots__ = ("tensor",)
     is_plain = True
 
-    def __init__(self, tensor: "Tensor", index: tuple[Element, ...]) -> None:
+    def __init__(self, tensor: "Tensor", index: Place) -> None:
         self.tensor = tensor
         self.operands = index
 
@@ -223,7 +228,7 @@ class Calculation(Node):
     __slots__ = ("operation",)
     is_plain = True
 
-    def __init__(self, operation: Callable[[Any, Any], Any], left: Element, right: Element) -> None:
+    def __init__(self, operation: Operation, left: Element, right: Element) -> None:
         self.operation = operation
         super().__init__(left, right)
 
@@ -233,10 +238,10 @@ class Condition(Calculation):
 
     __slots__ = ()
 
-    def __and__(self, other: "Condition | bool") -> "Condition":
+    def __and__(self, other: Truth) -> "Condition":
         return self if other is True else Condition(operator.and_, self, other)
 
-    def __or__(self, other: "Condition | bool") -> "Condition":
+    def __or__(self, other: Truth) -> "Condition":
         return Condition(operator.or_, self, other)
 
     def __invert__(self) -> "Condition":
@@ -306,7 +311,7 @@ class Where(Node):
         return all(map(is_plain, self.operands))
 
 
-def where(condition: "Condition | bool", then: Element, otherwise: Element) -> Element:
+def where(condition: Truth, then: Element, otherwise: Element) -> Element:
     """The element that is not chosen is not read, so its index may lie outside its tensor."""
     if not TRACING.get():
         raise Untraceable("where() belongs in the element of a formula that can be traced")
@@ -316,6 +321,11 @@ def where(condition: "Condition | bool", then: Element, otherwise: Element) -> E
         raise Untraceable("a condition cannot depend on arithmetic that rounds")
     others = otherwise.operands if type(otherwise) is Where else (otherwise,)
     return Where(condition, then, *others)
+
+
+def as_coordinate(element: Element) -> int:
+    """A traced integer, as the `int` that arithmetic on indices is written for."""
+    return cast(int, element)
 
 
 def is_plain(element: Element) -> bool:
@@ -328,7 +338,7 @@ def single(element: Element) -> Element:
     return element
 
 
-def _as_python(element: Any) -> Any:
+def _as_python(element: Element) -> Element:
     """A constant may be one of NumPy's scalars, which have no exact arithmetic."""
     return element.item() if hasattr(element, "item") else element
 
@@ -358,13 +368,13 @@ def _is_index(element: Element) -> bool:
     return isinstance(element, int | Coordinate)
 
 
-def _calculated(operation: Callable[[Any, Any], Any], left: Node, right: Element) -> Node:
+def _calculated(operation: Operation, left: Node, right: Element) -> Node:
     if not _is_index(left) or type(right) is not int or not right:
         raise Untraceable("// and % take an index or an integer input, and a number other than 0")
     return Derived(operation, left, right)
 
 
-def _compared(operation: Callable[[Any, Any], Any], left: Node, right: Element) -> Condition:
+def _compared(operation: Operation, left: Node, right: Element) -> Condition:
     if not all(one.is_comparable for one in (left, right) if isinstance(one, Node)):
         raise Untraceable("only indices, inputs and constants can be compared")
     return Condition(operation, left, right)

@@ -7,10 +7,9 @@ index are solved as far as they are linear.
 import math
 import operator
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 from opconform.spec.formulas.formula import variable_for
-from opconform.spec.formulas.nodes import Condition, Derived, Element, Node, Variable
+from opconform.spec.formulas.nodes import Condition, Derived, Element, Node, Variable, as_coordinate
 from opconform.spec.formulas.reductions import variables_in
 from opconform.spec.formulas.substitution import substituted
 
@@ -25,9 +24,9 @@ class Linear:
         self.number, self.terms = number, [term for term in merged.values() if term[0]]
 
     @classmethod
-    def of(cls, element: Any) -> "Linear":
+    def of(cls, element: Element) -> "Linear":
         if not isinstance(element, Node):
-            return cls(element)
+            return cls(as_coordinate(element))
         if type(element) is Derived and element.operation in (operator.add, operator.mul):
             left, right = map(cls.of, element.operands)
             if element.operation is operator.add:
@@ -45,8 +44,8 @@ class Linear:
     def __sub__(self, other: "Linear") -> "Linear":
         return self + other * -1
 
-    def element(self) -> Any:
-        parts: list[Any] = [
+    def element(self) -> Node | int:
+        parts: list[Node | int] = [
             node if own == 1 else Derived(operator.mul, node, own) for own, node in self.terms
         ]
         total, *rest = [*parts, self.number] if self.number or not parts else parts

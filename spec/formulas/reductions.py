@@ -23,14 +23,14 @@ class Each(Several):
         self.term = term
         self.operands = (term,)
 
-    def before(self, place: int) -> "Part":
+    def before(self, place: Element) -> "Part":
         return Part("before", self, place)
 
-    def after(self, place: int) -> "Part":
+    def after(self, place: Element) -> "Part":
         """From the last one backward."""
         return Part("after", self, place)
 
-    def without(self, place: int) -> "Part":
+    def without(self, place: Element) -> "Part":
         return Part("without", self, place)
 
 

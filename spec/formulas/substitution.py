@@ -36,7 +36,8 @@ def _with_operands(node: Node, operands: tuple[Element, ...]) -> Element:
         are_numbers = not any(isinstance(one, Node) for one in operands)
         are_indices = all(isinstance(one, int | Coordinate) for one in operands)
         if are_numbers or (are_indices and type(node) is Derived):
-            return node.operation(*operands)  # which simplifies
+            simplified: Element = node.operation(*operands)
+            return simplified
     other = copy(node)
     other.operands = operands
     if isinstance(other, Each):

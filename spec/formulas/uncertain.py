@@ -1,10 +1,17 @@
 """Choices that depend on arithmetic which rounds, so that correct kernels may make them apart."""
 
 import operator
-from collections.abc import Callable
-from typing import Any
 
-from opconform.spec.formulas.nodes import Condition, Element, Node, Where, is_plain, where
+from opconform.spec.formulas.nodes import (
+    Condition,
+    Element,
+    Node,
+    Operation,
+    Truth,
+    Where,
+    is_plain,
+    where,
+)
 
 
 class Uncertain(Condition):
@@ -13,10 +20,10 @@ class Uncertain(Condition):
     __slots__ = ()
     is_plain = False
 
-    def __and__(self, other: Condition | bool) -> Condition:
+    def __and__(self, other: Truth) -> Condition:
         return Uncertain(operator.and_, self, other)
 
-    def __or__(self, other: Condition | bool) -> Condition:
+    def __or__(self, other: Truth) -> Condition:
         return Uncertain(operator.or_, self, other)
 
     def __invert__(self) -> Condition:
@@ -31,21 +38,22 @@ class Either(Where):
     __slots__ = ()
 
 
-def wins(first: Any, second: Any) -> Any:
+def wins(first: float, second: float) -> bool:
     """The comparison first >= second, except that a tie may go either way."""
     return first >= second
 
 
-def compared(operation: Callable[[Any, Any], Any], left: Element, right: Element) -> Any:
+def compared(operation: Operation, left: Element, right: Element) -> Truth:
     """A condition on any two real elements, or a bool if both are numbers."""
     nodes = [one for one in (left, right) if isinstance(one, Node)]
     if not nodes:
-        return operation(left, right)
+        holds: bool = operation(left, right)
+        return holds
     is_certain = operation is not wins and all(one.is_comparable for one in nodes)
     return (Condition if is_certain else Uncertain)(operation, left, right)
 
 
-def either(condition: Condition | bool, then: Element, otherwise: Element) -> Element:
+def either(condition: Truth, then: Element, otherwise: Element) -> Element:
     """Like `where`, for any condition. Both elements are read, so neither may leave its tensor."""
     if not isinstance(condition, Node) or all(map(is_plain, (condition, then, otherwise))):
         return where(condition, then, otherwise)

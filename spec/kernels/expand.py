@@ -46,7 +46,7 @@ def legacy_expand_grad(x: Tensor, out_grad: Tensor, *, expand_times: Ints) -> Fo
     >>> legacy_expand_grad(tensor([0, 0]), tensor([1, 2, 10, 20]), expand_times=[2]).tolist()
     [11.0, 22.0]
     """
-    tiled = legacy_expand.definition(x, expand_times=expand_times)
+    tiled = legacy_expand.single_formula(x, expand_times=expand_times)
     OUT_GRAD_SHAPE.require(out_grad.shape == tiled.shape)
     tiles = tuple(expand_times)
 

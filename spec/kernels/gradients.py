@@ -5,23 +5,23 @@ import operator
 from collections import Counter
 from collections.abc import Callable, Sequence
 from itertools import accumulate
-from typing import Any
 
 from opconform.spec.backward import STATED, Stated
 from opconform.spec.dtypes import INT64
 from opconform.spec.formulas.formula import Formula
 from opconform.spec.formulas.functions import exp
-from opconform.spec.formulas.nodes import Derived, Element, where
+from opconform.spec.formulas.nodes import Derived, Element, as_coordinate, where
 from opconform.spec.formulas.reductions import Total, along, each
 from opconform.spec.formulas.steps import Stored
 from opconform.spec.indexing import Index, position_of, with_entry
-from opconform.spec.kernel import Kernel
+from opconform.spec.kernel import Defined, Definition, Kernel
 from opconform.spec.kernels import activations, attention, index, norms, prod, reduce, softmax
+from opconform.spec.parameters import Attribute
 from opconform.spec.tensor import Tensor
 
 
-def backward_pass_of(forward: Kernel, *, takes_masks: bool = False) -> Callable[..., None]:
-    def state(gradients: Callable[..., Any]) -> None:
+def backward_pass_of(forward: Kernel, *, takes_masks: bool = False) -> Callable[[Definition], None]:
+    def state(gradients: Definition) -> None:
         STATED[forward] = Stated(gradients, takes_masks)
 
     return state
@@ -35,25 +35,27 @@ backward_pass_of(attention.attention)(attention.attention_grad.definition)
 
 
 @backward_pass_of(attention.attention_bottom_right)
-def _(q: Tensor, k: Tensor, v: Tensor, out_grad: Tensor, *, scale: float, causal: bool) -> Any:
+def _(q: Tensor, k: Tensor, v: Tensor, out_grad: Tensor, *, scale: float, causal: bool) -> Defined:
     ahead = k.shape[2] - q.shape[2] if causal else None
     return attention.gradients(q, k, v, out_grad, scale, ahead)
 
 
 @backward_pass_of(norms.layer_norm)
-def _(x: Tensor, weight: Tensor | None, bias: Any, out_grad: Tensor, *, epsilon: float) -> Any:
+def _(
+    x: Tensor, weight: Tensor | None, bias: Tensor | None, out_grad: Tensor, *, epsilon: float
+) -> Defined:
     weight = Tensor(x.dtype, x.shape[-1:], [1.0] * x.shape[-1]) if weight is None else weight
     return norms.layer_norm_grad.definition(x, weight, out_grad, epsilon=epsilon)
 
 
 @backward_pass_of(prod.prod)
-def _(x: Tensor, out_grad: Tensor, **attrs: Any) -> Any:
+def _(x: Tensor, out_grad: Tensor, **attrs: Attribute) -> Defined:
     unread = out_grad
     return prod.prod_grad.definition(x, unread, out_grad, **attrs)
 
 
 @backward_pass_of(softmax.softmax, takes_masks=True)
-def _(x: Tensor, out_grad: Tensor, *, axis: int) -> Any:
+def _(x: Tensor, out_grad: Tensor, *, axis: int) -> Defined:
     share = softmax.shares(x, axis % x.rank)
     saved = Formula(x.shape, lambda i: Stored(share[i]))
     return softmax.softmax_grad.definition(saved, out_grad, axis=axis)
@@ -70,7 +72,7 @@ def _(x: Tensor, out_grad: Tensor, *, axis: int) -> Formula:
 @backward_pass_of(reduce.logsumexp)
 def _(x: Tensor, out_grad: Tensor, *, axis: int, keepdims: bool) -> Formula:
     axis %= x.rank
-    out = reduce.logsumexp.definition(x, axis=axis, keepdims=True)
+    out = reduce.logsumexp.single_formula(x, axis=axis, keepdims=True)
 
     def element(i: Index) -> Element:
         line = with_entry(i, axis, 0)
@@ -94,8 +96,8 @@ def _added_up(
 
     def total(target: int, term: Callable[[int], Element]) -> Element:
         def share(k: int) -> Element:
-            at: Any = Derived(operator.add, starts[target], k)
-            return where(at < starts[target + 1], term(places[at]), 0)
+            at = Derived(operator.add, starts[target], k)
+            return where(at < starts[target + 1], term(as_coordinate(places[at])), 0)
 
         return Total(each(max(hits.values(), default=0), share))
 

@@ -48,7 +48,7 @@ def kron_grad(x: Tensor, y: Tensor, out_grad: Tensor) -> tuple[Formula, Formula]
     >>> x_grad.tolist(), y_grad.tolist()
     ([10.0, 20.0], [1.0, 2.0])
     """
-    OUT_GRAD_SHAPE.require(out_grad.shape == kron.definition(x, y).shape)
+    OUT_GRAD_SHAPE.require(out_grad.shape == kron.single_formula(x, y).shape)
     a, b = with_same_rank(x, y)
 
     def at(block: Index, within: Index) -> Element:

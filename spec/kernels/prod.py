@@ -171,10 +171,9 @@ def prod_grad_compatible(
     if x.rank == 0:
         return Formula((), lambda index: out_grad[index])
     if not all_axes and len(dims) > 1:
-        legacy: Formula = prod_grad_legacy.definition(
+        return prod_grad_legacy.single_formula(
             x, out, out_grad, dims=dims, keep_dim=keep_dim, reduce_all=reduce_all
         )
-        return legacy
     if zeros == 0:
         return Formula(x.shape, by_division)
     if all_axes and zeros > 1:
