@@ -4,7 +4,7 @@ import math
 import operator
 from collections.abc import Callable, Iterable
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
@@ -25,6 +25,7 @@ from opconform.spec.formulas.nodes import (
     Product,
     Quotient,
     Sum,
+    Truth,
     Where,
     is_plain,
 )
@@ -42,7 +43,12 @@ _ON_INTEGERS = (Sum, Product, Quotient, Extreme, Each, Part, Negative, Absolute)
 
 class Array:
     def __init__(
-        self, shape: Shape, dtype: DType, element: Callable[[Index], Any], *, is_view: bool = False
+        self,
+        shape: Shape,
+        dtype: DType,
+        element: Callable[[Index], Element],
+        *,
+        is_view: bool = False,
     ) -> None:
         """A view only reads other arrays, so there is nothing of its own to keep."""
         self.shape, self.dtype, self.element, self.is_view = tuple(shape), dtype, element, is_view
@@ -68,7 +74,7 @@ class Array:
         """Whether every correct kernel holds the same values in it."""
         return is_plain(self.root)
 
-    def __getitem__(self, index: Index) -> Any:
+    def __getitem__(self, index: Index) -> Element:
         if not self.size:  # which only a branch that is never taken reads
             return 0
         if self.is_view or self.is_plain or isinstance(self.root, Condition | PlaceOfRanked):
@@ -148,7 +154,7 @@ def as_array(operand: Operand) -> Array:
     return Array((), INT64 if isinstance(operand, int) else FLOAT64, lambda _: operand)
 
 
-def mapped(function: Callable[..., Any], *operands: Operand) -> Array:
+def mapped(function: Callable[..., Element], *operands: Operand) -> Array:
     """A function of corresponding elements, after broadcasting."""
     arrays = [one for one in operands if isinstance(one, Array)] or [as_array(operands[0])]
 
@@ -164,7 +170,7 @@ def common_shape(arrays: Iterable[Array]) -> Shape:
     return np.broadcast_shapes(*(one.shape for one in arrays))
 
 
-def truth(x: Element) -> Any:
+def truth(x: Element) -> Truth:
     return x if isinstance(x, Condition) else compared(operator.ne, x, 0)
 
 

@@ -4,8 +4,6 @@ import inspect
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import wraps
-from importlib import import_module
-from typing import Any
 
 import numpy as np
 
@@ -34,7 +32,7 @@ class _OneCall(ReferenceKernel):
 
 
 def assert_close(
-    actual: Any, reference: Callable[..., Any], *inputs: Any, precision: str = "standard"
+    actual: object, reference: Callable[..., object], *inputs: object, precision: str = "standard"
 ) -> None:
     """Raise an AssertionError unless `actual` is what `reference(*inputs)` means.
 
@@ -63,7 +61,7 @@ def assert_close(
         )
 
 
-def _case_of(reference: Callable[..., Any], inputs: Sequence[Any]) -> Case:
+def _case_of(reference: Callable[..., object], inputs: Sequence[object]) -> Case:
     if not callable(reference):
         raise UsageError(
             "assert_close takes the reference itself and then its inputs, as in "
@@ -74,7 +72,7 @@ def _case_of(reference: Callable[..., Any], inputs: Sequence[Any]) -> Case:
     tensors = {names[place]: tensor_from(_on_host(inputs[place])) for place in places}
 
     @wraps(getattr(reference, "forward", reference), (), ())
-    def of_tensors(*traced: Any) -> Any:
+    def of_tensors(*traced: object) -> object:
         given = dict(enumerate(inputs)) | dict(zip(places, traced, strict=True))
         return reference(*given.values())
 
@@ -88,7 +86,7 @@ def _case_of(reference: Callable[..., Any], inputs: Sequence[Any]) -> Case:
     return Case(kernel, tensors, {})
 
 
-def _names_of(reference: Callable[..., Any], count: int) -> list[str]:
+def _names_of(reference: Callable[..., object], count: int) -> list[str]:
     with suppress(TypeError, ValueError):  # torch's own functions have no signature
         bound = inspect.signature(getattr(reference, "forward", reference)).bind(*range(count))
         if len(bound.arguments) == count:
@@ -96,15 +94,18 @@ def _names_of(reference: Callable[..., Any], count: int) -> list[str]:
     return [f"input{place}" for place in range(count)]
 
 
-def _is_array(value: Any) -> bool:
+def _is_array(value: object) -> bool:
     return hasattr(value, "shape") and not isinstance(value, np.generic)
 
 
-def _is_torch(value: Any) -> bool:
+def _is_torch(value: object) -> bool:
     return any(kind.__module__ == "torch" for kind in type(value).__mro__)
 
 
-def _on_host(array: Any) -> HostArray:
+def _on_host(array: object) -> HostArray:
     if _is_torch(array):
-        return import_module("opconform.backends.torch_backend.tensors").to_numpy(array)
-    return np.asarray(array.get() if type(array).__module__ == "cupy" else array)
+        from opconform.backends.torch_backend.tensors import to_numpy
+
+        return to_numpy(array)
+    is_cupy = type(array).__module__ == "cupy"
+    return np.asarray(array.get() if is_cupy and hasattr(array, "get") else array)

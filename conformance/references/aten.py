@@ -8,7 +8,7 @@ import math
 import operator
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import TypeAlias
 
 from opconform.conformance.references import moves, reductions, windows
 from opconform.conformance.references.array import Array, Operand, as_array, mapped
@@ -21,15 +21,17 @@ from opconform.conformance.references.pointwise import (
     truncated_quotient,
 )
 from opconform.conformance.references.products import matmul
+from opconform.conformance.references.program import Translation
 from opconform.conformance.references.reductions import AxisList, reduced, scanned
 from opconform.conformance.references.windows import Windows
 from opconform.spec.dtypes import BOOL, DType
 from opconform.spec.formulas.functions import sqrt
-from opconform.spec.formulas.nodes import Product, Sum, Untraceable
+from opconform.spec.formulas.nodes import Element, Product, Sum, Untraceable
 from opconform.spec.formulas.reductions import Greatest, Least, Mean, Total
-from opconform.spec.indexing import Index, Shape
+from opconform.spec.indexing import Index, Ints, Shape
 
-Ints = Sequence[int]
+PerAxis: TypeAlias = Ints | int  # one number stands for all axes
+Reduction: TypeAlias = Callable[[Array, AxisList], Array]
 
 
 def _add(x: Operand, y: Operand, alpha: float = 1) -> Array:
@@ -51,20 +53,25 @@ def _added_product(bias: Array, a: Array, b: Array, beta: float = 1, alpha: floa
     return mapped(Sum, scaled(bias, beta), product) if beta else product
 
 
-def _over(reduction: Callable[..., Any], x: Array, dim: AxisList = None, *_: bool) -> Any:
+def _over(reduction: Reduction, x: Array, dim: AxisList = None, *_: bool) -> Array:
     """An empty list of axes means all."""
     return reduction(x, None if dim == [] else dim)
 
 
-def _in_dtype(reduction: Callable[..., Any], dtype: DType, x: Array, *options: Any) -> Any:
-    return _over(reduction, x.narrowed_for(dtype), *options)
+def _in_dtype(
+    reduction: Reduction, dtype: DType, x: Array, dim: AxisList = None, *_: bool
+) -> Array:
+    return _over(reduction, x.narrowed_for(dtype), dim)
 
 
-def _extreme(kind: type[Greatest | Least], x: Array, *more: Any) -> Array | list[Array]:
-    if not more or isinstance(more[0], Array):
-        return mapped(kind, x, *more) if more else reduced(kind, x)
+def _extreme(
+    kind: type[Greatest | Least], x: Array, other: Array | int | None = None, *_: bool
+) -> Array | list[Array]:
+    """Of all elements, of two arrays, or along an axis and with its places."""
+    if not isinstance(other, int):
+        return mapped(kind, x, other) if other else reduced(kind, x)
     place_of = reductions.place_of_greatest if kind is Greatest else reductions.place_of_least
-    return [reduced(kind, x, more[0]), place_of(x, more[0])]
+    return [reduced(kind, x, other), place_of(x, other)]
 
 
 def _var_mean(x: Array, dim: AxisList = None, correction: float | None = None) -> list[Array]:
@@ -80,7 +87,9 @@ def _sort(x: Array, dim: int = -1, descending: bool = False, stable: bool = Fals
     return reductions.in_order(x, dim, descending)
 
 
-def _topk(x: Array, k: int, dim: int = -1, largest: bool = True, sorted: bool = True) -> Any:
+def _topk(
+    x: Array, k: int, dim: int = -1, largest: bool = True, sorted: bool = True
+) -> list[Array]:
     if not sorted:
         raise Untraceable("sorted=False leaves the order open")
     return reductions.in_order(x, dim, largest, k)
@@ -95,11 +104,13 @@ def _index_select(x: Array, dim: int, index: Array) -> Array:
     return moves.picked(x, [*[None] * (dim % x.rank), index]) if x.rank else x
 
 
-def _index_put(x: Array, places: list[Any], values: Array, accumulate: bool = False) -> Array:
+def _index_put(
+    x: Array, places: Sequence[Array | None], values: Array, accumulate: bool = False
+) -> Array:
     """Under one mask, values that do not vary along it need no count."""
-    *before, mask = places[: max(axis for axis, one in enumerate(places) if one) + 1]
-    after = x.rank - len(before) - mask.rank
-    is_mask = mask.dtype is BOOL and not any(before) and not accumulate
+    *others, (axis, mask) = [(axis, one) for axis, one in enumerate(places) if one]
+    after = x.rank - axis - mask.rank
+    is_mask = mask.dtype is BOOL and not others and not accumulate
     if is_mask and math.prod(values.shape[: max(values.rank - after, 0)]) == 1:
         filling = values.fitted(values.shape[max(values.rank - after, 0) :])
         return chosen(mask.fitted(mask.shape + (1,) * after), filling, x)
@@ -112,27 +123,32 @@ def _scatter(x: Array, dim: int, index: Array, values: Operand, reduce: str | No
     return moves.scattered(x, dim, index, values, adds=bool(reduce))
 
 
-def _windows(image: Shape, counts: Shape, size: Ints, *steps: Ints | int) -> Windows:
-    """One number stands for all axes, and a missing stride is the size."""
+def _windows(image: Shape, counts: Shape, size: Ints, *steps: PerAxis) -> Windows:
+    """A missing stride is the size."""
     listed = ([one] if isinstance(one, int) else [*(one or size)] for one in (size, *steps))
     size, *others = (tuple(one * (len(image) // len(one))) for one in listed)
     return Windows(image, counts, size, *others)
 
 
-def _convolution(out: Shape, x: Array, weight: Array, bias: Array | None, *options: Any) -> Array:
-    *steps, is_transposed, _, groups = options
+def _convolution(
+    out: Shape, x: Array, weight: Array, bias: Array | None, stride: Ints, padding: Ints,
+    dilation: Ints, is_transposed: bool, output_padding: Ints, groups: int,
+) -> Array:  # fmt: skip
     image, counts = (out, x.shape) if is_transposed else (x.shape, out)
     slide = windows.transposed_convolution if is_transposed else windows.convolution
-    result = slide(x, weight, _windows(image[2:], counts[2:], weight.shape[2:], *steps), groups)
+    grid = _windows(image[2:], counts[2:], weight.shape[2:], stride, padding, dilation)
+    result = slide(x, weight, grid, groups)
     if bias is None:
         return result
     return mapped(Sum, result, bias.fitted((bias.size, *[1] * (x.rank - 2))))
 
 
-def _convolution_backward(grad: Array, x: Array, weight: Array, _: Any, *options: Any) -> Any:
-    *steps, is_transposed, _, groups, _ = options
+def _convolution_backward(
+    grad: Array, x: Array, weight: Array, bias_sizes: Ints | None, stride: Ints, padding: Ints,
+    dilation: Ints, is_transposed: bool, output_padding: Ints, groups: int, wanted: Sequence[bool],
+) -> list[Array]:  # fmt: skip
     image, counts = (grad, x) if is_transposed else (x, grad)
-    grid = _windows(image.shape[2:], counts.shape[2:], weight.shape[2:], *steps)
+    grid = _windows(image.shape[2:], counts.shape[2:], weight.shape[2:], stride, padding, dilation)
     slide_back = windows.convolution if is_transposed else windows.transposed_convolution
     return [
         slide_back(grad, weight, grid, groups),
@@ -142,35 +158,41 @@ def _convolution_backward(grad: Array, x: Array, weight: Array, _: Any, *options
 
 
 def _max_pool(
-    rank: int, out: Shape, x: Array, size: Ints, stride: Ints = (), padding: Any = 0,
-    dilation: Any = 1, ceil_mode: bool = False,
+    rank: int, out: Shape, x: Array, size: Ints, stride: Ints = (), padding: PerAxis = 0,
+    dilation: PerAxis = 1, ceil_mode: bool = False,
 ) -> list[Array]:  # fmt: skip
     steps = stride, padding or [0], dilation
     return windows.max_pool(x, _windows(x.shape[-rank:], out[-rank:], size, *steps))
 
 
-def _max_pool_backward(rank: int, grad: Array, x: Array, *options: Any) -> Array:
-    *steps, _, positions = options
-    grid = _windows(x.shape[-rank:], grad.shape[-rank:], *steps)
+def _max_pool_backward(
+    rank: int, grad: Array, x: Array, size: Ints, stride: Ints, padding: Ints, dilation: Ints,
+    ceil_mode: bool, positions: Array,
+) -> Array:  # fmt: skip
+    grid = _windows(x.shape[-rank:], grad.shape[-rank:], size, stride, padding, dilation)
     return windows.max_pool_gradient(grad, positions, grid)
 
 
-def _averaging(
-    image: Shape, counts: Shape, size: Ints, stride: Ints = (), padding: Any = 0,
+def _divisor(grid: Windows, with_padding: bool, fixed: int | None) -> Callable[[Index], Element]:
+    counted = partial(windows.taps_within, grid, with_padding=with_padding)
+    return (lambda _: fixed) if fixed else counted
+
+
+def _average_pool(
+    rank: int, out: Shape, x: Array, size: Ints, stride: Ints = (), padding: PerAxis = 0,
     ceil_mode: bool = False, count_include_pad: bool = True, divisor_override: int | None = None,
-) -> tuple[Windows, Callable[[Index], Any]]:  # fmt: skip
-    grid = _windows(image, counts, size, stride, padding, 1)
-    counted = partial(windows.taps_within, grid, with_padding=count_include_pad)
-    return grid, (lambda _: divisor_override) if divisor_override else counted
+) -> Array:  # fmt: skip
+    grid = _windows(x.shape[-rank:], out[-rank:], size, stride, padding, 1)
+    return windows.average_pool(x, grid, _divisor(grid, count_include_pad, divisor_override))
 
 
-def _average_pool(rank: int, out: Shape, x: Array, *options: Any) -> Array:
-    return windows.average_pool(x, *_averaging(x.shape[-rank:], out[-rank:], *options))
-
-
-def _average_pool_backward(rank: int, grad: Array, x: Array, *options: Any) -> Array:
-    averaging = _averaging(x.shape[-rank:], grad.shape[-rank:], *options)
-    return windows.average_pool_gradient(grad, *averaging)
+def _average_pool_backward(
+    rank: int, grad: Array, x: Array, size: Ints, stride: Ints, padding: Ints,
+    ceil_mode: bool, count_include_pad: bool, divisor_override: int | None,
+) -> Array:  # fmt: skip
+    grid = _windows(x.shape[-rank:], grad.shape[-rank:], size, stride, padding, 1)
+    divisor = _divisor(grid, count_include_pad, divisor_override)
+    return windows.average_pool_gradient(grad, grid, divisor)
 
 
 def _arange(shape: Shape, dtype: DType, *ends: float) -> Array:
@@ -178,15 +200,15 @@ def _arange(shape: Shape, dtype: DType, *ends: float) -> Array:
     return moves.counting(shape[0], *(steps if dtype.is_inexact else map(int, steps)))
 
 
-def _named(translation: Callable[..., Any], names: str) -> dict[str, Callable[..., Any]]:
+def _named(translation: Translation, names: str) -> dict[str, Translation]:
     return dict.fromkeys(names.split(), translation)
 
 
-def _filled(dtype: DType, *arguments: Any) -> Any:
+def _filled(dtype: DType, *arguments: *tuple[*tuple[object, ...], Operand]) -> Operand:
     return as_filling(arguments[-1], dtype)
 
 
-_OPERATORS: dict[str, Callable[..., Any]] = {
+_OPERATORS: dict[str, Translation] = {
     **POINTWISE,
     "add": _add,
     "sub": _sub,
@@ -240,14 +262,14 @@ _OPERATORS: dict[str, Callable[..., Any]] = {
 }
 
 # These are given the shape of their result first.
-_WITH_SHAPE: dict[str, Callable[..., Any]] = {
+_WITH_SHAPE: dict[str, Translation] = {
     "convolution": _convolution,
     **{f"max_pool{n}d_with_indices": partial(_max_pool, n) for n in (2, 3)},
     **{f"avg_pool{n}d": partial(_average_pool, n) for n in (2, 3)},
 }
 
 # And these its dtype.
-_WITH_DTYPE: dict[str, Callable[..., Any]] = {
+_WITH_DTYPE: dict[str, Translation] = {
     "sum": partial(_in_dtype, partial(reduced, Total)),
     "mean": partial(_in_dtype, partial(reduced, Mean)),
     "prod": partial(_in_dtype, partial(reduced, Product)),
@@ -267,7 +289,7 @@ def knows(name: str) -> bool:
     return name in _OPERATORS or name in _WITH_SHAPE or name in _WITH_DTYPE or name == "arange"
 
 
-def translation(name: str, shape: Shape, dtype: DType) -> Callable[..., Any]:
+def translation(name: str, shape: Shape, dtype: DType) -> Translation:
     """For an operator whose first result has this shape and dtype."""
     if name == "arange":
         return partial(_arange, shape, dtype)

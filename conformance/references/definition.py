@@ -4,7 +4,6 @@ import inspect
 import keyword
 from collections.abc import Callable
 from itertools import count
-from typing import Any
 
 from opconform.conformance.references import scenarios as scenarios  # which registers the family
 from opconform.conformance.references.kernel import ReferenceKernel
@@ -16,7 +15,7 @@ from opconform.spec.registry import all_kernels, registered
 
 
 def from_reference(
-    reference: Callable[..., Any],
+    reference: Callable[..., object],
     /,
     *,
     name: str | None = None,
@@ -49,7 +48,7 @@ def _role_of(name: str, given: object) -> Role:
     return role
 
 
-def _name_for(reference: Callable[..., Any]) -> str:
+def _name_for(reference: Callable[..., object]) -> str:
     """A function of the user's own gives its name, unless another kernel has that."""
     is_named = inspect.isfunction(reference) and reference.__name__.isidentifier()
     stem, taken = reference.__name__ if is_named else "reference", all_kernels()

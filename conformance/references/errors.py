@@ -6,7 +6,6 @@ import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from traceback import walk_stack, walk_tb
 from types import FrameType
-from typing import Any
 
 from opconform.spec.errors import UsageError, describe_error
 from opconform.spec.formulas.nodes import Untraceable
@@ -19,7 +18,9 @@ class ReferenceRaised(UsageError):
     """The reference raised an exception of its own."""
 
 
-def called(reference: Callable[..., Any], arguments: Sequence[Any], inputs: str) -> list[Any]:
+def called(
+    reference: Callable[..., object], arguments: Sequence[object], inputs: str
+) -> list[object]:
     """Its outputs. `inputs` describes the arguments, for a message."""
     try:
         returned = reference(*arguments)
@@ -42,7 +43,7 @@ def untraceable(line: str, step: str, reason: object) -> UsageError:
 
 
 def require_options(
-    translate: Callable[..., Any], arguments: Sequence[Any], keywords: Mapping[str, Any]
+    translate: Callable[..., object], arguments: Sequence[object], keywords: Mapping[str, object]
 ) -> None:
     """An option that a translation does not know must not be ignored."""
     try:

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial, wraps
-from typing import Annotated, Any, cast
+from typing import Annotated, cast
 
 from opconform.conformance.references.array import Array
 from opconform.conformance.references.errors import ReferenceRaised
@@ -13,7 +13,7 @@ from opconform.spec.dtypes import BOOL, FLOAT32, FLOATS, INT64, DType
 from opconform.spec.errors import UsageError
 from opconform.spec.formulas.formula import Formula
 from opconform.spec.indexing import Shape
-from opconform.spec.kernel import Inputs, Kernel
+from opconform.spec.kernel import Definition, Inputs, Kernel
 from opconform.spec.parameters import Indices, Mask, Role
 from opconform.spec.rules import Unspecified
 from opconform.spec.tensor import Tensor
@@ -72,7 +72,7 @@ class ReferenceKernel(Kernel):
 
         return {name: blank(one.role) for name, one in self.inputs.items()}
 
-    def _definition(self, roles: Mapping[str, Role]) -> Callable[..., Any]:
+    def _definition(self, roles: Mapping[str, Role]) -> Definition:
         def definition(**inputs: Tensor) -> Formula | tuple[Formula, ...]:
             outputs = self._formulas(inputs, lambda: self.reference.arrays(inputs))
             if len(outputs) != len(self.outputs):

@@ -6,7 +6,6 @@ before a softmax that means the same, unless the whole line is hidden.
 
 import math
 import operator
-from typing import Any
 
 from opconform.conformance.references.array import Array
 from opconform.spec.formulas.formula import Intermediate
@@ -39,7 +38,7 @@ def outweighed(x: Array, peak: Array) -> Array:
 
     def element(index: Index) -> Element:
         score, mask = _score_and_mask(x.element(index)) or (0, 0)
-        is_low: Any = compared(operator.lt, score, Sum(peak[index], -HIDING / 2))
+        is_low = compared(operator.lt, score, Sum(peak[index], -HIDING / 2))
         return either(is_low & compared(operator.le, mask, HIDING), -math.inf, x[index])
 
     return Array(x.shape, x.dtype, element)

@@ -3,7 +3,6 @@
 import math
 import operator
 from collections.abc import Callable, Sequence
-from typing import Any
 
 from opconform.conformance.references.array import (
     Array,
@@ -21,7 +20,9 @@ from opconform.spec.formulas.nodes import (
     Element,
     Product,
     Sum,
+    Truth,
     Untraceable,
+    as_coordinate,
     is_plain,
     where,
 )
@@ -88,15 +89,15 @@ def padded(x: Array, margins: Sequence[Sequence[int]], value: float) -> Array:
     return Array(shape, x.dtype, element)
 
 
-def triangle(x: Array, diagonal: int, keeps: Callable[[Any, Any], Any]) -> Array:
+def triangle(x: Array, diagonal: int, keeps: Callable[[int, int], Truth]) -> Array:
     return Array(x.shape, x.dtype, lambda i: where(keeps(i[-1], i[-2] + diagonal), x[i], 0))
 
 
-def _place(index: Element, length: int) -> Any:
+def _place(index: Element, length: int) -> int:
     """A negative index counts from the end."""
     if not (is_plain(index) and is_integer(index)):
         raise Untraceable("an index comes from a float, or depends on the order of ties")
-    return Derived(operator.mod, index, length or 1)
+    return as_coordinate(Derived(operator.mod, index, length or 1))
 
 
 def gathered(x: Array, axis: int, places: Array) -> Array:
@@ -123,7 +124,7 @@ class Picking:
     def result_index(self, whole: Index, pick: Index) -> Index:
         return (*whole[: self._first], *pick, *whole[self._first :])
 
-    def places(self, pick: Index) -> dict[int, Any]:
+    def places(self, pick: Index) -> dict[int, int]:
         return {
             axis: _place(one[broadcast_index(pick, one.shape)], self._lengths[axis])
             for axis, one in self.arrays.items()
@@ -148,8 +149,8 @@ def put(x: Array, places: Sequence[Array | None], values: Array, adds: bool) -> 
     def element(index: Index) -> Element:
         whole = tuple(index[axis] for axis in picking.whole)
 
-        def hits(k: int) -> Any:
-            holds: Any = True
+        def hits(k: int) -> Truth:
+            holds: Truth = True
             for axis, place in picking.places(index_at(k, picking.picks)).items():
                 holds = (place == index[axis]) & holds
             return holds
@@ -170,7 +171,7 @@ def scattered(x: Array, axis: int, places: Array, values: Operand, adds: bool) -
         raise Untraceable("the indices are shorter than the tensor on another axis")
 
     def element(index: Index) -> Element:
-        def hits(k: int) -> Any:
+        def hits(k: int) -> Truth:
             if is_plain(place := places[with_entry(index, axis, k)]):
                 return compared(operator.eq, place, index[axis])
             return compared(operator.lt, Absolute(Sum(place, negative(index[axis]))), 0.5)
@@ -184,12 +185,16 @@ def scattered(x: Array, axis: int, places: Array, values: Operand, adds: bool) -
 
 
 def _written(
-    old: Element, count: int, hits: Callable[[int], Any], value: Callable[[int], Any], adds: bool
+    old: Element,
+    count: int,
+    hits: Callable[[int], Truth],
+    value: Callable[[int], Element],
+    adds: bool,
 ) -> Element:
     """After some writes, of which those that hit are added, or else the last one stays."""
     if adds:
         return Total(old, each(count, lambda k: either(hits(k), value(k), 0)))
     if count <= 1:
         return either(hits(0), value(0), old) if count else old
-    last: Any = exact(Greatest(each(count, lambda k: where(hits(k), k, -1))))
+    last = as_coordinate(exact(Greatest(each(count, lambda k: where(hits(k), k, -1)))))
     return where(last >= 0, value(last), old)

@@ -4,7 +4,7 @@ import math
 import operator
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 
@@ -14,9 +14,11 @@ from opconform.conformance.references.pointwise import POINTWISE, as_filling, ch
 from opconform.conformance.references.products import contracted, matmul
 from opconform.conformance.references.reductions import AxisList, reduced, resolved, scanned
 from opconform.spec.formulas.functions import exp, log1p, sqrt
-from opconform.spec.formulas.nodes import Absolute, Negative, Product, Sum, Untraceable
+from opconform.spec.formulas.nodes import Absolute, Element, Negative, Product, Sum, Untraceable
 from opconform.spec.formulas.reductions import Greatest, Least, Mean, Total
-from opconform.spec.indexing import with_entry
+from opconform.spec.indexing import Ints, with_entry
+
+Limit: TypeAlias = Array | float | None
 
 _AS_IN_TORCH = {
     "subtract": "sub", "multiply": "mul", "divide": "div", "negative": "neg", "absolute": "abs",
@@ -27,13 +29,13 @@ _AS_IN_TORCH = {
 }  # fmt: skip
 
 
-def _logaddexp(x: Any, y: Any) -> Any:
+def _logaddexp(x: Element, y: Element) -> Element:
     return Sum(Greatest(x, y), log1p(exp(Negative(Absolute(Sum(x, Negative(y)))))))
 
 
 def _reduction(reduce: Callable[..., Array]) -> Callable[..., Array]:
     def translate(
-        x: Array, axis: AxisList = None, *, keepdims: bool = False, **named: Any
+        x: Array, axis: AxisList = None, *, keepdims: bool = False, **named: float
     ) -> Array:
         if named.keys() - {"ddof", "ord"}:
             raise Untraceable(f"its option {next(iter(named))} is not traced")
@@ -51,7 +53,9 @@ def _variance(x: Array, axis: AxisList, ddof: float = 0) -> Array:
     return reductions.variance(x, axis, ddof)
 
 
-def _norm(x: Array, ord: Any = None, axis: AxisList = None, keepdims: bool = False) -> Array:
+def _norm(
+    x: Array, ord: float | None = None, axis: AxisList = None, keepdims: bool = False
+) -> Array:
     if ord is not None and len(resolved(x, axis)) > 1:
         raise Untraceable("of the norms of matrices, only the default is traced")
     return _reduction(reductions.norm)(x, axis, keepdims=keepdims, ord=2 if ord is None else ord)
@@ -62,22 +66,24 @@ def _along(x: Array, axis: int | None) -> tuple[Array, int]:
     return (x.fitted((x.size,)), 0) if axis is None else (x, axis % x.rank)
 
 
-def _scan(combine: Any, x: Array, axis: int | None = None) -> Array:
+def _scan(combine: Callable[[Element], Element], x: Array, axis: int | None = None) -> Array:
     return scanned(combine, *_along(x, axis))
 
 
 def _clip(
-    x: Operand, a_min: Any = None, a_max: Any = None, min: Any = None, max: Any = None
+    x: Operand, a_min: Limit = None, a_max: Limit = None, min: Limit = None, max: Limit = None
 ) -> Array:
     return clamp(as_array(x), a_min if min is None else min, a_max if max is None else max)
 
 
-def _roll(x: Array, shift: Any, axis: Any = None) -> Array:
+def _roll(x: Array, shift: int | Ints, axis: AxisList = None) -> Array:
+    if axis is None:
+        return moves.rolled(x, [sum(np.ravel(shift).tolist())])
     shifts, axes = (one.tolist() for one in np.broadcast_arrays(np.ravel(shift), axis))
-    return moves.rolled(x, [sum(shifts)]) if axis is None else moves.rolled(x, shifts, axes)
+    return moves.rolled(x, shifts, axes)
 
 
-def _take(x: Array, indices: Any, axis: int | None = None) -> Array:
+def _take(x: Array, indices: "Operand | list[int]", axis: int | None = None) -> Array:
     if isinstance(indices, list):
         raise Untraceable("its indices are a list. Make them an array")
     x, axis = _along(x, axis)
@@ -112,7 +118,12 @@ def _concatenate(arrays: Sequence[Array], axis: int | None = 0) -> Array:
     return moves.joined(arrays, axis)
 
 
-def _pad(x: Array, pad_width: Any, mode: str = "constant", constant_values: float = 0) -> Array:
+def _pad(
+    x: Array,
+    pad_width: int | Ints | Sequence[Ints],
+    mode: str = "constant",
+    constant_values: float | list[float] = 0,
+) -> Array:
     if mode != "constant":
         raise Untraceable(f"mode={mode!r} is not traced")
     if isinstance(constant_values, list):
@@ -126,12 +137,12 @@ def _dot(a: Operand, b: Operand) -> Array:
     return matmul(as_array(a), as_array(b))
 
 
-def _einsum(subscripts: str, *arrays: Array, optimize: Any = False) -> Array:
+def _einsum(subscripts: str, *arrays: Array, optimize: object = False) -> Array:
     terms, arrow, kept = subscripts.replace(" ", "").partition("->")
     if not arrow:
         kept = "..." + "".join(sorted(x for x in terms if x.isalpha() and terms.count(x) == 1))
 
-    def labels(term: str, unnamed: int) -> list[Any]:
+    def labels(term: str, unnamed: int) -> list[str | int]:
         before, dots, after = term.partition("...")
         return [*before, *range(-unnamed * bool(dots), 0), *after]
 
@@ -140,7 +151,7 @@ def _einsum(subscripts: str, *arrays: Array, optimize: Any = False) -> Array:
     return contracted(arrays, list(map(labels, listed, counts)), labels(kept, max(counts)))
 
 
-def _filled(like: Array, fill_value: float, *, shape: Any = None) -> Array:
+def _filled(like: Array, fill_value: float, *, shape: int | Ints | None = None) -> Array:
     lengths = like.shape if shape is None else np.broadcast_shapes(shape)
     return as_array(as_filling(fill_value, like.dtype)).broadcast_to(lengths)
 

@@ -3,18 +3,19 @@
 import math
 import operator
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partialmethod
 from itertools import accumulate, dropwhile
-from typing import Any, NoReturn
+from typing import Any, NoReturn, SupportsIndex, TypeAlias, cast, overload
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
+from numpy.typing import DTypeLike
 
 from opconform.backends.host import NUMPY_DTYPES, HostArray
 from opconform.conformance.references import moves
-from opconform.conformance.references.array import Array, as_array, given
+from opconform.conformance.references.array import Array, Operand, as_array, given
 from opconform.conformance.references.errors import (
     NO_RULE,
     called,
@@ -29,7 +30,11 @@ from opconform.conformance.references.pointwise import as_filling, chosen
 from opconform.conformance.references.storage import Geometry, Storage
 from opconform.spec.dtypes import DType
 from opconform.spec.formulas.nodes import Untraceable
-from opconform.spec.indexing import Shape
+from opconform.spec.indexing import Ints, Shape
+
+# Each of NumPy's functions has its own arguments and results, which only NumPy checks.
+NumpyFunction: TypeAlias = Callable[..., Any]
+Value: TypeAlias = "Traced | HostArray | np.generic | float"
 
 _VIEWING = (
     *("reshape", "ravel", "squeeze", "expand_dims", "flip", "broadcast_to", "diagonal"),
@@ -44,13 +49,13 @@ _METHODS = (
 
 
 def traced(
-    function: Callable[..., Any], forms: Sequence[Form], inputs: Sequence[Array]
+    function: Callable[..., object], forms: Sequence[Form], inputs: Sequence[Array]
 ) -> list[Array]:
     outputs = called(function, list(map(Traced.of, inputs)), described(forms))
     for output in outputs or [None]:
         if not isinstance(output, Traced | np.ndarray | np.generic):
             raise not_a_tensor(output)
-    return [_operand(one if isinstance(one, Traced) else np.asarray(one)) for one in outputs]
+    return list(map(_array, outputs))
 
 
 class Traced(NDArrayOperatorsMixin):
@@ -71,21 +76,29 @@ class Traced(NDArrayOperatorsMixin):
     def array(self) -> Array:
         return self._storage.read(self._geometry)
 
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *given: Any, **named: Any) -> Any:
+    def __array_ufunc__(
+        self, ufunc: np.ufunc, method: str, *given: object, **named: object
+    ) -> "Traced":
         with _step(name := f"numpy.{ufunc.__name__}{f'.{method}' * (method != '__call__')}"):
             translate = UFUNCS.get(name.removeprefix("numpy."))
             operands = [np.asarray(x) if isinstance(x, list | tuple) else x for x in given]
             return _computed(ufunc, translate, operands, named)
 
-    def __array_function__(self, function: Any, types: Any, given: Any, named: Any) -> Any:
+    def __array_function__(
+        self,
+        function: NumpyFunction,
+        types: object,
+        given: Sequence[object],
+        named: Mapping[str, object],
+    ) -> object:
         with _step(f"numpy.{(name := function.__name__)}"):
             if name in _VIEWING and given:
                 return self._rearranged(function, given[1:], named)
             if name == "astype":
-                return self.astype(*given[1:], **named)
+                return self.astype(*given[1:], **named)  # type: ignore[arg-type]  # NumPy's to check
             return _computed(function, FUNCTIONS.get(name), given, dict(named))
 
-    def __getitem__(self, key: Any) -> "Traced":
+    def __getitem__(self, key: object) -> "Traced":
         with _step("indexing"):
             view, places = self._indexed(key)
             if any(places):
@@ -93,13 +106,14 @@ class Traced(NDArrayOperatorsMixin):
             has_ellipsis = any(one is ... for one in (key if isinstance(key, tuple) else [key]))
             return view if view.ndim or has_ellipsis else _result(view.array)
 
-    def __setitem__(self, key: Any, value: Any) -> None:
+    def __setitem__(self, key: object, value: "Value | list[float] | tuple[float, ...]") -> None:
         with _step("assignment"):
-            value = np.asarray(value) if isinstance(value, list | tuple) else value
-            new = as_array(as_filling(_operand(value), self._dtype)).typed(self._dtype)
+            filling = _array(value) if isinstance(value, list | tuple) else _operand(value)
+            new = as_array(as_filling(filling, self._dtype)).typed(self._dtype)
             new = new.fitted(tuple(dropwhile(lambda length: length == 1, new.shape)))
             if (
-                getattr(key, "dtype", None) == np.bool_
+                isinstance(key, Traced | np.ndarray | np.generic)
+                and key.dtype == np.bool_
                 and key.shape == self.shape
                 and new.size == 1
             ):
@@ -113,39 +127,40 @@ class Traced(NDArrayOperatorsMixin):
     def __iter__(self) -> Iterator["Traced"]:
         return (self[row] for row in range(len(self)))
 
-    def __array__(self, *_: Any, **named: Any) -> NoReturn:
+    def __array__(self, *_: object, **named: object) -> NoReturn:
         reason = "it needs values. Use numpy.where to choose, and numpy.zeros_like for a buffer"
         raise untraceable(line_being_traced(), "conversion to a plain array or number", reason)
 
     __bool__ = __float__ = __int__ = __index__ = item = tolist = __array__
 
     @property
-    def T(self) -> Any:
-        return np.transpose(self)
+    def T(self) -> "Traced":
+        return self._function("transpose")
 
     @property
-    def mT(self) -> Any:
-        return np.swapaxes(self, -1, -2)
+    def mT(self) -> "Traced":
+        return self._function("swapaxes", -1, -2)
 
-    def astype(self, dtype: Any, copy: bool = True) -> "Traced":
+    def astype(self, dtype: DTypeLike, copy: bool = True) -> "Traced":
         if not copy and dtype == self.dtype:
             return self
         return Traced.of(self.array.cast(traced_dtype(np.dtype(dtype).name)))
 
-    def reshape(self, *shape: Any, **named: Any) -> Any:
-        return np.reshape(self, shape[0] if len(shape) == 1 else shape, **named)
+    def reshape(self, *shape: int | Ints, **named: object) -> "Traced":
+        return self._function("reshape", shape[0] if len(shape) == 1 else shape, **named)
 
-    def transpose(self, *axes: Any) -> Any:
-        return np.transpose(self, axes[0] if len(axes) == 1 else axes or None)
+    def transpose(self, *axes: int | Ints | None) -> "Traced":
+        return self._function("transpose", axes[0] if len(axes) == 1 else axes or None)
 
-    def flatten(self) -> Any:
-        return np.ravel(np.copy(self))
+    def flatten(self) -> "Traced":
+        return self._function("copy")._function("ravel")
 
-    def fill(self, value: Any) -> None:
+    def fill(self, value: Value) -> None:
         self[...] = value
 
-    def _function(self, name: str, *given: Any, **named: Any) -> Any:
-        return getattr(np, name)(self, *given, **named)
+    def _function(self, name: str, *given: object, **named: object) -> "Traced":
+        function: Callable[..., Traced] = getattr(np, name)
+        return function(self, *given, **named)
 
     def _write(self, new: Array) -> None:
         np.broadcast_to(_ghost(new.shape), self.shape)  # for NumPy's own error
@@ -154,7 +169,9 @@ class Traced(NDArrayOperatorsMixin):
     def _viewed(self, geometry: Geometry) -> "Traced":
         return Traced(self._storage, geometry, self._dtype)
 
-    def _rearranged(self, function: Any, given: Any, named: Any) -> Any:
+    def _rearranged(
+        self, function: NumpyFunction, given: Sequence[object], named: Mapping[str, object]
+    ) -> object:
         """NumPy does it to bytes that lie as the elements do, and so says which are views."""
         if any(isinstance(one, str) and one != "C" for one in (*given, *named.values())):
             raise Untraceable("only the order C is traced")
@@ -163,8 +180,8 @@ class Traced(NDArrayOperatorsMixin):
         memory = np.empty(offset + reach + 1, np.int8)
         found = function(np.ndarray(shape, np.int8, memory, offset, strides), *given, **named)
 
-        def as_traced(one: Any) -> "Traced":
-            if not np.may_share_memory(one, memory):
+        def as_traced(one: HostArray | np.generic) -> "Traced":
+            if isinstance(one, np.generic) or not np.may_share_memory(one, memory):
                 copy = (
                     self.array.fitted(one.shape)
                     if one.size
@@ -178,7 +195,7 @@ class Traced(NDArrayOperatorsMixin):
             return list(map(as_traced, found))
         return as_traced(found) if isinstance(found, np.ndarray | np.generic) else found
 
-    def _indexed(self, key: Any) -> tuple["Traced", list[Array | None]]:
+    def _indexed(self, key: object) -> tuple["Traced", list[Array | None]]:
         """The view that slices and numbers give, and the arrays that index its axes."""
         keys = list(key) if isinstance(key, tuple) else [key]
         has_arrays = any(isinstance(one, Traced | np.ndarray | list | tuple | bool) for one in keys)
@@ -198,11 +215,9 @@ class Traced(NDArrayOperatorsMixin):
                 kept.append((len(taken), stride * taken.step, None))
                 offset += taken.start * stride
             elif has_arrays:
-                kept.append(
-                    (length, stride, _operand(one if isinstance(one, Traced) else np.asarray(one)))
-                )
+                kept.append((length, stride, _array(one)))
             else:
-                offset += range(length)[one] * stride
+                offset += range(length)[cast(SupportsIndex, one)] * stride
         geometry = Geometry(tuple(n for n, _, _ in kept), tuple(s for _, s, _ in kept), offset)
         return self._viewed(geometry), [places for _, _, places in kept]
 
@@ -219,7 +234,12 @@ def _step(name: str) -> Iterator[None]:
         raise untraceable(line_being_traced(), name, reason) from None
 
 
-def _computed(function: Any, translate: Any, given: Any, named: dict[str, Any]) -> Traced:
+def _computed(
+    function: NumpyFunction,
+    translate: Callable[..., Array] | None,
+    given: Sequence[object],
+    named: dict[str, object],
+) -> Traced:
     """NumPy's own function, on arrays of one element, says which dtype the result has."""
     if translate is None:
         raise Untraceable(NO_RULE)
@@ -228,9 +248,9 @@ def _computed(function: Any, translate: Any, given: Any, named: dict[str, Any]) 
     own = {key: value for key, value in named.items() if key != "dtype"}
     require_options(translate, given, own)
     with warnings.catch_warnings(action="ignore"):
-        dtype = traced_dtype(_dtype_of(function, given, named).name)
+        dtype = _dtype_of(function, given, named)
 
-    def read(value: Any) -> Any:
+    def read(value: object) -> object:
         if isinstance(value, list | tuple):
             return [read(one) for one in value]
         if not isinstance(array := _operand(value), Array):
@@ -239,7 +259,7 @@ def _computed(function: Any, translate: Any, given: Any, named: dict[str, Any]) 
             return array.cast(dtype)
         return (array.narrowed_for(dtype) if named.get("dtype") else array).widened_for(dtype)
 
-    result = translate(*read(given), **{key: read(value) for key, value in own.items()})
+    result = translate(*map(read, given), **{key: read(value) for key, value in own.items()})
     if out is None:
         is_buffer = function.__name__.endswith(("_like", "copy"))
         return (Traced.of if is_buffer else _result)(result.typed(dtype))
@@ -257,23 +277,37 @@ def _result(array: Array) -> Traced:
     return result
 
 
-def _dtype_of(function: Any, given: Any, named: dict[str, Any]) -> np.dtype[Any]:
-    def small(value: Any) -> Any:
+def _dtype_of(
+    function: NumpyFunction, given: Sequence[object], named: Mapping[str, object]
+) -> DType:
+    def small(value: object) -> object:
         if isinstance(value, Traced | np.ndarray):
             return np.zeros((1,) * value.ndim, value.dtype)
         return type(value)(map(small, value)) if isinstance(value, list | tuple) else value
 
     if function is np.take:
-        return given[0].dtype
-    return function(*small(given), **{key: small(value) for key, value in named.items()}).dtype
+        return traced_dtype(np.asarray(small(given[0])).dtype.name)
+    result = function(*map(small, given), **{key: small(value) for key, value in named.items()})
+    return traced_dtype(result.dtype.name)
 
 
-def _operand(value: Any) -> Any:
-    if isinstance(value, np.ndarray):
-        return given(tensor_from(value.copy()))  # which the reference may go on to change
-    if isinstance(value, np.generic):
-        return value.item()
-    return value.array if isinstance(value, Traced) else value
+def _array(value: object) -> Array:
+    if isinstance(value, Traced):
+        return value.array
+    return given(
+        tensor_from(np.array(value, order="C"))
+    )  # a copy, since the reference may go on to change it
+
+
+@overload
+def _operand(value: Value) -> Operand: ...
+@overload
+def _operand(value: object) -> object: ...
+def _operand(value: object) -> object:
+    """What is neither an array nor a number, such as an option, stays as it is."""
+    if isinstance(value, Traced | np.ndarray):
+        return _array(value)
+    return value.item() if isinstance(value, np.generic) else value
 
 
 def _ghost(shape: Shape) -> HostArray:

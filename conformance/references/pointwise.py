@@ -4,7 +4,6 @@ import math
 import operator
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 from opconform.conformance.references.array import (
     Array,
@@ -26,9 +25,11 @@ from opconform.spec.formulas.nodes import (
     Nearest,
     Negative,
     Node,
+    Operation,
     Product,
     Quotient,
     Sum,
+    Truth,
     Untraceable,
 )
 from opconform.spec.formulas.reductions import Greatest, Least
@@ -63,19 +64,20 @@ def sign(x: Element) -> Element:
     return either(compared(operator.gt, x, 0), 1, either(compared(operator.lt, x, 0), -1, 0))
 
 
-def negation(x: Element) -> Any:
-    return truth(x) ^ True if not isinstance(x, Node) else ~truth(x)
+def negation(x: Element) -> Truth:
+    holds = truth(x)
+    return ~holds if isinstance(holds, Node) else not holds
 
 
-def is_infinite(x: Element) -> Any:
+def is_infinite(x: Element) -> Truth:
     return compared(operator.eq, Absolute(x), math.inf)
 
 
-def is_nan(x: Element) -> Any:
+def is_nan(x: Element) -> Truth:
     return negation(compared(operator.le, x, math.inf))
 
 
-def as_stored(number: Operand, dtype: DType) -> Any:
+def as_stored(number: Operand, dtype: DType) -> Operand:
     """A number that a dtype does not hold, which a kernel may round to it or keep wide."""
     if isinstance(number, Array) or not dtype.is_inexact:
         return number
@@ -83,14 +85,14 @@ def as_stored(number: Operand, dtype: DType) -> Any:
     return number if is_held else Array((), dtype, lambda _: Cast(number, dtype), is_view=True)
 
 
-def as_filling(value: Operand, dtype: DType) -> Any:
+def as_filling(value: Operand, dtype: DType) -> Operand:
     """A value that is written into a tensor, where an integer loses its fraction."""
     if isinstance(value, Array):
         return value.cast(dtype)
     return as_stored(value, dtype) if dtype.is_inexact else dtype.cast(value)
 
 
-def comparison(operation: Callable[[Any, Any], Any], x: Operand, y: Operand) -> Array:
+def comparison(operation: Operation, x: Operand, y: Operand) -> Array:
     dtype = next(one.dtype for one in (x, y) if isinstance(one, Array))
     return mapped(partial(compared, operation), as_stored(x, dtype), as_stored(y, dtype))
 
@@ -121,14 +123,14 @@ def truncated_quotient(x: Operand, y: Operand) -> Array:
     return mapped(element, x, y)
 
 
-def _with_jumps(function: Callable[[Any, Any], Any], x: Operand, y: Operand) -> Array:
+def _with_jumps(function: Callable[[Element, Element], Element], x: Operand, y: Operand) -> Array:
     """A number is rounded to the tensor's dtype first, which moves the jumps."""
     dtype = next(one.dtype for one in (x, y) if isinstance(one, Array))
     x, y = (dtype.cast(one) if type(one) is float and dtype.is_inexact else one for one in (x, y))
     return mapped(function, x, y)
 
 
-def _on_bits(operation: Callable[[Any, Any], Any], x: Operand, y: Operand) -> Array:
+def _on_bits(operation: Operation, x: Operand, y: Operand) -> Array:
     def element(x: Element, y: Element) -> Element:
         if not (is_integer(x) and is_integer(y)):
             raise Untraceable("it is traced for integers that do not come from floats")
@@ -138,7 +140,7 @@ def _on_bits(operation: Callable[[Any, Any], Any], x: Operand, y: Operand) -> Ar
     return mapped(element, x, y)
 
 
-def _bitwise(name: str, operation: Callable[[Any, Any], Any], *operands: Operand) -> Array:
+def _bitwise(name: str, operation: Operation, *operands: Operand) -> Array:
     if all(one.dtype is BOOL if isinstance(one, Array) else type(one) is bool for one in operands):
         return POINTWISE[f"logical_{name}"](*operands)
     return _on_bits(operation, *(*operands, -1)[:2])  # ~x is x ^ -1
@@ -146,7 +148,7 @@ def _bitwise(name: str, operation: Callable[[Any, Any], Any], *operands: Operand
 
 _BITWISE = {"and": operator.and_, "or": operator.or_, "xor": operator.xor, "not": operator.xor}
 
-_OF_ELEMENTS: dict[str, Callable[..., Any]] = {
+_OF_ELEMENTS: dict[str, Callable[..., Element]] = {
     "add": Sum,
     "sub": lambda x, y: Sum(x, negative(y)),
     "mul": Product,

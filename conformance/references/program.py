@@ -2,13 +2,16 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeAlias
 
-from opconform.conformance.references.array import Array, as_array
+from opconform.conformance.references.array import Array, Operand, as_array
 from opconform.conformance.references.errors import untraceable
 from opconform.conformance.references.storage import Geometry, Storage
 from opconform.spec.dtypes import DType
 from opconform.spec.formulas.nodes import Untraceable
+
+# From an operator's arguments, with arrays for its tensors, to its result or a list of them.
+Translation: TypeAlias = Callable[..., "Operand | list[Array]"]
 
 
 class View(NamedTuple):
@@ -20,9 +23,9 @@ class View(NamedTuple):
 
 
 class Step(NamedTuple):
-    translate: Callable[..., Any]
-    arguments: Sequence[Any]
-    keywords: Mapping[str, Any]
+    translate: Translation
+    arguments: Sequence[object]  # with views for tensors
+    keywords: Mapping[str, object]
     results: Sequence[View | None]
     # Whether a narrower operand was rounded. torch's decompositions widen what no kernel narrows.
     is_users: bool
@@ -51,7 +54,7 @@ class Program:
 def _take(step: Step, storages: dict[int, Storage]) -> None:
     first = next(view for view in step.results if view)
 
-    def read(argument: Any) -> Any:
+    def read(argument: object) -> object:
         if isinstance(argument, View):
             array = storages[argument.storage].read(argument.geometry)
             return array.widened_for(first.dtype) if step.is_users else array
@@ -59,7 +62,9 @@ def _take(step: Step, storages: dict[int, Storage]) -> None:
 
     keywords = {key: read(value) for key, value in step.keywords.items()}
     found = step.translate(*map(read, step.arguments), **keywords)
-    for view, result in zip(step.results, found if type(found) is list else [found], strict=True):
+    for view, result in zip(
+        step.results, found if isinstance(found, list) else [found], strict=True
+    ):
         if view is None:
             continue
         array = as_array(result).fitted(view.geometry.shape).typed(view.dtype)

@@ -3,10 +3,10 @@
 import operator
 from dataclasses import dataclass, field
 from functools import reduce
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from opconform.conformance.references.array import Array
-from opconform.spec.formulas.nodes import Element, Untraceable, where
+from opconform.spec.formulas.nodes import Element, Truth, Untraceable, where
 from opconform.spec.indexing import Index, Shape, index_at
 
 
@@ -22,10 +22,10 @@ class Geometry(NamedTuple):
         long = [axis for axis, length in enumerate(self.shape) if length > 1]
         return sorted(long, key=lambda axis: -abs(self.strides[axis]))
 
-    def position_of(self, index: Index) -> Any:
+    def position_of(self, index: Index) -> int:
         return sum(map(operator.mul, index, self.strides), self.offset)
 
-    def index_at(self, position: Any) -> tuple[Index, Any]:
+    def index_at(self, position: int) -> tuple[Index, Truth]:
         """The index that lies at a position of the storage, and the condition that one does."""
         index, axes = [0] * len(self.shape), self.axes_by_stride()
         rest = position - self.offset - sum(min(self._span(axis), 0) for axis in axes)

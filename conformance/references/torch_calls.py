@@ -3,12 +3,17 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import chain
-from typing import Any
+from typing import TypeAlias
 
 import torch
+from torch import Tensor
+from torch.autograd.graph import Node
+
+Outputs: TypeAlias = Tensor | tuple[Tensor, ...] | list[Tensor]
+TorchFunction: TypeAlias = Callable[..., Outputs]
 
 
-def by_position(reference: Callable[..., Any], names: Sequence[str]) -> Callable[..., Any]:
+def by_position(reference: TorchFunction, names: Sequence[str]) -> TorchFunction:
     """An input with the name of a module's weight takes its place. The other weights are constants.
 
     Those are cast to the dtype of the data, as `module.to(dtype)` would cast them.
@@ -16,7 +21,7 @@ def by_position(reference: Callable[..., Any], names: Sequence[str]) -> Callable
     if not isinstance(reference, torch.nn.Module):
         return reference
 
-    def call(*tensors: Any) -> Any:
+    def call(*tensors: Tensor) -> Outputs:
         inputs = dict(zip(names, tensors, strict=True))
         dtype = next((one.dtype for one in tensors if one.is_floating_point()), None)
         weights = {}
@@ -29,11 +34,12 @@ def by_position(reference: Callable[..., Any], names: Sequence[str]) -> Callable
     return call
 
 
-def gradients(function: Callable[..., Any], is_wanted: Sequence[bool], *tensors: Any) -> list[Any]:
+def gradients(function: TorchFunction, is_wanted: Sequence[bool], *tensors: Tensor) -> list[Tensor]:
     """The tensors are the function's inputs, and then a gradient for each of its float outputs."""
     inputs, out_grads = tensors[: len(is_wanted)], tensors[len(is_wanted) :]
     wanted = [one.requires_grad_() for one, is_so in zip(inputs, is_wanted, strict=True) if is_so]
-    narrowed: list[Any] = []  # the steps whose results are only cast before they are returned
+    # The steps whose results are only cast before they are returned.
+    narrowed: list[tuple[Node, torch.dtype]] = []
     hooks = (lambda saved: (saved.detach(), saved.grad_fn)), partial(_as_kept, narrowed)
     with torch.enable_grad(), torch.autograd.graph.saved_tensors_hooks(*hooks):
         returned = function(*[one.clone() for one in inputs])  # which it may change in place
@@ -49,7 +55,9 @@ def gradients(function: Callable[..., Any], is_wanted: Sequence[bool], *tensors:
     return list(torch.autograd.grad(ends, wanted, starts, materialize_grads=True))
 
 
-def _as_kept(narrowed: Sequence[tuple[Any, Any]], kept: tuple[Any, Any]) -> Any:
+def _as_kept(
+    narrowed: Sequence[tuple[Node, torch.dtype]], kept: tuple[Tensor, Node | None]
+) -> Tensor:
     """What waits for the backward pass in 16 bits has been rounded, and the cast says so.
 
     Where the reference saves a result before it casts that, a kernel saves what it returns.

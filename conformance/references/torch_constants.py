@@ -1,12 +1,16 @@
 """The values of tensors that depend on no input, for the steps that need values and no formula."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import TypeAlias
 
 import torch
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 from opconform.conformance.references.program import View
+
+Operator: TypeAlias = Callable[..., torch.Tensor | Sequence[torch.Tensor]]
+Arguments: TypeAlias = Sequence[object]
+Keywords: TypeAlias = dict[str, object]
 
 
 class Constants:
@@ -14,11 +18,15 @@ class Constants:
 
     def __init__(self) -> None:
         self._known: set[int] = set()
-        self._waiting: list[tuple[Any, Any, Any, Sequence[View | None]]] = []
-        self._storages: dict[int, Any] = {}
+        self._waiting: list[tuple[Operator, Arguments, Keywords, Sequence[View | None]]] = []
+        self._storages: dict[int, torch.UntypedStorage] = {}
 
     def note(
-        self, operator: Any, arguments: Any, keywords: Any, results: Sequence[View | None]
+        self,
+        operator: Operator,
+        arguments: Arguments,
+        keywords: Keywords,
+        results: Sequence[View | None],
     ) -> None:
         written = {view.storage for view in results if view}
         if self.knows((arguments, keywords)):
@@ -27,30 +35,35 @@ class Constants:
         else:
             self._known -= written
 
-    def knows(self, arguments: Any) -> bool:
+    def knows(self, arguments: object) -> bool:
         leaves = tree_leaves(arguments, _is_view)
         return all(one.storage in self._known for one in leaves if _is_view(one))
 
-    def computed(self, operator: Any, arguments: Any, keywords: Any) -> Any:
+    def computed(
+        self, operator: Operator, arguments: Arguments, keywords: Keywords
+    ) -> torch.Tensor | Sequence[torch.Tensor]:
         """What an operator gives for views that are known."""
         while self._waiting:
-            *call, results = self._waiting.pop(0)
-            for view, values in zip(results, tree_leaves(self._called(*call)), strict=True):
+            earlier, views, named, results = self._waiting.pop(0)
+            returned = self._called(earlier, views, named)
+            for view, values in zip(results, tree_leaves(returned), strict=True):
                 if view:
                     self._tensor(view).copy_(values)
         return self._called(operator, arguments, keywords)
 
-    def _called(self, operator: Any, arguments: Any, keywords: Any) -> Any:
+    def _called(
+        self, operator: Operator, arguments: Arguments, keywords: Keywords
+    ) -> torch.Tensor | Sequence[torch.Tensor]:
         keywords = keywords | ({"device": "cpu"} if "device" in keywords else {})
         arguments, keywords = tree_map_only(View, self._tensor, (arguments, keywords), _is_view)
         return operator(*arguments, **keywords)
 
-    def _tensor(self, view: View) -> Any:
+    def _tensor(self, view: View) -> torch.Tensor:
         shape, strides, offset = view.geometry
         storage = self._storages.setdefault(view.storage, torch.UntypedStorage())
         tensor = torch.empty(0, dtype=getattr(torch, view.dtype.name), device="cpu")
         return tensor.set_(storage, offset, shape, strides)
 
 
-def _is_view(value: Any) -> bool:
+def _is_view(value: object) -> bool:
     return isinstance(value, View)

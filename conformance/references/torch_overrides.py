@@ -1,11 +1,13 @@
 """The few functions of torch that are traced otherwise than torch runs them on meta tensors."""
 
 import math
+from collections.abc import Callable, Sequence
 from functools import partial
 from numbers import Integral
 from typing import Any
 
 import torch
+from torch import Tensor
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
 
@@ -21,8 +23,12 @@ _AUTOCAST = {
 
 class Overrides(TorchFunctionMode):  # type: ignore[misc]
     def __torch_function__(
-        self, function: Any, types: Any, arguments: Any = (), keywords: Any = None
-    ) -> Any:
+        self,
+        function: Callable[..., object],
+        types: object,
+        arguments: Sequence[Any] = (),
+        keywords: dict[str, Any] | None = None,
+    ) -> object:
         keywords = keywords or {}
         if getattr(function, "__name__", None) in _AUTOCAST:
             _refuse_autocast(function.__name__, tree_leaves((arguments, keywords)))
@@ -31,35 +37,38 @@ class Overrides(TorchFunctionMode):  # type: ignore[misc]
         # Each of these would put numbers on the meta device, which forgets them.
         if function in (torch.tensor, torch.as_tensor, torch.asarray):
             keywords = keywords | {"device": "cpu"}
-        elif function is torch.Tensor.new_tensor:
+        elif function is Tensor.new_tensor:
             return torch.tensor(arguments[1], dtype=keywords.get("dtype") or arguments[0].dtype)
-        elif function is torch.Tensor.__rpow__:
+        elif function is Tensor.__rpow__:
             return torch.pow(*reversed(arguments))
-        elif function in (torch.Tensor.__getitem__, torch.Tensor.__setitem__):
+        elif function in (Tensor.__getitem__, Tensor.__setitem__):
             tensor, key, *value = arguments
             arguments = tensor, _with_tensors_for_lists(key), *value
         return function(*arguments, **keywords)
 
 
-def _refuse_autocast(name: str, arguments: list[Any]) -> None:
+def _refuse_autocast(name: str, arguments: list[object]) -> None:
     """It passes meta tensors by, so the trace would be more accurate than the reference."""
-    floats = {one.dtype for one in arguments if torch.is_tensor(one) and one.is_floating_point()}
+    floats = {one.dtype for one in arguments if isinstance(one, Tensor) and one.is_floating_point()}
     for device in filter(torch.is_autocast_enabled, ("cpu", "cuda")):
         if floats - {narrow := torch.get_autocast_dtype(device), torch.float64}:
             reason = f"autocast would change it. Cast its operands to {narrow} in the reference"
             raise untraceable(line_being_traced(), name, reason)
 
 
-def _with_tensors_for_lists(key: Any) -> tuple[Any, ...]:
+def _with_tensors_for_lists(key: object) -> tuple[object, ...]:
     """torch takes a list of anything but numbers for a tuple."""
-    is_several = isinstance(key, list) and not all(isinstance(one, Integral) for one in key)
+    if isinstance(key, list) and not all(isinstance(one, Integral) for one in key):
+        key = tuple(key)
     return tuple(
         torch.tensor(one, dtype=None if one else torch.int64) if isinstance(one, list) else one
-        for one in (key if is_several or isinstance(key, tuple) else [key])
+        for one in (key if isinstance(key, tuple) else [key])
     )
 
 
-def _scatter_by_view(view: Any, tensor: Any, source: Any, *place: Any) -> Any:
+def _scatter_by_view(
+    view: Callable[..., Tensor], tensor: Tensor, source: Tensor, *place: object
+) -> Tensor:
     view(result := tensor.clone(), *place).copy_(source)
     return result
 
@@ -71,7 +80,7 @@ DECOMPOSITIONS = {
 }
 
 
-def _added(scores: Any, mask: Any) -> Any:
+def _added(scores: Tensor, mask: Tensor) -> Tensor:
     """With -inf for the scores that the mask makes negligible, as before a softmax."""
     total, hides = scores + mask, mask <= HIDING
     peak = total.detach().masked_fill(hides, -math.inf).amax(-1, keepdim=True)
@@ -79,15 +88,15 @@ def _added(scores: Any, mask: Any) -> Any:
 
 
 def _attention(
-    query: Any,
-    key: Any,
-    value: Any,
-    attn_mask: Any = None,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attn_mask: Tensor | None = None,
     dropout_p: float = 0.0,
     is_causal: bool = False,
     scale: float | None = None,
     enable_gqa: bool = False,
-) -> Any:
+) -> Tensor:
     """With the probabilities rounded to the data's dtype, as fused kernels round them."""
     if dropout_p:
         raise untraceable(line_being_traced(), "scaled_dot_product_attention", "dropout is random")

@@ -4,7 +4,9 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
+from torch import Tensor
 from torch._decomp import decomposition_table
+from torch._ops import OpOverload
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map_only
 
@@ -22,7 +24,12 @@ from opconform.conformance.references.errors import (
 from opconform.conformance.references.inputs import Form, described, tensor_from, traced_dtype
 from opconform.conformance.references.program import Program, Step, View
 from opconform.conformance.references.storage import Geometry
-from opconform.conformance.references.torch_constants import Constants
+from opconform.conformance.references.torch_constants import (
+    Arguments,
+    Constants,
+    Keywords,
+    Operator,
+)
 from opconform.conformance.references.torch_overrides import DECOMPOSITIONS, Overrides
 from opconform.spec.formulas.nodes import Untraceable
 
@@ -34,7 +41,7 @@ _ABOUT_THE_RESULT = {
 _READS_VALUES = "it hands a value to Python, which could branch on it. Use torch.where"
 
 
-def program_of(function: Callable[..., Any], forms: Sequence[Form]) -> Program:
+def program_of(function: Callable[..., object], forms: Sequence[Form]) -> Program:
     recorder = _Recorder()
     with torch.inference_mode(False), torch.no_grad():
         tensors = [
@@ -45,7 +52,7 @@ def program_of(function: Callable[..., Any], forms: Sequence[Form]) -> Program:
         with Overrides(), recorder:
             outputs = called(function, tensors, described(forms))
     for output in outputs or [None]:
-        if not isinstance(output, torch.Tensor):
+        if not isinstance(output, Tensor):
             raise not_a_tensor(output)
         recorder.program.outputs.append(recorder.view_of(recorder.twin_of(output)))
     return recorder.program
@@ -55,8 +62,8 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__()
         self.program = Program()
-        self._kept: dict[int, Any] = {}  # a tensor of each storage, so that no address is reused
-        self._twins: dict[int, tuple[Any, Any]] = {}  # by the id of a tensor with data
+        self._kept: dict[int, Tensor] = {}  # a tensor of each storage, so that no address is reused
+        self._twins: dict[int, tuple[Tensor, Tensor]] = {}  # by the id of a tensor with data
         self._decomposing: list[str] = []
         self._constants = Constants()
 
@@ -65,8 +72,12 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
         return False  # which spares the seconds that importing it takes
 
     def __torch_dispatch__(
-        self, operator: Any, types: Any, arguments: Any = (), keywords: Any = None
-    ) -> Any:
+        self,
+        operator: OpOverload,
+        types: object,
+        arguments: Sequence[Any] = (),
+        keywords: Keywords | None = None,
+    ) -> object:
         name, keywords = operator.overloadpacket.__name__, dict(keywords or {})
         is_view = operator.is_view or torch.Tag.inplace_view in operator.tags
         if operator.has_kernel_for_dispatch_key(torch._C.DispatchKey.CompositeImplicitAutograd):
@@ -75,14 +86,14 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
             return operator(*arguments, **keywords)
         if torch.Tag.nondeterministic_seeded in operator.tags:
             raise self._untraceable(name, "it is random")
-        arguments, keywords = tree_map_only(torch.Tensor, self.twin_of, (arguments, keywords))
+        arguments, keywords = tree_map_only(Tensor, self.twin_of, (arguments, keywords))
         if any(one.name == "device" for one in operator._schema.arguments):
             keywords["device"] = "meta"
         if is_view or name == "_unsafe_view":
             return self._viewed(name, arguments[0], operator(*arguments, **keywords))
         name = name if name.endswith("__") else name.removesuffix("_")
         if self._needs_values(name, operator, arguments, keywords):
-            views = tree_map_only(torch.Tensor, self.view_of, (arguments, keywords))
+            views = tree_map_only(Tensor, self.view_of, (arguments, keywords))
             if self._constants.knows(views):
                 return self._constants.computed(operator, *views)
         if torch.Tag.data_dependent_output in operator.tags:
@@ -98,7 +109,7 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
             name, parts or getattr(operator, "impl_aten", None), arguments, keywords
         )
 
-    def twin_of(self, tensor: Any) -> Any:
+    def twin_of(self, tensor: Tensor) -> Tensor:
         """A tensor with data, such as a module's weight, is a constant."""
         if tensor.is_meta:
             return tensor
@@ -109,11 +120,11 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
             self._constants.note(tensor.detach, (), {}, [self.view_of(twin)])
         return self._twins[id(tensor)][1]
 
-    def kept(self, tensor: Any) -> View:
+    def kept(self, tensor: Tensor) -> View:
         self._kept.setdefault(tensor.untyped_storage()._cdata, tensor)
         return self.view_of(tensor)
 
-    def view_of(self, tensor: Any) -> View:
+    def view_of(self, tensor: Tensor) -> View:
         if (storage := tensor.untyped_storage()._cdata) not in self._kept:
             raise untraceable(
                 line_being_traced(), "tensor", "it is on the meta device, and has no values"
@@ -121,14 +132,17 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
         geometry = Geometry(tuple(tensor.shape), tensor.stride(), tensor.storage_offset())
         return View(storage, geometry, traced_dtype(str(tensor.dtype).removeprefix("torch.")))
 
-    def _needs_values(self, name: str, operator: Any, arguments: Any, keywords: Any) -> bool:
+    def _needs_values(
+        self, name: str, operator: OpOverload, arguments: Arguments, keywords: Keywords
+    ) -> bool:
         if name == "_to_copy":  # which is how interpolate finds the places that it reads
-            is_index = arguments[0].is_floating_point() and keywords.get("dtype") == torch.int64
+            source: Tensor = arguments[0]
+            is_index = source.is_floating_point() and keywords.get("dtype") == torch.int64
             return is_index and bool(self._decomposing)
         asking = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape}
         return not aten.knows(name) and not asking.isdisjoint(operator.tags)
 
-    def _places(self, index: Any) -> list[Any]:
+    def _places(self, index: Tensor | None) -> list[Tensor | None]:
         """A constant mask stands for the places where it holds."""
         if index is None or index.dtype not in (torch.bool, torch.uint8):
             return [index]
@@ -138,13 +152,15 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
         places = self._constants.computed(torch.nonzero, [mask], {"as_tuple": True})
         return list(map(self.twin_of, places))
 
-    def _viewed(self, name: str, tensor: Any, view: Any) -> Any:
-        if isinstance(view, torch.Tensor) and view.dtype != tensor.dtype:
+    def _viewed(self, name: str, tensor: Tensor, view: object) -> object:
+        if isinstance(view, Tensor) and view.dtype != tensor.dtype:
             raise self._untraceable(name, "it reads the bits of one dtype as another")
         return view
 
-    def _recorded(self, name: str, operator: Any, arguments: Any, keywords: Any) -> Any:
-        views, named = tree_map_only(torch.Tensor, self.view_of, (arguments, keywords))
+    def _recorded(
+        self, name: str, operator: OpOverload, arguments: Arguments, keywords: Keywords
+    ) -> object:
+        views, named = tree_map_only(Tensor, self.view_of, (arguments, keywords))
         own = {key: value for key, value in named.items() if key not in _ABOUT_THE_RESULT}
         returned = operator(*arguments, **keywords)
         listed = returned if isinstance(returned, tuple | list) else [returned]
@@ -166,7 +182,9 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
         self.program.steps.append(step)
         return returned
 
-    def _decomposed(self, name: str, parts: Any, arguments: Any, keywords: Any) -> Any:
+    def _decomposed(
+        self, name: str, parts: Operator | None, arguments: Arguments, keywords: Keywords
+    ) -> object:
         if parts is None or len(self._decomposing) > _DEEPEST:
             raise self._untraceable(name, NO_RULE)
         self._decomposing.append(name)
@@ -186,5 +204,5 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
         return untraceable(line_being_traced(), self._named(name), reason)
 
 
-def _keeps_kind(tensor: Any, cast: Any) -> bool:
-    return tensor.is_floating_point() and cast.is_floating_point()
+def _keeps_kind(tensor: Tensor, cast: Tensor) -> bool:
+    return bool(tensor.is_floating_point() and cast.is_floating_point())

@@ -5,9 +5,7 @@ import sys
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import lru_cache, partial
-from importlib import import_module
 from types import ModuleType
-from typing import Any
 
 from opconform.conformance.references import numpy_tracer
 from opconform.conformance.references.array import Array, given
@@ -21,7 +19,7 @@ _PROGRAMS_KEPT = 256
 
 
 class UserFunction:
-    def __init__(self, function: Callable[..., Any], library: str | None = None) -> None:
+    def __init__(self, function: Callable[..., object], library: str | None = None) -> None:
         if not callable(function):
             raise UsageError(
                 f"the reference is a function or a module, and {function!r} is neither"
@@ -58,19 +56,20 @@ def _program(
     wanted: tuple[str, ...] = (),
 ) -> Program:
     """With some gradients `wanted`, the forms after the first `count` are those of the outputs'."""
-    calls = import_module(f"{__package__}.torch_calls")
+    from opconform.conformance.references import torch_calls, torch_tracer  # which import torch
+
     names = [form.name for form in forms[:count]]
-    function = calls.by_position(reference.function, names)
+    function = torch_calls.by_position(reference.function, names)
     if wanted:
-        function = partial(calls.gradients, function, [name in wanted for name in names])
-    return import_module(f"{__package__}.torch_tracer").program_of(function, forms)
+        function = partial(torch_calls.gradients, function, [name in wanted for name in names])
+    return torch_tracer.program_of(function, forms)
 
 
-def _library_of(function: Any) -> str:
+def _library_of(function: Callable[..., object]) -> str:
     """The one that the function names, or else its file does. torch goes before NumPy."""
     while isinstance(function, partial):
         function = function.func
-    named: list[Any] = [function, getattr(function, "__self__", None), *type(function).__mro__]
+    named: list[object] = [function, getattr(function, "__self__", None), *type(function).__mro__]
     with suppress(TypeError):  # it is no Python function
         variables = inspect.getclosurevars(function)
         named += [*variables.globals.values(), *variables.nonlocals.values()]
@@ -81,7 +80,7 @@ def _library_of(function: Any) -> str:
     return "torch" if "torch" in sys.modules else "numpy"
 
 
-def _packages_of(values: Iterable[Any]) -> Iterable[str]:
+def _packages_of(values: Iterable[object]) -> Iterable[str]:
     for value in values:
         names = (
             [value.__name__]

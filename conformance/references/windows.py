@@ -5,11 +5,10 @@ import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import reduce
-from typing import Any
 
 from opconform.conformance.references.array import Array, exact
 from opconform.spec.dtypes import INT64
-from opconform.spec.formulas.nodes import Derived, Element, Product, Quotient, where
+from opconform.spec.formulas.nodes import Derived, Element, Product, Quotient, as_coordinate, where
 from opconform.spec.formulas.order import PlaceOfGreatest
 from opconform.spec.formulas.reductions import Contraction, Each, Greatest, Total, each_index
 from opconform.spec.indexing import Index, Shape, index_at, is_inside, position_of
@@ -109,7 +108,7 @@ def max_pool(x: Array, windows: Windows) -> list[Array]:
     shape = (*x.shape[: -windows.rank], *windows.counts)
 
     def position(index: Index) -> Element:
-        tap: Any = exact(PlaceOfGreatest(windows.taps(x, index, -math.inf)))
+        tap = as_coordinate(exact(PlaceOfGreatest(windows.taps(x, index, -math.inf))))
         place = windows.place(index[-windows.rank :], index_at(tap, windows.size))
         return position_of(place, windows.image)
 
@@ -138,7 +137,7 @@ def average_pool_gradient(y: Array, windows: Windows, divisor: Callable[[Index],
 
 def taps_within(windows: Windows, window: Index, *, with_padding: bool) -> Element:
     """How many taps of a window lie in the image, or in the padded image."""
-    count: Any = 1
+    count: Element = 1
     for a, start in enumerate(windows.place(window, (0,) * windows.rank)):
         margin, end = windows.padding[a] * with_padding, start + windows.size[a]
         last = where(end > windows.image[a] + margin, windows.image[a] + margin, end)
