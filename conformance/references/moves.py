@@ -77,7 +77,7 @@ def rolled(x: Array, shifts: Sequence[int], axes: Sequence[int] = ()) -> Array:
     )
 
 
-def padded(x: Array, margins: Sequence[Sequence[int]], value: float) -> Array:
+def padded(x: Array, margins: Sequence[Sequence[int]], value: Operand) -> Array:
     """`margins` has the counts before and after, for each axis."""
     outside = as_array(as_filling(value, x.dtype))
 

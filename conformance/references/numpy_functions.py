@@ -76,7 +76,9 @@ def _clip(
     return clamp(as_array(x), a_min if min is None else min, a_max if max is None else max)
 
 
-def _roll(x: Array, shift: int | Ints, axis: AxisList = None) -> Array:
+def _roll(x: Array, shift: int | Ints | Array, axis: AxisList = None) -> Array:
+    if isinstance(shift, Array):
+        raise Untraceable("its shift is an array. Make it a number or a tuple")
     if axis is None:
         return moves.rolled(x, [sum(np.ravel(shift).tolist())])
     shifts, axes = (one.tolist() for one in np.broadcast_arrays(np.ravel(shift), axis))
@@ -120,13 +122,15 @@ def _concatenate(arrays: Sequence[Array], axis: int | None = 0) -> Array:
 
 def _pad(
     x: Array,
-    pad_width: int | Ints | Sequence[Ints],
+    pad_width: int | Ints | Sequence[Ints] | Array,
     mode: str = "constant",
-    constant_values: float | list[float] = 0,
+    constant_values: Array | float | list[float] = 0,
 ) -> Array:
     if mode != "constant":
         raise Untraceable(f"mode={mode!r} is not traced")
-    if isinstance(constant_values, list):
+    if isinstance(pad_width, Array):
+        raise Untraceable("its widths are an array. Make them a tuple")
+    if isinstance(constant_values, list) or as_array(constant_values).rank:
         raise Untraceable("its constant is not one number")
     return moves.padded(x, np.broadcast_to(pad_width, (x.rank, 2)).tolist(), constant_values)
 

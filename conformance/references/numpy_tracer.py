@@ -3,7 +3,7 @@
 import math
 import operator
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partialmethod
 from itertools import accumulate, dropwhile
@@ -41,9 +41,12 @@ _VIEWING = (
     *("transpose", "swapaxes", "moveaxis", "matrix_transpose", "split", "array_split"),
     *("sliding_window_view", "shape", "ndim", "size"),
 )
+# These take a list for an array: all that they are given by position, and under these keywords.
+_OF_ARRAYS = ("where", "clip", "dot", "outer", "einsum", "full_like")
+_ARRAY_KEYWORDS = ("a_min", "a_max", "min", "max", "b", "fill_value")
 _METHODS = (
     *("sum", "mean", "prod", "max", "min", "any", "all", "argmax", "argmin", "var", "std", "dot"),
-    *("cumsum", "cumprod", "argsort", "clip", "copy", "ravel", "repeat", "round", "squeeze"),
+    *("cumsum", "cumprod", "argsort", "copy", "ravel", "repeat", "round", "squeeze"),
     *("swapaxes", "take", "diagonal"),
 )
 
@@ -81,8 +84,7 @@ class Traced(NDArrayOperatorsMixin):
     ) -> "Traced":
         with _step(name := f"numpy.{ufunc.__name__}{f'.{method}' * (method != '__call__')}"):
             translate = UFUNCS.get(name.removeprefix("numpy."))
-            operands = [np.asarray(x) if isinstance(x, list | tuple) else x for x in given]
-            return _computed(ufunc, translate, operands, named)
+            return _computed(ufunc, translate, list(map(_unlisted, given)), named)
 
     def __array_function__(
         self,
@@ -96,6 +98,14 @@ class Traced(NDArrayOperatorsMixin):
                 return self._rearranged(function, given[1:], named)
             if name == "astype":
                 return self.astype(*given[1:], **named)  # type: ignore[arg-type]  # NumPy's to check
+            if name in _OF_ARRAYS:
+                given = list(map(_unlisted, given))
+                named = {
+                    key: _unlisted(value) if key in _ARRAY_KEYWORDS else value
+                    for key, value in named.items()
+                }
+            elif name in ("concatenate", "stack") and given and isinstance(given[0], Iterable):
+                given = [list(map(_unlisted, given[0])), *given[1:]]
             return _computed(function, FUNCTIONS.get(name), given, dict(named))
 
     def __getitem__(self, key: object) -> "Traced":
@@ -151,6 +161,10 @@ class Traced(NDArrayOperatorsMixin):
 
     def transpose(self, *axes: int | Ints | None) -> "Traced":
         return self._function("transpose", axes[0] if len(axes) == 1 else axes or None)
+
+    def clip(self, min: object = None, max: object = None, **named: object) -> "Traced":
+        """Unlike the function, the method takes a lower limit alone."""
+        return self._function("clip", min, max, **named)
 
     def flatten(self) -> "Traced":
         return self._function("copy")._function("ravel")
@@ -291,12 +305,15 @@ def _dtype_of(
     return traced_dtype(result.dtype.name)
 
 
+def _unlisted(value: object) -> object:
+    return np.asarray(value) if isinstance(value, list | tuple) else value
+
+
 def _array(value: object) -> Array:
     if isinstance(value, Traced):
         return value.array
-    return given(
-        tensor_from(np.array(value, order="C"))
-    )  # a copy, since the reference may go on to change it
+    copy = np.array(value, order="C")  # since the reference may go on to change it
+    return given(tensor_from(copy))
 
 
 @overload

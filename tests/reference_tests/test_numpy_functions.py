@@ -62,7 +62,24 @@ def as_integers(x):
     return ((small + small >> 4 & 7) - 5) * x, (x * 5).sum(1, dtype=np.int32)
 
 
+def with_lists(x):
+    pair = x[:, :2]
+    return (
+        np.where([True, False], pair, 0),
+        np.where(pair > 0, pair, (1.0, 2.0)),
+        np.clip(pair, [0, -1], a_max=[1, 0.5]),
+        np.full_like(pair, fill_value=[1, 2], shape=(3, 2)),
+        np.dot(pair, [1, 2]) + np.einsum("ij,j", pair, [3, 4]),
+        np.outer(x[0], [1, 2]),
+        np.concatenate([x[0], [1.0]]),
+        np.stack([pair[0], [1.0, 2.0]]),
+        np.concatenate(pair),
+    )
+
+
 REFERENCES = {
+    "lists": (with_lists, X),
+    "limits": (lambda x: (x.clip(0), x.clip(0, max=1), np.pad(x, 1, constant_values=x.min())), X),
     "views": (written_through_views, X),
     "scalars": (with_scalars, X),
     "integers": (as_integers, X),
@@ -140,6 +157,9 @@ def test_any_view_is_read_and_written_where_numpy_has_it(data):
         (lambda x: np.median(x), "numpy.median cannot be traced"),
         (lambda x: x if x.sum() > 0 else -x, "Use numpy.where"),
         (lambda x: x[x > 0], "depends on values"),
+        (lambda x: np.roll(x, np.array(1)), "numpy.roll cannot be traced: its shift"),
+        (lambda x: np.pad(x, np.array([1, 2])), "numpy.pad cannot be traced: its widths"),
+        (lambda x: np.pad(x, 1, constant_values=np.ones(2)), "not one number"),
         (lambda x: x.ravel("F"), "only the order C"),
         (lambda x: x.sum(where=x > 0), "option"),
         (lambda x: np.sort(x * x + 1), "no arithmetic that rounds"),
