@@ -84,7 +84,7 @@ class ArrayData(Sequence[Scalar]):
 
 
 def array_of(data: Sequence[Scalar], dtype: DType) -> HostArray:
-    if isinstance(data, ArrayData):
+    if type(data) is ArrayData:
         return np.ascontiguousarray(data.array, HELD_IN[dtype])
     if dtype.kind == "float" and math.isnan(sum(data)):
         return narrowed(data, HELD_IN[dtype])
@@ -92,8 +92,13 @@ def array_of(data: Sequence[Scalar], dtype: DType) -> HostArray:
 
 
 def picked_by(codes: bytes, pool: Sequence[Scalar], dtype: DType) -> HostArray:
-    """By indexing, since `take` would first copy the codes to eight times their size."""
-    return array_of(pool, dtype)[np.frombuffer(codes, np.uint8)]
+    """A few at a time, since `take` first copies the codes to eight times their size."""
+    values, places = array_of(pool, dtype), np.frombuffer(codes, np.uint8)
+    picked = np.empty(len(codes), values.dtype)
+    for start in range(0, len(codes), _AT_A_TIME):
+        part = slice(start, start + _AT_A_TIME)
+        values.take(places[part], out=picked[part], mode="wrap")  # "raise" would buffer `out`
+    return picked
 
 
 def values_of(tensor: Tensor) -> HostArray:

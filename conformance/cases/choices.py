@@ -1,9 +1,8 @@
 """Where a scenario's decisions come from. Each is recorded, so any case can be built again."""
 
 import random
-from collections import Counter
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from opconform.reports.stored import codes_from
 
@@ -111,10 +110,14 @@ class Replayed(Pinned):
         return codes
 
 
+# How often each option of a decision was taken, by its place, its options and another decision.
+Meetings: TypeAlias = dict[tuple[int, int, object], list[int]]
+
+
 class Covering(Pinned):
     """After the given steps, each takes the option that has met the recent decisions least."""
 
-    def __init__(self, chance: random.Random, given: Sequence[int], met: Counter[object]) -> None:
+    def __init__(self, chance: random.Random, given: Sequence[int], met: Meetings) -> None:
         """`met` counts over all the cases of a cell."""
         super().__init__(chance, given, lowest=False)
         self._met = met
@@ -128,12 +131,12 @@ class Covering(Pinned):
         if place < len(self._given):
             step = super().integer(low, high) - low
         else:
-            met, others = self._met, self._whole + self._recent[-_RECENT:]
-            step = min(
-                self._chance.sample(range(options), options),
-                key=lambda step: sum([met[place, options, step, other] for other in others]),
-            )
-            met.update([(place, options, step, other) for other in others])
+            others = self._whole + self._recent[-_RECENT:]
+            counts = [self._met.setdefault((place, options, one), [0] * options) for one in others]
+            totals = list(map(sum, zip(*counts, strict=True)))
+            step = min(self._chance.sample(range(options), options), key=totals.__getitem__)
+            for count in counts:
+                count[step] += 1
             self.steps.append(step)
         self._recent.append((place, step))
         return low + step

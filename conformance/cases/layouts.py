@@ -86,10 +86,16 @@ def layout_from_text(text: str, rank: int) -> str:
 
 def lay_out(packed: Packed) -> tuple[bytes, Geometry]:
     """The storage that holds a tensor in its layout, with poison everywhere else."""
+    pieces, geometry = in_pieces(packed)
+    return b"".join(pieces), geometry
+
+
+def in_pieces(packed: Packed) -> tuple[Sequence[bytes], Geometry]:
+    """The same storage, with no copy of a tensor that lies in it whole."""
     name, shape, content, layout = packed.dtype, packed.shape, packed.content, packed.layout
     size = len(POISON[name])
     if layout == CONTIGUOUS or not content:
-        return _PADS[name] + content + _PADS[name], _geometry(CONTIGUOUS, shape, size, ())
+        return (_PADS[name], content, _PADS[name]), _geometry(CONTIGUOUS, shape, size, ())
     items = np.frombuffer(content, f"V{size}" if size > 8 else f"u{size}").reshape(shape)
     if layout == "windows" and not _has_windows(items):
         layout = CONTIGUOUS
@@ -102,7 +108,7 @@ def lay_out(packed: Packed) -> tuple[bytes, Geometry]:
     storage = bytearray(POISON[name]) * geometry.storage_size
     byte_strides = [stride * size for stride in geometry.strides]
     np.ndarray(shape, items.dtype, storage, geometry.offset * size, byte_strides)[...] = items
-    return bytes(storage), geometry
+    return [bytes(storage)], geometry
 
 
 def lay_out_shared(inputs: Sequence[Packed]) -> tuple[bytes, dict[int, Geometry]]:

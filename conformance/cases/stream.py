@@ -1,13 +1,12 @@
 """The cases of a cell: one fixed sequence, the most revealing first."""
 
 import random
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import chain, count, islice
 
-from opconform.conformance.cases.choices import Choices, Covering, Pinned, Seeded
+from opconform.conformance.cases.choices import Choices, Covering, Meetings, Pinned, Seeded
 from opconform.conformance.cases.drawing import MAX_MISSES, Judging, drawn_trials, steer
 from opconform.conformance.cases.scenario import Recipe, Trial
 from opconform.conformance.cases.structures import first_and_alike
@@ -35,7 +34,7 @@ class CaseStream:
         self._quick = quick
         self._examples = examples or (min(own, QUICK_CASES) if quick else own)
         self._chance = random.Random(f"{seed}/{recipe}/larger")
-        self._met: Counter[object] = Counter()
+        self._met: Meetings = {}
         self._is_steered = recipe.preconditions.steers or recipe.scenario.needs_each_start
         self._tries = _MAX_STEERED_MISSES if self._is_steered else _MAX_DEAR_MISSES
 

@@ -57,13 +57,15 @@ class Checker:
             return first
         again, left = structs.replace(request(trial), before=()), trial.case.calls - 1
         limits, deadline = self._for([again]), time.monotonic() + self.limits.seconds
+        same = Reply(first.returned, [])
         while left and time.monotonic() < deadline:
             requests = [again] * min(left, at_a_time)
             for reply in self.worker.map(self.device, Caller.call_again, requests, limits):
                 if isinstance(reply, Reply) and reply.excluded:
                     continue
                 left -= 1
-                if reply == Reply(first.returned, []):
+                if isinstance(reply, Reply) and reply == same:
+                    same = reply  # the next is often this very object, which compares at once
                     continue
                 first.varies, judgement = True, self.judged(trial, reply)
                 if judgement.symptoms:

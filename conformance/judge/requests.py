@@ -57,7 +57,7 @@ def _inputs_of(case: Case) -> PackedInputs:
 def _sent(tensor: Tensor) -> Packed:
     """A large one is a view of the case's own array, or is narrowed with no wide temporary."""
     dtype, data = tensor.dtype, tensor.data
-    if not isinstance(data, ArrayData) or len(data) * dtype.size < LARGE_BYTES:
+    if type(data) is not ArrayData or len(data) * dtype.size < LARGE_BYTES:
         return pack(tensor)
     values = array_of(data, dtype)
     if dtype.name in ADDED:

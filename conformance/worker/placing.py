@@ -7,12 +7,11 @@ import numpy as np
 
 from opconform.backends.host import NUMPY_DTYPES, HostArray
 from opconform.backends.protocol import Array, Backend
-from opconform.conformance.cases.layouts import PADDING, POISON, lay_out, lay_out_shared
+from opconform.conformance.cases.layouts import in_pieces, lay_out_shared
 from opconform.conformance.cases.packed import Packed, pack_array
-from opconform.spec.tensor import CONTIGUOUS
 
 LARGE_BYTES = 2**25  # from which a tensor is copied as seldom as possible
-_AT_A_TIME = 2**20
+_WORTH_A_VIEW, _AT_A_TIME = 2**16, 2**24  # bytes
 
 
 class Placed(NamedTuple):
@@ -32,17 +31,11 @@ def place(backend: Backend, device: str, packed: Packed) -> Placed:
     """Flat storage is moved, and the view is built on the device."""
     name, shape, lod = packed.dtype, packed.shape, packed.lod
     if backend.view is None:
-        pieces = [packed.content]
+        pieces: Sequence[bytes] = [packed.content]
         host = np.frombuffer(bytearray(packed.content), NUMPY_DTYPES[name]).reshape(shape)
         array = storage = backend.from_numpy(host, device)
     else:
-        if packed.layout == CONTIGUOUS and len(packed.content) >= LARGE_BYTES:
-            _, (strides, offset, _) = lay_out(Packed(name, shape, b""))
-            padding = POISON[name] * (PADDING // len(POISON[name]))
-            pieces = [padding, packed.content, padding]
-        else:
-            content, (strides, offset, _) = lay_out(packed)
-            pieces = [content]
+        pieces, (strides, offset, _) = in_pieces(packed)
         storage = moved(backend, device, name, pieces)
         array = backend.view(storage, shape, strides, offset)
     return Placed(backend.with_lod(array, lod) if lod else array, storage, pieces)
@@ -94,13 +87,15 @@ def mutation(
 
 
 def _holds(array: HostArray, pieces: Sequence[bytes]) -> bool:
-    if array.nbytes < LARGE_BYTES:
+    if array.nbytes < _WORTH_A_VIEW:
         return array.tobytes() == b"".join(pieces)
-    rest = np.ascontiguousarray(array).reshape(-1).view(np.uint8)
+    if array.nbytes != sum(map(len, pieces)):
+        return False
+    rest = np.ascontiguousarray(array).reshape(-1).view(np.uint8).data
     for piece in pieces:
         for start in range(0, len(piece), _AT_A_TIME):
             part = bytes(piece[start : start + _AT_A_TIME])
-            if rest[: len(part)].tobytes() != part:
+            if not part.startswith(rest[: len(part)]):  # unlike ==, it is quick on a view
                 return False
             rest = rest[len(part) :]
-    return not rest.size
+    return True
