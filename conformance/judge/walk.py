@@ -217,7 +217,7 @@ class Walk:
             [*operands[::2], True], [*operands[1::2], otherwise], strict=True
         ):
             holds = self.plain(condition, scope).astype(bool, copy=False)
-            if (taken := holds & left).any():
+            if np.count_nonzero(taken := holds & left):
                 found.append((taken, element, scope.where(taken)))
                 left = left & ~holds
         return found
@@ -353,8 +353,11 @@ def _is_inside(coordinates: Coordinates, length: int) -> bool:
 def _clipped(index: Sequence[Coordinates], shape: Shape, scope: Scope) -> list[Coordinates]:
     """An index may leave its shape only where its branch is not taken."""
     clipped: list[Coordinates] = []
-    for axis, (values, length) in enumerate(zip(map(spelt_out, index), shape, strict=True)):
-        inside = np.maximum(np.minimum(values, length - 1), 0)
+    for axis, (coordinates, length) in enumerate(zip(index, shape, strict=True)):
+        if not isinstance(coordinates, np.ndarray) and _is_inside(coordinates, length):
+            clipped.append(coordinates)
+            continue
+        inside = np.maximum(np.minimum(values := spelt_out(coordinates), length - 1), 0)
         if _anywhere(np.asarray((inside != values) | (length == 0)), scope):
             raise IndexError(f"an index is outside shape {list(shape)} on axis {axis}")
         clipped.append(inside)
@@ -362,4 +365,4 @@ def _clipped(index: Sequence[Coordinates], shape: Shape, scope: Scope) -> list[C
 
 
 def _anywhere(holds: HostArray, scope: Scope) -> bool:
-    return bool((holds if scope.live is None else holds & scope.live).any())
+    return np.count_nonzero(holds if scope.live is None else holds & scope.live) > 0
