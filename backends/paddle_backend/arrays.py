@@ -3,11 +3,10 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 import paddle
 
-from opconform.backends.host import DIRT, HostArray
+from opconform.backends.host import DIRT, NUMPY_DTYPES, HostArray
 from opconform.backends.protocol import Backend
 from opconform.spec.indexing import Shape
 from opconform.spec.tensor import LAYOUTS, Lod
@@ -24,7 +23,7 @@ def activate(device: str) -> None:
 def from_numpy(array: HostArray, device: str) -> paddle.Tensor:
     if array.dtype.name in _FLOAT8:
         return paddle.to_tensor(array.view(np.int8)).view(array.dtype.name)
-    if array.dtype == ml_dtypes.bfloat16:
+    if array.dtype.name == "bfloat16":
         array = array.view(np.uint16)  # which Paddle reads as bfloat16
     return paddle.to_tensor(array)
 
@@ -40,8 +39,8 @@ def to_numpy(array: paddle.Tensor) -> HostArray:
         raise ValueError(f"the tensor has shape {shape} but holds {host.size} elements")
     for name in _FLOAT8:  # which arrive as int8
         if array.dtype == getattr(paddle, name, None):
-            host = host.view(getattr(ml_dtypes, name))
-    return host.view(ml_dtypes.bfloat16) if host.dtype == np.uint16 else host
+            host = host.view(NUMPY_DTYPES[name])
+    return host.view(NUMPY_DTYPES["bfloat16"]) if host.dtype == np.uint16 else host
 
 
 def view(
