@@ -21,15 +21,8 @@ def conversions(backend: Backend) -> str:
     return excerpt.source()
 
 
-def implementation(backend: Backend, kernel: str, validated: bool = True) -> str:
-    """Source that defines `kernel`. Valid input does not need it `validated`."""
-    excerpt = Excerpt(reserved=_CONVERSIONS)
-    _define_kernel(excerpt, backend, kernel, validated)
-    return excerpt.source()
-
-
 def conversions_and_implementation(backend: Backend, kernel: str, validated: bool = True) -> str:
-    """Both of the above, with one block of imports and each helper once."""
+    """Source that also defines `kernel`. Valid input does not need it `validated`."""
     excerpt = Excerpt(reserved=["kernel"])
     _define_conversions(excerpt, backend)
     _define_kernel(excerpt, backend, kernel, validated)

@@ -21,9 +21,7 @@ from array_backends import (
 
 from opconform.backends.numpy_backend import NumpyArrays
 from opconform.backends.standalone import (
-    conversions,
     conversions_and_implementation,
-    implementation,
 )
 from opconform.conformance.cases.from_json import case_from_json
 from opconform.spec.errors import UsageError
@@ -63,7 +61,7 @@ def test_every_kernel_runs_standalone(name):
     assert len(cases) >= (5 if name == "jax-jit" else 18)  # which leaves the gradients to jax
     jobs = [
         (
-            conversions(backend) + implementation(backend, case.kernel.name),
+            conversions_and_implementation(backend, case.kernel.name),
             device,
             host_arguments(case),
             case.attrs,
@@ -93,7 +91,7 @@ def test_source_without_validation_defines_every_name(name):
 
 def test_validation_is_kept_by_default():
     script = {}
-    exec(implementation(backend_named("numpy"), "legacy_expand"), script)
+    exec(conversions_and_implementation(backend_named("numpy"), "legacy_expand"), script)
     with pytest.raises(ValueError, match="rank 1"):
         script["kernel"](np.ones(2), expand_times=[1, 1])
 
@@ -112,7 +110,7 @@ def test_a_users_modules_are_copied_and_clashing_names_kept_apart(tmp_path, monk
     )
     monkeypatch.syspath_prepend(tmp_path)
     backend = with_kernel(partial(importlib.import_module("clash_outer").kernel, plus=3))
-    source, script = conversions(backend) + implementation(backend, "kron"), {}
+    source, script = conversions_and_implementation(backend, "kron"), {}
     exec(source, script)
     assert script["kernel"](1) == 14
     assert script["view"](np.arange(3), (1,), (1,), 2) == [2]
@@ -120,9 +118,10 @@ def test_a_users_modules_are_copied_and_clashing_names_kept_apart(tmp_path, monk
 
 
 def test_a_librarys_function_is_imported():
-    assert implementation(with_kernel(np.kron), "kron").startswith("from numpy import kron\n")
+    source = conversions_and_implementation(with_kernel(np.kron), "kron")
+    assert "from numpy import kron\n" in source
 
 
 def test_a_function_without_standalone_source_is_refused():
     with pytest.raises(UsageError, match="module-level"):
-        implementation(with_kernel(lambda x, y: x), "kron")
+        conversions_and_implementation(with_kernel(lambda x, y: x), "kron")

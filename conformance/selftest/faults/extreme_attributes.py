@@ -14,14 +14,10 @@ from opconform.backends.portable.geometry import (
     slices_of,
 )
 from opconform.conformance.selftest.catalog import Array, fault, right
+from opconform.conformance.selftest.faults.skeletons import wrapped
 
 _INT32_MAX = 2**31 - 1
 _INT64_MIN = -(1 << 63)
-
-
-def _wrapped(value: int, bits: int) -> int:
-    half = 1 << (bits - 1)
-    return (value + half) % (2 * half) - half
 
 
 @fault("concat", smallest=2)
@@ -45,7 +41,7 @@ def narrows_times_to_int32(x: Array, *, expand_times: Ints) -> Array:
     out = right("legacy_expand")(x, expand_times=expand_times)
     if out.size:
         return out
-    times = [max(_wrapped(count, 32), 0) for count in expand_times]
+    times = [max(wrapped(count, 32), 0) for count in expand_times]
     return np.empty([n * count for n, count in zip(x.shape, times, strict=True)], x.dtype)
 
 
@@ -91,7 +87,7 @@ def picks_int32_lengths_by_element_count(x: Array, *, shape: Sequence[int]) -> A
     out = right("reshape")(x, shape=shape)
     if out.size:
         return out
-    return out.reshape([max(_wrapped(length, 32), 0) for length in out.shape])
+    return out.reshape([max(wrapped(length, 32), 0) for length in out.shape])
 
 
 @fault("slice", smallest=1)
@@ -112,7 +108,7 @@ def saturates_bounds_only_upwards(x: Array, **attrs: Any) -> Array:
     if attrs["decrease_axis"]:
         return out
     for name in ("starts", "ends"):
-        attrs[name] = [_wrapped(min(bound, _INT32_MAX), 32) for bound in attrs[name]]
+        attrs[name] = [wrapped(min(bound, _INT32_MAX), 32) for bound in attrs[name]]
     return right("slice")(x, **attrs)
 
 
@@ -122,7 +118,7 @@ def negates_lowest_stride(x: Array, **attrs: Any) -> Array:
     out = right("strided_slice")(x, **attrs)
     shape = list(out.shape)
     for axis, stride in zip(attrs["axes"], attrs["strides"], strict=True):
-        if _wrapped(abs(stride), 64) < 0 and axis not in attrs["decrease_axis"]:
+        if wrapped(abs(stride), 64) < 0 and axis not in attrs["decrease_axis"]:
             shape[axis - sum(other < axis for other in attrs["decrease_axis"])] = 0
     return out[tuple(map(slice, shape))]
 
@@ -149,7 +145,7 @@ def takes_magnitude_of_lowest_int32_stride(x: Array, **attrs: Any) -> Array:
     out = right("strided_slice.python")(x, **attrs)
     kept = [axis for axis in range(x.ndim) if axis not in attrs["decrease_axis"]]
     for axis, stride in zip(attrs["axes"], attrs["strides"], strict=True):
-        if axis in kept and stride == _wrapped(stride, 32) and _wrapped(abs(stride), 32) < 0:
+        if axis in kept and stride == wrapped(stride, 32) and wrapped(abs(stride), 32) < 0:
             out = out[(slice(None),) * kept.index(axis) + (slice(0),)]
     return out
 
@@ -197,7 +193,7 @@ def saturates_ends_only_from_above(x: Array, out_grad: Array, **attrs: Any) -> A
     x_grad = right("strided_slice_grad.python")(x, out_grad, **attrs)
     for axis, part in enumerate(slices_of(x.shape, python_slice, **attrs)):
         if part.stop is not None and part.stop < -_INT32_MAX - 1:
-            reached = range(x.shape[axis])[part.start : _wrapped(part.stop, 32) : part.step]
+            reached = range(x.shape[axis])[part.start : wrapped(part.stop, 32) : part.step]
             is_missed = np.ones(x.shape[axis], bool)
             is_missed[np.fromiter(reached, np.int64)] = False
             np.moveaxis(x_grad, axis, 0)[is_missed] = 0

@@ -5,17 +5,13 @@ from typing import Any
 import numpy as np
 
 from opconform.conformance.selftest.catalog import Array, fault, right
+from opconform.conformance.selftest.faults.skeletons import source_offsets
 
 _GRADIENT_BUFFER: dict[tuple[Any, ...], Array] = {}
 
 
 def _stride_on(axis: int, attrs: dict[str, Any]) -> int:
     return int(dict(zip(attrs["axes"], attrs["strides"], strict=True)).get(axis, 1))
-
-
-def _source_offsets(x: Array, attrs: dict[str, Any], kernel: str = "strided_slice") -> Array:
-    """The row-major offset in x of each element of the slice."""
-    return right(kernel)(np.arange(x.size, dtype=np.int64).reshape(x.shape), **attrs)
 
 
 def _keeps_last_axis(x: Array, attrs: dict[str, Any]) -> bool:
@@ -129,7 +125,7 @@ def short_gather_keeps_offsets_in_15_bits(x: Array, **attrs: Any) -> Array:
     out = right("strided_slice")(x, **attrs)
     if x.size <= 32768 or out.size > 32768:
         return out
-    return x.ravel()[_source_offsets(x, attrs) % 32768]
+    return x.ravel()[source_offsets(x, attrs) % 32768]
 
 
 @fault("strided_slice", smallest=1089)
@@ -177,7 +173,7 @@ def pooled_gradient_is_cleared_only_when_allocated(
     if key not in _GRADIENT_BUFFER:
         _GRADIENT_BUFFER.clear()
         _GRADIENT_BUFFER[key] = np.zeros(x.shape, x.dtype)
-    _GRADIENT_BUFFER[key].put(_source_offsets(x, attrs), out_grad)
+    _GRADIENT_BUFFER[key].put(source_offsets(x, attrs), out_grad)
     return _GRADIENT_BUFFER[key].copy()
 
 
@@ -187,7 +183,7 @@ def bfloat16_pair_stores_skip_odd_head(x: Array, out_grad: Array, **attrs: Any) 
     grad = right("strided_slice_grad")(x, out_grad, **attrs).copy()
     if x.dtype.name != "bfloat16" or _stride_on(x.ndim - 1, attrs) != 1 or out_grad.size == 0:
         return grad
-    offsets = _source_offsets(x, attrs)
+    offsets = source_offsets(x, attrs)
     if _keeps_last_axis(x, attrs) and offsets.shape[-1] >= 4:
         heads = offsets[..., :1]
         grad.put(heads[heads % 2 == 1], 0)
@@ -199,7 +195,7 @@ def backward_scatter_sizes_grid_by_span(x: Array, out_grad: Array, **attrs: Any)
     """A backward gapped scatter launches for count - 1 elements, one short at 128k + 1."""
     grad = right("strided_slice_grad.python")(x, out_grad, **attrs).copy()
     if out_grad.size > 128 and out_grad.size % 128 == 1 and _stride_on(x.ndim - 1, attrs) < -1:
-        offsets = _source_offsets(x, attrs, "strided_slice.python")
+        offsets = source_offsets(x, attrs, "strided_slice.python")
         if _keeps_last_axis(x, attrs) and offsets.shape[-1] == offsets.size:
             grad.flat[offsets.flat[-1]] = 0
     return grad

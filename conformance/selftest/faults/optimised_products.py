@@ -6,19 +6,14 @@ from typing import Any
 import numpy as np
 
 from opconform.conformance.selftest.catalog import Array, fault, right
+from opconform.conformance.selftest.faults.skeletons import axes_reduced
 
 _STAGED_OPERAND: dict[tuple[Any, ...], Array] = {}
 
 
-def _reduced_axes(x: Array, attrs: dict[str, Any]) -> list[int]:
-    if attrs["reduce_all"] or not attrs["dims"] or x.ndim == 0:
-        return list(range(x.ndim))
-    return sorted(dim % x.ndim for dim in attrs["dims"])
-
-
 def _positions(x: Array, attrs: dict[str, Any]) -> tuple[Array, int]:
     """Each element's position in its group, and the length of a group."""
-    axes = _reduced_axes(x, attrs)
+    axes = axes_reduced(x, attrs)
     shape = [n if axis in axes else 1 for axis, n in enumerate(x.shape)]
     length = math.prod(shape)
     if x.size == 0:
@@ -57,7 +52,7 @@ def stops_after_first_block_with_a_zero(x: Array, **attrs: Any) -> Array:
     """A zero in the first 256 elements ends the loop, so a later NaN or sign is never seen."""
     position, length = _positions(x, attrs)
     if length > 256:
-        axes = tuple(_reduced_axes(x, attrs))
+        axes = axes_reduced(x, attrs)
         stopped = ((x == 0) & (position < 256)).any(axis=axes, keepdims=True)
         x = _ones_where(stopped & (position >= 256), x)
     return right("prod")(x, **attrs)
@@ -76,7 +71,7 @@ def full_last_block_counts_as_empty(x: Array, **attrs: Any) -> Array:
 def column_product_keeps_only_last_row_block(x: Array, **attrs: Any) -> Array:
     """With the last axis kept, each block of 128 rows overwrites the previous partial."""
     position, length = _positions(x, attrs)
-    if length > 128 and x.shape[-1] > 1 and x.ndim - 1 not in _reduced_axes(x, attrs):
+    if length > 128 and x.shape[-1] > 1 and x.ndim - 1 not in axes_reduced(x, attrs):
         x = _ones_where(position < (length - 1) // 128 * 128, x)
     return right("prod")(x, **attrs)
 
@@ -93,7 +88,7 @@ def int64_second_stage_passes_through_double(x: Array, **attrs: Any) -> Array:
 @fault("prod", smallest=2)
 def reversed_outer_axis_is_never_flipped_back(x: Array, **attrs: Any) -> Array:
     """From rank 3, a negative outer stride is normalised even when that axis is kept."""
-    if x.ndim >= 3 and x.strides[0] < 0 and 0 not in _reduced_axes(x, attrs):
+    if x.ndim >= 3 and x.strides[0] < 0 and 0 not in axes_reduced(x, attrs):
         x = x[::-1]
     return right("prod")(x, **attrs)
 
@@ -102,7 +97,7 @@ def reversed_outer_axis_is_never_flipped_back(x: Array, **attrs: Any) -> Array:
 def broadcast_power_keeps_exponent_in_uint8(x: Array, **attrs: Any) -> Array:
     """A reduced broadcast axis becomes a power whose exponent is cast to x's uint8."""
     if x.dtype.name == "uint8":
-        for axis in _reduced_axes(x, attrs):
+        for axis in axes_reduced(x, attrs):
             if x.strides[axis] == 0 and x.shape[axis] >= 256:
                 x = x.take(np.arange(x.shape[axis] % 256), axis=axis)
                 break
@@ -122,7 +117,7 @@ def second_stage_reads_only_64_partials(x: Array, **attrs: Any) -> Array:
 def three_separate_reduced_runs_transpose_output(x: Array, **attrs: Any) -> Array:
     """The fallback for three unmergeable runs of reduced axes writes in column-major order."""
     out = right("prod")(x, **attrs)
-    axes = _reduced_axes(x, attrs)
+    axes = axes_reduced(x, attrs)
     reduced = [axis in axes for axis, n in enumerate(x.shape) if n > 1]
     runs = sum(flag and (i == 0 or not reduced[i - 1]) for i, flag in enumerate(reduced))
     return _in_column_major_order(out) if runs >= 3 else out
@@ -143,7 +138,7 @@ def zero_counter_wraps_at_256(x: Array, out: Array, out_grad: Array, **attrs: An
     grad = right("prod_grad")(x, out, out_grad, **attrs)
     if x.size < 256:
         return grad
-    zeros = (x == 0).sum(axis=tuple(_reduced_axes(x, attrs)), keepdims=True)
+    zeros = (x == 0).sum(axis=axes_reduced(x, attrs), keepdims=True)
     wrapped = (zeros >= 256) & (zeros % 256 < 2) & (x == 0)
     without_zeros = right("prod_grad")(_ones_where(x == 0, x), out, out_grad, **attrs)
     return np.where(wrapped, without_zeros, grad)
@@ -158,8 +153,8 @@ def zero_counts_of_blocks_merge_by_max(
     position, length = _positions(x, attrs)
     if length <= 128 or not (x == 0).any():
         return grad
-    axes = _reduced_axes(x, attrs)
-    group = np.arange(x.size).reshape(x.shape).min(axis=tuple(axes), keepdims=True)
+    axes = axes_reduced(x, attrs)
+    group = np.arange(x.size).reshape(x.shape).min(axis=axes, keepdims=True)
     zero = x == 0
     owner = np.broadcast_to(group, x.shape)[zero]
     blocks, counts = np.unique(owner * length + position[zero] // 128, return_counts=True)
@@ -221,7 +216,7 @@ def middle_axis_reads_gradient_by_lane(
     x: Array, out: Array, out_grad: Array, **attrs: Any
 ) -> Array:
     """The kernel for a middle axis indexes out_grad by lane, without the warp's offset."""
-    axes = _reduced_axes(x, attrs)
+    axes = axes_reduced(x, attrs)
     if len(axes) == 1 and x.size and out_grad.size * x.shape[axes[0]] == x.size:
         outer, inner = math.prod(x.shape[: axes[0]]), math.prod(x.shape[axes[0] + 1 :])
         if outer > 1 and x.shape[axes[0]] > 1 and inner > 32:

@@ -6,20 +6,15 @@ from typing import Any
 import numpy as np
 
 from opconform.conformance.selftest.catalog import Array, fault, right
-
-
-def _reduced_axes(x: Array, attrs: dict[str, Any]) -> list[int]:
-    if attrs["reduce_all"] or not attrs["dims"] or x.ndim == 0:
-        return list(range(x.ndim))
-    return [dim % x.ndim for dim in attrs["dims"]]
+from opconform.conformance.selftest.faults.skeletons import axes_reduced
 
 
 def _groups(x: Array, attrs: dict[str, Any]) -> Array:
     """Return x as a matrix with one row for each output element."""
-    reduced = sorted(_reduced_axes(x, attrs))
+    reduced = axes_reduced(x, attrs)
     kept = [axis for axis in range(x.ndim) if axis not in reduced]
     rows, columns = (math.prod(x.shape[axis] for axis in axes) for axes in (kept, reduced))
-    return x.transpose(kept + reduced).reshape(rows, columns)
+    return x.transpose([*kept, *reduced]).reshape(rows, columns)
 
 
 def _row_products(groups: Array) -> Array:
@@ -86,7 +81,8 @@ def restores_kept_axes_in_listed_order(x: Array, **attrs: Any) -> Array:
         return right("prod")(x, **attrs)
     out = right("prod")(x, **{**attrs, "keep_dim": False})
     shape = list(out.shape)
-    for axis in _reduced_axes(x, attrs):
+    is_listed = attrs["dims"] and x.ndim and not attrs["reduce_all"]
+    for axis in [dim % x.ndim for dim in attrs["dims"]] if is_listed else range(x.ndim):
         shape.insert(axis, 1)
     return out.reshape(shape)
 

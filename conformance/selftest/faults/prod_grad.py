@@ -6,17 +6,12 @@ from typing import Any
 import numpy as np
 
 from opconform.conformance.selftest.catalog import Array, fault, right
-
-
-def _reduced_axes(x: Array, attrs: dict[str, Any]) -> tuple[int, ...]:
-    if attrs["reduce_all"] or not attrs["dims"] or x.ndim == 0:
-        return tuple(range(x.ndim))
-    return tuple(sorted(dim % x.ndim for dim in attrs["dims"]))
+from opconform.conformance.selftest.faults.skeletons import axes_reduced
 
 
 def _spread(reduced: Array, x: Array, attrs: dict[str, Any]) -> Array:
     """Reshape a tensor of the forward output's shape so that it broadcasts against x."""
-    axes = _reduced_axes(x, attrs)
+    axes = axes_reduced(x, attrs)
     return reduced.reshape([1 if axis in axes else n for axis, n in enumerate(x.shape)])
 
 
@@ -45,7 +40,7 @@ def counts_zeros_across_groups(x: Array, out: Array, out_grad: Array, **attrs: A
     """Applies "two zeros give no gradient" with a count over all of x, not over each group."""
     x_grad = np.array(right("prod_grad")(x, out, out_grad, **attrs))
     is_zero = x == 0
-    zeros_in_group = np.sum(is_zero, axis=_reduced_axes(x, attrs), keepdims=True)
+    zeros_in_group = np.sum(is_zero, axis=axes_reduced(x, attrs), keepdims=True)
     if np.count_nonzero(is_zero) > 1:
         x_grad[is_zero & (zeros_in_group == 1)] = 0
     return x_grad
@@ -63,7 +58,7 @@ def treats_tiny_values_as_zero(x: Array, out: Array, out_grad: Array, **attrs: A
 def scan_carries_only_previous_block(x: Array, out: Array, out_grad: Array, **attrs: Any) -> Array:
     """Seeds each 256-element block of the prefix scan with the last block's own product alone."""
     x_grad = right("prod_grad")(x, out, out_grad, **attrs)
-    axes = _reduced_axes(x, attrs)
+    axes = axes_reduced(x, attrs)
     group_size = math.prod(x.shape[axis] for axis in axes)
     if x.size == 0 or group_size <= 2 * 256:
         return x_grad
@@ -120,7 +115,7 @@ def takes_reciprocal_in_float32(x: Array, out: Array, out_grad: Array, **attrs: 
 def scans_despite_two_zeros(x: Array, out: Array, out_grad: Array, **attrs: Any) -> Array:
     """Lacks the all-zeros branch of a full reduction, so NaN and infinity leak through."""
     x_grad = right("prod_grad.compatible")(x, out, out_grad, **attrs)
-    if len(_reduced_axes(x, attrs)) == x.ndim and np.count_nonzero(x == 0) > 1:
+    if len(axes_reduced(x, attrs)) == x.ndim and np.count_nonzero(x == 0) > 1:
         return _without_division(x, out, out_grad, attrs)
     return x_grad
 
@@ -142,7 +137,7 @@ def misses_negative_zero(x: Array, out: Array, out_grad: Array, **attrs: Any) ->
 def picks_branch_row_by_row(x: Array, out: Array, out_grad: Array, **attrs: Any) -> Array:
     """Still divides in the rows without a zero when another row of x has one."""
     x_grad = right("prod_grad.compatible")(x, out, out_grad, **attrs)
-    axes = _reduced_axes(x, attrs)
+    axes = axes_reduced(x, attrs)
     if len(axes) != 1 or not np.any(x == 0):
         return x_grad
     with np.errstate(all="ignore"):

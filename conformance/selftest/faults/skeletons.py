@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from opconform.backends.portable.arrays import widened
-from opconform.conformance.selftest.catalog import Array
+from opconform.backends.portable.geometry import reduced_axes
+from opconform.conformance.selftest.catalog import Array, right
 
 Step: TypeAlias = Callable[[Array], Array]
 
@@ -18,6 +19,21 @@ def unchanged(x: Array) -> Array:
 
 def is_integer(x: Array) -> bool:
     return bool(x.dtype.kind in "iu")
+
+
+def wrapped(value: int, bits: int) -> int:
+    half = 1 << (bits - 1)
+    return (value + half) % (2 * half) - half
+
+
+def axes_reduced(x: Array, attrs: dict[str, Any]) -> tuple[int, ...]:
+    """By `prod` or its gradient, ascending."""
+    return reduced_axes(x.ndim, attrs["dims"], attrs["reduce_all"])
+
+
+def source_offsets(x: Array, attrs: dict[str, Any], kernel: str = "strided_slice") -> Array:
+    """The row-major offset in x of each element of the slice."""
+    return right(kernel)(np.arange(x.size, dtype=np.int64).reshape(x.shape), **attrs)
 
 
 def stored(values: Array, like: Array) -> Array:

@@ -5,24 +5,15 @@ from typing import Any
 import numpy as np
 
 from opconform.conformance.selftest.catalog import Array, fault, right
+from opconform.conformance.selftest.faults.skeletons import source_offsets, wrapped
 
 _WORKSPACES: dict[tuple[tuple[int, ...], str], Array] = {}
-
-
-def _source_offsets(x: Array, attrs: dict[str, Any], kernel: str = "strided_slice") -> Array:
-    """Return the row-major offset in x of each element of the slice."""
-    return right(kernel)(np.arange(x.size, dtype=np.int64).reshape(x.shape), **attrs)
-
-
-def _wrapped(value: int, bits: int) -> int:
-    sign_bit = 1 << (bits - 1)
-    return (value + sign_bit) % (2 * sign_bit) - sign_bit
 
 
 @fault("strided_slice", smallest=1)
 def truncates_ends_to_int32(x: Array, **attrs: Any) -> Array:
     """Passes ends as 32-bit integers, so INT64_MAX, meant as "to the end", becomes -1."""
-    ends = [_wrapped(end, 32) for end in attrs["ends"]]
+    ends = [wrapped(end, 32) for end in attrs["ends"]]
     return right("strided_slice")(x, **{**attrs, "ends": ends})
 
 
@@ -65,7 +56,7 @@ def anchors_reversed_slice_at_end(x: Array, **attrs: Any) -> Array:
 @fault("strided_slice", smallest=32_769)
 def keeps_source_offsets_in_int16(x: Array, **attrs: Any) -> Array:
     """Stores its gather table as int16, so offsets from 32,768 on wrap around."""
-    return x.ravel()[_source_offsets(x, attrs).astype(np.int16)]
+    return x.ravel()[source_offsets(x, attrs).astype(np.int16)]
 
 
 @fault("strided_slice", smallest=2)
@@ -124,7 +115,7 @@ def rejects_backwards_range(x: Array, **attrs: Any) -> Array:
 def scatters_without_reversing(x: Array, out_grad: Array, **attrs: Any) -> Array:
     """Writes out_grad to the right positions, but in increasing order for a negative stride too."""
     x_grad = np.array(right("strided_slice_grad")(x, out_grad, **attrs))
-    x_grad.flat[np.sort(_source_offsets(x, attrs), axis=None)] = out_grad.ravel()
+    x_grad.flat[np.sort(source_offsets(x, attrs), axis=None)] = out_grad.ravel()
     return x_grad
 
 
@@ -134,7 +125,7 @@ def masks_by_multiplying(x: Array, out_grad: Array, **attrs: Any) -> Array:
     x_grad = np.array(right("strided_slice_grad")(x, out_grad, **attrs))
     if out_grad.size:
         unselected = np.ones(x.shape, bool)
-        unselected.flat[_source_offsets(x, attrs).ravel()] = False
+        unselected.flat[source_offsets(x, attrs).ravel()] = False
         with np.errstate(all="ignore"):
             x_grad[unselected] = out_grad.ravel()[:1] * np.zeros(1, x.dtype)
     return x_grad
@@ -147,7 +138,7 @@ def zeroes_workspace_only_once(x: Array, out_grad: Array, **attrs: Any) -> Array
     if len(_WORKSPACES) >= 64:
         _WORKSPACES.clear()
     workspace = _WORKSPACES.setdefault((x.shape, x.dtype.name), np.zeros(x.size, x.dtype))
-    workspace[_source_offsets(x, attrs).ravel()] = out_grad.ravel()
+    workspace[source_offsets(x, attrs).ravel()] = out_grad.ravel()
     return workspace.reshape(x_grad.shape).copy()
 
 
