@@ -36,11 +36,11 @@ def _with_cases_of(cell: Cell, plan: Plan, *, has_ops: bool) -> Plan:
     if plan.cells[0][1] != cell.id or scenario_of(cell.id).order == "huge":
         return plan
     repeating = [one for one in cell.failures if one.repeats and not one.known]
-    cases = [case_from_json(one.case) for one in repeating]
+    cases = [(one.case, case_from_json(one.case)) for one in repeating]
     if has_ops:
         # Their files can be edited. Only a reference's scenarios offer whatever is valid for it.
-        cases = [one for one in cases if one.kernel.family == "reference" and is_valid(one)]
-    return replace(plan, suspects=cases)
+        cases = [(j, one) for j, one in cases if one.kernel.family == "reference" and is_valid(one)]
+    return replace(plan, suspects=[stored for stored, _ in cases])  # a Case cannot go to a job
 
 
 def _draws_the_same(then: Header, now: Header) -> bool:

@@ -23,8 +23,7 @@ from opconform.conformance.run.session import Session
 from opconform.conformance.run.skip_broken import probe_cells_of
 from opconform.conformance.run.subject import Subject
 from opconform.conformance.worker.code_files import digest_of
-from opconform.reports.records import CellId, Definition, Header
-from opconform.spec.case import Case
+from opconform.reports.records import CellId, Definition, Header, Json
 from opconform.spec.errors import UsageError, unknown
 from opconform.spec.kernel import SPEC_VERSION, Kernel
 from opconform.spec.registry import kernel_named
@@ -35,7 +34,7 @@ class Plan:
     header: Header
     subjects: list[Subject]
     cells: list[tuple[Subject, CellId]]
-    suspects: Sequence[Case] = ()  # of the first cell. If one still fails, that is its answer.
+    suspects: Sequence[Json] = ()  # cases of the first cell. If one still fails, it is the answer.
     has_untried_ops: bool = False  # whether `try_user_ops` is still due, after the suspects
 
 

@@ -4,6 +4,7 @@ import time
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 
+from opconform.conformance.cases.from_json import case_from_json
 from opconform.conformance.cases.scenario import Trial
 from opconform.conformance.run.breadth_first import breadth_first
 from opconform.conformance.run.chunks import Chunk, chunks_of, run_chunks
@@ -18,8 +19,8 @@ from opconform.conformance.run.subject import Subject
 from opconform.conformance.run.user_ops import try_user_ops
 from opconform.conformance.worker.call import AdapterError
 from opconform.conformance.worker.warning_log import WarningLog
-from opconform.reports.records import Cell, CellId, Footer, StaleEntry
-from opconform.spec.case import Case, expectation_of
+from opconform.reports.records import Cell, CellId, Footer, Json, StaleEntry
+from opconform.spec.case import expectation_of
 
 
 def executor_for(options: Options) -> Executor:
@@ -88,9 +89,10 @@ def _cells(plan: Plan, executor: Executor, finished: Collection[CellId]) -> Iter
 
 
 def _still_failing(
-    session: Session, subject: Subject, cell_id: CellId, cases: Sequence[Case]
+    session: Session, subject: Subject, cell_id: CellId, stored: Sequence[Json]
 ) -> Cell | None:
     """It saves drawing the cell's cases, and shrinking one of them again."""
+    cases = list(map(case_from_json, stored))
     cell = next(replay(session, {cell_id: (subject, [*cases])}))
     assert isinstance(cell, Cell)
     worker = session.worker(subject.target)
