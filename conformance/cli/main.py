@@ -60,9 +60,12 @@ def check(
         from opconform.conformance.cli.watch import watch_function
 
         raise Exit(watch_function(kernel, impl, settings))
-    from opconform.conformance.cli.run import check_function
+    from opconform.conformance.cli.ahead import worker_started
 
-    raise Exit(check_function(kernel, impl, settings))
+    with worker_started(settings):
+        from opconform.conformance.cli.run import check_function
+
+        raise Exit(check_function(kernel, impl, settings))
 
 
 @app.command()

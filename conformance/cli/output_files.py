@@ -12,6 +12,7 @@ from opconform.conformance.cases.files import json_values
 from opconform.reports.junit import render_junit
 from opconform.reports.reading import read_text
 from opconform.reports.records import Header, Results
+from opconform.reports.results_file import read_results
 from opconform.spec.errors import UsageError
 
 FOLDER = Path("opconform-out")
@@ -55,6 +56,12 @@ def holds_results(path: Path) -> bool:
         _, first = next(json_values(text, str(path)), ("", None))
         return isinstance(first, dict) and first.get("type") == "header"
     return False
+
+
+def last_results(path: Path) -> Results | None:
+    with suppress(UsageError):  # a run can do without them
+        return read_results(path) if has_content(path) else None
+    return None
 
 
 def _is_report(path: Path) -> bool:

@@ -87,10 +87,6 @@ class Outputs:
             if self._known.exists():
                 read_entries(self._known, str(self._known))
 
-    def compile_templates(self) -> None:
-        """Now, so that `conclude` need not."""
-        render_html([Results(Header(0, "", ""))])
-
     def record(
         self, header: Header, records: Iterable[Cell | Footer], finished: Sequence[Cell] = ()
     ) -> Results:

@@ -4,7 +4,7 @@ import gc
 import os
 import shlex
 from collections.abc import Iterable
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -14,11 +14,12 @@ from opconform.conformance.cases.files import read_cases
 from opconform.conformance.cases.from_json import case_from_json
 from opconform.conformance.cases.preconditions import OPTIONS
 from opconform.conformance.cases.suite import scenarios_of
-from opconform.conformance.cli.output_files import has_content, holds_results
+from opconform.conformance.cli.output_files import has_content, holds_results, last_results
 from opconform.conformance.cli.outputs import Outputs
 from opconform.conformance.cli.report import unknown_failing_cell
 from opconform.conformance.run import replay as replaying
 from opconform.conformance.run.executors import Executor
+from opconform.conformance.run.fingerprints import build_digest
 from opconform.conformance.run.last_failures import failures_first
 from opconform.conformance.run.options import Options
 from opconform.conformance.run.outcome import dtype_advice
@@ -35,6 +36,7 @@ from opconform.conformance.run.selection import load_ops
 from opconform.conformance.run.settings import Settings, options_from
 from opconform.conformance.run.user_ops import try_user_ops
 from opconform.conformance.worker import interpreter_pace
+from opconform.reports.html.page import compile_templates
 from opconform.reports.records import Cell, CellId, Results
 from opconform.reports.results_file import read_results
 from opconform.reports.text import listed
@@ -61,10 +63,11 @@ def check_function(kernel: str, impl: str, settings: Settings) -> int:
         return _run(options, settings, outputs, last_results(outputs.results))
 
 
-def last_results(path: Path) -> Results | None:
-    with suppress(UsageError):  # a run can do without them
-        return read_results(path) if has_content(path) else None
-    return None
+def warm_up() -> None:
+    """Do now what every check does first."""
+    scenarios_of(kernel_named("add"))  # which imports all kernels and scenarios
+    build_digest()
+    compile_templates()
 
 
 def _with_default_jobs(options: Options, settings: Settings) -> Options:
@@ -84,7 +87,7 @@ def _run(
     with closing(executor_for(_with_default_jobs(options, settings))) as executor:
         if type(executor) is Executor:  # otherwise it would only wait for its worker
             executor.warm_up(options.targets)
-            outputs.compile_templates()
+            compile_templates()
         ops_can_wait = options.exitfirst and last is not None  # a stored case may end the run
         if not ops_can_wait:
             try_user_ops(options)

@@ -1,121 +1,222 @@
 """Checking again at each edit. Every round is a new process, which imports before it is needed."""
 
-import multiprocessing
 import os
-import signal
-import sys
-import threading
+import pickle
+import tempfile
 import time
 from collections.abc import Iterable
 from contextlib import suppress
-from multiprocessing.connection import Connection
+from functools import lru_cache
+from importlib.util import cache_from_source
+from pathlib import Path
 
-from opconform.backends.loading import Calling, Target
+from rich.console import Console
+
+from opconform.conformance.cli.output_files import has_content, last_results
 from opconform.conformance.cli.outputs import Outputs
-from opconform.conformance.cli.run import check_function, last_results
-from opconform.conformance.cli.start_up import as_a_command, free_users_code_at_exit
 from opconform.conformance.run.settings import Settings
-from opconform.conformance.worker.code_files import file_digests
-from opconform.conformance.worker.fork_server import end_process
-from opconform.conformance.worker.isolated import start_ahead
-from opconform.conformance.worker.preload import import_quietly
-from opconform.reports.records import Digests
-from opconform.reports.text import counted
+from opconform.conformance.worker.code_files import file_digests, shown_path
+from opconform.conformance.worker.guard import kill_family
+from opconform.conformance.worker.parent_watch import start_follower
+from opconform.conformance.worker.read_log import new_entries
+from opconform.reports.results_file import remove_footer
+from opconform.reports.text import counted, listed
 from opconform.spec.errors import UsageError
 
-_POLL_SECONDS = 0.05
-_FOR_REFERENCES = "opconform.conformance.references.definition"
-_FOR_TRACING = ("opconform.conformance.references.torch_tracer", "torch._dynamo")
+_POLL_SECONDS = 0.025
+_HEAD_START = 2  # seconds for which a round has the machine, before the next begins to import
+_COARSEST_DATE = 2  # seconds within which a file system may give two saves the same date
+
+Versions = dict[str, tuple[int, str]]  # by path: the date and the digest
 
 
 class _Round:
     def __init__(self, kernel: str, impl: str, settings: Settings) -> None:
-        context = multiprocessing.get_context("spawn")
-        self._pipe, theirs = context.Pipe()
-        self._process = context.Process(target=_check, args=(theirs, kernel, impl, settings))
-        # It inherits this, so Ctrl-C cannot break into its imports.
-        handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
-        with theirs:
-            self._process.start()
-        signal.signal(signal.SIGINT, handler)
+        self.read: dict[str, set[str]] = {}  # the digests that each file had when it was opened
+        self.written: set[str] = set()
+        self.outcome = ""
+        self._first_read = 0.0
+        cache = os.environ.get("HYPOTHESIS_STORAGE_DIRECTORY", ".hypothesis")
+        self._cache = os.path.abspath(cache) + os.sep
+        descriptor, self._path = tempfile.mkstemp(prefix="opconform-round-")
+        self._log = open(descriptor, "r+b", buffering=0)  # noqa: SIM115
+        self._log.write(pickle.dumps((kernel, impl, settings)))
+        self._process = start_follower(f"{__package__}.watch_round", [], self._path, bufsize=0)
 
-    def run(self) -> None:
-        """It returns with the answer, while the process may still be tidying up."""
-        with suppress(EOFError, OSError):
-            self._pipe.send(None)
-            self._pipe.recv()
+    def begin(self, named: Iterable[str]) -> None:
+        self.read = {path: {digest} for path, (_, digest) in _versions(named).items()}
+        assert self._process.stdin
+        with suppress(OSError):  # `follow` finds it dead
+            self._process.stdin.write(b".")
+
+    def follow(self) -> None:
+        """It has its outcome with the answer, while the process may still be tidying up."""
+        status = self._process.poll()
+        for event, path, digest in new_entries(self._log):
+            if path.startswith(self._cache):
+                continue
+            if event == "read":
+                self.read.setdefault(path, set()).add(digest)
+                self._first_read = self._first_read or time.monotonic()
+            elif event == "written":
+                self.written.add(path)
+            else:
+                self.outcome = event
+        if status is not None:
+            self.stop()  # now, since its number is free for another process
+            if not self.outcome:
+                self.outcome = "died"
+                how = f"signal {-status}" if status < 0 else f"status {status}"
+                Console(stderr=True).out(f"error: the check ended with {how}", highlight=False)
+
+    def seconds(self) -> float:
+        """Since its own imports ended."""
+        return self._first_read and time.monotonic() - self._first_read
+
+    def outdated(self, known: set[str]) -> list[str]:
+        """The files that it has read in another version. A new one that is gone was temporary."""
+        return sorted(
+            path
+            for path, (_, digest) in _versions(self.read.keys() - self.written).items()
+            if self.read[path] != {digest} and (digest or path in known)
+        )
 
     def stop(self) -> None:
-        self._process.terminate()
+        """Its servers and their workers follow it."""
+        if self._log.closed:
+            return
+        kill_family(self._process.pid)
+        self._process.wait()
+        assert self._process.stdin
+        self._process.stdin.close()
+        self._log.close()
+        Path(self._path).unlink(missing_ok=True)
+        if self.read and not self.outcome and (console := Console(stderr=True)).is_terminal:
+            console.file.write("\r\x1b[2K")  # its progress bar
+            console.show_cursor()
+
+
+class _Watch:
+    def __init__(self, kernel: str, impl: str, settings: Settings) -> None:
+        self._request, self._impl = (kernel, impl, settings), impl
+        places = [impl.rpartition(":")[0], *settings.get("op", [])]
+        self._named = {os.path.abspath(place) for place in places if os.path.isfile(place)}
+        self._files = set(self._named)
+        self._results = Outputs(settings).results
+        self._rounds: list[_Round] = []  # the present one, and the next
+
+    def run(self) -> None:
+        is_repeated = False
+        while True:
+            present, known = self._checked(), self._files
+            self._files = self._named | (self._files | present.read.keys()) - present.written
+            if not any(map(os.path.isfile, self._files)) and not self._named:
+                raise UsageError(f"there is no file of {self._impl} to watch")
+            # An import may have failed for want of a file.
+            sources = _sources(self._files) if present.outcome == "refused" else []
+            folders = set(map(os.path.dirname, sources))
+            seen = self._look(folders)
+            outdated = present.outdated(known)
+            names = listed([shown_path(path) or path for path in outdated]) if outdated else ""
+            # A program that the function starts may write to a data file in every round.
+            is_due = not present.outcome or bool(_sources(outdated) or (names and not is_repeated))
+            is_repeated = is_due and bool(present.outcome) and not _sources(outdated)
+            if is_due:
+                print(f"Starting again, since {names or 'a file'} changed meanwhile.", flush=True)
+            else:
+                if names:
+                    print(f"{names} changed during this round too. If you did that, save again.")
+                count = sum(map(os.path.isfile, self._files))
+                print(f"Watching {counted(count, 'file')}. Ctrl-C stops.", flush=True)
+            self._prepare_next()
+            now = self._await_edit(folders, {} if is_due else seen)
+            self._rounds[0].stop()
+            del self._rounds[0]
+            _drop_bytecode([*outdated, *(path for path in now if now[path] != seen.get(path))])
+            print(flush=True)
+
+    def close(self) -> None:
+        for one in self._rounds:
+            one.stop()
+
+    def _checked(self) -> _Round:
+        """A round that has its outcome, or was stopped since it had read code that is now old."""
+        if not self._rounds:
+            self._rounds.append(_Round(*self._request))
+        present = self._rounds[0]
+        earlier = self._results.read_bytes() if has_content(self._results) else b""
+        present.begin(self._named)
+        while not present.outcome:
+            if _sources(present.outdated(self._files)):
+                present.stop()
+                if earlier and os.path.abspath(self._results) in present.written:
+                    _keep_last_failures(self._results, earlier)
+                break
+            if present.seconds() > _HEAD_START:
+                self._prepare_next()
+            time.sleep(_POLL_SECONDS)
+            present.follow()
+        return present
+
+    def _prepare_next(self) -> None:
+        if len(self._rounds) < 2:
+            self._rounds.append(_Round(*self._request))
+
+    def _look(self, folders: Iterable[str]) -> Versions:
+        beside = {str(path) for folder in folders for path in Path(folder).glob("[!.]*.py")}
+        return dict.fromkeys(beside, (0, "")) | _versions(self._files)
+
+    def _await_edit(self, folders: Iterable[str], seen: Versions) -> Versions:
+        """An editor may save in several steps, so the files must also have come to rest."""
+        last = seen
+        while (now := self._look(folders)) == seen or now != last:
+            last = now
+            time.sleep(2 * _POLL_SECONDS)
+        return now
 
 
 def watch_function(kernel: str, impl: str, settings: Settings) -> int:
     if settings.get("in_process") or settings.get("resume"):
         raise UsageError("choose one of --watch, --in-process and --resume")
-    files = _existing([impl.rpartition(":")[0], *settings.get("op", [])])
-    coming = _Round(kernel, impl, settings)
+    watch = _Watch(kernel, impl, settings)
     try:
-        while True:
-            before = file_digests(files)
-            coming.run()
-            read = _read_by_the_round(settings)
-            files |= _existing(read)
-            if not files:
-                raise UsageError(f"there is no file of {impl} to watch")
-            # An edit during the round counts, but not the function's own writing to a data file.
-            sources = {f: d for f, d in (read | before).items() if f in files and f.endswith(".py")}
-            seen = file_digests(files) | sources
-            coming = _Round(kernel, impl, settings)
-            print(f"Watching {counted(len(files), 'file')}. Ctrl-C stops.", flush=True)
-            _await_edit(files, seen)
-            print(flush=True)
-    except KeyboardInterrupt:
+        with suppress(KeyboardInterrupt):
+            watch.run()
         return 130
     finally:
-        coming.stop()
+        watch.close()
 
 
-def _existing(names: Iterable[str]) -> set[str]:
-    return {os.path.abspath(name) for name in names if os.path.isfile(name)}
+def _keep_last_failures(path: Path, earlier: bytes) -> None:
+    """The next round starts with them, unless the one that was stopped has found its own."""
+    if (results := last_results(path)) and all(cell.verdict != "fail" for cell in results.cells):
+        path.write_bytes(earlier)
+        remove_footer(path)
 
 
-def _read_by_the_round(settings: Settings) -> Digests:
-    if (results := last_results(Outputs(settings).results)) is None:
-        return {}
-    return {os.path.abspath(name): digest for name, digest in results.code_files()}
+def _sources(paths: Iterable[str]) -> list[str]:
+    return [path for path in paths if path.endswith(".py")]
 
 
-def _await_edit(files: Iterable[str], seen: Digests) -> None:
-    """An editor may save in several steps, so the files must also have come to rest."""
-    last = seen
-    while (now := file_digests(files)) == seen or now != last:
-        last = now
-        time.sleep(_POLL_SECONDS)
+def _versions(paths: Iterable[str]) -> Versions:
+    versions = dict.fromkeys(paths, (0, ""))
+    for path in versions:
+        with suppress(OSError):
+            status = os.stat(path)
+            is_settled = time.time() - status.st_ctime > _COARSEST_DATE
+            stamp = status.st_mtime_ns, status.st_ctime_ns, status.st_ino, status.st_size
+            digest = _digest(path, stamp) if is_settled else _digest.__wrapped__(path, stamp)
+            versions[path] = status.st_mtime_ns, digest
+    return versions
 
 
-def _check(pipe: Connection, kernel: str, impl: str, settings: Settings) -> None:
-    threading.Thread(target=_end_with_parent, daemon=True).start()
-    with pipe, as_a_command():
-        free_users_code_at_exit(settings)
-        _import_ahead(settings)
-        with suppress(EOFError):
-            pipe.recv()
-            check_function(kernel, impl, settings)
-        sys.stdout.flush()
+@lru_cache(2**14)
+def _digest(path: str, stamp: object) -> str:
+    return file_digests([path]).get(path, "")
 
 
-def _import_ahead(settings: Settings) -> None:
-    """None of the user's own code, which is about to change."""
-    array, has_ops = settings.get("array", "numpy"), "op" in settings
-    if settings.get("jobs", 1) == 1 and "scheduler" not in settings:
-        target = Target(array, calling=Calling(backward=settings.get("backward", False)))
-        start_ahead(target, ["ml_dtypes", *[_FOR_REFERENCES] * has_ops])
-    if has_ops:
-        import_quietly([_FOR_REFERENCES, *_FOR_TRACING * (array == "torch")])
-
-
-def _end_with_parent() -> None:
-    parent = multiprocessing.parent_process()
-    assert parent
-    parent.join()
-    end_process()
+def _drop_bytecode(paths: Iterable[str]) -> None:
+    """Python knows a source by its size and its second, so it would miss a quick, small edit."""
+    for path in _sources(paths):
+        with suppress(OSError):
+            os.unlink(cache_from_source(path))

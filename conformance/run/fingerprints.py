@@ -53,9 +53,18 @@ def conditions_of(options: Options) -> Digests:
 def op_files(options: Options) -> Digests:
     """Those of --op, and what they import. They are loaded in this process, not in a worker."""
     modules = list(sys.modules.values()) if options.ops else []
-    paths = [Path(file) for module in modules if (file := getattr(module, "__file__", None))]
+    files = [file for module in modules if (file := getattr(module, "__file__", None))]
+    # A library has thousands of modules, and resolving is slow. It is enough to do their folders.
+    real = cache(os.path.realpath)
+    paths = [
+        Path(file)
+        for file in files
+        if file.endswith(".py")
+        and is_users_file(
+            real(file) if os.path.islink(file) else real(os.path.dirname(file)) + os.sep
+        )
+    ]
     return file_digests(
         str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
         for path in paths
-        if path.suffix == ".py" and is_users_file(str(path.resolve()))
     )

@@ -14,6 +14,7 @@ from typing import Any
 
 import opconform
 from opconform.backends.protocol import Backend
+from opconform.conformance.worker import read_log
 from opconform.reports.records import Digests
 from opconform.spec.errors import innermost_frame
 
@@ -30,6 +31,7 @@ _STARTING = frozenset(
 # These start a process without an audit event, and are imported only to do so.
 _STARTERS = ("multiprocessing.popen_spawn_posix", "multiprocessing.popen_forkserver")
 _OVERWRITING = os.O_WRONLY | os.O_TRUNC | os.O_EXCL
+_WRITING = os.O_WRONLY | os.O_RDWR
 _INSTALLED = frozenset(["site-packages", "dist-packages"])
 
 
@@ -119,6 +121,8 @@ class CodeWatch:
         self._seen = _mapped_libraries() if sys.platform == "linux" else set()
         self._library_bytes = b""
         self._new: list[str] = []
+        self._log = os.environ.get(read_log.VARIABLE, "")
+        self._written = {self._log}
         _other_folders()  # now, or the variables that finding them reads would count
         sys.addaudithook(self._notice)
         self._plain_environ = type(os.environ)
@@ -145,6 +149,19 @@ class CodeWatch:
         for name, module in list(sys.modules.items()):
             if name.partition(".")[0] in packages and (file := getattr(module, "__file__", None)):
                 self._new.append(os.path.abspath(file))
+                self.log_read(self._new[-1])
+
+    def log_read(self, path: str) -> None:
+        if self._log:
+            digest = file_digests([path]).get(path, "")
+            read_log.append(self._log, read_log.Entry("read", path, digest))
+
+    def _log_written(self, name: object) -> None:
+        if self._log and isinstance(name, str | bytes | os.PathLike):
+            with suppress(OSError, ValueError):
+                if (path := os.path.abspath(os.fsdecode(name))) not in self._written:
+                    self._written.add(path)
+                    read_log.append(self._log, read_log.Entry("written", path))
 
     def news(self) -> Digests:
         """Of what it met since it was last asked. A path in the working folder starts there."""
@@ -167,8 +184,12 @@ class CodeWatch:
             self._add_name(f"{UNSEEN}starts another process")
         elif event == "socket.connect":
             self._add_name(f"{UNSEEN}connects to a server")
+        elif event == "os.rename":
+            self._log_written(arguments[1])
         elif event in _OPENING:
             name = arguments[event == "import"]
+            if event == "sqlite3.connect" or (event == "open" and arguments[2] & _WRITING):
+                self._log_written(name)
             is_written = event == "open" and bool(arguments[2] & _OVERWRITING)
             if isinstance(name, str | bytes | os.PathLike):
                 with suppress(OSError, ValueError):  # an error here would become the kernel's
@@ -192,6 +213,7 @@ class CodeWatch:
             # What the code writes before it reads it is its scratch space.
             if not is_written and is_users_file(os.path.realpath(path)):
                 self._new.append(path)
+                self.log_read(path)
 
 
 def _telling(environ: Any, tell: Callable[[str], None]) -> Any:

@@ -1,12 +1,13 @@
 """A worker in a process of its own, which is watched, and replaced when it is lost."""
 
+import os
 import pickle
 import signal
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 import psutil
 
@@ -34,7 +35,22 @@ from opconform.spec.errors import UsageError
 _POLL_SECONDS = 0.02
 _FIRST_CALLS = 8  # a function may return from the very first without compiling, if it is empty
 
-_started_ahead: list[Launcher] = []
+
+class _Ahead(NamedTuple):
+    """A launcher that was started before the user's ops were loaded."""
+
+    launcher: Launcher
+    is_exact: bool  # whether it is of no use once they have changed what it inherited
+    folder: str
+    path: list[str]
+    environment: dict[str, str]
+
+    def is_of_use(self) -> bool:
+        now = os.getcwd(), sys.path[: len(self.path)], dict(os.environ)
+        return not self.is_exact or now == (self.folder, self.path, self.environment)
+
+
+_started_ahead: list[_Ahead] = []
 
 
 class _Compiling:
@@ -67,8 +83,9 @@ class IsolatedWorker(Worker):
         """The modules are imported ahead of the backend, and only once where workers are forked."""
         super().__init__(target)
         self._modules = _modules_for(target, modules)
-        self._late_variables = self._environment if _started_ahead else {}  # since it was started
-        self._launcher = _started_ahead.pop() if _started_ahead else _launcher(self._modules)
+        ahead = _take_ahead()
+        self._late_variables = self._environment if ahead else {}  # since it was started
+        self._launcher = ahead or _launcher(self._modules)
         self._preload: Preload | None = None
         self._connection: Channel | None = None
         self._device = ""
@@ -222,9 +239,23 @@ class IsolatedWorker(Worker):
         return status
 
 
-def start_ahead(target: Target, modules: Sequence[str]) -> None:
+def start_ahead(target: Target, modules: Sequence[str], *, is_exact: bool) -> None:
     """Begin the imports of the next worker that is made, whose own code is not known yet."""
-    _started_ahead.append(_launcher(_modules_for(target, modules)))
+    if start_method() == "fork":  # a spawned worker shares no imports
+        launcher = ForkServer(_modules_for(target, modules))
+        _started_ahead.append(_Ahead(launcher, is_exact, os.getcwd(), [*sys.path], {**os.environ}))
+
+
+def drop_ahead() -> None:
+    while _started_ahead:
+        _started_ahead.pop().launcher.stop()
+
+
+def _take_ahead() -> Launcher | None:
+    if _started_ahead and _started_ahead[-1].is_of_use():
+        return _started_ahead.pop().launcher
+    drop_ahead()
+    return None
 
 
 def _modules_for(target: Target, more: Sequence[str]) -> list[str]:

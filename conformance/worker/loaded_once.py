@@ -13,6 +13,7 @@ from opconform.backends.loading import load
 from opconform.backends.protocol import Backend
 from opconform.backends.user_code import load_object
 from opconform.conformance.worker.code_files import CodeWatch
+from opconform.conformance.worker.preload import interpreter_modules
 from opconform.conformance.worker.warning_log import WarningLog
 from opconform.conformance.worker.worker import Loaded, Loading, Preload
 
@@ -43,6 +44,7 @@ def loaded_once(loading: Loading) -> Ready:
     watch.add_packages_of(backend)
     # Taken before activation, whose settings are for one device alone.
     libraries = [name for name in _WORTH_PRELOADING if name in sys.modules]
+    libraries += interpreter_modules() * ("triton" in sys.modules)
     preload = Preload(sys.path[:], dict(os.environ), libraries)
     can_fork = sys.platform == "linux" and _what_forks_cannot_copy() == held_before
     answer = Loaded(preload, backend.before_loading, watch.news(), can_fork)

@@ -24,14 +24,19 @@ def start_follower(
     )
 
 
-def follow_parent(end: Callable[[], None]) -> None:
-    """Call `end` from a thread once the parent closes the pipe, or dies."""
-    lifeline = os.dup(0)
+def follow_parent(end: Callable[[], None]) -> threading.Event:
+    """Call `end` from a thread once the parent closes the pipe, or dies.
+
+    The event is set if the parent writes to the pipe.
+    """
+    lifeline, has_written = os.dup(0), threading.Event()
     with open(os.devnull) as nothing:
         os.dup2(nothing.fileno(), 0)
 
     def wait() -> None:
-        os.read(lifeline, 1)
+        while os.read(lifeline, 1):
+            has_written.set()
         end()
 
     threading.Thread(target=wait, daemon=True).start()
+    return has_written

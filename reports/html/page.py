@@ -157,6 +157,12 @@ class Page:
         return dict(sorted(found.items(), key=lambda pair: list(SIGNS).index(pair[0].name)))
 
 
+def compile_templates() -> None:
+    """Now, so that the first page need not."""
+    for name in _environment().list_templates(["jinja"]):
+        _environment().get_template(name)
+
+
 def mark_of_finding(finding: Finding) -> Mark | None:
     return mark_of_failures((each.id, each.failure) for each in finding.occurrences)
 

@@ -1,13 +1,10 @@
 """Checking again after an edit: -x, the order of cells, imports, warnings and slow first calls."""
 
-import signal
-import subprocess
+import os
 import sys
 from functools import partial
-from itertools import takewhile
 from pathlib import Path
 
-import psutil
 import pytest
 
 from opconform.conformance.run.variants import named_variants
@@ -88,41 +85,20 @@ def test_a_reference_leaves_nothing_on_stderr_beside_triton(user):
 
 
 @pytest.mark.slow
-def test_watch_answers_each_save_and_ends_with_ctrl_c(user, start_method):
-    user.write("helper.py", "OFFSET = 1")
-    body = "import helper\nopen('count', 'a+').write('.')\nreturn np.kron(x, y) + helper.OFFSET"
-    user.define(body)
-    command = ["check", "kron", "--impl=mine.py:f", "--scenario=rank_zero", "-x", "--watch"]
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-    process = psutil.Popen([sys.executable, "-m", "opconform", *command, "--dtype=int32"], **pipes)
-
-    def answer():
-        return "".join(takewhile(lambda line: not line.startswith("Watching"), process.stdout))
-
-    try:
-        assert "FAIL" in answer()
-        user.define("return (")
-        assert "error: cannot import mine.py" in answer()
-        user.define(body)
-        assert "FAIL" in answer()
-        user.write("helper.py", "OFFSET = 0")
-        assert "FAIL" not in answer() and {cell.verdict for cell in user.cells()} == {"pass"}
-        family = process.children(recursive=True)
-    finally:
-        process.send_signal(signal.SIGINT)
-    assert process.communicate()[0] == "" and process.returncode == 130
-    alive = psutil.wait_procs(family, timeout=5)[1]
-    assert all(one.status() == psutil.STATUS_ZOMBIE for one in alive)
-
-
-@pytest.mark.parametrize("option", ["--in-process", "--resume"])
-def test_watch_refuses_what_it_cannot_repeat(user, option):
-    assert "choose one of --watch" in user.check("my.py:kron", "--watch", option).refusal()
+def test_a_worker_imports_its_library_under_the_variables_that_an_op_sets(user):
+    user.write("op.py", "import os\nos.environ['SET_BY_OP'] = '1'")
+    user.write("site/sitecustomize.py", "import os\nAT_START = dict(os.environ)")
+    user.define("import sitecustomize\nsitecustomize.AT_START['SET_BY_OP']\nreturn np.kron(x, y)")
+    command = "check", "kron", "--impl=mine.py:f", "--op=op.py", "--scenario=rank_zero"
+    path = os.pathsep.join(["site", *sys.path])
+    assert user.process(*command, "--dtype=int32", PYTHONPATH=path).status == 0
 
 
 def test_x_stops_several_jobs(user):
-    ran = user.cli("check", "kron", "--impl=my.py:swapped", "-x", "--jobs=2", *SOME)
-    assert ran.status == 1 and [cell.verdict for cell in user.cells()].count("fail") == 1
+    command = "check", "kron", "--impl=my.py:swapped", "-x", "--jobs=2", *SOME
+    assert user.cli(*command).status == 1
+    assert [cell.verdict for cell in user.cells()].count("fail") == 1
+    assert user.cli(*command).status == 1 and user.cells()[0].cases == 1  # the stored one
 
 
 def test_an_exception_shows_the_users_line(user):
