@@ -6,6 +6,8 @@
 Memory is the peak sum of proportional set sizes, so pages that a fork shares count once.
 """
 
+import ctypes
+import os
 import resource
 import subprocess
 import sys
@@ -19,6 +21,7 @@ import psutil
 
 from opconform.spec.registry import all_kernels
 
+PR_SET_CHILD_SUBREAPER = 36
 HUGE = ["kron", "legacy_expand", "strided_slice", "strided_slice_grad"]
 MINE = """from opconform.backends.numpy_backend import NumpyBackend
 kernel = NumpyBackend.kernels[{!r}]"""
@@ -55,12 +58,18 @@ def measure(arguments):
                 process.wait(0.25)
     # NumPy's own float16 sort fails on some processors, and a check has no known failures.
     assert process.returncode == 0 or (process.returncode, arguments[1]) == (1, "sort"), arguments
+    wall = time.monotonic() - started
+    with suppress(ChildProcessError):
+        while True:
+            os.wait()
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
     cpu = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
-    return time.monotonic() - started, cpu, peak
+    return wall, cpu, peak
 
 
 def main(names):
+    # A job may end before its worker, whose time counts only if this process inherits it.
+    ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     walls, checks = {}, []
     print("| Command | Wall s | CPU s | Peak MB |\n|---|---|---|---|")
     for name in names or COMMANDS:
