@@ -34,6 +34,7 @@ def activate_with_float32_sums(device: str) -> None:
     switches.
     """
     activate(device)
+    torch.set_num_threads(2)  # so that its threaded paths run, and alike on every machine
     if device != "cpu":
         torch.set_float32_matmul_precision("highest")
         torch.backends.cuda.matmul.allow_fp16_reduced_precision_reduction = False

@@ -32,7 +32,6 @@ _SWITCHES = {
 
 def activate(device: str) -> None:
     ACTIVE["device"] = device
-    torch.set_num_threads(1)
     if device != "cpu":
         torch.cuda.set_device(card_of(device))
 

@@ -1,6 +1,7 @@
 """Where a run's work is done: in this process, or in several on this machine."""
 
 import multiprocessing
+import os
 import signal
 import sys
 import threading
@@ -73,7 +74,7 @@ class PoolExecutor(Executor):
         context = multiprocessing.get_context(start_method())
         self._lifeline, self._held = context.Pipe(duplex=False)
         self._pool = futures.ProcessPoolExecutor(
-            options.jobs, context, _follow_parent, (self._lifeline, self._held)
+            options.jobs, context, _start_job, (self._lifeline, self._held)
         )
 
     def submit(self, device: str, function: Callable[..., Any], *arguments: Any) -> Future:
@@ -111,6 +112,12 @@ def _interrupts_held() -> Iterator[None]:
         yield
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, earlier)
+
+
+def _start_job(lifeline: Connection, held: Connection) -> None:
+    # A worker's idle threads would spin on the cores that the other jobs need.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    _follow_parent(lifeline, held)
 
 
 def _follow_parent(lifeline: Connection, held: Connection) -> None:

@@ -37,6 +37,18 @@ def test_a_result_says_why_a_device_was_not_run():
     assert bool(re.search(r"Not run on add/cuda: \w", str(result))) == is_absent
 
 
+@pytest.mark.torch
+def test_a_function_keeps_the_threads_that_its_races_need(monkeypatch):
+    def wrong_on_threads(x, y):
+        import torch
+
+        return x + y + (torch.get_num_threads() > 1)
+
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    monkeypatch.setenv("MKL_DYNAMIC", "false")  # or it takes no more threads than cores
+    assert not opconform.check("add", wrong_on_threads, array="torch", **ONE_CELL).ok
+
+
 def test_a_closure_that_crashes_is_a_failure_like_any_other():
     address = 0
     result = opconform.check("kron", lambda x, y: ctypes.string_at(address), **ONE_CELL)
