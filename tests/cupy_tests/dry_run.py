@@ -14,6 +14,7 @@ from opconform.conformance.cases.packed import Packed, pack_inputs
 from opconform.conformance.cases.scenario import Recipe, Trial
 from opconform.conformance.cases.stream import CaseStream
 from opconform.conformance.cases.suite import scenarios_of
+from opconform.conformance.cases.values import ORDINARY
 from opconform.conformance.judge.form import form_symptom, match_outputs
 from opconform.conformance.run.known.entries import entries_for, entry_covering
 from opconform.conformance.run.options import Options
@@ -81,14 +82,18 @@ def dry_run(kernel_name, backend="cupy", function=None, only=None):
 
 
 def recipes_of(kernel, only):
-    """Small scenarios come in every dtype, and the others in those of the default plan."""
     return [
         Recipe(kernel, scenario, dtype)
         for name, scenario in scenarios_of(kernel).items()
         if scenario.order != "huge" and only in (None, name)
         for dtype in kernel.dtypes
-        if dtype in (scenario.possible if scenario.is_small else scenario.usual)
+        if dtype in (scenario.possible if is_in_every_dtype(scenario) else scenario.usual)
     ]
+
+
+def is_in_every_dtype(scenario):
+    """Others keep the default plan's: large ones, and those about values, which nothing reads."""
+    return scenario.is_small and (IS_THOROUGH or scenario.values is ORDINARY)
 
 
 def trials_of(recipe):
