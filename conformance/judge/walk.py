@@ -365,4 +365,4 @@ def _clipped(index: Sequence[Coordinates], shape: Shape, scope: Scope) -> list[C
 
 
 def _anywhere(holds: HostArray, scope: Scope) -> bool:
-    return np.count_nonzero(holds if scope.live is None else holds & scope.live) > 0
+    return bool(np.count_nonzero(holds if scope.live is None else holds & scope.live))
