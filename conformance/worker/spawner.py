@@ -23,6 +23,8 @@ from opconform.conformance.worker.spawned import LISTENING
 from opconform.conformance.worker.stderr import StderrFile
 from opconform.conformance.worker.worker import Preload
 
+_LONGEST_FOLDER = 64  # bytes, since the whole path of a socket may have only 104
+
 
 class Spawner:
     """A Launcher. Each of its workers imports `modules` anew."""
@@ -30,7 +32,7 @@ class Spawner:
     def __init__(self, modules: Sequence[str]) -> None:
         self.stderr = StderrFile()
         self._modules = modules
-        self._folder = Path(tempfile.mkdtemp(prefix="opconform-"))
+        self._folder = Path(tempfile.mkdtemp(prefix="opconform-", dir=_folder_for_sockets()))
         self._guard = start_follower(f"{__package__}.guard", [], str(self._folder))
         with (self._folder / "progress").open("w+b") as shared:
             shared.truncate(8)
@@ -87,6 +89,12 @@ class Spawner:
         assert self._guard.stdin
         with suppress(OSError):  # `status` shows that it is gone
             os.write(self._guard.stdin.fileno(), f"{line}\n".encode())
+
+
+def _folder_for_sockets() -> str:
+    usual = tempfile.gettempdir()
+    fits = sys.platform == "win32" or len(os.fsencode(usual)) <= _LONGEST_FOLDER
+    return usual if fits else "/tmp"
 
 
 def _says_it_listens(stdout: IO[bytes]) -> bool:

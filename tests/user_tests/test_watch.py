@@ -14,19 +14,20 @@ import pytest
 
 ONE_CELL = "-x", "--watch", "--scenario=rank_zero", "--dtype=int32"
 WITH_HELPER = "import helper\nreturn np.kron(x, y) + helper.OFFSET"
+TEMPORARY = Path("temporary" * 12)  # longer than the path of a socket may be
 PAUSE = "open('begun', 'w').close()\ntime.sleep(99)\n"
 
 
 class Watching:
     def __init__(self, *arguments):
         command = [sys.executable, "-m", "opconform", "check", *arguments, *ONE_CELL]
-        Path("temporary").mkdir()
+        TEMPORARY.mkdir()
         self.process = psutil.Popen(
             command,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
-            env=os.environ | {"TMPDIR": os.path.abspath("temporary")},
+            env=os.environ | {"TMPDIR": os.path.abspath(TEMPORARY)},
         )
 
     def answer(self):
@@ -43,7 +44,7 @@ class Watching:
         self.process.send_signal(number)
         assert self.process.communicate()[0] == ""
         until(lambda: not any(map(is_running, family)))
-        until(lambda: not list(Path("temporary").glob("opconform-*")))
+        until(lambda: not list(TEMPORARY.glob("opconform-*")))
         return self.process.returncode
 
 
