@@ -59,7 +59,14 @@ LARGE: Sequence[Size] = (
     [_past(2048), _past(512)],
     [_past(2**20), [2]],  # past the end of a grid whose blocks take several rows each
 )
-RACING: Sequence[Size] = (TILES[0], [_past(512), _past(512)], [_past(1024), _past(512)])
+RACING: Sequence[Size] = (
+    TILES[0],
+    [_past(512), _past(512)],
+    [_past(1024), _past(512)],
+    # Lines that several blocks must share. Each comes twice, for a kernel that chooses an axis.
+    *[[[16], _past(4096)]] * 2,
+    *[[_past(4096), [16]]] * 2,
+)
 MOST_ELEMENTS = 2**21 + 2**16
 HIGHEST_RANK = 5
 

@@ -59,6 +59,12 @@ def test_every_kernel_meets_real_sizes(kernel):
     assert {trial.case.calls for trial in planned(kernel, "races")} == {100}
 
 
+@pytest.mark.parametrize("kernel", ["sum", "prod", "max", "logsumexp"])
+def test_a_reduction_races_on_several_lines_that_blocks_must_share(kernel):
+    sizes = [map(math.prod, shapes_of(trial)) for trial in planned(kernel, "races")]
+    assert any(lines > 1 and elements // lines > 4096 for elements, lines in sizes)
+
+
 @pytest.mark.parametrize("kernel", ["flip", "multiply", "softmax"])
 def test_no_two_tiles_of_a_large_input_are_alike(kernel):
     for trial in planned(kernel, "large_tiles"):
