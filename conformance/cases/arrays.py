@@ -6,6 +6,7 @@ The floats that NumPy lacks are held in float32, since the package that adds the
 import math
 from collections.abc import Iterator, Sequence
 from functools import cache
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -61,10 +62,13 @@ class ArrayData(Sequence[Scalar]):
         self.array[position], self.origin = value, None
 
     def __iter__(self) -> Iterator[Scalar]:
+        return chain.from_iterable(self._in_lists())
+
+    def _in_lists(self) -> Iterator[list[Scalar]]:
         start = 0
         while start < len(self.array):  # in growing steps, since many readers stop early
             stop = start + min(start + 1, _AT_A_TIME)
-            yield from self.array[start:stop].tolist()
+            yield self.array[start:stop].tolist()
             start = stop
 
     def __contains__(self, value: object) -> bool:

@@ -111,7 +111,7 @@ class Replayed(Pinned):
 
 
 # How often each option of a decision was taken, by its place, its options and another decision.
-Meetings: TypeAlias = dict[tuple[int, int, object], list[int]]
+Meetings: TypeAlias = dict[tuple[int, int], dict[object, list[int]]]
 
 
 class Covering(Pinned):
@@ -132,7 +132,8 @@ class Covering(Pinned):
             step = super().integer(low, high) - low
         else:
             others = self._whole + self._recent[-_RECENT:]
-            counts = [self._met.setdefault((place, options, one), [0] * options) for one in others]
+            met = self._met.setdefault((place, options), {})
+            counts = [met.get(one) or met.setdefault(one, [0] * options) for one in others]
             totals = list(map(sum, zip(*counts, strict=True)))
             step = min(self._chance.sample(range(options), options), key=totals.__getitem__)
             for count in counts:

@@ -57,7 +57,9 @@ def drawn_trials(recipe: Recipe, seed: int, wanted: int) -> list[Trial]:
                 return  # Hypothesis begins with an example in which every decision is the simplest
 
     _explore(example, f"{seed}/{recipe}", examples=2)
-    return trials[::-1]  # the simplest says least, and a slow backend runs only the first
+    # The simplest says least, and a slow backend runs only the first.
+    # The engine's cycles hold this list, so what stayed in it would wait for the collector.
+    return [trials.pop() for _ in range(len(trials))]
 
 
 def steer(recipe: Recipe, seed: int, judging: Judging) -> bool:

@@ -4,6 +4,7 @@ import json
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Literal, TypeAlias, get_args, get_origin
 
 from opconform.conformance.cases.from_json import attribute_from_json
@@ -35,7 +36,7 @@ class Preconditions:
     # These add a scenario, and constrain no other.
     shapes: tuple[Mapping[str, int], ...] = field(default=(), hash=False)
 
-    @property
+    @cached_property
     def steers(self) -> bool:
         return bool(self.layouts or self.ranks or self.dims or self.attrs)
 

@@ -39,11 +39,12 @@ class Checker:
             return map(self._repeatedly, trials)
         return self._once(trials)
 
-    def again(self, trial: Trial, first: Judgement) -> Judgement:
-        """Of a second call, which is judged only if its bytes differ."""
-        requests = [request(trial)]
-        (reply,) = self.worker.map(self.device, Caller.call, requests, self._for(requests))
-        return first if reply == Reply(first.returned, []) else self.judged(trial, reply)
+    def again(self, firsts: Sequence[tuple[Trial, Judgement]]) -> Iterator[Judgement]:
+        """Of a second call of each, which is judged only if its bytes differ."""
+        requests = [request(trial) for trial, _ in firsts]
+        replies = self.worker.map(self.device, Caller.call, requests, self._for(requests))
+        for (trial, first), reply in zip(firsts, replies, strict=True):
+            yield first if reply == Reply(first.returned, []) else self.judged(trial, reply)
 
     def _repeatedly(self, trial: Trial) -> Judgement:
         """Equal bytes need no judging. Others do, since a sum may come in any order.

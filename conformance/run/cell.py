@@ -58,17 +58,18 @@ def run_cell(session: Session, subject: Subject, cell_id: CellId, seconds: float
 
 
 @contextmanager
-def _rare_collections() -> Iterator[None]:
-    """A batch keeps thousands of small objects alive, and scanning them is dear."""
+def _collecting_at_the_end() -> Iterator[None]:
+    """A batch keeps thousands of small objects alive, and scanning them before then is in vain."""
     thresholds = gc.get_threshold()
     gc.set_threshold(50_000)
     try:
         yield
     finally:
+        gc.collect(0)
         gc.set_threshold(*thresholds)
 
 
-@_rare_collections()
+@_collecting_at_the_end()
 def _run(
     session: Session, subject: Subject, cell_id: CellId, recipe: Recipe, deadline: float
 ) -> Cell:
@@ -136,7 +137,7 @@ def _judged(
         repeated = 0
         if batch[-1].elements > VAST:
             batch.clear()
-            gc.collect()  # a builder's closures hold its tensors in cycles
+            gc.collect()  # a builder's closures may hold its tensors in cycles
 
 
 def _judged_batch(
@@ -148,17 +149,17 @@ def _judged_batch(
         elif judgement.excluded == interpreter_pace.TOO_SLOW:
             checker.worker.warnings.add([interpreter_pace.ADVICE])
 
-    again = list(takewhile(lambda one: one.elements <= _REPEATABLE, batch[:repeated]))
     firsts = []
     for trial, judgement in zip(batch, checker.check(batch), strict=True):
         note(trial, judgement)
         firsts.append(judgement)
         yield Judged(trial, judgement)
-    for trial, first in zip(again, firsts, strict=False):
-        if not first.excluded:
-            note(trial, second := checker.again(trial, first))
-            if not second.excluded:
-                yield Judged(trial, second, first)
+    small = takewhile(lambda one: one.elements <= _REPEATABLE, batch[:repeated])
+    again = [pair for pair in zip(small, firsts, strict=False) if not pair[1].excluded]
+    for (trial, first), second in zip(again, checker.again(again), strict=True):
+        note(trial, second)
+        if not second.excluded:
+            yield Judged(trial, second, first)
 
 
 def _batches(trials: Iterator[Trial]) -> Iterator[list[Trial]]:

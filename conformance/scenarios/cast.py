@@ -40,12 +40,13 @@ TARGETS = [
 ]
 SOURCES = (*REALS, *FLOAT8)
 _MOST_TIES = 2**11
+_BOUNDED = {*INTEGERS, *FLOAT8}  # targets for which a value past the range is unspecified
 
 
 def fits(value: Scalar, target: DType) -> bool:
     if value != value:
         return target not in INTEGERS and (target not in FLOAT8 or value.real != value.real)
-    return target not in (*INTEGERS, *FLOAT8) or bool(target.lowest <= value.real <= target.largest)
+    return target not in _BOUNDED or bool(target.lowest <= value.real <= target.largest)
 
 
 @builds("astype", copies=False)
@@ -53,7 +54,7 @@ def to_any_dtype(make: Maker, plan: Plan) -> Case:
     target = DTYPES[allowed_attribute(make, "dtype", make.choice(TARGETS).name)]
     plan.attrs["dtype"], plan.terms = target.name, 1
     case = typed_call(make, plan)
-    if target in (*INTEGERS, *FLOAT8):
+    if target in _BOUNDED:
 
         def inside(place: int, value: Scalar) -> Scalar:
             if fits(value, target):

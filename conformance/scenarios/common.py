@@ -45,26 +45,29 @@ def substitute(tensors: Sequence[Tensor], other: Callable[[int, Scalar], Scalar]
 
     The function also gets the place of the value among the distinct ones.
     """
-    chosen: dict[str, Scalar] = {}
+    chosen: dict[Scalar | str, Scalar] = {}
 
     def instead(value: Scalar) -> Scalar:
-        if (key := repr(value)) not in chosen:
+        # Equality cannot tell zeros apart, nor match one NaN with another.
+        is_plain = value and value == value and type(value) is not complex
+        if (key := value if is_plain else repr(value)) not in chosen:
             chosen[key] = other(len(chosen), value)
         return chosen[key]
 
-    def changed(tensor: Tensor) -> Tensor:
-        origin = tensor.data.origin if isinstance(tensor.data, ArrayData) else None
-        if isinstance(origin, Deal):
-            deal = Deal(list(map(instead, origin.pool)), origin.seed)
-            tensor.data = ArrayData.dealt(deal, tensor.dtype, tensor.size)
-        elif origin:
-            tensor.data = ArrayData.tiled(changed(origin), tensor.shape)
-        else:
-            tensor.data = list(map(instead, tensor.data))
-        return tensor
-
     for tensor in tensors:
-        changed(tensor)
+        _change(tensor, instead)
+
+
+def _change(tensor: Tensor, instead: Callable[[Scalar], Scalar]) -> None:
+    origin = tensor.data.origin if isinstance(tensor.data, ArrayData) else None
+    if isinstance(origin, Deal):
+        deal = Deal(list(map(instead, origin.pool)), origin.seed)
+        tensor.data = ArrayData.dealt(deal, tensor.dtype, tensor.size)
+    elif origin:
+        _change(origin, instead)
+        tensor.data = ArrayData.tiled(origin, tensor.shape)
+    else:
+        tensor.data = list(map(instead, tensor.data))
 
 
 def has_room_to_double(shape: Shape) -> bool:

@@ -103,8 +103,8 @@ def _other_folders() -> tuple[str, ...]:
 
 def _library_bytes() -> bytes:
     """It changes when a library is loaded, and is far cheaper to read than the list of them."""
-    with open("/proc/self/status", "rb") as status:
-        return next((line for line in status if line.startswith(b"VmLib")), b"")
+    with open("/proc/self/status", "rb", buffering=0) as status:
+        return status.read().partition(b"VmLib")[2].partition(b"\n")[0]
 
 
 def _mapped_libraries() -> set[str]:

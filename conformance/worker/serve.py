@@ -22,7 +22,7 @@ from opconform.conformance.worker.messages import Answers, Batch
 from opconform.conformance.worker.worker import activated, exit_status
 from opconform.spec.errors import UsageError
 
-_WEIGHING_SECONDS = 0.002
+_WEIGHING_SECONDS = 0.02
 
 
 def work(connection: Connection, progress: memoryview, *, is_forked: bool) -> NoReturn:

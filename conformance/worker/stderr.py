@@ -25,8 +25,9 @@ class StderrFile:
             fcntl.fcntl(self.file, fcntl.F_SETFL, os.O_APPEND)
 
     def clear(self) -> None:
-        self.file.seek(0)
-        self.file.truncate(0)
+        if self._size():
+            self.file.seek(0)
+            self.file.truncate(0)
 
     def trim(self) -> None:
         """Keep a flood from filling the disk."""

@@ -102,7 +102,7 @@ def admits(role: Role, value: float) -> bool:
 
 
 def first_role(kernel: Kernel) -> Role:
-    return next((one.role for one in kernel.inputs.values()), Role())
+    return next(iter(kernel.inputs.values())).role if kernel.inputs else Role()
 
 
 def steer(make: Maker, plan: Plan) -> None:
@@ -136,7 +136,7 @@ def _line(shape: Shape, axis: int) -> int:
 
 def call(make: Maker, plan: Plan) -> Case:
     steer(make, plan)
-    return _own.get(make.kernel, _Own(typed_call)).build(make, plan)
+    return (_own[make.kernel].build if make.kernel in _own else typed_call)(make, plan)
 
 
 def typed_call(make: Maker, plan: Plan) -> Case:
@@ -151,8 +151,7 @@ def typed_call(make: Maker, plan: Plan) -> Case:
     lengths |= {n: int(n) for role in roles.values() for n in role.names if n.isdecimal()}
 
     def shape_of(role: Role) -> Shape:
-        if role.axes is None and first.axes is not None:
-            return shape_of(first)
+        role = first if role.axes is None and first.axes is not None else role
         for name in role.names:
             if name not in lengths:
                 lengths[name] = make.integer(1, SHORT)
