@@ -1,7 +1,7 @@
 """Where a scenario's decisions come from. Each is recorded, so any case can be built again."""
 
 import random
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeAlias
 
 from opconform.reports.stored import codes_from
@@ -166,10 +166,10 @@ class DrawnRepeatably(Seeded):
     values come from the seed.
     """
 
-    def __init__(self, decisions: random.Random, chance: random.Random) -> None:
+    def __init__(self, draw: Callable[[int], int], chance: random.Random) -> None:
+        """`draw` gives a number below the one that it is given."""
         super().__init__(chance)
-        self._draw = decisions.randrange
-        self.has_drawn = False
+        self._draw = draw
 
     def integer(self, low: int, high: int) -> int:
         options = high - low + 1
@@ -182,6 +182,25 @@ class DrawnRepeatably(Seeded):
             while whole < options:
                 share, whole = share * _DIGIT + self._draw(_DIGIT), whole * _DIGIT
             step = share * options // whole
-        self.has_drawn = True
         self.steps.append(step)
         return low + step
+
+
+class Digits:
+    """Hypothesis's draws as the digits of one number, from which each decision takes what it needs.
+
+    Most decisions have two to four options, so one draw serves about three of them.
+    """
+
+    def __init__(self, decisions: random.Random) -> None:
+        self.drawn: list[int] = []
+        self._draw = decisions.randrange
+        self._unused, self._below = 0, 1
+
+    def take(self, options: int) -> int:
+        while self._below < options * _DIGIT:  # a digit to spare keeps the options equally likely
+            self.drawn.append(self._draw(_DIGIT))
+            self._unused, self._below = self._unused * _DIGIT + self.drawn[-1], self._below * _DIGIT
+        self._unused, step = divmod(self._unused, options)
+        self._below //= options
+        return step

@@ -8,7 +8,7 @@ from itertools import count
 import hypothesis
 from hypothesis import strategies
 
-from opconform.conformance.cases.choices import DrawnRepeatably, Pinned
+from opconform.conformance.cases.choices import Digits, DrawnRepeatably, Pinned
 from opconform.conformance.cases.scenario import Recipe, Trial
 
 MAX_MISSES = 500  # in a row, before a scenario is taken to have no cases
@@ -45,15 +45,14 @@ def drawn_trials(recipe: Recipe, seed: int, wanted: int) -> list[Trial]:
 
     def example(decisions: random.Random) -> None:
         nonlocal misses
-        chance = random.Random(f"{seed}/{recipe}")
+        chance, digits = random.Random(f"{seed}/{recipe}"), Digits(decisions)
         for number in count():
-            choices = DrawnRepeatably(decisions, chance)
-            trial = recipe.telling_trial(choices, seed)
+            trial = recipe.telling_trial(DrawnRepeatably(digits.take, chance), seed)
             trials.extend(filter(None, [trial]))
             misses = 0 if trial else misses + 1
             if len(trials) >= wanted or misses >= MAX_MISSES:
                 raise _Stop
-            if number == 0 and choices.has_drawn and not any(choices.steps):
+            if number == 0 and digits.drawn and not any(digits.drawn):
                 return  # Hypothesis begins with an example in which every decision is the simplest
 
     _explore(example, f"{seed}/{recipe}", examples=2)
@@ -70,7 +69,7 @@ def steer(recipe: Recipe, seed: int, judging: Judging) -> bool:
     def example(decisions: random.Random) -> None:
         nonlocal goes_on
         # The same decisions must lead to the same questions, even in a scenario that reads values.
-        choices = DrawnRepeatably(decisions, random.Random(seed))
+        choices = DrawnRepeatably(decisions.randrange, random.Random(seed))
         if trial := recipe.trial(choices, seed):
             sets = _VALUE_SETS if has_few_values(trial) else 1
             strain = judging(with_other_values(trial, chance, sets))
