@@ -29,7 +29,7 @@ from opconform.spec.formulas.nodes import (
     Where,
     is_plain,
 )
-from opconform.spec.formulas.order import PlaceOfGreatest, PlaceOfRanked
+from opconform.spec.formulas.order import PlaceOfRanked, StablePlace
 from opconform.spec.formulas.reductions import Each, Extreme, Part
 from opconform.spec.formulas.steps import Cast
 from opconform.spec.formulas.uncertain import compared, either
@@ -211,8 +211,8 @@ def is_integer(x: Element) -> bool:
         return isinstance(x, int)
     if isinstance(x, Load):
         return not x.tensor.dtype.is_inexact
-    if isinstance(x, Coordinate | Condition | PlaceOfGreatest):
-        return x.is_plain or type(x) is PlaceOfGreatest
+    if isinstance(x, Coordinate | Condition | StablePlace):
+        return x.is_plain or isinstance(x, StablePlace)
     divides = type(x) is Function and x.name in ("floor_divide", "remainder")
     is_known = divides or type(x) is Where or isinstance(x, _ON_INTEGERS)
     return is_known and all(map(is_integer, x.operands))

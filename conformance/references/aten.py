@@ -84,7 +84,7 @@ def _norm(x: Array, ord: float = 2, dim: AxisList = None, *_: bool) -> Array:
 
 
 def _sort(x: Array, dim: int = -1, descending: bool = False, stable: bool = False) -> list[Array]:
-    return reductions.in_order(x, dim, descending)
+    return reductions.in_order(x, dim, descending, is_stable=stable)
 
 
 def _topk(

@@ -9,13 +9,21 @@ from typing import TypeAlias
 import numpy as np
 
 from opconform.conformance.references import moves, reductions
-from opconform.conformance.references.array import Array, Operand, as_array, mapped
-from opconform.conformance.references.pointwise import POINTWISE, as_filling, chosen, clamp
+from opconform.conformance.references.array import Array, Operand, as_array, is_integer, mapped
+from opconform.conformance.references.pointwise import (
+    POINTWISE,
+    as_filling,
+    chosen,
+    clamp,
+    is_nan,
+    sign,
+)
 from opconform.conformance.references.products import contracted, matmul
 from opconform.conformance.references.reductions import AxisList, reduced, resolved, scanned
 from opconform.spec.formulas.functions import exp, log1p, sqrt
 from opconform.spec.formulas.nodes import Absolute, Element, Negative, Product, Sum, Untraceable
 from opconform.spec.formulas.reductions import Greatest, Least, Mean, Total
+from opconform.spec.formulas.uncertain import either
 from opconform.spec.indexing import Ints, with_entry
 
 Limit: TypeAlias = Array | float | None
@@ -31,6 +39,10 @@ _AS_IN_TORCH = {
 
 def _logaddexp(x: Element, y: Element) -> Element:
     return Sum(Greatest(x, y), log1p(exp(Negative(Absolute(Sum(x, Negative(y)))))))
+
+
+def _sign(x: Element) -> Element:
+    return sign(x) if is_integer(x) else either(is_nan(x), math.nan, sign(x))
 
 
 def _reduction(reduce: Callable[..., Array]) -> Callable[..., Array]:
@@ -164,6 +176,7 @@ UFUNCS: dict[str, Callable[..., Array]] = {
     **POINTWISE,
     **{name: POINTWISE[torchs] for name, torchs in _AS_IN_TORCH.items()},
     "positive": lambda x: x,
+    "sign": partial(mapped, _sign),
     "logaddexp": partial(mapped, _logaddexp),
     "matmul": matmul,
 }

@@ -254,7 +254,7 @@ def _computed(
     given: Sequence[object],
     named: dict[str, object],
 ) -> Traced:
-    """NumPy's own function, on arrays of one element, says which dtype the result has."""
+    """NumPy's own function, on arrays of at most one element, gives the dtype or raises."""
     if translate is None:
         raise Untraceable(NO_RULE)
     out = named.pop("out", None)
@@ -296,7 +296,7 @@ def _dtype_of(
 ) -> DType:
     def small(value: object) -> object:
         if isinstance(value, Traced | np.ndarray):
-            return np.zeros((1,) * value.ndim, value.dtype)
+            return np.zeros([min(length, 1) for length in value.shape], value.dtype)
         return type(value)(map(small, value)) if isinstance(value, list | tuple) else value
 
     if function is np.take:

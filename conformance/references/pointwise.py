@@ -61,6 +61,7 @@ def power(x: Element, y: Element) -> Element:
 
 
 def sign(x: Element) -> Element:
+    """That of NaN is 0."""
     return either(compared(operator.gt, x, 0), 1, either(compared(operator.lt, x, 0), -1, 0))
 
 
@@ -104,9 +105,15 @@ def chosen(condition: Operand, then: Operand, otherwise: Operand) -> Array:
 
 
 def clamp(x: Array, low: "Operand | None" = None, high: "Operand | None" = None) -> Array:
-    for limit, extreme in ((low, Greatest), (high, Least)):
-        x = x if limit is None else mapped(extreme, x, as_stored(limit, x.dtype)).typed(x.dtype)
-    return x
+    """It is one step, since a limit of a wider dtype must not be wrapped to that of x."""
+    given = {kind: one for kind, one in ((Greatest, low), (Least, high)) if one is not None}
+
+    def element(value: Element, *limits: Element) -> Element:
+        for extreme, limit in zip(given, limits, strict=True):
+            value = extreme(value, limit)
+        return value
+
+    return mapped(element, x, *(as_stored(limit, x.dtype) for limit in given.values()))
 
 
 def scaled(x: Operand, factor: float) -> Operand:

@@ -1,16 +1,23 @@
 """Steps along axes. A reduction keeps its axes, with length 1, and None stands for all of them."""
 
 import math
+import operator
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
 from opconform.conformance.references import masks
-from opconform.conformance.references.array import Array, mapped, truth
+from opconform.conformance.references.array import Array, is_integer, mapped, truth
 from opconform.conformance.references.pointwise import negative, power
 from opconform.spec.dtypes import INT64
 from opconform.spec.formulas.functions import exp, log
-from opconform.spec.formulas.nodes import Absolute, Element, Product, Quotient, Sum
-from opconform.spec.formulas.order import PlaceOfGreatest, PlaceOfRanked, Ranked
+from opconform.spec.formulas.nodes import Absolute, Derived, Element, Product, Quotient, Sum
+from opconform.spec.formulas.order import (
+    Ordered,
+    PlaceOfGreatest,
+    PlaceOfRanked,
+    Ranked,
+    StablePlace,
+)
 from opconform.spec.formulas.reductions import Each, Greatest, Least, Mean, Total, each_index
 from opconform.spec.formulas.uncertain import compared, either, wins
 from opconform.spec.indexing import Index, entries_at, position_of, with_entries
@@ -108,17 +115,24 @@ def place_of_greatest(x: Array, axis: AxisList) -> Array:
 
 
 def place_of_least(x: Array, axis: AxisList) -> Array:
-    return place_of_greatest(mapped(negative, x), axis)
+    def mirrored(value: Element) -> Element:
+        """The negative of the lowest integer would wrap."""
+        return Derived(operator.sub, -1, value) if is_integer(value) else negative(value)
+
+    return place_of_greatest(mapped(mirrored, x), axis)
 
 
-def in_order(x: Array, axis: int, descending: bool, count: int | None = None) -> list[Array]:
+def in_order(
+    x: Array, axis: int, descending: bool, count: int | None = None, *, is_stable: bool = False
+) -> list[Array]:
     """The first values of each sorted line, and their places."""
     if not x.rank:
         return [x, Array((), INT64, lambda _: 0)]
     axis %= x.rank
     shape = x.shape if count is None else with_entries(x.shape, [axis], [count])
 
-    def ranked(kind: type[Ranked | PlaceOfRanked]) -> Callable[[Index], Element]:
+    def ranked(kind: type[Ordered]) -> Callable[[Index], Element]:
         return lambda i: kind(line(x, [axis], i), i[axis], descending=descending)
 
-    return [Array(shape, x.dtype, ranked(Ranked)), Array(shape, INT64, ranked(PlaceOfRanked))]
+    places = ranked(StablePlace if is_stable else PlaceOfRanked)
+    return [Array(shape, x.dtype, ranked(Ranked)), Array(shape, INT64, places)]

@@ -12,8 +12,8 @@ from opconform.spec.formulas.nodes import Untraceable
 
 def place_of(function: Callable[..., object], error: BaseException | None = None) -> str:
     """The line in a function's file at which an error arose, or else the function's own."""
-    code = getattr(inspect.unwrap(function), "__code__", None)
-    if code is None:
+    function = inspect.unwrap(function)
+    if (code := getattr(function, "__code__", None)) is None:
         return repr(function)
     frame = innermost_frame(error, lambda file: file == code.co_filename) if error else None
     return f"{os.path.basename(code.co_filename)}:{frame.lineno if frame else code.co_firstlineno}"

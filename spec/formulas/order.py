@@ -38,7 +38,13 @@ class PlaceOfRanked(Ordered):
     __slots__ = ()
 
 
-class PlaceOfGreatest(Ordered):
+class StablePlace(Ordered):
+    """Its place in the line, where equal terms must keep their order."""
+
+    __slots__ = ()
+
+
+class PlaceOfGreatest(StablePlace):
     """The place of the first of the largest terms."""
 
     __slots__ = ()

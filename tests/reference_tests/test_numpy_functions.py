@@ -280,3 +280,27 @@ def test_a_reference_that_takes_only_some_lengths_says_so_and_can_be_steered():
 def test_a_mistake_in_the_inputs_is_named(inputs, said):
     with pytest.raises(UsageError, match=said):
         opconform.from_reference(softmax, **inputs)
+
+
+def test_the_sign_of_nan_is_nan():
+    x = np.float32([np.nan, -2, 0, np.inf])
+    assert_close(np.float32([np.nan, -1, 0, 1]), np.sign, x)
+    with pytest.raises(AssertionError, match=r"out\[0\] is 0.0; expected nan"):
+        assert_close(np.float32([0, -1, 0, 1]), np.sign, x)
+
+
+def test_a_limit_of_a_wider_dtype_widens_what_it_clips():
+    small, limits = np.uint8([1, 200]), np.int64([300, 0])
+    assert_close(np.int64([300, 200]), lambda x, low: np.clip(x, low, None), small, limits)
+    assert_close(np.float64([0.25, 0.5]), lambda x: np.clip(x > 1, 0.25, 0.5), small)
+
+
+def test_the_lowest_integer_is_the_least():
+    assert_close(np.int64(1), np.argmin, np.int64([0, -(2**63), 3]))
+
+
+def test_an_empty_array_that_numpy_refuses_is_left_out():
+    op = opconform.from_reference(softmax, x="rows cols", name="softmax_of_rows")
+    assert opconform.check(
+        op, softmax, dtypes="float32", scenarios="empty_axis", in_process=True
+    ).ok

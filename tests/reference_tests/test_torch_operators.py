@@ -101,3 +101,20 @@ def test_autocast_is_refused_where_it_would_change_a_product():
         opconform.assert_close(x @ x, torch.matmul, x.bfloat16(), x.bfloat16())
         with pytest.raises(opconform.UsageError, match="autocast would change it"):
             opconform.assert_close(x @ x, torch.matmul, x, x)
+
+
+@pytest.mark.parametrize(
+    ("descending", "right", "unstable"),
+    [(False, [2, 0, 1, 3, 4], [2, 1, 0, 3, 4]), (True, [4, 0, 1, 3, 2], [4, 3, 1, 0, 2])],
+)
+def test_a_stable_sort_must_keep_the_order_of_equal_values(descending, right, unstable):
+    x, right, unstable = map(torch.tensor, ([1, 1, 0, 1, torch.nan], right, unstable))
+
+    def stable(x):
+        return x.argsort(descending=descending, stable=True)
+
+    opconform.assert_close(right, stable, x)
+    opconform.assert_close(right + 1, lambda x: torch.arange(1, 6)[stable(x)], x)
+    opconform.assert_close(unstable, lambda x: x.argsort(descending=descending), x)
+    with pytest.raises(AssertionError, match="2 of 5 elements"):
+        opconform.assert_close(unstable, stable, x)
