@@ -3,11 +3,12 @@
 import time
 from collections import deque
 from collections.abc import Iterator
+from concurrent.futures import Future
 from itertools import groupby
 from typing import NamedTuple
 
 from opconform.conformance.run.cell import run_cell
-from opconform.conformance.run.executors import Executor, Future
+from opconform.conformance.run.executors import Executor
 from opconform.conformance.run.selection import scenario_of
 from opconform.conformance.run.session import Session
 from opconform.conformance.run.subject import Subject
@@ -37,7 +38,7 @@ def run_chunks(chunks: list[Chunk], executor: Executor, budget: float) -> Iterat
     deadline = time.monotonic() + budget
     turns = sum(len(chunk.ids) / chunk.width for chunk in chunks)  # cells left, end to end
     waiting = deque(chunks)
-    pending: dict[Future, Chunk] = {}
+    pending: dict[Future[list[Cell]], Chunk] = {}
     while waiting or pending:
         while waiting and _may_start(waiting[0], list(pending.values()), budget):
             subject, ids, width, _ = chunk = waiting.popleft()

@@ -5,14 +5,15 @@ import os
 import time
 import uuid
 from collections.abc import Callable, Collection, Sequence
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, Future
 from contextlib import suppress
 from typing import Any
 
 from opconform.backends.loading import Target
-from opconform.conformance.run.executors import Executor, Future
-from opconform.conformance.run.job import Run, Task, end_jobs
+from opconform.conformance.run.executors import Arguments, Executor, Result
+from opconform.conformance.run.job import Origin, Task, end_jobs
 from opconform.conformance.run.options import Options
+from opconform.conformance.run.session import Session
 from opconform.spec.errors import UsageError, describe_error
 
 GPU = "GPU"  # the resource that workers with a card declare
@@ -37,8 +38,8 @@ class ClusterExecutor(Executor):
             self._client = distributed.Client(options.scheduler, timeout=_CONNECTING_SECONDS)
         except (OSError, TypeError, ValueError) as error:
             raise UsageError(f"cannot reach the scheduler {options.scheduler}: {error}") from None
-        self._run = Run(uuid.uuid4().hex, options, os.getcwd())
-        self._pending: dict[Future, str] = {}  # to its device
+        self._origin = Origin(uuid.uuid4().hex, options, os.getcwd())
+        self._pending: dict[object, str] = {}  # from a future to its device
         self.width = self.width_on("cpu")
         if not self.width:
             self._client.close()
@@ -58,18 +59,20 @@ class ClusterExecutor(Executor):
             threads if device == "cpu" else min(threads, cards) for threads, cards in workers
         )
 
-    def submit(self, device: str, function: Callable[..., Any], *arguments: Any) -> Future:
+    def submit(
+        self, device: str, function: Callable[[Session, *Arguments], Result], *arguments: *Arguments
+    ) -> Future[Result]:
         if self._client.status != "running":
             raise UsageError(_GONE)
-        future = self._client.submit(
-            Task(self._run, function, arguments),
+        future: Future[Result] = self._client.submit(  # Dask's own, which is used alike
+            Task(self._origin, function, arguments),
             key=f"opconform-{uuid.uuid4().hex}",
             resources=None if device == "cpu" else {GPU: 1},
         )
         self._pending[future] = device
         return future
 
-    def first_results(self, pending: Collection[Future]) -> dict[Future, Any]:
+    def first_results(self, pending: Collection[Future[Result]]) -> dict[Future[Result], Result]:
         last_staffed = time.monotonic()
         while True:
             with suppress(TimeoutError):
@@ -91,10 +94,10 @@ class ClusterExecutor(Executor):
         with suppress(Exception):  # the cluster may be gone
             if self._client.status == "running":
                 self._client.cancel(list(self._pending))
-                self._client.run(end_jobs, self._run.key, on_error="ignore")
+                self._client.run(end_jobs, self._origin.key, on_error="ignore")
         self._client.close()
 
-    def _fetch(self, pending: Collection[Future]) -> dict[Future, Any]:
+    def _fetch(self, pending: Collection[Future[Result]]) -> dict[Future[Result], Result]:
         """A result can be lost with its worker before it is fetched, so that has a timeout too."""
         try:
             done = self._dask.wait(list(pending), timeout=2, return_when="FIRST_COMPLETED").done

@@ -7,11 +7,13 @@ import sys
 import threading
 from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent import futures
+from concurrent.futures import Future
 from contextlib import contextmanager
 from multiprocessing.connection import Connection
-from typing import Any, TypeVar
+from typing import TypeVar, TypeVarTuple
 
 from opconform.backends.loading import Target
+from opconform.conformance.run.job import KILLED
 from opconform.conformance.run.options import Options
 from opconform.conformance.run.session import Session, in_session
 from opconform.conformance.worker.fork_server import end_process
@@ -19,9 +21,7 @@ from opconform.conformance.worker.launcher import start_method
 from opconform.spec.errors import UsageError
 
 Result = TypeVar("Result")
-Future = Any  # that of concurrent.futures, or of Dask
-
-_KILLED = "one of the jobs was killed. Go on with --resume."
+Arguments = TypeVarTuple("Arguments")
 
 
 class Executor:
@@ -33,20 +33,23 @@ class Executor:
     def __init__(self, options: Options) -> None:
         self.session = Session(options)
 
-    def submit(self, device: str, function: Callable[..., Any], *arguments: Any) -> Future:
-        future: Future = futures.Future()
+    def submit(
+        self, device: str, function: Callable[[Session, *Arguments], Result], *arguments: *Arguments
+    ) -> Future[Result]:
+        future: Future[Result] = Future()
         future.set_result(function(self.session, *arguments))
         return future
 
-    def first_results(self, pending: Collection[Future]) -> dict[Future, Any]:
+    def first_results(self, pending: Collection[Future[Result]]) -> dict[Future[Result], Result]:
         """Wait for at least one call to end."""
         done = futures.wait(pending, return_when=futures.FIRST_COMPLETED).done
         return {future: future.result() for future in done}
 
-    def call(self, device: str, function: Callable[..., Result], *arguments: Any) -> Result:
+    def call(
+        self, device: str, function: Callable[[Session, *Arguments], Result], *arguments: *Arguments
+    ) -> Result:
         future = self.submit(device, function, *arguments)
-        result: Result = self.first_results([future])[future]
-        return result
+        return self.first_results([future])[future]
 
     def warm_up(self, targets: Sequence[Target]) -> None:
         """Start importing the backends wherever they will be needed, without waiting for it."""
@@ -77,18 +80,20 @@ class PoolExecutor(Executor):
             options.jobs, context, _start_job, (self._lifeline, self._held)
         )
 
-    def submit(self, device: str, function: Callable[..., Any], *arguments: Any) -> Future:
+    def submit(
+        self, device: str, function: Callable[[Session, *Arguments], Result], *arguments: *Arguments
+    ) -> Future[Result]:
         try:
             with _interrupts_held():
                 return self._pool.submit(in_session, self.session.options, function, *arguments)
         except futures.BrokenExecutor:
-            raise UsageError(_KILLED) from None
+            raise UsageError(KILLED) from None
 
-    def first_results(self, pending: Collection[Future]) -> dict[Future, Any]:
+    def first_results(self, pending: Collection[Future[Result]]) -> dict[Future[Result], Result]:
         try:
             return super().first_results(pending)
         except futures.BrokenExecutor:
-            raise UsageError(_KILLED) from None
+            raise UsageError(KILLED) from None
 
     def warm_up(self, targets: Sequence[Target]) -> None:
         """Each of these calls holds a job while it imports, and the last job does the planning."""
@@ -117,16 +122,12 @@ def _interrupts_held() -> Iterator[None]:
 def _start_job(lifeline: Connection, held: Connection) -> None:
     # A worker's idle threads would spin on the cores that the other jobs need.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
-    _follow_parent(lifeline, held)
-
-
-def _follow_parent(lifeline: Connection, held: Connection) -> None:
-    """End with the parent, however it ends."""
-
-    def wait() -> None:
-        lifeline.poll(None)
-        end_process()
-
     held.close()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=wait, daemon=True).start()
+    threading.Thread(target=_end_with_parent, args=[lifeline], daemon=True).start()
+
+
+def _end_with_parent(lifeline: Connection) -> None:
+    """However that ends."""
+    lifeline.poll(None)
+    end_process()

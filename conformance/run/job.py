@@ -11,7 +11,6 @@ import traceback
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from multiprocessing.connection import Connection, Pipe
-from typing import Any
 
 from opconform.conformance.run.options import Options
 from opconform.conformance.worker.fork_server import end_process
@@ -19,6 +18,7 @@ from opconform.conformance.worker.parent_watch import follow_parent, start_follo
 from opconform.spec.errors import UsageError
 
 IDLE_SECONDS = 30.0  # after which a job ends, since a client that is killed cannot end it
+KILLED = "one of the jobs was killed. Go on with --resume."
 
 _lock = threading.Lock()
 _busy: set["_Job"] = set()
@@ -26,7 +26,9 @@ _idle: dict["_Job", threading.Timer] = {}
 
 
 @dataclass(frozen=True)
-class Run:
+class Origin:
+    """The run that a task belongs to."""
+
     key: str
     options: Options
     folder: str  # the client's, from which relative paths start on a machine that has it
@@ -35,20 +37,22 @@ class Run:
 class Task:
     """No dataclass, because Dask would take one apart and rebuild it."""
 
-    def __init__(self, run: Run, function: Callable[..., Any], arguments: Sequence[Any]) -> None:
-        self._run, self._function, self._arguments = run, function, arguments
+    def __init__(
+        self, origin: Origin, function: Callable[..., object], arguments: Sequence[object]
+    ) -> None:
+        self._origin, self._function, self._arguments = origin, function, arguments
 
-    def __call__(self) -> Any:
+    def __call__(self) -> object:
         """The function's result, or the error that it raised, which Dask need not log."""
-        job = _take(self._run)
+        job = _take(self._origin)
         try:
-            job.connection.send((self._run.options, self._function, self._arguments))
+            job.connection.send((self._origin.options, self._function, self._arguments))
             answer = job.connection.recv()
         except (EOFError, OSError):
             with _lock:
                 _busy.discard(job)
             job.end()
-            return UsageError("one of the jobs was killed. Go on with --resume.")
+            return UsageError(KILLED)
         _put_back(job)
         return answer
 
@@ -64,11 +68,11 @@ def end_jobs(run_key: str) -> None:
 
 
 class _Job:
-    def __init__(self, run: Run) -> None:
-        self.run_key = run.key
+    def __init__(self, origin: Origin) -> None:
+        self.run_key = origin.key
         self.connection, theirs = Pipe()
         with theirs:
-            folder = run.folder if os.path.isdir(run.folder) else None
+            folder = origin.folder if os.path.isdir(origin.folder) else None
             self._process = start_follower(__name__, [theirs.fileno()], cwd=folder)
 
     def end(self) -> None:
@@ -77,12 +81,12 @@ class _Job:
         self._process.wait()
 
 
-def _take(run: Run) -> _Job:
+def _take(origin: Origin) -> _Job:
     with _lock:
-        job = next((job for job in _idle if job.run_key == run.key), None)
+        job = next((job for job in _idle if job.run_key == origin.key), None)
         if job:
             _idle.pop(job).cancel()
-        job = job or _Job(run)
+        job = job or _Job(origin)
         _busy.add(job)
     return job
 

@@ -20,11 +20,9 @@ def failures_first(plan: Plan, earlier: Results, options: Options) -> Plan:
     failed = sorted((c for c in earlier.cells if c.verdict == "fail"), key=lambda c: c.seconds)
     # The function may have had another name.
     places = {cell.id[1:]: place for place, cell in enumerate(failed)}
-    cells = sorted(plan.cells, key=lambda pair: places.get(pair[1][1:], len(failed)))
-    # Devices run one after another.
-    subjects = sorted(
-        plan.subjects, key=lambda one: all(one is not first for first, _ in cells[:1])
-    )
+    cells = sorted(plan.cells, key=lambda one: places.get(one.id[1:], len(failed)))
+    first = cells[0].subject if cells else None  # Devices run one after another.
+    subjects = sorted(plan.subjects, key=lambda one: one is not first)
     plan = replace(plan, subjects=subjects, cells=cells)
     if options.exitfirst and failed and _draws_the_same(earlier.header, plan.header):
         with suppress(UsageError):
@@ -33,7 +31,7 @@ def failures_first(plan: Plan, earlier: Results, options: Options) -> Plan:
 
 
 def _with_cases_of(cell: Cell, plan: Plan, *, has_ops: bool) -> Plan:
-    if plan.cells[0][1] != cell.id or scenario_of(cell.id).order == "huge":
+    if plan.cells[0].id != cell.id or scenario_of(cell.id).order == "huge":
         return plan
     repeating = [one for one in cell.failures if one.repeats and not one.known]
     cases = [(one.case, case_from_json(one.case)) for one in repeating]

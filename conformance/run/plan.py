@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from typing import NamedTuple
 
 import opconform
 from opconform.conformance.cases.scenario import Recipe
@@ -29,11 +30,16 @@ from opconform.spec.kernel import SPEC_VERSION, Kernel
 from opconform.spec.registry import kernel_named
 
 
+class PlannedCell(NamedTuple):
+    subject: Subject
+    id: CellId
+
+
 @dataclass
 class Plan:
     header: Header
     subjects: list[Subject]
-    cells: list[tuple[Subject, CellId]]
+    cells: list[PlannedCell]
     suspects: Sequence[Json] = ()  # cases of the first cell. If one still fails, it is the answer.
     has_untried_ops: bool = False  # whether `try_user_ops` is still due, after the suspects
 
@@ -42,7 +48,7 @@ def plan(options: Options, executor: Executor) -> Plan:
     require_some_met(selected_recipes(options))  # before any worker starts
     executor.warm_up(options.targets)
     subjects = subjects_of(options, executor)
-    cells: list[tuple[Subject, CellId]] = []
+    cells: list[PlannedCell] = []
     whole: dict[str, None] = {}  # what the cells of all shards are made of
     for subject in subjects:
         unsharded = selected_recipes(options, subject.declared)
@@ -51,9 +57,11 @@ def plan(options: Options, executor: Executor) -> Plan:
             require_some_met(offered)
         subject.column.preconditions = with_shapes_of(offered, given).written()
         subject.probe_cells = probe_cells_of(subject, unsharded)
-        cells += [(subject, subject.cell_id(one)) for one in _share_of(options, unsharded)]
+        cells += [
+            PlannedCell(subject, subject.cell_id(one)) for one in _share_of(options, unsharded)
+        ]
         whole |= dict.fromkeys([*map(str, unsharded), *given.options])
-    header = header_of(options, subjects, [cell_id for _, cell_id in cells])
+    header = header_of(options, subjects, [one.id for one in cells])
     header.plan = digest_of(*whole, *["quick"] * options.quick)
     if options.is_resumable:
         header.conditions, header.code_files = conditions_of(options), op_files(options)

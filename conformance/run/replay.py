@@ -17,8 +17,6 @@ from opconform.spec.case import Case, expectation_of
 from opconform.spec.dtypes import FLOAT32
 from opconform.spec.rules import Rule, Unspecified
 
-StoredCells = dict[CellId, tuple[Subject, list[Case | None]]]
-
 
 class Stored(NamedTuple):
     """A case, and the last three parts of the id of the cell that it goes into."""
@@ -30,6 +28,11 @@ class Stored(NamedTuple):
     dtype: str
 
 
+class StoredCell(NamedTuple):
+    subject: Subject
+    cases: list[Case | None]
+
+
 def numbered(cases: Sequence[Case]) -> Iterator[Stored]:
     """Cases from no cell, each in one named after its place."""
     for number, case in enumerate(cases, 1):
@@ -38,24 +41,22 @@ def numbered(cases: Sequence[Case]) -> Iterator[Stored]:
         yield Stored(case, case.kernel.name, scenario, str(case.dtype or FLOAT32))
 
 
-def stored_cells(subjects: Sequence[Subject], stored: Sequence[Stored]) -> StoredCells:
-    cells: StoredCells = {}
+def stored_cells(subjects: Sequence[Subject], stored: Sequence[Stored]) -> dict[CellId, StoredCell]:
+    cells: dict[CellId, StoredCell] = {}
     for subject in subjects:
         for case, *names in stored:
             cell_id = CellId(subject.column.backend, subject.column.device, *names)
-            cells.setdefault(cell_id, (subject, []))[1].append(case)
+            cells.setdefault(cell_id, StoredCell(subject, [])).cases.append(case)
     return cells
 
 
-def replay(session: Session, cells: StoredCells) -> Iterator[Cell | Footer]:
+def replay(session: Session, cells: dict[CellId, StoredCell]) -> Iterator[Cell | Footer]:
     started = time.monotonic()
     for cell_id, (subject, cases) in cells.items():
         if None in cases:
             yield _run_again(session, subject, cell_id)
-        elif trials := list(_trials(filter(None, cases))):
-            yield _replayed(session, subject, cell_id, trials)
         else:
-            yield Cell(cell_id, "not_run", reason="the spec leaves this case unspecified")
+            yield replayed(session, subject, cell_id, filter(None, cases))
     yield Footer(round(time.monotonic() - started, 2))
 
 
@@ -73,7 +74,9 @@ def _trials(cases: Iterable[Case]) -> Iterator[Trial]:
             yield Trial(case, expectation_of(case))
 
 
-def _replayed(session: Session, subject: Subject, cell_id: CellId, trials: list[Trial]) -> Cell:
+def replayed(session: Session, subject: Subject, cell_id: CellId, cases: Iterable[Case]) -> Cell:
+    if not (trials := list(_trials(cases))):
+        return Cell(cell_id, "not_run", reason="the spec leaves this case unspecified")
     if cell := session.obstacle(subject, cell_id, []):
         return cell
     checker = session.checker(subject).detailed()

@@ -12,7 +12,7 @@ from opconform.conformance.run.executors import Executor, PoolExecutor
 from opconform.conformance.run.known.entries import entries_for
 from opconform.conformance.run.options import Options
 from opconform.conformance.run.plan import Plan
-from opconform.conformance.run.replay import replay
+from opconform.conformance.run.replay import replayed
 from opconform.conformance.run.selection import preconditions_of, scenario_of
 from opconform.conformance.run.session import Session
 from opconform.conformance.run.subject import Subject
@@ -93,8 +93,7 @@ def _still_failing(
 ) -> Cell | None:
     """It saves drawing the cell's cases, and shrinking one of them again."""
     cases = list(map(case_from_json, stored))
-    cell = next(replay(session, {cell_id: (subject, [*cases])}))
-    assert isinstance(cell, Cell)
+    cell = replayed(session, subject, cell_id, cases)
     worker = session.worker(subject.target)
     if cell.verdict == "fail":
         cell.code_files = worker.newly_read(subject.code_files)
@@ -106,7 +105,7 @@ def _still_failing(
 
 
 def _ids(plan: Plan, subject: Subject) -> list[CellId]:
-    return [cell_id for owner, cell_id in plan.cells if owner is subject]
+    return [one.id for one in plan.cells if one.subject is subject]
 
 
 def _replay_known(session: Session, subject: Subject, ids: list[CellId]) -> dict[str, bool]:

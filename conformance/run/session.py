@@ -4,7 +4,7 @@ import warnings
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import TypeVar
 
 from opconform.backends.host import ADDED
 from opconform.backends.loading import CannotTravel, Target
@@ -37,6 +37,8 @@ from opconform.reports.records import Cell, CellId, Column
 from opconform.spec.dtypes import ALL
 from opconform.spec.errors import UsageError, unknown
 from opconform.spec.registry import kernel_named, replaced_names, usable_kernels
+
+Result = TypeVar("Result")
 
 _CONVERTING_SECONDS = 60  # the first conversion may start a device
 _TIMEOUTS_TO_COMPILE = 4
@@ -213,7 +215,7 @@ class Session:
         return Worker(target)
 
 
-def in_session(options: Options, function: Callable[..., Any], *arguments: Any) -> Any:
+def in_session(options: Options, function: Callable[..., Result], *arguments: object) -> Result:
     """Call a function with the session of this process, which serves a single run."""
     if not _sessions:
         _sessions.append(Session(options))

@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable
 from functools import partial
 from itertools import islice
-from typing import Any
 
 import numpy as np
 
@@ -47,7 +46,7 @@ def try_user_ops(options: Options) -> None:
             raise UsageError(f"{where}: {cause}") from None
 
 
-def _builder(recipe: Recipe) -> Callable[..., Any]:
+def _builder(recipe: Recipe) -> Callable[..., object]:
     build = recipe.scenario.build
     return build.args[0] if isinstance(build, partial) else build
 
@@ -77,13 +76,10 @@ def _use(trial: Trial) -> None:
         zeros = np.zeros(corner.lengths(), HELD_IN[output.dtype])
         with np.errstate(all="ignore"):
             Reading(output, Rounding(output.dtype), Precision.STANDARD).compare(corner, zeros)
-    if any(isinstance(trial.case.inputs[name], list) for name in _single_inputs(trial)):
+    lists = [name for name, one in case.inputs.items() if isinstance(one, list)]
+    if not all(map(case.kernel.takes_list, lists)):
         raise UsageError("an input that is a list needs the annotation list[Tensor]")
     case_from_json(json.loads(json.dumps(case_to_json(case))))
-
-
-def _single_inputs(trial: Trial) -> list[str]:
-    return [name for name in trial.case.inputs if not trial.case.kernel.takes_list(name)]
 
 
 def _described(recipe: Recipe, error: Exception) -> str:

@@ -6,15 +6,16 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import TypeVar
 
 from opconform.spec.errors import UsageError
 
-Function = Callable[..., Any]
+Function = Callable[..., object]
+Key = TypeVar("Key")
 
 
 def named_variants(
-    functions: Mapping[Any, Function] | Iterable[Function], stem: str | None = None
+    functions: Mapping[Key, Function] | Iterable[Function], stem: str | None = None
 ) -> dict[str, Function]:
     """A mapping gives the names. Otherwise they hold the values in which the functions differ."""
     if isinstance(functions, Mapping):
@@ -40,12 +41,12 @@ def named_variants(
     return dict(zip(numbered, listed, strict=True))
 
 
-def _own_name(function: Any) -> str:
+def _own_name(function: object) -> str:
     function = getattr(function, "func", function)
     return str(getattr(function, "__name__", type(function).__name__)).strip("<>")
 
 
-def _bound_values(function: Any) -> dict[str, object]:
+def _bound_values(function: object) -> dict[str, object]:
     """The numbers and strings of a partial's keywords, of a closure, and of default arguments."""
     values: dict[str, object] = {}
     if isinstance(function, partial):

@@ -165,11 +165,13 @@ def _entry(table: _Table, place: str, check_names: bool) -> Entry:
     cells = re.compile("|".join(translate(str(pattern)) for pattern in patterns))
     # A message may be pasted as it was raised.
     wordings = tuple({form for one in as_list(table.wording) for form in (one, wording_of(one))})
-    limits = table.message, wordings, table.max_share
-    return Entry(place, cells, kinds, reason, versions, table.hardware.strip(), *limits, case)
+    hardware, message, max_share = table.hardware.strip(), table.message, table.max_share
+    return Entry(
+        place, cells, kinds, reason, versions, hardware, message, wordings, max_share, case
+    )
 
 
-def _case(written: Any) -> Case:
+def _case(written: object) -> Case:
     """A case is a string of JSON, or the same as a table."""
     if isinstance(written, str):
         values = [value for _, value in json_values(written, "line")]
