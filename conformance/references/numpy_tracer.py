@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partialmethod
 from itertools import accumulate, dropwhile
-from typing import Any, NoReturn, SupportsIndex, TypeAlias, cast, overload
+from typing import Any, NamedTuple, NoReturn, SupportsIndex, TypeAlias, cast, overload
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
@@ -49,6 +49,12 @@ _METHODS = (
     *("cumsum", "cumprod", "argsort", "copy", "ravel", "repeat", "round", "squeeze"),
     *("swapaxes", "take", "diagonal"),
 )
+
+
+class _KeptAxis(NamedTuple):
+    length: int
+    stride: int
+    places: Array | None = None  # if an array indexes it
 
 
 def traced(
@@ -221,19 +227,19 @@ class Traced(NDArrayOperatorsMixin):
             raise Untraceable("an ellipsis between its indices stands for no axis. Leave it out")
         keys[at : at + 1] = [slice(None)] * left
         axes, offset = zip(self.shape, self._geometry.strides, strict=True), self._geometry.offset
-        kept: list[tuple[int, int, Array | None]] = []
+        kept: list[_KeptAxis] = []
         for one in keys:
             length, stride = (1, 0) if one is None else next(axes)
             if one is None or isinstance(one, slice):
                 taken = range(length)[one or slice(None)]
-                kept.append((len(taken), stride * taken.step, None))
+                kept.append(_KeptAxis(len(taken), stride * taken.step))
                 offset += taken.start * stride
             elif has_arrays:
-                kept.append((length, stride, _array(one)))
+                kept.append(_KeptAxis(length, stride, _array(one)))
             else:
                 offset += range(length)[cast(SupportsIndex, one)] * stride
-        geometry = Geometry(tuple(n for n, _, _ in kept), tuple(s for _, s, _ in kept), offset)
-        return self._viewed(geometry), [places for _, _, places in kept]
+        shape, strides = tuple(axis.length for axis in kept), tuple(axis.stride for axis in kept)
+        return self._viewed(Geometry(shape, strides, offset)), [axis.places for axis in kept]
 
 
 for _name in _METHODS:

@@ -1,7 +1,7 @@
 """The values of tensors that depend on no input, for the steps that need values and no formula."""
 
 from collections.abc import Callable, Sequence
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import torch
 from torch.utils._pytree import tree_leaves, tree_map_only
@@ -13,12 +13,21 @@ Arguments: TypeAlias = Sequence[object]
 Keywords: TypeAlias = dict[str, object]
 
 
+class _Waiting(NamedTuple):
+    """A step on constants that torch has not taken yet."""
+
+    operator: Operator
+    arguments: Arguments
+    keywords: Keywords
+    results: Sequence[View | None]
+
+
 class Constants:
     """torch works them out, and only once one is asked for."""
 
     def __init__(self) -> None:
         self._known: set[int] = set()
-        self._waiting: list[tuple[Operator, Arguments, Keywords, Sequence[View | None]]] = []
+        self._waiting: list[_Waiting] = []
         self._storages: dict[int, torch.UntypedStorage] = {}
 
     def note(
@@ -31,7 +40,7 @@ class Constants:
         written = {view.storage for view in results if view}
         if self.knows((arguments, keywords)):
             self._known |= written
-            self._waiting.append((operator, arguments, keywords, results))
+            self._waiting.append(_Waiting(operator, arguments, keywords, results))
         else:
             self._known -= written
 
@@ -44,9 +53,9 @@ class Constants:
     ) -> torch.Tensor | Sequence[torch.Tensor]:
         """What an operator gives for views that are known."""
         while self._waiting:
-            earlier, views, named, results = self._waiting.pop(0)
-            returned = self._called(earlier, views, named)
-            for view, values in zip(results, tree_leaves(returned), strict=True):
+            step = self._waiting.pop(0)
+            returned = self._called(step.operator, step.arguments, step.keywords)
+            for view, values in zip(step.results, tree_leaves(returned), strict=True):
                 if view:
                     self._tensor(view).copy_(values)
         return self._called(operator, arguments, keywords)

@@ -8,15 +8,10 @@ import operator
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from graphlib import TopologicalSorter
+from typing import NamedTuple
 
 from opconform.spec.dtypes import FLOAT16
-from opconform.spec.formulas.formula import (
-    Formula,
-    Intermediate,
-    Output,
-    Reference,
-    Tree,
-)
+from opconform.spec.formulas.formula import Formula, Intermediate, Output, Reference, Tree
 from opconform.spec.formulas.functions import Function
 from opconform.spec.formulas.nodes import (
     Condition,
@@ -65,19 +60,26 @@ class _Flow:
     is_contracted: bool = False  # whether the node is a factor of a Contraction's term
 
 
+class _Read(NamedTuple):
+    """What comes back from one place that reads a source."""
+
+    flow: _Flow
+    place: Sequence[Element]
+    shape: Shape  # that the source is read under
+
+
 @dataclass(eq=False)
 class _Source:
     shape: Shape
     index: Sequence[Variable | int] = ()  # the variables of its root
     root: Element = 0
-    # What comes back, the index that it was read at, and the shape that it was read under.
-    readings: list[tuple[_Flow, Sequence[Element], Shape]] = field(default_factory=list)
+    reads: list[_Read] = field(default_factory=list)
 
     def gradient(self) -> Formula:
         def element(index: Index) -> Element:
             parts = [
-                _collected(flow, read, _under(index, self.shape, shape))
-                for flow, read, shape in self.readings
+                _collected(read.flow, read.place, _under(index, self.shape, read.shape))
+                for read in self.reads
             ]
             return Total(*parts) if len(parts) > 1 else parts[0] if parts else 0
 
@@ -151,17 +153,17 @@ class _Sweep:
         if not (isinstance(node, Node) and self._is_active(node)):
             return
         if type(node) is Load:
-            reading = flow, node.operands, node.tensor.shape
-            self.inputs[id(node.tensor.data)].readings.append(reading)
+            source = self.inputs[id(node.tensor.data)]
+            source.reads.append(_Read(flow, node.operands, node.tensor.shape))
         elif isinstance(node, Reference):
             source = self._inner.setdefault(id(node.tree), _Source(node.shape, *node.tree))
-            source.readings.append((flow, node.operands, node.shape))
+            source.reads.append(_Read(flow, node.operands, node.shape))
         elif _is_reduction(node):
             used = variables_in(node, {})
             index = [one for one in flow.variables if id(one) in used]
             shape = tuple(one.length for one in index)
             source = self._inner.setdefault(id(node), _Source(shape, index, node))
-            source.readings.append((flow, source.index, source.shape))
+            source.reads.append(_Read(flow, source.index, source.shape))
         elif type(node) is Where:
             for conditions, branch in _branches(node):
                 self._pass(branch, replace(flow, conditions=flow.conditions + conditions))

@@ -210,13 +210,9 @@ class Interpreter:
         given: Sequence[float] = self._operands(node, at)  # type: ignore[assignment]  # none is Exact
         if node.is_plain:
             (value,) = given
-            return (
-                -value
-                if type(node) is Negative
-                else abs(value)
-                if type(node) is Absolute
-                else value
-            )
+            if type(node) is Absolute:
+                return abs(value)
+            return -value if type(node) is Negative else value
         if any(operand != int(operand) for operand in given):
             raise TypeError(FRACTION_IN_INTEGERS)
         operands = list(map(int, given))

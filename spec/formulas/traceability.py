@@ -19,17 +19,6 @@ _INSPECTING_NAMES = {"getattr", "hasattr", "isinstance", "repr", "str", "type"}
 _INSPECTING_OPCODES = {dis.opmap["PUSH_EXC_INFO"], dis.opmap["MATCH_CLASS"]}
 
 
-def levels_of(root: Element) -> Iterator[list[Element]]:
-    """The root, then its operands, then theirs, through the formulas that it reads."""
-    level = [root]
-    while level:
-        yield level
-        nodes = [one for one in level if isinstance(one, Node)]
-        below = [operand for node in nodes for operand in node.operands]
-        below += [node.tree.root for node in nodes if isinstance(node, Reference)]
-        level = list({id(one): one for one in below}.values())
-
-
 def elements_in(*roots: Element) -> Iterator[Element]:
     """The roots and all their operands, through the formulas that they read. Each comes once."""
     left, seen = list(roots), set()
@@ -44,16 +33,24 @@ def elements_in(*roots: Element) -> Iterator[Element]:
 
 def reason_to_distrust(formula: Formula) -> str | None:
     """Why the tree that a formula gave cannot stand for it. Raises for an operand that is none."""
-    levels = list(levels_of(formula.tree().root))
-    elements = [element for level in levels for element in level]
+    root = formula.tree().root
+    elements = list(elements_in(root))
     for element in elements:
         if not isinstance(element, Node) and not hasattr(element, "imag"):
             raise TypeError(f"an operand is a {type(element).__name__}. Unpack several with *")
     if any(isinstance(element, _NEED_A_TREE) for element in elements):
         return None
-    if len(levels) > _MAX_DEPTH:
+    if _depth(root) > _MAX_DEPTH:
         return "it nests too deeply"
     return "it asks for types or catches errors" if _inspects(formula.element, set()) else None
+
+
+def _depth(root: Element) -> int:
+    level, depth = [root], 0
+    while level:
+        below = {id(one): one for node in level if isinstance(node, Node) for one in node.operands}
+        level, depth = list(below.values()), depth + 1
+    return depth
 
 
 def _inspects(function: object, seen: set[int]) -> bool:

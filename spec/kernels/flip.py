@@ -4,12 +4,12 @@ from opconform.spec.dtypes import ALL
 from opconform.spec.formulas.formula import Formula
 from opconform.spec.formulas.nodes import Element
 from opconform.spec.indexing import Index, Ints
+from opconform.spec.parameters import AXIS_DISTINCT
 from opconform.spec.registry import kernel
 from opconform.spec.rules import Rule
 from opconform.spec.tensor import Tensor
 
 AXIS_RANGE = Rule("axis_range", "Each entry of axis lies in -rank..rank-1.")
-AXIS_DISTINCT = Rule("axis_distinct", "No axis is named twice, under either of its numbers.")
 
 
 @kernel(dtypes=ALL, rules=[AXIS_RANGE, AXIS_DISTINCT], family="move")

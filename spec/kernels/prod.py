@@ -1,8 +1,8 @@
 """The product over axes, and three readings of its gradient."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
-from opconform.spec.dtypes import INEXACT, NUMERIC
+from opconform.spec.dtypes import INEXACT, NUMERIC, DType
 from opconform.spec.formulas.formula import Formula
 from opconform.spec.formulas.nodes import Element, Product, Quotient
 from opconform.spec.formulas.reductions import Each, each_index
@@ -75,20 +75,16 @@ def prod(x: Tensor, *, dims: Ints, keep_dim: bool, reduce_all: bool) -> Formula:
     return products if keep_dim else products.squeezed(groups.axes)
 
 
-def gradient_dialect(name: str) -> Callable[[Callable[..., Formula]], Kernel]:
+def gradient_dialect(
+    name: str, dtypes: Sequence[DType] = INEXACT
+) -> Callable[[Callable[..., Formula]], Kernel]:
     rules = [*RULES, OUT_GRAD_SHAPE]
     return kernel(
-        name=name, dtypes=INEXACT, rules=rules, outputs=["x_grad"], gradient=True, family="product"
+        name=name, dtypes=dtypes, rules=rules, outputs=["x_grad"], gradient=True, family="product"
     )
 
 
-@kernel(
-    dtypes=NUMERIC,
-    rules=[*RULES, OUT_GRAD_SHAPE],
-    outputs=["x_grad"],
-    gradient=True,
-    family="product",
-)
+@gradient_dialect("prod_grad", NUMERIC)
 def prod_grad(
     x: Tensor, out: Tensor, out_grad: Tensor, *, dims: Ints, keep_dim: bool, reduce_all: bool
 ) -> Formula:

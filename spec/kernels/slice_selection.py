@@ -63,6 +63,14 @@ class SliceAttributes(TypedDict):
     decrease_axis: Ints
 
 
+class SlicedAxis(NamedTuple):
+    axis: int
+    start: int
+    end: int
+    stride: int
+    flag: int
+
+
 class Slice(NamedTuple):
     """What those attributes select."""
 
@@ -73,13 +81,12 @@ class Slice(NamedTuple):
     infer_flags: Ints
     decrease_axis: Ints
 
-    def entries(self, rank: int) -> list[tuple[int, int, int, int, int]]:
-        """The axis, start, end, stride and flag of each sliced axis."""
+    def entries(self, rank: int) -> list[SlicedAxis]:
         RANK.require(rank >= 1)
         lists = self.axes, self.starts, self.ends, self.strides, self.infer_flags
         ATTRIBUTE_LENGTHS.require(len(set(map(len, lists))) == 1)
         AXIS_RANGE.require(all(0 <= axis < rank for axis in self.axes))
-        return list(zip(*lists, strict=True))
+        return list(map(SlicedAxis, *lists))
 
     def takes_last(self, axis: int, start: int, end: int, flag: int) -> bool:
         """Whether this is x[-1], which reaches the kernel as the empty-looking range -1:0."""
