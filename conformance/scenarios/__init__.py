@@ -1,1 +1,1 @@
-"""The scenarios of the shipped kernels, one module for each family."""
+"""The scenarios that shipped kernels have beyond those of their families, in `families/`."""

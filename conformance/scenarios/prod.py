@@ -25,7 +25,7 @@ from opconform.conformance.scenarios.families.product import (
     with_zeros,
 )
 from opconform.spec.case import Case
-from opconform.spec.dtypes import FLOAT16, FLOAT32, FLOAT64, INT32, INTEGERS, DType, Scalar
+from opconform.spec.dtypes import FLOAT16, FLOAT32, INT32, INTEGERS, DType, Scalar
 from opconform.spec.formulas.evaluation import evaluate
 from opconform.spec.formulas.nodes import Product
 from opconform.spec.indexing import entries_at
@@ -63,7 +63,7 @@ def with_forward_result(make: Maker, plan: Plan) -> Case:
         x, out = with_products(x, groups)
     else:
         members = [[x.data[at] for at in group] for group in positions_in(x.shape, groups.axes)]
-        out = [correctly_rounded_product(group, x.dtype) for group in members]
+        out = [rounded_product(group, x.dtype) for group in members]
     out_grad = make.tensor(groups.out_shape, factors=min(x.size // (len(out) or 1), 16) + 1)
     return make.case(x, make.holding(groups.out_shape, out), out_grad, **attrs)
 
@@ -89,17 +89,9 @@ def with_products(x: Tensor, groups: Groups) -> tuple[Tensor, Sequence[Scalar]]:
     return x, out.data if shape == groups.out_shape else ArrayData.tiled(out, groups.out_shape)
 
 
-def correctly_rounded_product(factors: Sequence[Scalar], dtype: DType) -> Scalar:
-    """As the reference gives it, but without exact arithmetic where doubles settle the matter."""
-    if len(factors) == 1:
-        return factors[0]
-    if dtype.kind == "float" and dtype is not FLOAT64 and len(factors) <= 64:
-        estimate = math.prod(factors)
-        if factors and min(map(abs, factors)) > 2**-15 and abs(estimate) < dtype.largest:
-            nearest = dtype.round(estimate * (1 - 2**-45))
-            if nearest == dtype.round(estimate * (1 + 2**-45)):
-                return nearest
-    return evaluate(Product(*factors), dtype)
+def rounded_product(factors: Sequence[Scalar], dtype: DType) -> Scalar:
+    """A lone factor is copied, so that a NaN keeps its payload."""
+    return factors[0] if len(factors) == 1 else evaluate(Product(*factors), dtype)
 
 
 @suite.enumerated()
