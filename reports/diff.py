@@ -152,14 +152,14 @@ def compare(old: Sequence[Results], new: Sequence[Results]) -> Diff:
     same_stream = len(seeds) == len(builds) == len(quick) == 1 and not steered_apart
     old_cells, new_cells = _cells(old_columns), _cells(new_columns)
     absent = {(c.about.backend, c.about.device) for c in new_columns if c.about.absent}
-    old_kinds = {(*i[:3], f.kind) for i, cell in old_cells.items() for f in cell.failures}
+    old_kinds = {_kind_in(cell.id, f) for cell in old_cells.values() for f in cell.failures}
 
     diff = Diff(shared=len(old_cells.keys() & new_cells.keys()))
     for cell_id in sorted(old_cells | new_cells):
         change = Change(cell_id, old_cells.get(cell_id), new_cells.get(cell_id), same_stream)
         if len(builds) > 1 and change.old is None and _fails_as_before(change, old_kinds):
             diff.others.append(change)
-        elif _is_regression(change, device_absent=cell_id[:2] in absent):
+        elif _is_regression(change, device_absent=cell_id.place in absent):
             diff.regressions.append(change)
         elif change.old is None:
             diff.added += 1
@@ -204,9 +204,14 @@ def compare(old: Sequence[Results], new: Sequence[Results]) -> Diff:
     return diff
 
 
+def _kind_in(cell_id: CellId, failure: Failure) -> tuple[str, ...]:
+    """A kind of failure in one column and kernel."""
+    return *cell_id.place, cell_id.kernel, failure.kind
+
+
 def _fails_as_before(change: Change, old_kinds: Collection[tuple[str, ...]]) -> bool:
     """A later release has more scenarios, in which a defect that was already there shows too."""
-    kinds = [(*change.id[:3], failure.kind) for failure in change.new_failures]
+    kinds = [_kind_in(change.id, failure) for failure in change.new_failures]
     return bool(kinds) and all(kind in old_kinds for kind in kinds)
 
 
@@ -247,5 +252,5 @@ def _grouped(changes: Iterable[Change]) -> list[Group]:
         # Where cells only went away or stayed unrun, a line for each kernel would be noise.
         tried = change.new is not None and _was_tried(change.new)
         subject = change.id.kernel if tried or (change.old and change.old.failures) else change.why
-        alike[change.id[:2], subject, change.transition, kinds].append(change)
+        alike[change.id.place, subject, change.transition, kinds].append(change)
     return list(map(Group, alike.values()))

@@ -11,7 +11,7 @@ from opconform.spec.dtypes import DTYPES
 
 MAX_TENSORS = 6
 MAX_WRONG = 3
-MAX_CALLS = 2  # the last of those that came before
+MAX_CALLS_SHOWN = 2  # the last of those that came before
 MAX_MESSAGE_LINES = 8
 MAX_STDERR_LINES = 6
 _LABEL_WIDTH = 10
@@ -102,7 +102,7 @@ def remarks(failure: Failure) -> list[str]:
 
 def _earlier_lines(case: Json) -> list[str]:
     lines = []
-    for call in calls_before(case)[-MAX_CALLS:]:
+    for call in calls_before(case)[-MAX_CALLS_SHOWN:]:
         lines += _tensor_lines(shown_inputs(call.inputs), call.inputs, with_layout=True)
         lines += [attrs_text(call.attrs)] * (call.attrs != case.get("attrs", {}))
     return lines

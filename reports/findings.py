@@ -3,18 +3,13 @@
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeAlias
 
 from opconform.reports.causes import WRONG_VALUES, Cause, cause_in_values, cause_of
 from opconform.reports.merge import Merged, MergedColumn, Occurrence
-from opconform.reports.records import LOSSES, CellId, Failure
+from opconform.reports.records import LOSSES, Failure, SharedCases
 from opconform.reports.stored import stored_tensors
 from opconform.reports.text import counted, listed
 from opconform.reports.verdicts import COMPARED
-
-SharedCases: TypeAlias = tuple[
-    str, ...
-]  # kernel, scenario and dtype: the same cases in every column
 
 SUSPECT = (
     "Several libraries disagree with the reference here and none agrees, so the spec is suspect."
@@ -73,10 +68,6 @@ class Finding:
         return f"{self.reach}: {scenarios}; {dtypes}"
 
 
-def shared_cases_of(cell_id: CellId) -> SharedCases:
-    return cell_id[2:]
-
-
 def findings_of(merged: Merged) -> list[Finding]:
     """Unexpected findings first, and wrong answers before missed rejections."""
     causes = {
@@ -84,7 +75,7 @@ def findings_of(merged: Merged) -> list[Finding]:
         for each in merged.occurrences()
     }
     # A kernel that is wrong on ordinary input is wrong on NaN and on strided input for the same
-    # reason. Only where ordinary input is right do those faults point to a defect of their own.
+    # reason. Only where ordinary input is right do those failures point to a defect of their own.
     # Likewise, one that saturates on plain input saturates after an earlier call.
     seen = {(_setting(each), cause) for each, cause in causes.items()}
     groups: dict[tuple[str, str, Cause], list[Occurrence]] = defaultdict(list)
@@ -110,17 +101,17 @@ def suspect_cases(merged: Merged) -> set[SharedCases]:
     dissenters: dict[SharedCases, set[str]] = defaultdict(set)
     for each in merged.occurrences():
         if _is_unexplained(each.failure):
-            dissenters[shared_cases_of(each.id)].add(each.column.about.library or each.id.backend)
+            dissenters[each.id.shared_cases].add(each.column.about.library or each.id.backend)
     agreed = {
-        shared_cases_of(cell.id)
+        cell.id.shared_cases
         for cell in merged.cells()
         if cell.verdict in COMPARED and all(f.kind in LOSSES for f in cell.failures)
     }
-    return {trial for trial, libraries in dissenters.items() if len(libraries) > 1} - agreed
+    return {cases for cases, libraries in dissenters.items() if len(libraries) > 1} - agreed
 
 
 def casts_doubt(each: Occurrence, suspects: set[SharedCases]) -> bool:
-    return _is_unexplained(each.failure) and shared_cases_of(each.id) in suspects
+    return _is_unexplained(each.failure) and each.id.shared_cases in suspects
 
 
 def _is_unexplained(failure: Failure) -> bool:

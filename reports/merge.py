@@ -6,7 +6,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
 
 from opconform.reports.gaps import given_up, interruption, missing_shards, shard_of
 from opconform.reports.records import Cell, CellId, Column, Definition, Failure, Results, StaleEntry
@@ -106,7 +105,7 @@ def merge(runs: Sequence[Results]) -> Merged:
             own[place] = column, about.options
             sources[column].append(run)
         for cell in run.cells:
-            column, options = own[cell.id.backend, cell.id.device]
+            column, options = own[cell.id.place]
             earlier = column.cells.get(cell.id)
             if earlier and len({earlier.verdict, cell.verdict} - {"not_run"}) > 1:
                 disputed.add((column, cell.id))
@@ -205,7 +204,7 @@ def _arranged(columns: list[MergedColumn]) -> list[MergedColumn]:
         if sharing[column.about.backend, column.about.device] > 1:
             column.suffix = f"@{column.about.version or 'unknown'}"
 
-    def order(column: MergedColumn) -> tuple[Any, ...]:
+    def order(column: MergedColumn) -> tuple[int, str, list[str]]:
         about = column.about
         version = [part.zfill(12) for part in re.findall(r"\d+", about.version)]
         return backends.index(about.backend), about.device, version

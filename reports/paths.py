@@ -1,4 +1,4 @@
-"""A report that is published names no folder of the machine that made it."""
+"""Keeps the folders of the machine that made a report out of its commands and file names."""
 
 import os
 from collections.abc import Sequence

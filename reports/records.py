@@ -38,6 +38,17 @@ LOSSES = ("crash", "hang", "memory")  # the kinds of failure that cost a worker
 INVALID_PREFIX = "invalid_"
 
 
+class SharedCases(NamedTuple):
+    """The end of a cell's id. Cells that agree in it have the same cases, in any column."""
+
+    kernel: str
+    scenario: str
+    dtype: str
+
+    def __str__(self) -> str:
+        return "/".join(self)
+
+
 class CellId(NamedTuple):
     """The unit of selection and reporting. No part contains a slash."""
 
@@ -49,6 +60,15 @@ class CellId(NamedTuple):
 
     def __str__(self) -> str:
         return "/".join(self)
+
+    @property
+    def place(self) -> tuple[str, str]:
+        """The key of its column."""
+        return self.backend, self.device
+
+    @property
+    def shared_cases(self) -> SharedCases:
+        return SharedCases(self.kernel, self.scenario, self.dtype)
 
     @property
     def tests_rejection(self) -> bool:
@@ -223,8 +243,8 @@ class Results:
             for about in self.header.columns
         }
         for cell in self.cells:
-            if (place := (cell.id.backend, cell.id.device)) not in declared:
-                declared[place] = Column(*place)
+            if cell.id.place not in declared:
+                declared[cell.id.place] = Column(*cell.id.place)
         return declared
 
     def code_files(self) -> set[tuple[str, str]]:

@@ -37,7 +37,7 @@ def remove_footer(path: Path) -> None:
 
 
 def read_results(path: Path) -> Results:
-    """The records of a file. One that was cut short has no footer; any other fault is an error."""
+    """The records of a file. One that was cut short has no footer; any other flaw is an error."""
     text = read_text(path, may_be_cut=True)
     lines = [(n, line) for n, line in enumerate(text.split("\n"), 1) if line.strip()]
     if not lines:
@@ -116,7 +116,7 @@ def _id_parts(written: Any) -> list[str]:
 
 
 def _check_tensors(failure: Failure) -> None:
-    """Find a fault now, while its line is known, rather than while drawing it."""
+    """Find a flaw now, while its line is known, rather than while drawing it."""
     with at("case"):
         before = calls_before(failure.case)
     for place, named in (

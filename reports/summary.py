@@ -10,7 +10,13 @@ from opconform.reports.findings import Finding, findings_of
 from opconform.reports.merge import Merged, MergedColumn, merge
 from opconform.reports.records import Cell, Column, Header, Json, Results
 from opconform.reports.text import counted, listed, one_line
-from opconform.reports.verdicts import COMPARED, Standing, is_inconclusive, standing_of, tally
+from opconform.reports.verdicts import (
+    COMPARED,
+    Standing,
+    count_standings,
+    is_inconclusive,
+    standing_of,
+)
 
 NOT_OFFERED = "the backend does not offer this kernel"
 INCONCLUSIVE = "inconclusive: "  # the start of such a cell's reason
@@ -172,7 +178,9 @@ def summarise(runs: Sequence[Results]) -> Summary:
     merged = merge(runs)
     provenance = [(run.source, _origin(run.header)) for run in runs]
     is_quick = any(run.header.selection.get("quick") for run in runs)
-    counts = tally(merged.cells(), sum(column.unreached.total() for column in merged.columns))
+    counts = count_standings(
+        merged.cells(), sum(column.unreached.total() for column in merged.columns)
+    )
     findings, left_out = findings_of(merged), _shapes_left_out(runs)
     return Summary(merged, findings, counts, provenance, is_quick, undecided(merged), left_out)
 
@@ -210,7 +218,7 @@ def _inconclusive_notes(column: MergedColumn) -> list[str]:
     by_reason = defaultdict(list)
     for cell in column.cells.values():
         if standing_of(cell) == "inconclusive":
-            by_reason[cell.reason.removeprefix(INCONCLUSIVE)].append("/".join(cell.id[2:]))
+            by_reason[cell.reason.removeprefix(INCONCLUSIVE)].append(str(cell.id.shared_cases))
     return [
         f"Inconclusive on {column.name} in {listed(names, 3)}: {one_line(reason, 400)}"
         for reason, names in by_reason.items()
@@ -225,7 +233,7 @@ def worst_of(cells: Iterable[Cell]) -> str:
     worst = max(measured, key=lambda cell: cell.strain or 0)
     if not worst.strain:
         return "no more than rounding the exact result"
-    return f"{strain_text(worst.strain)} its bound, in {'/'.join(worst.id[2:])}"
+    return f"{strain_text(worst.strain)} its bound, in {worst.id.shared_cases}"
 
 
 def strain_text(strain: float) -> str:

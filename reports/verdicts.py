@@ -41,7 +41,7 @@ def standing_of(cell: Cell) -> Standing:
     return "inconclusive" if cell.verdict == "not_run" and cell.inconclusive else cell.verdict
 
 
-def tally(cells: Iterable[Cell], unreached: int = 0) -> dict[Standing, int]:
+def count_standings(cells: Iterable[Cell], unreached: int = 0) -> dict[Standing, int]:
     """Cells that a run did not reach have no record, and were not run."""
     counts = Counter(map(standing_of, cells))
     counts["not_run"] += unreached
@@ -51,12 +51,12 @@ def tally(cells: Iterable[Cell], unreached: int = 0) -> dict[Standing, int]:
 def score(cells: Iterable[Cell], unreached: int = 0) -> Score:
     cells = list(cells)
     return Score(
-        values=tally((cell for cell in cells if not cell.id.tests_rejection), unreached),
-        rejection=tally(cell for cell in cells if cell.id.tests_rejection),
+        values=count_standings((cell for cell in cells if not cell.id.tests_rejection), unreached),
+        rejection=count_standings(cell for cell in cells if cell.id.tests_rejection),
     )
 
 
 def is_inconclusive(cells: Iterable[Cell]) -> bool:
     """Whether most cells of a kernel say nothing. One with no element to judge does not count."""
-    counts = tally(cell for cell in cells if cell.elements or cell.inconclusive)
+    counts = count_standings(cell for cell in cells if cell.elements or cell.inconclusive)
     return counts.get("inconclusive", 0) > sum(counts.get(verdict, 0) for verdict in COMPARED)

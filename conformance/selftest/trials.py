@@ -49,14 +49,18 @@ def first_catch(session: Session, mutant: Mutant) -> Catch | None:
 
 def acquittal(session: Session, variant: str, kernel: str) -> Acquittal:
     cells = list(_cells(Target("numpy", kernel, VARIANTS[variant][kernel]), session.options))
-    alarms = [f"{'/'.join(c.id[3:])}: {failure.message}" for c in cells for failure in c.failures]
+    alarms = [f"{_name_of(c)}: {failure.message}" for c in cells for failure in c.failures]
     return Acquittal(sum(cell.cases for cell in cells), alarms)
 
 
 def _catches_in(cell: Cell) -> Iterator[Catch]:
     for failure in cell.failures:
         size = case_from_json(failure.case).size
-        yield Catch(size, "/".join(cell.id[3:]), failure.kind, cell.seconds)
+        yield Catch(size, _name_of(cell), failure.kind, cell.seconds)
+
+
+def _name_of(cell: Cell) -> str:
+    return f"{cell.id.scenario}/{cell.id.dtype}"
 
 
 def _turns(ids: list[CellId]) -> dict[CellId, tuple[bool, int]]:

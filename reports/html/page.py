@@ -12,8 +12,14 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from opconform.reports.failure_text import dtype_of, remarks, spread_text, telling_spreads
-from opconform.reports.findings import SUSPECT, Finding, casts_doubt, shared_cases_of, suspect_cases
+from opconform.reports.failure_text import (
+    MAX_CALLS_SHOWN,
+    dtype_of,
+    remarks,
+    spread_text,
+    telling_spreads,
+)
+from opconform.reports.findings import SUSPECT, Finding, casts_doubt, suspect_cases
 from opconform.reports.html.grid import grid_html, link_to
 from opconform.reports.html.map_picture import map_picture
 from opconform.reports.html.marks import SIGNS, Mark, mark_of, mark_of_failures
@@ -28,6 +34,7 @@ from opconform.reports.text import clipped, counted, last_lines, listed, one_lin
 from opconform.reports.verdicts import WORDS
 
 MAX_FINDINGS = 400
+EXAMPLE_BYTES = 2_000_000  # of the examples of all findings
 MAX_ELEMENTS = 4  # wrong ones, each with what it may be
 MAX_REPRODUCER = 20_000  # characters; in place of a longer one stands the command that prints it
 
@@ -37,9 +44,8 @@ _PACKAGE = "opconform.reports.html"
 class Page:
     """The report in parts, so that the caller can choose how many failures to write out."""
 
-    def __init__(self, summary: Summary, example_bytes: int) -> None:
+    def __init__(self, summary: Summary) -> None:
         self._summary = summary
-        self._example_bytes = example_bytes
         self._families = kernel_families(summary.merged)
         self._rows = [row for rows in self._families.values() for row in rows]
         self._suspects = suspect_cases(summary.merged)
@@ -115,7 +121,7 @@ class Page:
 
     def _examples(self) -> dict[str, Markup]:
         """The simplest failure of each finding, while there is room."""
-        examples, room = {}, self._example_bytes
+        examples, room = {}, EXAMPLE_BYTES
         for anchor, finding in self._findings.items():
             html = self._evidence(finding.example)
             if (room := room - len(html.encode())) < 0:
@@ -149,9 +155,7 @@ class Page:
         """The name and anchor of each other column that has this cell, by its mark there."""
         found = defaultdict(list)
         for column in self._summary.merged.columns:
-            cell_id = CellId(
-                column.about.backend, column.about.device, *shared_cases_of(occurrence.id)
-            )
+            cell_id = CellId(column.about.backend, column.about.device, *occurrence.id.shared_cases)
             if column is not occurrence.column and (cell := column.cells.get(cell_id)):
                 found[mark_of(cell)].append((column.name, column.anchor(cell_id)))
         return dict(sorted(found.items(), key=lambda pair: list(SIGNS).index(pair[0].name)))
@@ -204,6 +208,11 @@ def _environment() -> Environment:
     environment.filters |= {helper.__name__: helper for helper in helpers}
     environment.filters["thousands"] = "{:,}".format
     environment.globals.update(
-        MAX_ELEMENTS=MAX_ELEMENTS, SIGNS=SIGNS, SUSPECT=SUSPECT, WORDS=WORDS, Mark=Mark
+        MAX_CALLS_SHOWN=MAX_CALLS_SHOWN,
+        MAX_ELEMENTS=MAX_ELEMENTS,
+        SIGNS=SIGNS,
+        SUSPECT=SUSPECT,
+        WORDS=WORDS,
+        Mark=Mark,
     )
     return environment

@@ -11,12 +11,11 @@ from opconform.reports.summary import summarise
 
 PLAIN_BYTES = 3_000_000  # of kernels' pages, past which a browser is slow to lay them all out
 PACKED_BYTES = 6_000_000
-EXAMPLE_BYTES = 2_000_000
 
 
 def render_html(runs: Sequence[Results]) -> str:
     """Every cell is on the page. Kernels' pages are plain if they are small, or else compressed."""
-    page = Page(summarise(without_local_paths(runs)), EXAMPLE_BYTES)
+    page = Page(summarise(without_local_paths(runs)))
     most = page.most_failed_cells
     bodies = page.kernel_bodies(most)
     if sum(map(len, bodies.values())) <= PLAIN_BYTES:
