@@ -4,9 +4,9 @@ import re
 from typing import Any, NamedTuple
 
 from opconform.reports.records import Failure, WrongElement
-from opconform.reports.stored import StoredTensor, calls_before, stored_tensors
+from opconform.reports.stored import StoredTensor, calls_before, dtype_of, stored_tensors
 from opconform.reports.text import one_line
-from opconform.spec.dtypes import DTYPES
+from opconform.spec.dtypes import DTYPES, DType
 from opconform.spec.tensor import CONTIGUOUS
 
 
@@ -94,13 +94,16 @@ def cause_in_values(failure: Failure) -> Cause:
         return Cause("wrong sign of zero")
     if any(isinstance(part, str) for part in expected + actual):
         return Cause("wrong values involving NaN or infinity")
-    if _has_subnormal(inputs, wrong):
+    # The record of a large output may not give its dtype, which is then most likely the input's.
+    dtype = DTYPES.get(dtype_of(wrong, failure) or (inputs[0].dtype if inputs else ""))
+    if _has_subnormal([wrong.expected], dtype) or any(
+        _has_subnormal(each.first_values(64), DTYPES.get(each.dtype)) for each in inputs
+    ):
         return Cause("wrong values involving subnormals")
-    return _integer_cause(inputs, wrong)
+    return _integer_cause(inputs, wrong, dtype)
 
 
-def _integer_cause(inputs: list[StoredTensor], wrong: WrongElement) -> Cause:
-    dtype = DTYPES.get(inputs[0].dtype) if inputs else None
+def _integer_cause(inputs: list[StoredTensor], wrong: WrongElement, dtype: DType | None) -> Cause:
     if dtype is None or type(wrong.expected) is not int or type(wrong.actual) is not int:
         return WRONG_VALUES
     operands = [abs(v) for each in inputs for v in each.first_values(64) if type(v) is int]
@@ -119,16 +122,11 @@ def _integer_cause(inputs: list[StoredTensor], wrong: WrongElement) -> Cause:
     return WRONG_VALUES
 
 
-def _has_subnormal(inputs: list[StoredTensor], wrong: WrongElement) -> bool:
-    dtype = DTYPES.get(inputs[0].dtype) if inputs else None
-    if dtype is None or dtype.kind not in ("float", "complex"):
+def _has_subnormal(values: list[Any], dtype: DType | None) -> bool:
+    if dtype is None or not dtype.is_inexact:
         return False
-    values = [wrong.expected, *(value for each in inputs for value in each.first_values(64))]
-    return any(
-        isinstance(part, float) and 0 < abs(part) < dtype.smallest_normal
-        for value in values
-        for part in _parts(value)
-    )
+    parts = (part for value in values for part in _parts(value))
+    return any(isinstance(part, float) and 0 < abs(part) < dtype.smallest_normal for part in parts)
 
 
 def _parts(value: Any) -> list[Any]:

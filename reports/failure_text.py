@@ -2,9 +2,9 @@
 
 import math
 
-from opconform.reports.records import Failure, Json, Spread, WrongElement
+from opconform.reports.records import Failure, Json, Spread
 from opconform.reports.shown import Shown, shown_inputs, shown_outputs
-from opconform.reports.stored import calls_before, empty_lists, stored_tensors
+from opconform.reports.stored import calls_before, dtype_of, empty_lists
 from opconform.reports.tensor_text import attrs_text, scalar_text, type_text, values_text
 from opconform.reports.text import clipped, counted, last_lines, printable
 from opconform.spec.dtypes import DTYPES
@@ -69,12 +69,6 @@ def unwritten_words(dtype_name: str) -> str:
     dtype = DTYPES.get(dtype_name)
     is_sure = dtype and (dtype.kind == "bool" or (dtype.is_inexact and dtype.size > 1))
     return "never written" if is_sure else "probably never written"
-
-
-def dtype_of(wrong: WrongElement, failure: Failure) -> str:
-    """It is empty if the record does not say."""
-    dtypes = {name: tensor.dtype for name, tensor in stored_tensors(failure.actual).items()}
-    return (dtypes | {one.output: one.dtype for one in failure.spreads}).get(wrong.output, "")
 
 
 def remarks(failure: Failure) -> list[str]:

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from msgspec import Meta
 
 from opconform.reports.reading import validated
-from opconform.reports.records import Json
+from opconform.reports.records import Failure, Json, WrongElement
 from opconform.spec.errors import UsageError, at
 from opconform.spec.members import members
 from opconform.spec.tensor import CONTIGUOUS
@@ -85,3 +85,9 @@ def stored_tensors(named: Json | None) -> dict[str, StoredTensor]:
 def empty_lists(named: Json | None) -> list[str]:
     """The names that `stored_tensors` leaves out, because they have no member."""
     return [name for name, value in (named or {}).items() if value == []]
+
+
+def dtype_of(wrong: WrongElement, failure: Failure) -> str:
+    """It is empty if the record does not say."""
+    dtypes = {name: tensor.dtype for name, tensor in stored_tensors(failure.actual).items()}
+    return (dtypes | {one.output: one.dtype for one in failure.spreads}).get(wrong.output, "")

@@ -12,13 +12,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from opconform.reports.failure_text import (
-    MAX_CALLS_SHOWN,
-    dtype_of,
-    remarks,
-    spread_text,
-    telling_spreads,
-)
+from opconform.reports.failure_text import MAX_CALLS_SHOWN, remarks, spread_text, telling_spreads
 from opconform.reports.findings import SUSPECT, Finding, casts_doubt, suspect_cases
 from opconform.reports.html.grid import grid_html, link_to
 from opconform.reports.html.map_picture import map_picture
@@ -27,7 +21,7 @@ from opconform.reports.html.panels import Panel, kernel_families, panel_anchor
 from opconform.reports.html.tensor_tables import draw_inputs, draw_outputs
 from opconform.reports.merge import MergedColumn, Occurrence
 from opconform.reports.records import Cell, CellId
-from opconform.reports.stored import calls_before
+from opconform.reports.stored import calls_before, dtype_of
 from opconform.reports.summary import Summary, coverage, declarations
 from opconform.reports.tensor_text import attrs_text, scalar_text
 from opconform.reports.text import clipped, counted, last_lines, listed, one_line, printable

@@ -127,3 +127,23 @@ def test_two_releases_of_one_library_are_one_finding_and_one_opinion():
     runs = [run(cell("int8", "fail"), version=version) for version in ("1", "2")]
     (finding,) = summarise(runs).findings
     assert (finding.cell_count, finding.suspect) == (2, False)
+
+
+@pytest.mark.parametrize(
+    ("inputs", "dtype", "expected", "actual", "title"),
+    [
+        ({"int32": 300}, "int8", 44, 127, "saturates where integers wrap"),
+        ({"float32": 2.0**-20}, "float16", 2.0**-20, 0.0, "wrong values involving subnormals"),
+        (
+            {"bool": True, "float32": 1e-40},
+            "float32",
+            1e-40,
+            0.0,
+            "wrong values involving subnormals",
+        ),
+    ],
+)
+def test_each_tensor_is_read_in_its_own_dtype(inputs, dtype, expected, actual, title):
+    case = {"inputs": {name: stored([1], [value], name) for name, value in inputs.items()}}
+    (finding,) = findings(cell("int8", "fail", value_failure(dtype, expected, actual, case=case)))
+    assert finding.title == title
