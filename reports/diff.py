@@ -1,14 +1,14 @@
 """What changed between two runs, cell by cell."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from opconform.reports.gaps import missing_shards, shard_of
 from opconform.reports.merge import MergedColumn, merge, require_one_spec
 from opconform.reports.records import Cell, CellId, Failure, Results
 from opconform.reports.text import counted, listed, one_line
-from opconform.reports.verdicts import COMPARED, WORDS, standing_of
+from opconform.reports.verdicts import COMPARED, GRAVEST_FIRST, WORDS, standing_of
 
 # A result that reads unwritten memory is wrong in a few more or fewer cases each time.
 _CLEARLY_MORE = 1.25
@@ -190,7 +190,7 @@ def compare(old: Sequence[Results], new: Sequence[Results]) -> Diff:
         *(f"The old run is incomplete, so a regression may be older: {gap}" for gap in old_gaps),
         *(f"The new run is incomplete, so regressions may be missing: {gap}" for gap in new_gaps),
     ]
-    diff.notes = _version_changes(old_columns, new_columns)
+    diff.notes = list(_column_changes(old_columns, new_columns))
     diff.notes += [
         f"The preconditions of {name} differ, so the two runs met different cases."
         for name in steered_apart
@@ -233,16 +233,28 @@ def _was_tried(cell: Cell) -> bool:
 
 
 def _cells(columns: list[MergedColumn]) -> dict[CellId, Cell]:
-    return {cell_id: cell for column in columns for cell_id, cell in column.cells.items()}
+    """Where one side has a cell in several versions of a library, the gravest stands."""
+    cells = [cell for column in columns for cell in column.cells.values()]
+    cells.sort(key=lambda cell: GRAVEST_FIRST.index(standing_of(cell)), reverse=True)
+    return {cell.id: cell for cell in cells}
 
 
-def _version_changes(old: list[MergedColumn], new: list[MergedColumn]) -> list[str]:
-    before = {column.name: column.release for column in old}
-    return [
-        f"{column.name} went from {before[column.name]} to {column.release}."
-        for column in new
-        if column.release and before.get(column.name) not in (None, "", column.release)
-    ]
+def _column_changes(old: list[MergedColumn], new: list[MergedColumn]) -> Iterator[str]:
+    """What may explain a change of verdict, other than the code under test."""
+    before = {column.name: column for column in old}
+    for column in (one for one in new if one.name in before):
+        name, earlier = column.name, before[column.name]
+        if column.release and earlier.release not in ("", column.release):
+            yield f"{name} went from {earlier.release} to {column.release}."
+        shared = column.by_kernel.keys() & earlier.by_kernel.keys()
+        moved = defaultdict(list)
+        for kernel in sorted(shared):
+            moved[earlier.about.precision_of(kernel), column.about.precision_of(kernel)] += [kernel]
+        for (was, now), kernels in moved.items():
+            if was != now:
+                yield f"The precision of {listed(kernels)} on {name} went from {was} to {now}."
+        if dtypes := set(column.about.flushes_subnormals) - set(earlier.about.flushes_subnormals):
+            yield f"{name} now declares that it flushes subnormals in {listed(sorted(dtypes))}."
 
 
 def _grouped(changes: Iterable[Change]) -> list[Group]:

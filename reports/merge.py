@@ -8,7 +8,17 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from opconform.reports.gaps import given_up, interruption, missing_shards, shard_of
-from opconform.reports.records import Cell, CellId, Column, Definition, Failure, Results, StaleEntry
+from opconform.reports.records import (
+    Cell,
+    CellId,
+    Column,
+    Definition,
+    Failure,
+    Json,
+    Results,
+    StaleEntry,
+    loosest,
+)
 from opconform.reports.verdicts import GRAVEST_FIRST, Score, score, standing_of
 from opconform.spec.errors import UsageError
 
@@ -115,6 +125,8 @@ def merge(runs: Sequence[Results]) -> Merged:
             _add_cell(column, cell, found)
     for column, own_runs in sources.items():
         _mark_gaps(column, own_runs)
+        if skipped := given_up(column.cells.values()):
+            column.gaps.append(skipped)
     stale = [entry for run in runs if run.footer for entry in run.footer.stale]
     skipped = given_up(cell for column in columns.values() for cell in column.cells.values())
     return Merged(
@@ -145,13 +157,45 @@ def _join(column: MergedColumn, about: Column, date: str) -> None:
         return
     if column.about.absent and not about.absent:
         column.about, column.dates = about, set()
-    hardware = [*column.about.hardware.split("; "), *about.hardware.split("; ")]
-    column.about = replace(
-        column.about,
-        hardware="; ".join(dict.fromkeys(filter(None, hardware))),
-        native=sorted({*column.about.native, *about.native}),
-    )
+    column.about = _weakest(column.about, about)
     column.dates.add(date)
+
+
+def _weakest(first: Column, second: Column) -> Column:
+    """A pass may come from either run, so whatever qualifies one of them qualifies the column."""
+    limited = [one for one in (first, second) if one.max_cases is not None]
+    fewest = min(limited, key=lambda one: one.max_cases or 0, default=first)
+    return replace(
+        first,
+        hardware=_each_once(first.hardware, second.hardware),
+        native=sorted({*first.native, *second.native}),
+        flushes_subnormals=[*dict.fromkeys(first.flushes_subnormals + second.flushes_subnormals)],
+        precision=loosest([first.precision, second.precision]),
+        precisions={
+            kernel: loosest([first.precision_of(kernel), second.precision_of(kernel)])
+            for kernel in first.precisions | second.precisions
+        },
+        max_cases=fewest.max_cases,
+        value_sets=fewest.value_sets,
+        preconditions=_both(first.preconditions, second.preconditions),
+        settings={
+            name: _each_once(first.settings.get(name, ""), second.settings.get(name, ""))
+            for name in first.settings | second.settings
+        },
+    )
+
+
+def _each_once(*texts: str) -> str:
+    return "; ".join(dict.fromkeys(part for text in texts for part in text.split("; ") if part))
+
+
+def _both(first: Json, second: Json) -> Json:
+    """Each precondition is a list of values."""
+    both = second | first
+    for name, own in first.items():
+        if isinstance(own, list) and isinstance(others := second.get(name), list):
+            both[name] = own + [one for one in others if one not in own]
+    return both
 
 
 def _add_cell(column: MergedColumn, cell: Cell, found: list[Occurrence]) -> None:

@@ -1,6 +1,7 @@
 """The records of a results file: a header, one record for each cell, and a footer."""
 
 import sys
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, Literal, NamedTuple, TypeAlias, get_args
 
@@ -36,6 +37,12 @@ FAILURE_KINDS: tuple[Kind, ...] = get_args(Kind)
 LOSSES = ("crash", "hang", "memory")  # the kinds of failure that cost a worker
 
 INVALID_PREFIX = "invalid_"
+PRECISIONS = ("standard", "fast_math", "stepwise", "narrow_sums")  # the strictest first
+
+
+def loosest(precisions: Iterable[str]) -> str:
+    """One that this release does not know may allow anything."""
+    return max(precisions, key=lambda name: [*PRECISIONS, name].index(name))
 
 
 class SharedCases(NamedTuple):
@@ -98,6 +105,9 @@ class Column:
     settings: dict[str, str] = field(default_factory=dict)  # the library's, that bear on results
     value_sets: int = 1  # above 1, cases that differ from the first only in values were run too
     preconditions: Json = field(default_factory=dict)  # the options', over the backend's own
+
+    def precision_of(self, kernel: str) -> str:
+        return loosest([self.precision, self.precisions.get(kernel, self.precision)])
 
 
 @dataclass

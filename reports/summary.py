@@ -283,8 +283,9 @@ def declarations(column: MergedColumn) -> list[str]:
         said.append(f"flushes subnormals in {', '.join(about.flushes_subnormals)}")
     if about.precision != Column.precision:
         said.append(f"is held only to the precision {about.precision}")
-    for name in dict.fromkeys(about.precisions.values()):
-        kernels = [kernel for kernel, own in about.precisions.items() if own == name]
+    looser = {kernel: about.precision_of(kernel) for kernel in about.precisions}
+    for name in dict.fromkeys(own for own in looser.values() if own != about.precision):
+        kernels = [kernel for kernel, own in looser.items() if own == name]
         said.append(f"computes {', '.join(kernels)} at {name}")
     if about.preconditions:
         given = (

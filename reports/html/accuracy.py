@@ -3,12 +3,10 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from opconform.reports.records import Cell
+from opconform.reports.records import PRECISIONS, Cell, loosest
 from opconform.reports.summary import strain_text
 from opconform.reports.verdicts import COMPARED, is_inconclusive
 from opconform.spec.dtypes import DTYPES
-
-PRECISIONS = ("standard", "fast_math", "stepwise", "narrow_sums")  # the strictest first
 
 
 class Accuracy(NamedTuple):
@@ -34,5 +32,5 @@ def accuracy_of(cells: Sequence[Cell], held_to: str) -> Accuracy | None:
     # A NaN, or a wrong copy, has no bound to be measured by.
     worst = worst if strain and strain > 1 else "wrong"
     if needed <= set(PRECISIONS):
-        return Accuracy("lax", worst, next(one for one in reversed(PRECISIONS) if one in needed))
+        return Accuracy("lax", worst, loosest(filter(None, needed)))
     return Accuracy("fail", worst, "meets none")

@@ -91,8 +91,7 @@ class Panel:
         by_dtype = defaultdict(list)
         for cell in self.cells:
             by_dtype[cell.id.dtype].append(cell)
-        about = self.column.about
-        held_to = about.precisions.get(self.kernel, about.precision)
+        held_to = self.column.about.precision_of(self.kernel)
         found = {dtype: accuracy_of(cells, held_to) for dtype, cells in by_dtype.items()}
         return {dtype: accuracy for dtype, accuracy in found.items() if accuracy}
 

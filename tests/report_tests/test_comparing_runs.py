@@ -112,3 +112,22 @@ def test_what_makes_a_new_run_incomplete():
 def test_different_spec_versions_are_refused():
     with pytest.raises(UsageError, match="different spec versions"):
         compare(run(), run(spec_version="2"))
+
+
+def test_a_fix_that_a_looser_standard_may_explain_comes_with_a_note():
+    about = Column("numpy", "cpu", precision="stepwise", flushes_subnormals=["float32"])
+    diff = compare(run(cell("int8", "fail")), run(cell("int8"), columns=[about]))
+    assert lists_of(diff) == "f"
+    assert diff.notes == [
+        "The precision of kron on numpy/cpu went from standard to stepwise.",
+        "numpy/cpu now declares that it flushes subnormals in float32.",
+    ]
+
+
+@pytest.mark.parametrize("failing_version", ["1.0", "2.0"])
+def test_a_pass_in_one_version_hides_no_regression_in_another(failing_version):
+    new = [
+        run(cell("int8", "fail" if version == failing_version else "pass"), version=version)
+        for version in ("1.0", "2.0")
+    ]
+    assert lists_of(diffing.compare([run(cell("int8"))], new)) == "r"

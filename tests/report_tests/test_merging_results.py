@@ -3,9 +3,10 @@ from itertools import permutations
 import pytest
 from synthetic_results import cell, other_failure, run
 
+from opconform.reports.html.panels import kernel_families
 from opconform.reports.merge import merge
 from opconform.reports.records import Column
-from opconform.reports.summary import summarise
+from opconform.reports.summary import declarations, summarise
 from opconform.spec.errors import UsageError
 
 
@@ -109,3 +110,35 @@ def test_a_gpu_that_ran_on_one_machine_is_not_absent():
 def test_the_verdict_counts_only_passes_as_passes(verdicts, overall, headline):
     summary = summarise([run(*(cell(f"s{n}/int8", each) for n, each in enumerate(verdicts)))])
     assert (summary.verdict, summary.headline) == (overall, headline)
+
+
+def test_a_column_says_all_that_qualifies_any_of_its_runs():
+    plain = run(cell("int8"), columns=[Column("numpy", "cpu", preconditions={"ranks": [1]})])
+    about = Column("numpy", "cpu", flushes_subnormals=["float32"], precision="stepwise")
+    about.max_cases, about.preconditions = 2, {"ranks": [2], "layouts": ["contiguous"]}
+    lenient = run(cell("int16"), columns=[about])
+    for runs in permutations([plain, lenient]):
+        merged = merge(runs).columns[0].about
+        assert (merged.precision, merged.flushes_subnormals) == ("stepwise", ["float32"])
+        assert merged.max_cases == 2
+        assert sorted(merged.preconditions["ranks"]) == [1, 2]
+        assert merged.preconditions["layouts"] == ["contiguous"]
+
+
+def test_a_kernel_is_not_said_to_meet_more_than_its_column_was_held_to():
+    looser = {"kron": "fast_math", "sum": "narrow_sums"}
+    about = Column("numpy", "cpu", precision="stepwise", precisions=looser)
+    merged = merge([run(cell("float16"), columns=[about])])
+    assert declarations(merged.columns[0]) == [
+        "is held only to the precision stepwise",
+        "computes sum at narrow_sums",
+    ]
+    ((row,),) = kernel_families(merged).values()
+    assert row.panels[0].accuracies["float16"].precision == "stepwise"
+
+
+def test_cells_that_were_given_up_on_mark_their_column():
+    skipped = cell("int8", "not_run", given_up=True)
+    own, other = merge([run(skipped, cell("torch/cpu/kron/random/int8"))]).columns
+    assert own.gaps[0].startswith("Hangs or crashes left 1 cell of kron unchecked.")
+    assert not other.gaps

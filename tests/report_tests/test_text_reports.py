@@ -19,10 +19,9 @@ from synthetic_results import (
 from opconform.conformance.judge.precision import Precision
 from opconform.conformance.run.outcome import problem_of
 from opconform.reports.diff import compare
-from opconform.reports.html.accuracy import PRECISIONS
 from opconform.reports.html.render import render_html
 from opconform.reports.markdown import render_diff_markdown, render_markdown
-from opconform.reports.records import Cell, Column, Failure, StaleEntry, WrongElement
+from opconform.reports.records import PRECISIONS, Cell, Column, Failure, StaleEntry, WrongElement
 from opconform.reports.summary import summarise
 from opconform.reports.terminal import describe_failure, print_diff, print_summary
 
