@@ -4,16 +4,15 @@ import ast
 import inspect
 import symtable
 import sys
-import sysconfig
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from copy import deepcopy
 from functools import lru_cache, partial
 from importlib.util import resolve_name
-from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any
 
+from opconform.backends.user_code import is_users_own
 from opconform.spec.errors import UsageError
 
 _DEFINITIONS = (ast.FunctionDef, ast.ClassDef)
@@ -127,12 +126,7 @@ class Excerpt:
 
 
 def _is_copied(module: ModuleType) -> bool:
-    if module.__name__.partition(".")[0] == "opconform":
-        return True
-    path = Path(getattr(module, "__file__", None) or "")
-    installed = "site-packages" in path.parts or "dist-packages" in path.parts
-    standard = path.is_relative_to(sysconfig.get_path("stdlib"))
-    return path.suffix == ".py" and not installed and not standard
+    return module.__name__.partition(".")[0] == "opconform" or is_users_own(module)
 
 
 def _is_undecorated(value: Any, module: ModuleType) -> bool:

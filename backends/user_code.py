@@ -67,12 +67,17 @@ def import_user_module(place: str) -> ModuleType:
         raise UsageError(f"cannot import {where}: {cause}") from None
 
 
+def can_be_imported(parts: list[str]) -> bool:
+    """Whether an import statement can spell the module whose name has these parts."""
+    return all(part.isidentifier() and not iskeyword(part) for part in parts)
+
+
 def root_and_name(path: Path) -> tuple[Path, str | None]:
     """The folder from which a file is imported, and its name there unless that is unusable."""
     root, parts = path.parent, [] if path.stem == "__init__" else [path.stem]
     while (root / "__init__.py").is_file() and root.name.isidentifier():
         root, parts = root.parent, [root.name, *parts]
-    if not parts or not all(part.isidentifier() and not iskeyword(part) for part in parts):
+    if not parts or not can_be_imported(parts):
         return path.parent, None
     if parts[0] in sys.modules:
         rival = getattr(sys.modules[parts[0]], "__file__", None) or "built-in"

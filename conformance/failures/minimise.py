@@ -4,7 +4,6 @@ import math
 import re
 import time
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from opconform.conformance.cases.choices import Trace
@@ -14,12 +13,11 @@ from opconform.conformance.failures.history import CallLog, fewest_calls
 from opconform.conformance.failures.record import Found, failure_record, matching_dialect
 from opconform.conformance.failures.reproducer import reproducer
 from opconform.conformance.failures.shrink import Shrinker
-from opconform.conformance.failures.sources import SourceRequest, source_of
+from opconform.conformance.failures.sources import Source, SourceRequest, source_of
 from opconform.conformance.judge.checker import Checker
 from opconform.conformance.judge.judgement import Judgement
-from opconform.conformance.worker.call import Caller
-from opconform.conformance.worker.convention import Convention
 from opconform.conformance.worker.messages import Symptom
+from opconform.conformance.worker.worker import Limits
 from opconform.reports.records import LOSSES, Column, Failure
 from opconform.spec.case import Case
 from opconform.spec.errors import UsageError
@@ -37,8 +35,8 @@ _MAX_SECONDS_IF_LARGE = 4
 _LARGE = 2**17  # elements
 _SIMILAR = 6
 # Shrinking takes less as a sign of a hang or of runaway memory. Confirming uses the real limits.
-_PATIENCE = {"hang": (0.4, math.inf), "memory": (3, 2**28)}  # seconds and bytes
-_USUAL_PATIENCE = (3, math.inf)
+_PATIENCE = {"hang": Limits(0.4, math.inf), "memory": Limits(3, 2**28)}
+_USUAL_PATIENCE = Limits(3, math.inf)
 _IF_ONLY_SLOW = "If it is only slow, or still compiling, give it longer with --timeout."
 
 
@@ -48,8 +46,7 @@ class ShrinkMemory:
 
     shrunk: dict[tuple[str, str], list[Trace]] = field(default_factory=dict)  # by kernel and kind
     smallest: dict[tuple[str, str], int] = field(default_factory=dict)
-    sources: dict[tuple[str, bool], str] = field(default_factory=dict)  # for reproducers
-    conventions: dict[str, Convention] = field(default_factory=dict)  # by kernel
+    sources: dict[tuple[str, bool], Source] = field(default_factory=dict)  # for reproducers
 
 
 @dataclass
@@ -120,7 +117,8 @@ class Minimiser:
     def _smallest(self, found: Found) -> Trial | None:
         key = found.trial.case.kernel.name, found.symptom.kind
         similar = self.memory.shrunk.setdefault(key, [])
-        checker = self.checker.impatient(*_PATIENCE.get(found.symptom.kind, _USUAL_PATIENCE))
+        patience = _PATIENCE.get(found.symptom.kind, _USUAL_PATIENCE)
+        checker = self.checker.impatient(patience.seconds, patience.memory)
         is_loss = found.symptom.kind in LOSSES
         seconds = _MAX_SECONDS_FOR_LOSS if is_loss else _MAX_SECONDS
         is_large = found.trial.elements > _LARGE
@@ -160,20 +158,18 @@ class Minimiser:
         return None
 
     def _reproducer(self, found: Found) -> str:
-        key = found.trial.case.kernel.name, isinstance(found.trial.expected, Rule)
-        checker = self.checker
-        if key not in self.memory.sources:
-            inputs = list(found.trial.case.kernel.inputs)
-            request = SourceRequest(checker.worker.target.options, *key, inputs)
+        """It is empty if no script can hold the code, and the failure is still worth reporting."""
+        kernel, is_invalid = found.trial.case.kernel, isinstance(found.trial.expected, Rule)
+        checker, sources, key = self.checker, self.memory.sources, (kernel.name, is_invalid)
+        if key not in sources:
+            request = SourceRequest(checker.worker.target.options, *key, list(kernel.inputs))
             checker.worker.refresh()
-            with suppress(UsageError):  # the failure is worth reporting without a script
-                source = checker.worker.ask(checker.device, source_of, request)
-                convention = checker.worker.ask(checker.device, Caller.convention, key[0])
-                self.memory.sources[key], self.memory.conventions[key[0]] = source, convention
-        if not (source := self.memory.sources.get(key, "")):
-            return ""
-        convention = self.memory.conventions[key[0]]
-        return reproducer(source, self.column, found, checker.limits, convention)
+            try:
+                sources[key] = checker.worker.ask(checker.device, source_of, request)
+            except UsageError:
+                return ""
+        source = sources[key]
+        return reproducer(source, self.column, found, checker.limits) if source.text else ""
 
 
 def _after(trial: Trial, calls: list[Case]) -> Trial:

@@ -1,7 +1,8 @@
 """A script that shows a failure, exits non-zero while it lasts, and needs no opconform."""
 
+import builtins
 import math
-import re
+import symtable
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -19,6 +20,7 @@ from opconform.conformance.failures.literals import (
     literal,
 )
 from opconform.conformance.failures.record import Found
+from opconform.conformance.failures.sources import Source
 from opconform.conformance.judge.requests import forms_for
 from opconform.conformance.judge.values import Wrong
 from opconform.conformance.worker import interpreter_pace
@@ -80,19 +82,22 @@ _IN_A_CHILD = """import os
 if os.fork():  # the call exits with status 0, so a child makes it, and ends with 42 if it returns
     ended_early = os.waitstatus_to_exitcode(os.wait()[1]) != 42
     raise SystemExit("the call did not return" if ended_early else 0)"""
-# A user's op may give one of these names to a tensor.
-_TAKEN = {"dealt", "device", "earlier", "inf", "kernel", "nan", "np", "os", "result", "snapshot"}
-_TAKEN |= {"as_returned", "first", "shared", "storage", "tiled", "guarded", "guards"}
-_TAKEN |= {"stored", "tensor", "unpacked", "value", "view", "complex", "len", "list", "tuple"}
+# What the steps assign to. A user's op may give one of these names to a tensor.
+_OWN_NAMES = {"as_returned", "before", "earlier", "error", "first", "is_kept", "outside", "result"}
+_OWN_NAMES |= {"device", "guards", "inf", "nan", "shared", "storage", "stored", "tensor", "value"}
+_OWN_NAMES |= {"ml_dtypes", "np", "os"}
+# Each is in a script only if its steps call it. One of three forms of `tensor` always is.
+_HELPERS = {"guarded": _GUARDED, "unpacked": UNPACKED, "dealt": DEALT, "tiled": TILED}
+_HELPERS |= {"snapshot": _SNAPSHOT}
 _MAX_CHECKED = 4
 
 
-def reproducer(
-    source: str, column: Column, found: Found, limits: Limits, convention: Convention
-) -> str:
+def reproducer(code: Source, column: Column, found: Found, limits: Limits) -> str:
+    source, convention = code
     case, symptom = found.trial.case, found.symptom
+    defined = _names_in(source)
     # Padding and offsets are left out where they cannot be the cause.
-    is_plain = not _defines(source, "view") or (
+    is_plain = "view" not in defined or (
         all(
             t.layout == CONTIGUOUS and t.size  # libraries differ in the strides of an empty array
             for c in (case, *case.calls_before())
@@ -108,22 +113,15 @@ def reproducer(
         found.judgement.counts.first_wrong,
         found.judgement.call_number > 1,
         is_plain,
-        has_lod=_defines(source, "with_lod"),
-        convention=convention,
+        convention,
+        defined,
     )
     body = "\n".join([*_guards(symptom, limits), "activate(device)", *steps.lines()])
     if _exits_quietly(symptom):
         body += "\nprint(end='', flush=True)\nos._exit(42)"
 
     maker = _STRIDED if not is_plain else _WATCHED if symptom.kind == "mutated_input" else _PLAIN
-    helpers = [
-        maker,
-        *[_GUARDED] * ("guarded(" in body),
-        *[UNPACKED] * ("unpacked(" in body),
-        *[DEALT] * ("dealt(" in body),
-        *[TILED] * ("tiled(" in body),
-        *[_SNAPSHOT] * ("snapshot(" in body),
-    ]
+    helpers = [maker, *(text for name, text in _HELPERS.items() if f"{name}(" in body)]
     imports = ["import ml_dtypes"] * ("ml_dtypes." in body) + ["import numpy as np"]
     release = f"{column.library} {column.version}".strip() or column.backend
     # Python reads "coding: ..." in the first two lines as an encoding, so the message comes later.
@@ -137,8 +135,9 @@ def reproducer(
     return "\n\n\n".join(["\n".join([*head, source.strip()]), *helpers, f"{constants}\n{body}\n"])
 
 
-def _defines(source: str, name: str) -> bool:
-    return re.search(rf"(?m)^(def )?{name}\b", source) is not None
+def _names_in(source: str) -> set[str]:
+    """Those of its top level."""
+    return set(symtable.symtable(source, "<reproducer>", "exec").get_identifiers())
 
 
 def _exits_quietly(symptom: Symptom) -> bool:
@@ -165,8 +164,8 @@ class _Steps:
     wrong: list[Wrong]
     is_race: bool
     is_plain: bool
-    has_lod: bool
     convention: Convention
+    defined: set[str]  # by the source of the code under test
 
     def lines(self) -> Iterator[str]:
         case, expected, kind = self.trial.case, self.trial.expected, self.symptom.kind
@@ -187,7 +186,7 @@ class _Steps:
         if kind == "count" and len(expected) > 1:
             yield from [f"result = {call}", _is_list("result", len(expected))]
             call = "result"
-        yield f"{', '.join(map(_variable, expected))} = {call}"
+        yield f"{', '.join(map(self._variable, expected))} = {call}"
         if kind == "overrun":
             yield _NO_OVERRUN
         yield from self._checks(expected)
@@ -196,6 +195,11 @@ class _Steps:
         if kind == "overwritten_output":
             yield 'assert snapshot(earlier) == as_returned, "the call changed the earlier result"'
         yield 'print("ok")'
+
+    def _variable(self, name: str) -> str:
+        """A tensor's name, unless the script needs that for something else."""
+        is_taken = name in self.defined or name in _OWN_NAMES or name in _HELPERS
+        return f"{name}_" if is_taken or hasattr(builtins, name) else name
 
     def _assignments(self, inputs: Inputs) -> Iterator[str]:
         tensors = flattened(inputs)
@@ -218,12 +222,12 @@ class _Steps:
         yield from ["storage = stored[-1][0]"] * bool(views)
         for name in self.trial.case.kernel.inputs:
             if (value := inputs.get(name)) is None:
-                yield f"{_variable(name)} = None"
+                yield f"{self._variable(name)} = None"
             elif isinstance(value, list):
                 rows = [f"    {made(name, tensor)}," for tensor in value]
-                yield "\n".join([f"{_variable(name)} = [", *rows, "]"])
+                yield "\n".join([f"{self._variable(name)} = [", *rows, "]"])
             else:
-                yield f"{_variable(name)} = {made(name, value)}"
+                yield f"{self._variable(name)} = {made(name, value)}"
 
     def _tensor(self, tensor: Tensor) -> str:
         arguments = f"{data_literal(tensor)}, {dtype_literal(tensor.dtype)}, {tensor.shape}"
@@ -232,17 +236,21 @@ class _Steps:
             padding = POISON[tensor.dtype.name]
             arguments += f", {strides=}, {offset=}, {size=}, {padding=}"
         made = f"tensor({arguments})"
-        return f"with_lod({made}, {tensor.lod})" if self.has_lod and tensor.lod else made
+        return (
+            f"with_lod({made}, {tensor.lod})" if "with_lod" in self.defined and tensor.lod else made
+        )
 
     def _call_text(self, case: Case) -> str:
         """An expression whose value is the result."""
-        convention, inputs = self.convention, list(map(_variable, case.kernel.inputs))
+        convention, inputs = self.convention, list(map(self._variable, case.kernel.inputs))
         keywords = {name: literal(value) for name, value in convention.passed(case.attrs).items()}
-        results = list(map(_variable, convention.in_place))
+        results = list(map(self._variable, convention.in_place))
         if convention.out_args:
             forms = forms_for(case)
-            results = list(map(_variable, forms))
-            made = [f"({_variable(name)} := {self._output(one)})" for name, one in forms.items()]
+            results = list(map(self._variable, forms))
+            made = [
+                f"({self._variable(name)} := {self._output(one)})" for name, one in forms.items()
+            ]
             for name, one in convention.keywords(made).items():
                 keywords[name] = f"({', '.join(one)})" if isinstance(one, tuple) else one
         call = f"kernel({', '.join([*inputs, *map('='.join, keywords.items())])})"
@@ -265,13 +273,13 @@ class _Steps:
         symptom = self.symptom
         for name, output in expected.items():
             if isinstance(output, list):
-                yield _is_list(_variable(name), len(output))
+                yield _is_list(self._variable(name), len(output))
         of_interest = {wrong.output for wrong in self.wrong} or {symptom.message.partition(" ")[0]}
         for number, (name, formula) in enumerate(members(expected)):
             if name not in of_interest and number >= _MAX_CHECKED:
                 continue
             output_name, _, position = name.partition(".")
-            array = _variable(output_name) + (f"[{position}]" if position else "")
+            array = self._variable(output_name) + (f"[{position}]" if position else "")
             if symptom.kind == "device":
                 yield f"assert device in str({array}.device).lower(), {array}.device"
             if symptom.kind == "lod":
@@ -300,7 +308,3 @@ def _dirtying(expected: Formulas) -> Iterator[str]:
 def _is_list(variable: str, length: int) -> str:
     test = f"isinstance({variable}, (list, tuple)) and len({variable}) == {length}"
     return f"assert {test}, ('expected {length} arrays, not', {variable})"
-
-
-def _variable(name: str) -> str:
-    return f"{name}_" if name in _TAKEN else name

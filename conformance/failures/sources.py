@@ -8,8 +8,9 @@ from opconform.backends import standalone
 from opconform.backends.excerpt import Excerpt
 from opconform.backends.loading import ARRAY_API, backend_reference, shipped
 from opconform.backends.protocol import Backend
-from opconform.backends.user_code import root_and_name
+from opconform.backends.user_code import can_be_imported, root_and_name
 from opconform.conformance.worker.call import Caller
+from opconform.conformance.worker.convention import Convention
 from opconform.spec.registry import all_kernels
 
 _FROM_BACKEND = """backend = backend() if isinstance(backend, type) else backend
@@ -26,13 +27,18 @@ class SourceRequest(NamedTuple):
     inputs: list[str]
 
 
-def source_of(caller: Caller, request: SourceRequest) -> str:
-    """It is empty for a function that no script could import."""
+class Source(NamedTuple):
+    text: str  # empty for a function that no script could import
+    convention: Convention  # by which it is called
+
+
+def source_of(caller: Caller, request: SourceRequest) -> Source:
     options, kernel, is_invalid, inputs = request
-    if not options:
-        return ""
-    source = _of_function(caller, options, offered := caller.offered_as(kernel), is_invalid)
-    return source if offered == kernel else _under_autograd(caller.backend, source, inputs[:-1])
+    offered = caller.offered_as(kernel)
+    text = _of_function(caller, options, offered, is_invalid) if options else ""
+    if text and offered != kernel:
+        text = _under_autograd(caller.backend, text, inputs[:-1])
+    return Source(text, caller.convention(kernel))
 
 
 def _under_autograd(backend: Backend, source: str, inputs: list[str]) -> str:
@@ -82,7 +88,7 @@ def _importing(reference: str, variable: str) -> str:
         top = place.partition(".")[0]
         is_local = Path(top).is_dir() or Path(f"{top}.py").is_file()
         searches += [f"insert(0, {str(Path.cwd())!r})"] * is_local
-        module = place if place.replace(".", "_").isidentifier() else None
+        module = place if can_be_imported(place.split(".")) else None
     lines = ["import sys"] * bool(searches) + [f"sys.path.{search}" for search in searches]
     if module:
         lines += [f"from {module} import {first} as {variable}"]

@@ -165,3 +165,26 @@ def test_a_backend_from_an_entry_point_that_loses_lod(user, monkeypatch):
     assert "AssertionError" in user.python("-", stdin=failure.reproducer).err
     user.write("site/plugin.py", BACKEND.format(element="one"))
     assert user.python("-", stdin=failure.reproducer).status == 0
+
+
+OP = """
+from opconform import FLOATS, Formula, Tensor, kernel
+
+@kernel(dtypes=FLOATS)
+def first(from_numpy: Tensor, isinstance: Tensor, to_numpy: Tensor) -> Formula:
+    "The first input."
+    return Formula(from_numpy.shape, lambda i: from_numpy[i])
+"""
+
+
+def test_the_name_of_an_input_hides_nothing_that_the_script_needs(user):
+    user.write("op.py", OP)
+    user.write("k.py", "def f(x, y, z): return -x")
+    stored = case("first", from_numpy=PAIR, isinstance=PAIR, to_numpy=PAIR)
+    user.write("case.json", json.dumps(stored))
+    ran = user.cli("replay", "case.json", "--op", "op.py", "--impl", "k.py:f", "--out", "r")
+    assert ran.status == 1
+    script = user.cells("r")[0].failures[0].reproducer
+    assert "AssertionError" in user.python("-c", WITHOUT_OPCONFORM, stdin=script).err
+    user.write("k.py", "def f(x, y, z): return x.copy()")
+    assert user.python("-c", WITHOUT_OPCONFORM, stdin=script).status == 0
