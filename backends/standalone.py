@@ -4,12 +4,9 @@ The source is cut from the modules themselves. That works for module-level funct
 `functools.partial` objects over them; attach a conversion to its class with `staticmethod`.
 """
 
-from functools import partial
-
 from opconform.backends.excerpt import Excerpt
-from opconform.backends.portable import validation
 from opconform.backends.protocol import Backend
-from opconform.spec.errors import unknown
+from opconform.backends.validators import behind_validator
 
 _CONVERSIONS = ("activate", "from_numpy", "to_numpy", "view")
 
@@ -25,7 +22,8 @@ def conversions_and_implementation(backend: Backend, kernel: str, validated: boo
     """Source that also defines `kernel`. Valid input does not need it `validated`."""
     excerpt = Excerpt(reserved=["kernel"])
     _define_conversions(excerpt, backend)
-    _define_kernel(excerpt, backend, kernel, validated)
+    function = backend.kernels[kernel]
+    excerpt.define("kernel", function if validated else behind_validator(function) or function)
     return excerpt.source()
 
 
@@ -36,12 +34,3 @@ def _define_conversions(excerpt: Excerpt, backend: Backend) -> None:
             excerpt.add("def activate(device):\n    pass")
         elif function is not None:
             excerpt.define(name, function)
-
-
-def _define_kernel(excerpt: Excerpt, backend: Backend, kernel: str, validated: bool) -> None:
-    if kernel not in backend.kernels:
-        raise unknown(f"kernel of {backend.name}", kernel, backend.kernels)
-    function = backend.kernels[kernel]
-    if not validated and isinstance(function, partial) and function.func is validation.validated:
-        _check, function = function.args
-    excerpt.define("kernel", function)

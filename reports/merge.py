@@ -169,6 +169,7 @@ def _weakest(first: Column, second: Column) -> Column:
         first,
         hardware=_each_once(first.hardware, second.hardware),
         native=sorted({*first.native, *second.native}),
+        validated=sorted({*first.validated, *second.validated}),
         flushes_subnormals=[*dict.fromkeys(first.flushes_subnormals + second.flushes_subnormals)],
         precision=loosest([first.precision, second.precision]),
         precisions={

@@ -105,6 +105,8 @@ class Column:
     settings: dict[str, str] = field(default_factory=dict)  # the library's, that bear on results
     value_sets: int = 1  # above 1, cases that differ from the first only in values were run too
     preconditions: Json = field(default_factory=dict)  # the options', over the backend's own
+    # Kernels whose invalid input is refused by a check of opconform's, before the library sees it.
+    validated: list[str] = field(default_factory=list)
 
     def precision_of(self, kernel: str) -> str:
         return loosest([self.precision, self.precisions.get(kernel, self.precision)])

@@ -287,6 +287,9 @@ def declarations(column: MergedColumn) -> list[str]:
     for name in dict.fromkeys(own for own in looser.values() if own != about.precision):
         kernels = [kernel for kernel, own in looser.items() if own == name]
         said.append(f"computes {', '.join(kernels)} at {name}")
+    refusing = {one.id.kernel for one in column.cells.values() if _passes_rejection(one)}
+    if kernels := [kernel for kernel in about.validated if kernel in refusing]:
+        said.append(f"owes the rejections of {listed(kernels)} to opconform's own check")
     if about.preconditions:
         given = (
             f"{name} {listed(map(str, one), 8) if isinstance(one, list) else one}"
@@ -301,3 +304,7 @@ def declarations(column: MergedColumn) -> list[str]:
     elif about.max_cases is not None:
         said.append(f"runs at most {counted(about.max_cases, 'case')} a cell")
     return said
+
+
+def _passes_rejection(cell: Cell) -> bool:
+    return cell.id.tests_rejection and cell.verdict == "pass"

@@ -72,7 +72,9 @@ class Panel:
         native = self.column.about.native
         if not native or not any(verdict in COMPARED for verdict in self.tags):
             return ""
-        return "native" if self.kernel in native else "composed"
+        origin = "native" if self.kernel in native else "composed"
+        is_validated = self.kernel in self.column.about.validated
+        return f"{origin}, behind opconform's check of its input" if is_validated else origin
 
     @property
     def compared(self) -> str:

@@ -23,6 +23,7 @@ from opconform.backends.numpy_backend import NumpyArrays
 from opconform.backends.standalone import (
     conversions_and_implementation,
 )
+from opconform.backends.validators import behind_validator
 from opconform.conformance.cases.from_json import case_from_json
 from opconform.spec.errors import UsageError
 from opconform.spec.rules import InvalidInput
@@ -125,3 +126,9 @@ def test_a_librarys_function_is_imported():
 def test_a_function_without_standalone_source_is_refused():
     with pytest.raises(UsageError, match="module-level"):
         conversions_and_implementation(with_kernel(lambda x, y: x), "kron")
+
+
+def test_only_the_older_kernels_are_behind_a_validator():
+    kernels = backend_named("numpy").kernels
+    assert behind_validator(kernels["sum"]) is None
+    assert behind_validator(kernels["flip"])(np.arange(2), axis=[0]).tolist() == [1, 0]

@@ -229,3 +229,10 @@ def test_foreign_text_stays_text_in_markdown():
         outside_code = re.sub("<code.*?</code>", "", html, flags=re.DOTALL)
         assert not re.search("alert|@all|title|<a |<img", outside_code)
         assert text.replace("\n", "").isprintable()
+
+
+@pytest.mark.parametrize("render", [summary_text, render_markdown, render_html])
+def test_a_library_gets_no_credit_for_the_rejections_of_our_validator(render):
+    columns = [Column("numpy", "cpu", validated=["flip", "prod"])]
+    cells = cell("flip/invalid_axis/int8"), cell("sum/invalid_axis/int8"), cell("prod/random/int8")
+    assert "owes the rejections of flip to opconform" in render([run(*cells, columns=columns)])
