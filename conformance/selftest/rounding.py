@@ -258,22 +258,16 @@ _KERNELS: dict[str, Callable[..., Any]] = {
 }
 
 
-def _run_quietly(kernel: Callable[..., Any], *arguments: Any, **attrs: Any) -> Any:
-    # Overflow and NaN are results here, not accidents to warn about.
-    with np.errstate(all="ignore"):
-        return kernel(*arguments, **attrs)
-
-
 def _variant(arithmetic: _Arithmetic, *omitted: str) -> dict[str, Callable[..., Any]]:
     return {
-        name: partial(_run_quietly, kernel, arithmetic)
+        name: partial(kernel, arithmetic)
         for name, kernel in _KERNELS.items()
         if name not in omitted
     }
 
 
 _ANY_ROUNDING = {
-    name: partial(_run_quietly, _in_doubles, right(name))
+    name: partial(_in_doubles, right(name))
     for name, kernel in all_kernels().items()
     if rounds(kernel)
 }
@@ -285,6 +279,6 @@ VARIANTS: dict[str, dict[str, Callable[..., Any]]] = {
     "lanes": _variant(_Arithmetic(scan=partial(_scan_in_lanes, lanes=4)), "kron", "multiply"),
     "fused": _variant(_Arithmetic(fused=True), "legacy_expand_grad", "partial_sum"),
     "widened": _ANY_ROUNDING | _variant(_Arithmetic(widened=True), "cumprod", "multiply"),
-    "by_reciprocal": {"divide": partial(_run_quietly, _divide_by_reciprocal)},
+    "by_reciprocal": {"divide": _divide_by_reciprocal},
     **PORTS,
 }

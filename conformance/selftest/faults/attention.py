@@ -39,7 +39,6 @@ def _scores(q: Array, k: Array, scale: float, causal: bool, hide: Hide = _hide) 
     return hide(scores, ~np.tri(q.shape[2], k.shape[2], dtype=bool)) if causal else scores
 
 
-@np.errstate(all="ignore")
 def _attention(
     q: Array,
     k: Array,
@@ -54,7 +53,6 @@ def _attention(
     return out.reshape(*q.shape[:3], v.shape[3]).astype(q.dtype)
 
 
-@np.errstate(all="ignore")
 def _attention_grad(
     q: Array,
     k: Array,

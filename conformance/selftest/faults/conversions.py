@@ -8,7 +8,6 @@ from opconform.conformance.selftest.catalog import Array, fault, right
 from opconform.conformance.selftest.faults.skeletons import whole_blocks
 
 
-@np.errstate(all="ignore")
 def _cast(x: Array, dtype: str) -> Array:
     target = np.dtype(getattr(ml_dtypes, dtype, dtype))
     x = x.astype(np.float32) if x.dtype.name.startswith("float8") else widened(x)
@@ -19,7 +18,6 @@ def _cast(x: Array, dtype: str) -> Array:
     return x.astype(target, order="C")
 
 
-@np.errstate(all="ignore")
 def _upper_halves(x: Array, bias: int) -> Array:
     """float32 as a flat array of bfloat16, by adding to its bits and shifting them."""
     flat = x.flatten()

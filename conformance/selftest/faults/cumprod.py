@@ -12,8 +12,7 @@ def excludes_by_dividing(x: Array, *, dim: int, exclusive: bool, reverse: bool) 
     """Gets the exclusive product by dividing each element out again, which fails on a zero."""
     if not exclusive or x.dtype.kind in "iu":
         return right("cumprod")(x, dim=dim, exclusive=exclusive, reverse=reverse)
-    with np.errstate(all="ignore"):
-        return right("cumprod")(x, dim=dim, exclusive=False, reverse=reverse) / x
+    return right("cumprod")(x, dim=dim, exclusive=False, reverse=reverse) / x
 
 
 @fault("cumprod", smallest=2)

@@ -13,8 +13,7 @@ def _as_doubles(x: Array) -> Array:
 def allows_absolute_tolerance(x: Array, y: Array) -> Array:
     """Takes floats within 1e-15 of each other for equal."""
     out = right("equal")(x, y)
-    with np.errstate(all="ignore"):
-        return out | (np.abs(x - y) < 1e-15) if x.dtype.kind == "f" else out
+    return out | (np.abs(x - y) < 1e-15) if x.dtype.kind == "f" else out
 
 
 @fault("equal", smallest=2)
@@ -28,8 +27,7 @@ def compares_the_bits(x: Array, y: Array) -> Array:
 @fault("equal", smallest=2)
 def compares_difference_with_zero(x: Array, y: Array) -> Array:
     """Tests x - y == 0, which fails for an infinity against itself."""
-    with np.errstate(all="ignore"):
-        return x - y == 0 if x.dtype.kind == "f" else right("equal")(x, y)
+    return x - y == 0 if x.dtype.kind == "f" else right("equal")(x, y)
 
 
 @fault("equal", smallest=2)
@@ -79,8 +77,7 @@ def shortcuts_zero_scalar(x: Array, y: Array) -> Array:
 @fault("multiply", smallest=2)
 def multiplies_int64_as_doubles(x: Array, y: Array) -> Array:
     """Computes int64 products in double."""
-    with np.errstate(all="ignore"):
-        return right("multiply")(_as_doubles(x), _as_doubles(y)).astype(x.dtype)
+    return right("multiply")(_as_doubles(x), _as_doubles(y)).astype(x.dtype)
 
 
 @fault("divide", smallest=2)
@@ -94,8 +91,7 @@ def multiplies_by_scalar_reciprocal(x: Array, y: Array) -> Array:
     """Multiplies by 1 / y when y has one element, although that may leave the range."""
     if y.size != 1 or x.dtype.kind != "f":
         return right("divide")(x, y)
-    with np.errstate(all="ignore"):
-        return x * np.reciprocal(y)
+    return x * np.reciprocal(y)
 
 
 @fault("divide", smallest=2)
@@ -103,19 +99,16 @@ def squares_complex_divisor(x: Array, y: Array) -> Array:
     """Divides by the squared modulus, which leaves the range long before the quotient does."""
     if x.dtype.kind != "c":
         return right("divide")(x, y)
-    with np.errstate(all="ignore"):
-        return x * y.conj() / (y.real * y.real + y.imag * y.imag)
+    return x * y.conj() / (y.real * y.real + y.imag * y.imag)
 
 
 @fault("divide", smallest=3)
 def swaps_operands_to_broadcast(x: Array, y: Array) -> Array:
     """Puts the larger operand first for its broadcasting loop, as multiply may."""
-    with np.errstate(all="ignore"):
-        return right("divide")(y, x) if y.size > x.size else right("divide")(x, y)
+    return right("divide")(y, x) if y.size > x.size else right("divide")(x, y)
 
 
 @fault("divide", smallest=2)
 def divides_int64_as_doubles(x: Array, y: Array) -> Array:
     """Computes int64 quotients in double."""
-    with np.errstate(all="ignore"):
-        return right("divide")(_as_doubles(x), _as_doubles(y)).astype(x.dtype)
+    return right("divide")(_as_doubles(x), _as_doubles(y)).astype(x.dtype)

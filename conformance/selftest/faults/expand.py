@@ -94,8 +94,7 @@ def adds_tiles_in_16_bits(x: Array, out_grad: Array, *, expand_times: list[int])
     x_grad = right("legacy_expand_grad")(x, out_grad, expand_times=expand_times)
     if x.dtype.name not in ("float16", "bfloat16") or out_grad.size == 0:
         return x_grad
-    with np.errstate(all="ignore"):
-        return np.add.accumulate(_tiles(x, out_grad, expand_times), axis=0)[-1]
+    return np.add.accumulate(_tiles(x, out_grad, expand_times), axis=0)[-1]
 
 
 @fault("legacy_expand_grad", smallest=4)
@@ -104,11 +103,10 @@ def tree_sum_drops_odd_tile(x: Array, out_grad: Array, *, expand_times: list[int
     x_grad = right("legacy_expand_grad")(x, out_grad, expand_times=expand_times)
     if out_grad.size == 0:
         return x_grad
-    with np.errstate(all="ignore"):
-        tiles = _tiles(x, out_grad, expand_times).astype(_accumulator_dtype(x))
-        while half := len(tiles) // 2:
-            tiles = tiles[:half] + tiles[half : 2 * half]
-        return tiles[0].astype(x.dtype)
+    tiles = _tiles(x, out_grad, expand_times).astype(_accumulator_dtype(x))
+    while half := len(tiles) // 2:
+        tiles = tiles[:half] + tiles[half : 2 * half]
+    return tiles[0].astype(x.dtype)
 
 
 @fault("legacy_expand_grad", smallest=1026)
@@ -117,9 +115,8 @@ def one_thread_per_tile(x: Array, out_grad: Array, *, expand_times: list[int]) -
     x_grad = right("legacy_expand_grad")(x, out_grad, expand_times=expand_times)
     if out_grad.size == 0 or math.prod(expand_times) <= 1024:
         return x_grad
-    with np.errstate(all="ignore"):
-        tiles = _tiles(x, out_grad, expand_times)[:1024].astype(_accumulator_dtype(x))
-        return tiles.sum(axis=0).astype(x.dtype)
+    tiles = _tiles(x, out_grad, expand_times)[:1024].astype(_accumulator_dtype(x))
+    return tiles.sum(axis=0).astype(x.dtype)
 
 
 @fault("legacy_expand_grad", smallest=3)

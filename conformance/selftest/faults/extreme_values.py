@@ -55,8 +55,7 @@ def vectors_divide_int32_as_float32(x: Array, y: Array) -> Array:
     out = right("divide")(x, y)
     if x.dtype != np.int32 or y.size != 1 or not out.ndim:
         return out
-    with np.errstate(all="ignore"):
-        quotients = (x.astype(np.float32) / y.astype(np.float32)).astype(np.int32)
+    quotients = (x.astype(np.float32) / y.astype(np.float32)).astype(np.int32)
     return np.where(_in_vector_body(out, 8), quotients, out)
 
 
@@ -150,8 +149,7 @@ def vectors_compare_ordered(x: Array) -> Array:
     """Tests whole vectors of 16 floats with an ordered comparison, which takes NaN for zero."""
     if x.dtype.kind != "f" or not x.ndim:
         return right("nonzero")(x)
-    with np.errstate(all="ignore"):
-        return right("nonzero")((x != 0) & ~(np.isnan(x) & _in_vector_body(x, 16)))
+    return right("nonzero")((x != 0) & ~(np.isnan(x) & _in_vector_body(x, 16)))
 
 
 @fault("prod", smallest=257)
@@ -168,8 +166,7 @@ def stops_after_block_with_zero(x: Array, *, dims: Ints, keep_dim: bool, reduce_
     if (ends >= length).all():
         return out
     visited = np.where(np.arange(length) < ends[:, None], groups, np.ones((), x.dtype))
-    with np.errstate(all="ignore"):
-        early = visited.prod(1, dtype=x.dtype)
+    early = visited.prod(1, dtype=x.dtype)
     return np.where(ends < length, early, out.reshape(-1)).reshape(out.shape)
 
 
@@ -180,10 +177,9 @@ def zero_shortcut_overlooks_negative_nan(x: Array, **attrs: Any) -> Array:
     if x.dtype.kind != "f" or not x.size or x.size // out.size < 16:
         return out
     axes = reduced_axes(x.ndim, attrs["dims"], attrs["reduce_all"])
-    with np.errstate(all="ignore"):
-        is_overlooked = np.isnan(x) & np.signbit(x)
-        stops = (x == 0).any(axes) & (np.isfinite(x) | is_overlooked).all(axes)
-        is_wrong = stops & is_overlooked.any(axes)
+    is_overlooked = np.isnan(x) & np.signbit(x)
+    stops = (x == 0).any(axes) & (np.isfinite(x) | is_overlooked).all(axes)
+    is_wrong = stops & is_overlooked.any(axes)
     return np.where(is_wrong.reshape(out.shape), np.zeros_like(out), out)
 
 

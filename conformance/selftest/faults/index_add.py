@@ -7,7 +7,6 @@ from opconform.conformance.selftest.catalog import Array, fault
 from opconform.conformance.selftest.faults.skeletons import Step, unchanged
 
 
-@np.errstate(all="ignore")
 def _index_add(
     x: Array,
     indices: Array,

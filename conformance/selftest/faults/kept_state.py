@@ -161,8 +161,7 @@ def sums_stale_padding_of_workspace(x: Array, out_grad: Array, *, expand_times: 
     tiles = out_grad.reshape(interleaved(expand_times, x.shape))
     order = [*range(0, tiles.ndim, 2), *range(1, tiles.ndim, 2)]
     workspace[:used] = tiles.transpose(order).reshape(-1)
-    with np.errstate(all="ignore"):
-        return x_grad + workspace[used:needed].reshape(-1, *x.shape).sum(0, dtype=x.dtype)
+    return x_grad + workspace[used:needed].reshape(-1, *x.shape).sum(0, dtype=x.dtype)
 
 
 @fault("matmul", smallest=4097, escapes=True)  # unless the allocator reuses the address

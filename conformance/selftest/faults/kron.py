@@ -35,8 +35,7 @@ def flushes_subnormal_products(x: Array, y: Array) -> Array:
 def adds_product_to_zeroed_output(x: Array, y: Array) -> Array:
     """Computes the outer product as a matrix product onto zeros, which turns -0.0 into +0."""
     out = right("kron")(x, y)
-    with np.errstate(all="ignore"):
-        return out + np.zeros_like(out)
+    return out + np.zeros_like(out)
 
 
 @fault("kron", smallest=2)
@@ -45,9 +44,8 @@ def multiplies_complex_in_three_products(x: Array, y: Array) -> Array:
     kron = right("kron")
     out = np.array(kron(x, y))
     if x.dtype.kind == "c":
-        with np.errstate(all="ignore"):
-            sums = kron(np.asarray(x.real + x.imag), np.asarray(y.real + y.imag))
-            out.imag = sums - kron(x.real, y.real) - kron(x.imag, y.imag)
+        sums = kron(np.asarray(x.real + x.imag), np.asarray(y.real + y.imag))
+        out.imag = sums - kron(x.real, y.real) - kron(x.imag, y.imag)
     return out
 
 
@@ -56,9 +54,8 @@ def truncates_to_bfloat16(x: Array, y: Array) -> Array:
     """Stores the top half of the float32 product as bfloat16 instead of rounding it."""
     if x.dtype.name != "bfloat16":
         return right("kron")(x, y)
-    with np.errstate(all="ignore"):
-        wide = right("kron")(x.astype(np.float32), y.astype(np.float32))
-        return _without_low_bits(wide, 16).astype(x.dtype)
+    wide = right("kron")(x.astype(np.float32), y.astype(np.float32))
+    return _without_low_bits(wide, 16).astype(x.dtype)
 
 
 @fault("kron", smallest=513)

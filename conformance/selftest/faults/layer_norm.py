@@ -14,13 +14,12 @@ def _by_rows(
     """Standardise the widened rows in the given way, then scale, shift and store them."""
     if not x.size:
         return np.zeros_like(x)
-    with np.errstate(all="ignore"):
-        out = standardise(widened(x))
-        if weight is not None:
-            out = out * widened(weight)
-        if bias is not None:
-            out = out + widened(bias)
-        return out.astype(x.dtype)
+    out = standardise(widened(x))
+    if weight is not None:
+        out = out * widened(weight)
+    if bias is not None:
+        out = out + widened(bias)
+    return out.astype(x.dtype)
 
 
 def _sum(rows: Array) -> Array:

@@ -18,14 +18,12 @@ from opconform.conformance.selftest.faults.skeletons import (
 )
 
 
-@np.errstate(all="ignore")
 def _loss(logits: Array, labels: Array, is_ignored: Array, logs: Step = log_softmax) -> Array:
     out, rows = np.zeros(labels.shape, logits.dtype), np.flatnonzero(~is_ignored)
     out[rows] = -logs(widened(logits))[rows, labels[rows]]
     return out
 
 
-@np.errstate(all="ignore")
 def _loss_grad(
     logits: Array, labels: Array, out_grad: Array, ignore_index: int, shares: Step = softmax
 ) -> Array:

@@ -59,10 +59,9 @@ def accumulates_tiles_in_16_bits(x: Array, y: Array) -> Array:
         return right("matmul")(x, y)
     wide_x, wide_y = widened(x), widened(y)
     total = np.zeros((), x.dtype)
-    with np.errstate(all="ignore"):
-        for start in range(0, x.shape[-1], _TILE):
-            tile = _over(slice(start, start + _TILE), wide_x, wide_y)
-            total = (widened(total) + tile).astype(x.dtype)
+    for start in range(0, x.shape[-1], _TILE):
+        tile = _over(slice(start, start + _TILE), wide_x, wide_y)
+        total = (widened(total) + tile).astype(x.dtype)
     return total
 
 

@@ -25,7 +25,6 @@ def _rms_norm(x: Array, weight: Array, rms: Step) -> Array:
     return each_line(lambda rows: rows / rms(rows) * widened(weight), x, -1)
 
 
-@np.errstate(all="ignore")
 def _layer_norm_grad(
     x: Array,
     weight: Array,

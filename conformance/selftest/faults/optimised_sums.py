@@ -65,8 +65,7 @@ def float16_column_sum_accumulates_in_half(
     grad = right("legacy_expand_grad")(x, out_grad, expand_times=expand_times)
     if x.dtype.name != "float16" or out_grad.size <= 64 * x.size or x.shape[-1] % 2:
         return grad
-    with np.errstate(all="ignore"):
-        return np.add.accumulate(_tiles(x, out_grad, expand_times), axis=0)[-1]
+    return np.add.accumulate(_tiles(x, out_grad, expand_times), axis=0)[-1]
 
 
 @fault("legacy_expand_grad", smallest=5)

@@ -15,7 +15,6 @@ def _ranked(lines: Array, largest: bool) -> Array:
     return np.argsort(lines, kind="stable")[..., :: -1 if largest else 1]
 
 
-@np.errstate(all="ignore")
 def _topk(
     x: Array, k: int, axis: int, largest: bool, key: Step = unchanged, amend: Step = unchanged
 ) -> tuple[Array, Array]:

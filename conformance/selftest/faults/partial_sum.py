@@ -49,9 +49,8 @@ def adds_inputs_in_16_bits(x: list[Array], **attrs: Any) -> Array:
     """Launches one addition per input, so a 16-bit sum is rounded after each."""
     windows = _windows(x, attrs)
     total = np.zeros(windows[0].shape, windows[0].dtype)
-    with np.errstate(all="ignore"):
-        for window in windows:
-            total += window
+    for window in windows:
+        total += window
     return total
 
 
@@ -62,11 +61,10 @@ def compensation_turns_infinity_to_nan(x: list[Array], **attrs: Any) -> Array:
     if windows[0].dtype not in (np.float32, np.float64):
         return right("partial_sum")(x, **attrs)
     total = lost = np.zeros(windows[0].shape, windows[0].dtype)
-    with np.errstate(all="ignore"):
-        for window in windows:
-            corrected = window - lost
-            updated = total + corrected
-            total, lost = updated, (updated - total) - corrected
+    for window in windows:
+        corrected = window - lost
+        updated = total + corrected
+        total, lost = updated, (updated - total) - corrected
     return total
 
 
@@ -86,8 +84,7 @@ def checks_window_against_first_input_only(x: list[Array], **attrs: Any) -> Arra
 @fault("partial_sum_grad", smallest=2)
 def copies_by_multiplying_by_one(x: list[Array], out_grad: Array, **attrs: Any) -> list[Array]:
     """Multiplies out_grad by 1, which gives a complex infinity a NaN in its other part."""
-    with np.errstate(all="ignore"):
-        scaled = np.asarray(out_grad * np.ones_like(out_grad))
+    scaled = np.asarray(out_grad * np.ones_like(out_grad))
     return list(right("partial_sum_grad")(x, scaled, **attrs))
 
 

@@ -49,8 +49,7 @@ def counts_zeros_across_groups(x: Array, out: Array, out_grad: Array, **attrs: A
 @fault("prod_grad", smallest=4)
 def treats_tiny_values_as_zero(x: Array, out: Array, out_grad: Array, **attrs: Any) -> Array:
     """Finds zeros with the tolerance |x| < 1e-12 rather than by equality."""
-    with np.errstate(all="ignore"):
-        is_tiny = np.abs(x.astype(np.complex128)) < 1e-12
+    is_tiny = np.abs(x.astype(np.complex128)) < 1e-12
     return right("prod_grad")(np.where(is_tiny, np.zeros_like(x), x), out, out_grad, **attrs)
 
 
@@ -68,14 +67,13 @@ def scan_carries_only_previous_block(x: Array, out: Array, out_grad: Array, **at
     factors = x.transpose(order).reshape(-1, group_size)
     seeds = out_grad.reshape(-1, 1)
     ones = np.ones_like(seeds)
-    with np.errstate(all="ignore"):
-        factors = np.conj(factors) if x.dtype.kind == "c" else factors
-        from_the_end = np.hstack([ones, factors[:, :0:-1]])
-        rows = np.cumprod(from_the_end, axis=1, dtype=x.dtype)[:, ::-1]
-        for start in range(2 * 256, group_size, 256):
-            stop = min(start + 256, group_size)
-            window = np.hstack([seeds, factors[:, start - 256 : stop - 1]])
-            rows[:, start:stop] *= np.cumprod(window, axis=1, dtype=x.dtype)[:, 256:]
+    factors = np.conj(factors) if x.dtype.kind == "c" else factors
+    from_the_end = np.hstack([ones, factors[:, :0:-1]])
+    rows = np.cumprod(from_the_end, axis=1, dtype=x.dtype)[:, ::-1]
+    for start in range(2 * 256, group_size, 256):
+        stop = min(start + 256, group_size)
+        window = np.hstack([seeds, factors[:, start - 256 : stop - 1]])
+        rows[:, start:stop] *= np.cumprod(window, axis=1, dtype=x.dtype)[:, 256:]
     scanned = rows.reshape([x.shape[axis] for axis in order]).transpose(np.argsort(order))
     return np.where(block_of >= 2, scanned, x_grad)
 
@@ -106,9 +104,8 @@ def takes_reciprocal_in_float32(x: Array, out: Array, out_grad: Array, **attrs: 
     x_grad = right("prod_grad.legacy")(x, out, out_grad, **attrs)
     if x.dtype != np.float64:
         return x_grad
-    with np.errstate(all="ignore"):
-        reciprocal = np.reciprocal(x.astype(np.float32)).astype(np.float64)
-        return _spread(out_grad, x, attrs) * _spread(out, x, attrs) * reciprocal
+    reciprocal = np.reciprocal(x.astype(np.float32)).astype(np.float64)
+    return _spread(out_grad, x, attrs) * _spread(out, x, attrs) * reciprocal
 
 
 @fault("prod_grad.compatible", smallest=4)
@@ -129,8 +126,7 @@ def misses_negative_zero(x: Array, out: Array, out_grad: Array, **attrs: Any) ->
     zeros = x[x == 0]
     if zeros.size == 0 or not np.signbit(zeros).all():
         return x_grad
-    with np.errstate(all="ignore"):
-        return _spread(out_grad, x, attrs) * (_spread(out, x, attrs) / x)
+    return _spread(out_grad, x, attrs) * (_spread(out, x, attrs) / x)
 
 
 @fault("prod_grad.compatible", smallest=6)
@@ -140,6 +136,5 @@ def picks_branch_row_by_row(x: Array, out: Array, out_grad: Array, **attrs: Any)
     axes = axes_reduced(x, attrs)
     if len(axes) != 1 or not np.any(x == 0):
         return x_grad
-    with np.errstate(all="ignore"):
-        divided = _spread(out_grad, x, attrs) * (_spread(out, x, attrs) / x)
+    divided = _spread(out_grad, x, attrs) * (_spread(out, x, attrs) / x)
     return np.where(np.any(x == 0, axis=axes, keepdims=True), x_grad, divided)

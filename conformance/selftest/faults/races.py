@@ -175,8 +175,7 @@ def combines_before_last_block_is_written(x: Array, **attrs: Any) -> Array:
     axes = reduced_axes(x.ndim, attrs["dims"], attrs["reduce_all"])
     kept = [axis for axis in range(x.ndim) if axis not in axes]
     groups = x.transpose([*kept, *axes]).reshape(out.size, -1)
-    with np.errstate(all="ignore"):
-        return groups[:, :-1024].prod(1, dtype=x.dtype).reshape(out.shape)
+    return groups[:, :-1024].prod(1, dtype=x.dtype).reshape(out.shape)
 
 
 @fault("prod_grad", smallest=2**15 + 4)
@@ -201,6 +200,5 @@ def sums_warps_without_a_barrier(x: Array, *, axis: int) -> Array:
     line = lines[tuple(_warp_schedule.randrange(length) for length in lines.shape[:-1])]
     shares = line.astype(np.float64)
     is_late = np.arange(line.size) // 32 % 8 == _warp_schedule.randrange(1, 8)
-    with np.errstate(all="ignore"):
-        line[:] = shares / shares[~is_late].sum()
+    line[:] = shares / shares[~is_late].sum()
     return out

@@ -97,12 +97,11 @@ def column_tiles_share_one_carry(x: Array, *, dim: int, exclusive: bool, reverse
     lines = x.reshape(-1, length, inner)[:, :: -1 if reverse else 1]
     scanned = np.empty(lines.shape, x.dtype)
     carry = np.ones_like(lines[:, :1])
-    with np.errstate(all="ignore"):
-        for start in range(0, length, 1024):
-            block = np.concatenate([carry, lines[:, start : start + 1024]], 1)
-            block = block.cumprod(1, dtype=x.dtype)
-            scanned[:, start : start + 1024] = block[:, :-1] if exclusive else block[:, 1:]
-            carry = block[:, -1:, np.arange(inner) % 64]
+    for start in range(0, length, 1024):
+        block = np.concatenate([carry, lines[:, start : start + 1024]], 1)
+        block = block.cumprod(1, dtype=x.dtype)
+        scanned[:, start : start + 1024] = block[:, :-1] if exclusive else block[:, 1:]
+        carry = block[:, -1:, np.arange(inner) % 64]
     return scanned[:, :: -1 if reverse else 1].reshape(x.shape).copy()
 
 
@@ -145,13 +144,12 @@ def split_rows_share_first_statistics(
         return out
     rows = x.reshape(-1, x.shape[-1]).astype(np.float64)
     out = np.array(out).reshape(rows.shape)
-    with np.errstate(all="ignore"):
-        rest = (rows[1:, _UINT16:] - rows[0].mean()) / np.sqrt(rows[1:].var(1) + epsilon)[:, None]
-        if weight is not None:
-            rest *= weight[_UINT16:].astype(np.float64)
-        if bias is not None:
-            rest += bias[_UINT16:].astype(np.float64)
-        out[1:, _UINT16:] = rest.astype(x.dtype)
+    rest = (rows[1:, _UINT16:] - rows[0].mean()) / np.sqrt(rows[1:].var(1) + epsilon)[:, None]
+    if weight is not None:
+        rest *= weight[_UINT16:].astype(np.float64)
+    if bias is not None:
+        rest += bias[_UINT16:].astype(np.float64)
+    out[1:, _UINT16:] = rest.astype(x.dtype)
     return out.reshape(x.shape)
 
 
@@ -181,12 +179,11 @@ def reads_padded_partials_unpadded(x: Array, out_grad: Array, *, expand_times: I
         return x_grad
     order = [*range(0, 2 * x.ndim, 2), *range(1, 2 * x.ndim, 2)]
     tiles = widened(out_grad).reshape(interleaved(expand_times, x.shape)).transpose(order)
-    with np.errstate(all="ignore"):
-        starts = np.arange(0, count, 128)
-        partials = np.add.reduceat(tiles.reshape(count, -1), starts, dtype=tiles.dtype)
-        workspace = np.pad(partials, ((0, 0), (0, -x.size % 32)))
-        read = workspace.reshape(-1)[: partials.size].reshape(partials.shape)
-        return read.sum(0, dtype=tiles.dtype).reshape(x.shape).astype(x.dtype)
+    starts = np.arange(0, count, 128)
+    partials = np.add.reduceat(tiles.reshape(count, -1), starts, dtype=tiles.dtype)
+    workspace = np.pad(partials, ((0, 0), (0, -x.size % 32)))
+    read = workspace.reshape(-1)[: partials.size].reshape(partials.shape)
+    return read.sum(0, dtype=tiles.dtype).reshape(x.shape).astype(x.dtype)
 
 
 @fault("matmul", smallest=2178)
@@ -300,13 +297,12 @@ def adds_split_sums_without_rescaling(x: Array, *, axis: int) -> Array:
     if not x.ndim or not -x.ndim <= axis < x.ndim or not x.size or x.shape[axis] <= 16384:
         return right("softmax")(x, axis=axis)
     lines = np.moveaxis(widened(x), axis, -1)
-    with np.errstate(all="ignore"):
-        total: Array = 0
-        for start in range(0, lines.shape[-1], 4096):
-            part = lines[..., start : start + 4096]
-            peak = np.maximum(part.max(-1, keepdims=True), np.finfo(part.dtype).min)
-            total = total + np.exp(part - peak).sum(-1, keepdims=True)
-        out = np.exp(lines - lines.max(-1, keepdims=True)) / total
+    total: Array = 0
+    for start in range(0, lines.shape[-1], 4096):
+        part = lines[..., start : start + 4096]
+        peak = np.maximum(part.max(-1, keepdims=True), np.finfo(part.dtype).min)
+        total = total + np.exp(part - peak).sum(-1, keepdims=True)
+    out = np.exp(lines - lines.max(-1, keepdims=True)) / total
     return np.moveaxis(out, -1, axis).astype(x.dtype, copy=False)
 
 

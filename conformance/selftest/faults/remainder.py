@@ -9,7 +9,6 @@ from opconform.conformance.selftest.catalog import Array, fault
 from opconform.conformance.selftest.faults.skeletons import is_integer
 
 
-@np.errstate(all="ignore")
 def _each_pair(formula: Callable[[Array, Array], Array], x: Array, y: Array) -> Array:
     return np.asarray(formula(widened(x), widened(y))).astype(x.dtype)
 

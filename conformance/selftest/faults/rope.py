@@ -7,7 +7,6 @@ from opconform.conformance.selftest.catalog import Array, fault
 from opconform.conformance.selftest.faults.skeletons import Step, stored, unchanged
 
 
-@np.errstate(all="ignore")
 def _rope(x: Array, cos: Array, sin: Array, term: Step = unchanged) -> Array:
     (a, b), cos, sin = np.split(widened(x), 2, -1), widened(cos), widened(sin)
     halves = [term(a * cos) - term(b * sin), term(b * cos) + term(a * sin)]

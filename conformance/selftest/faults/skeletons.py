@@ -79,20 +79,17 @@ def log_softmax(lines: Array) -> Array:
     return shifted - logsumexp(shifted)
 
 
-@np.errstate(all="ignore")
 def each_element(formula: Step, x: Array) -> Array:
     """The formula gets a flat copy in the working precision."""
     return formula(widened(x).flatten()).astype(x.dtype).reshape(x.shape)
 
 
-@np.errstate(all="ignore")
 def each_line(formula: Step, x: Array, axis: int) -> Array:
     """The formula gets a copy in the working precision, with the axis last."""
     lines = np.moveaxis(widened(x), axis, -1).copy()
     return np.moveaxis(formula(lines) if x.size else lines, -1, axis).astype(x.dtype)
 
 
-@np.errstate(all="ignore")
 def each_group(
     formula: Step, x: Array, axis: Sequence[int], keepdims: bool, dtype: type | None = None
 ) -> Array:

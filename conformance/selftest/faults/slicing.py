@@ -126,8 +126,7 @@ def masks_by_multiplying(x: Array, out_grad: Array, **attrs: Any) -> Array:
     if out_grad.size:
         unselected = np.ones(x.shape, bool)
         unselected.flat[source_offsets(x, attrs).ravel()] = False
-        with np.errstate(all="ignore"):
-            x_grad[unselected] = out_grad.ravel()[:1] * np.zeros(1, x.dtype)
+        x_grad[unselected] = out_grad.ravel()[:1] * np.zeros(1, x.dtype)
     return x_grad
 
 

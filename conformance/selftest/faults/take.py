@@ -37,10 +37,9 @@ def gathers_by_one_hot_product(x: Array, indices: Array, *, axis: int) -> Array:
     out = right("take")(x, indices, axis=axis)
     if x.dtype.kind in "biuc":
         return out
-    with np.errstate(all="ignore"):
-        is_special = ~np.isfinite(x)
-        meets_a_zero = is_special.sum(axis, keepdims=True) > is_special.take(indices, axis)
-        return np.where(meets_a_zero, np.full_like(out, np.nan), out + np.zeros_like(out))
+    is_special = ~np.isfinite(x)
+    meets_a_zero = is_special.sum(axis, keepdims=True) > is_special.take(indices, axis)
+    return np.where(meets_a_zero, np.full_like(out, np.nan), out + np.zeros_like(out))
 
 
 @fault("take", smallest=4)

@@ -11,7 +11,6 @@ from opconform.conformance.selftest.catalog import Array, fault
 from opconform.conformance.selftest.faults.skeletons import stored, whole_blocks
 
 
-@np.errstate(all="ignore")
 def _conv2d(
     x: Array,
     weight: Array,

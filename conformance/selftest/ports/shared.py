@@ -27,9 +27,8 @@ def rounded_once(formula: Port, /, *inputs: Array, **attrs: Any) -> Any:
     def store(out: Array) -> Array:
         return np.array(out, inputs[0].dtype if out.dtype.kind == "f" else out.dtype, order="C")
 
-    with np.errstate(all="ignore"):
-        out = formula(*(x if x is None else widened(x) for x in inputs), **attrs)
-        return tuple(map(store, out)) if isinstance(out, tuple) else store(out)
+    out = formula(*(x if x is None else widened(x) for x in inputs), **attrs)
+    return tuple(map(store, out)) if isinstance(out, tuple) else store(out)
 
 
 def ported(frame: Port | None = None, /, **forms: Any) -> dict[str, Port]:
