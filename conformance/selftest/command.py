@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
-from typing import Any
+from typing import TypeVar
 
 from opconform.conformance.run.executors import Executor
 from opconform.conformance.run.options import Options
@@ -14,6 +14,8 @@ from opconform.conformance.selftest.rounding import VARIANTS
 from opconform.conformance.selftest.trials import Catch, acquittal, first_catch, smallest_catch
 from opconform.reports.text import counted
 from opconform.spec.registry import all_kernels, kernel_named
+
+Outcome = TypeVar("Outcome")
 
 
 def selftest(patterns: Sequence[str], options: Options) -> int:
@@ -84,7 +86,7 @@ def _try_correct(executor: Executor, correct: list[tuple[str, str]]) -> tuple[bo
 
 
 def _in_order(
-    executor: Executor, function: Callable[..., Any], calls: Sequence[Sequence[Any]]
-) -> Iterator[Any]:
+    executor: Executor, function: Callable[..., Outcome], calls: Sequence[Sequence[object]]
+) -> Iterator[Outcome]:
     futures = (executor.submit("cpu", function, *arguments) for arguments in calls)
     return (future.result() for future in (list(futures) if executor.width > 1 else futures))

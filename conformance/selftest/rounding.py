@@ -8,12 +8,19 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from opconform.conformance.selftest.catalog import each_array, right
+from opconform.backends.portable.arrays import conjugate
+from opconform.backends.portable.geometry import (
+    Ints,
+    interleaved,
+    reduced_axes,
+    reduced_shape,
+    window,
+)
+from opconform.conformance.selftest.catalog import Array, each_array, right
 from opconform.conformance.selftest.ports import PORTS
 from opconform.conformance.selftest.traits import rounds
 from opconform.spec.registry import all_kernels
 
-Array: TypeAlias = Any
 Combine: TypeAlias = Callable[[Array, Array], Array]
 
 
@@ -115,40 +122,29 @@ class _Arithmetic:
         return self.scan(np.add, np.concatenate([positive_zero, terms]))[-1]
 
 
-def _gather(tensor: Array, operand_axes: list[int]) -> Array:
+def _gather(tensor: Array, operand_axes: Ints) -> Array:
     """Return a matrix whose rows run over operand_axes, and its columns over the other axes."""
     others = [axis for axis in range(tensor.ndim) if axis not in operand_axes]
     shape = [math.prod(tensor.shape[axis] for axis in axes) for axes in (operand_axes, others)]
-    return tensor.transpose(operand_axes + others).reshape(shape)
+    return tensor.transpose([*operand_axes, *others]).reshape(shape)
 
 
 def _gather_blocks(tensor: Array, outer: tuple[int, ...], inner: tuple[int, ...]) -> Array:
     """Return a matrix with one row for each block of shape inner in a grid of shape outer."""
-    split = [n for pair in zip(outer, inner, strict=True) for n in pair]
-    return _gather(tensor.reshape(split), list(range(0, len(split), 2)))
-
-
-def _reduced_axes(x: Array, dims: list[int], reduce_all: bool) -> list[int]:
-    if reduce_all or not dims or x.ndim == 0:
-        return list(range(x.ndim))
-    return sorted(dim % x.ndim for dim in dims)
+    split = interleaved(outer, inner)
+    return _gather(tensor.reshape(split), range(0, len(split), 2))
 
 
 def _padded_shapes(x: Array, y: Array) -> tuple[tuple[int, ...], tuple[int, ...]]:
     return (1,) * (y.ndim - x.ndim) + x.shape, (1,) * (x.ndim - y.ndim) + y.shape
 
 
-def _conjugate(tensor: Array) -> Array:
-    return np.conj(tensor) if tensor.dtype.kind == "c" else tensor
-
-
 def _prod(
     arithmetic: _Arithmetic, x: Array, *, dims: list[int], keep_dim: bool, reduce_all: bool
 ) -> Array:
-    axes = _reduced_axes(x, dims, reduce_all)
-    kept_shape = [1 if axis in axes else n for axis, n in enumerate(x.shape)]
-    out = arithmetic.product(_gather(x, axes)).astype(x.dtype).reshape(kept_shape)
-    return out if keep_dim else out.squeeze(tuple(axes))
+    axes = reduced_axes(x.ndim, dims, reduce_all)
+    out = arithmetic.product(_gather(x, axes)).astype(x.dtype)
+    return out.reshape(reduced_shape(x.shape, axes, keep_dim))
 
 
 def _prod_grad(
@@ -163,9 +159,9 @@ def _prod_grad(
 ) -> Array:
     x_grad = np.empty(x.size, x.dtype)
     if x.size:
-        axes = _reduced_axes(x, dims, reduce_all)
+        axes = reduced_axes(x.ndim, dims, reduce_all)
         offsets = _gather(np.arange(x.size).reshape(x.shape), axes)
-        factors = _conjugate(_gather(x, axes))
+        factors = conjugate(_gather(x, axes))
         x_grad[offsets] = arithmetic.products_of_others(factors, out_grad.reshape(1, -1))
     return x_grad.reshape(x.shape)
 
@@ -181,8 +177,8 @@ def _kron(arithmetic: _Arithmetic, x: Array, y: Array) -> Array:
 
 def _kron_grad(arithmetic: _Arithmetic, x: Array, y: Array, out_grad: Array) -> tuple[Array, Array]:
     blocks = _gather_blocks(out_grad, *_padded_shapes(x, y))
-    x_grad = arithmetic.dot(blocks.T, _conjugate(y.reshape(y.size, 1)))
-    y_grad = arithmetic.dot(blocks, _conjugate(x.reshape(x.size, 1)))
+    x_grad = arithmetic.dot(blocks.T, conjugate(y.reshape(y.size, 1)))
+    y_grad = arithmetic.dot(blocks, conjugate(x.reshape(x.size, 1)))
     return x_grad.astype(x.dtype).reshape(x.shape), y_grad.astype(y.dtype).reshape(y.shape)
 
 
@@ -198,8 +194,8 @@ def _legacy_expand_grad(
 def _partial_sum(
     arithmetic: _Arithmetic, x: list[Array], *, start_index: int, length: int
 ) -> Array:
-    stop = x[0].shape[1] if length == -1 else start_index + length
-    windows = np.stack([tensor[:, start_index:stop] for tensor in x])
+    columns = window(x[0].shape[1], start_index, length)
+    windows = np.stack([tensor[:, columns] for tensor in x])
     return arithmetic.total(_gather(windows, [0])).astype(x[0].dtype).reshape(windows.shape[1:])
 
 

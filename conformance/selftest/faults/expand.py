@@ -4,21 +4,12 @@ import math
 
 import numpy as np
 
+from opconform.backends.portable.arrays import widened
+from opconform.backends.portable.geometry import interleaved
 from opconform.conformance.selftest.catalog import Array, fault, right
+from opconform.conformance.selftest.faults.skeletons import tiles_of
 
 _TIMES_BY_SHAPES: dict[tuple[tuple[int, ...], int], list[int]] = {}
-
-
-def _tiles(x: Array, out_grad: Array, expand_times: list[int]) -> Array:
-    """Return a copy of out_grad's tiles, stacked along a new first axis."""
-    split = [n for pair in zip(expand_times, x.shape, strict=True) for n in pair]
-    order = [*range(0, 2 * x.ndim, 2), *range(1, 2 * x.ndim, 2)]
-    tiles_first = out_grad.reshape(split).transpose(order)
-    return tiles_first.reshape(math.prod(expand_times), *x.shape).copy()
-
-
-def _accumulator_dtype(x: Array) -> Array:
-    return np.float32 if x.dtype.name in ("float16", "bfloat16") else x.dtype
 
 
 @fault("legacy_expand", smallest=1)
@@ -82,7 +73,7 @@ def pads_short_expand_times(x: Array, *, expand_times: list[int]) -> Array:
 def sums_neighbours_not_tiles(x: Array, out_grad: Array, *, expand_times: list[int]) -> Array:
     """Splits each axis as (length, times), which is the gradient of repeating each element."""
     right("legacy_expand_grad")(x, out_grad, expand_times=expand_times)
-    split = [n for pair in zip(x.shape, expand_times, strict=True) for n in pair]
+    split = interleaved(x.shape, expand_times)
     swap_pairs = [axis ^ 1 for axis in range(2 * x.ndim)]
     regrouped = out_grad.reshape(split).transpose(swap_pairs).reshape(out_grad.shape)
     return right("legacy_expand_grad")(x, regrouped, expand_times=expand_times)
@@ -94,7 +85,7 @@ def adds_tiles_in_16_bits(x: Array, out_grad: Array, *, expand_times: list[int])
     x_grad = right("legacy_expand_grad")(x, out_grad, expand_times=expand_times)
     if x.dtype.name not in ("float16", "bfloat16") or out_grad.size == 0:
         return x_grad
-    return np.add.accumulate(_tiles(x, out_grad, expand_times), axis=0)[-1]
+    return np.add.accumulate(tiles_of(x, out_grad, expand_times), axis=0)[-1]
 
 
 @fault("legacy_expand_grad", smallest=4)
@@ -103,7 +94,7 @@ def tree_sum_drops_odd_tile(x: Array, out_grad: Array, *, expand_times: list[int
     x_grad = right("legacy_expand_grad")(x, out_grad, expand_times=expand_times)
     if out_grad.size == 0:
         return x_grad
-    tiles = _tiles(x, out_grad, expand_times).astype(_accumulator_dtype(x))
+    tiles = widened(tiles_of(x, out_grad, expand_times))
     while half := len(tiles) // 2:
         tiles = tiles[:half] + tiles[half : 2 * half]
     return tiles[0].astype(x.dtype)
@@ -115,7 +106,7 @@ def one_thread_per_tile(x: Array, out_grad: Array, *, expand_times: list[int]) -
     x_grad = right("legacy_expand_grad")(x, out_grad, expand_times=expand_times)
     if out_grad.size == 0 or math.prod(expand_times) <= 1024:
         return x_grad
-    tiles = _tiles(x, out_grad, expand_times)[:1024].astype(_accumulator_dtype(x))
+    tiles = widened(tiles_of(x, out_grad, expand_times)[:1024])
     return tiles.sum(axis=0).astype(x.dtype)
 
 
@@ -134,7 +125,7 @@ def returns_promoted_integer_sum(x: Array, out_grad: Array, *, expand_times: lis
     x_grad = right("legacy_expand_grad")(x, out_grad, expand_times=expand_times)
     if x.dtype.kind not in "iu":
         return x_grad
-    return _tiles(x, out_grad, expand_times).sum(axis=0, dtype=np.int64)
+    return tiles_of(x, out_grad, expand_times).sum(axis=0, dtype=np.int64)
 
 
 @fault("legacy_expand_grad", smallest=1)

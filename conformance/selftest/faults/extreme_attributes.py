@@ -132,7 +132,7 @@ def multiplies_stride_by_pitch_in_int32(x: Array, **attrs: Any) -> Array:
     strides = []
     for axis, stride in zip(attrs["axes"], attrs["strides"], strict=True):
         pitch = math.prod(x.shape[axis + 1 :]) * x.itemsize
-        step = (stride * pitch + 2**31) % 2**32 - 2**31
+        step = wrapped(stride * pitch, 32)
         strides.append(stride if axis in attrs["decrease_axis"] else step // pitch or stride)
     if strides == list(attrs["strides"]):
         return out

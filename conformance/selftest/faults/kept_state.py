@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from opconform.backends.portable.geometry import Ints, interleaved, reduced_axes
+from opconform.backends.portable.geometry import Ints, reduced_axes
 from opconform.conformance.selftest.catalog import Array, fault, right
+from opconform.conformance.selftest.faults.skeletons import latest, tiles_of
 
 _PLANNED = 512  # Below this many elements, no kernel here keeps a plan.
 _CACHE_ENTRIES = 16
@@ -31,13 +32,6 @@ class _Cache:
         return entry
 
 
-def _latest(owner: str, key: Any, fresh: Any) -> Any:
-    """A cache of one entry: the previous call's plan if the key is the same, or the fresh one."""
-    if owner not in _plans or _plans[owner][0] != key:
-        _plans[owner] = key, fresh
-    return _plans[owner][1]
-
-
 def _cached(owner: str, key: Hashable, value: Any) -> Any:
     """What the owner first stored under the key. The oldest entry makes way for a new one."""
     cache = _caches.setdefault(owner, {})
@@ -53,7 +47,6 @@ _constants = _Cache(64)
 _index_tables = _Cache(32)
 _index_workspace = np.zeros(2**16, np.int64)
 _zero_counter = np.zeros((), np.int64)
-_plans: dict[str, tuple[Any, Any]] = {}
 _workspaces: dict[Hashable, Array] = {}
 _caches: dict[str, dict[Hashable, Any]] = {}
 
@@ -64,7 +57,7 @@ def plan_key_omits_exclusive(x: Array, *, dim: int, exclusive: bool, reverse: bo
     out = right("cumprod")(x, dim=dim, exclusive=exclusive, reverse=reverse)
     if x.size < _PLANNED:
         return out
-    planned = _latest("cumprod", (x.shape, x.strides, x.dtype.name, dim, reverse), exclusive)
+    planned = latest("cumprod", (x.shape, x.strides, x.dtype.name, dim, reverse), exclusive)
     if planned == exclusive:
         return out
     return right("cumprod")(x, dim=dim, exclusive=planned, reverse=reverse)
@@ -87,7 +80,7 @@ def plan_key_omits_axis_order(x: Array, *, axis: Sequence[int]) -> Array:
     order = sorted(range(x.ndim), key=lambda a: -x.strides[a])
     if x.size < _PLANNED or not x.transpose(order).flags.c_contiguous:
         return out
-    planned = _latest("flip", (x.shape, x.dtype.name, tuple(axis)), order)
+    planned = latest("flip", (x.shape, x.dtype.name, tuple(axis)), order)
     read = x.transpose(order).reshape([x.shape[a] for a in planned])
     return right("flip")(read.transpose(np.argsort(planned)), axis=axis)
 
@@ -107,7 +100,7 @@ def pattern_key_has_width_for_dtype(*, shape: Sequence[int], value: complex, dty
     out = right("full")(shape=shape, value=value, dtype=dtype)
     if out.size < _PLANNED:
         return out
-    pattern = _latest("full", (repr(value), out.itemsize), out.ravel()[:1].tobytes())
+    pattern = latest("full", (repr(value), out.itemsize), out.ravel()[:1].tobytes())
     return np.tile(np.frombuffer(pattern, out.dtype), out.size).reshape(out.shape)
 
 
@@ -158,9 +151,7 @@ def sums_stale_padding_of_workspace(x: Array, out_grad: Array, *, expand_times: 
     workspace = _workspaces.get(("tiles", x.dtype))
     if workspace is None or workspace.size < needed:
         workspace = _workspaces["tiles", x.dtype] = np.zeros(needed, x.dtype)
-    tiles = out_grad.reshape(interleaved(expand_times, x.shape))
-    order = [*range(0, tiles.ndim, 2), *range(1, tiles.ndim, 2)]
-    workspace[:used] = tiles.transpose(order).reshape(-1)
+    workspace[:used] = tiles_of(x, out_grad, expand_times).ravel()
     return x_grad + workspace[used:needed].reshape(-1, *x.shape).sum(0, dtype=x.dtype)
 
 
@@ -241,7 +232,7 @@ def plan_key_omits_rank(x: Array, *, axis: int) -> Array:
         return out
     shape = (1,) * (8 - x.ndim) + x.shape
     own = axis % x.ndim - x.ndim
-    planned = _latest("softmax", (shape, x.dtype.name, axis), own)
+    planned = latest("softmax", (shape, x.dtype.name, axis), own)
     if planned == own:
         return out
     return right("softmax")(x.reshape(shape), axis=planned).reshape(x.shape)
@@ -293,6 +284,6 @@ def grid_key_omits_index_count(x: Array, indices: Array, *, axis: int) -> Array:
     out = right("take")(x, indices, axis=axis)
     if x.size < _PLANNED or not indices.size:
         return out
-    blocks = _latest("take", (x.shape, x.dtype.name, axis), -(-indices.size // 256))
+    blocks = latest("take", (x.shape, x.dtype.name, axis), -(-indices.size // 256))
     np.moveaxis(out, axis, 0)[blocks * 256 :] = 0
     return out

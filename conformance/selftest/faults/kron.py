@@ -3,14 +3,7 @@
 import numpy as np
 
 from opconform.conformance.selftest.catalog import Array, fault, right
-
-
-def _without_low_bits(values: Array, count: int) -> Array:
-    """Clear the low bits of each float32 significand, which rounds towards zero."""
-    bits = np.array(values, np.float32).view(np.uint32)
-    bits >>= count
-    bits <<= count
-    return np.where(np.isnan(values), values, bits.view(np.float32))
+from opconform.conformance.selftest.faults.skeletons import without_low_bits
 
 
 @fault("kron", smallest=3)
@@ -55,7 +48,7 @@ def truncates_to_bfloat16(x: Array, y: Array) -> Array:
     if x.dtype.name != "bfloat16":
         return right("kron")(x, y)
     wide = right("kron")(x.astype(np.float32), y.astype(np.float32))
-    return _without_low_bits(wide, 16).astype(x.dtype)
+    return without_low_bits(wide, 16).astype(x.dtype)
 
 
 @fault("kron", smallest=513)
@@ -102,7 +95,7 @@ def leaves_y_grad_at_padded_rank(x: Array, y: Array, out_grad: Array) -> tuple[A
 def contracts_in_tf32(x: Array, y: Array, out_grad: Array) -> tuple[Array, Array]:
     """Lets its float32 matrix products run in TF32, which keeps 10 bits of each fraction."""
     if x.dtype == np.float32:
-        x, y, out_grad = (_without_low_bits(tensor, 13) for tensor in (x, y, out_grad))
+        x, y, out_grad = (without_low_bits(tensor, 13) for tensor in (x, y, out_grad))
     x_grad, y_grad = right("kron_grad")(x, y, out_grad)
     return x_grad, y_grad
 

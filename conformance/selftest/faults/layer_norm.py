@@ -6,6 +6,7 @@ import numpy as np
 
 from opconform.backends.portable.arrays import widened
 from opconform.conformance.selftest.catalog import Array, fault, right
+from opconform.conformance.selftest.faults.skeletons import row_mean
 
 
 def _by_rows(
@@ -26,10 +27,6 @@ def _sum(rows: Array) -> Array:
     return rows.sum(-1, keepdims=True)
 
 
-def _mean(rows: Array) -> Array:
-    return _sum(rows) / rows.shape[-1]
-
-
 @fault("layer_norm", smallest=1)
 def uses_unbiased_variance(
     x: Array, weight: Array | None, bias: Array | None, *, epsilon: float
@@ -37,7 +34,7 @@ def uses_unbiased_variance(
     """Divides the sum of squares by n - 1, as torch.var does by default."""
 
     def standardise(rows: Array) -> Array:
-        centred = rows - _mean(rows)
+        centred = rows - row_mean(rows)
         return centred / np.sqrt(_sum(centred**2) / (rows.shape[-1] - 1) + epsilon)
 
     return _by_rows(standardise, x, weight, bias)
@@ -50,8 +47,8 @@ def adds_epsilon_outside_root(
     """Adds epsilon to the standard deviation instead of the variance."""
 
     def standardise(rows: Array) -> Array:
-        centred = rows - _mean(rows)
-        return centred / (np.sqrt(_mean(centred**2)) + epsilon)
+        centred = rows - row_mean(rows)
+        return centred / (np.sqrt(row_mean(centred**2)) + epsilon)
 
     return _by_rows(standardise, x, weight, bias)
 
@@ -71,8 +68,8 @@ def subtracts_squared_mean(
     """Takes the variance in one pass as E[x^2] - E[x]^2, which cancels when the mean is large."""
 
     def standardise(rows: Array) -> Array:
-        mean = _mean(rows)
-        variance = np.maximum(_mean(rows**2) - mean**2, 0)
+        mean = row_mean(rows)
+        variance = np.maximum(row_mean(rows**2) - mean**2, 0)
         return (rows - mean) / np.sqrt(variance + epsilon)
 
     return _by_rows(standardise, x, weight, bias)
@@ -87,8 +84,8 @@ def squares_in_float16(
         return right("layer_norm")(x, weight, bias, epsilon=epsilon)
 
     def standardise(rows: Array) -> Array:
-        centred = rows - _mean(rows)
-        return centred / np.sqrt(_mean(widened(centred.astype(np.float16) ** 2)) + epsilon)
+        centred = rows - row_mean(rows)
+        return centred / np.sqrt(row_mean(widened(centred.astype(np.float16) ** 2)) + epsilon)
 
     return _by_rows(standardise, x, weight, bias)
 
@@ -100,8 +97,8 @@ def saves_mean_in_16_bits(
     """Hands the mean from its first kernel to its second in a buffer of the data's dtype."""
 
     def standardise(rows: Array) -> Array:
-        mean = _mean(rows)
-        deviation = np.sqrt(_mean((rows - mean) ** 2) + epsilon)
+        mean = row_mean(rows)
+        deviation = np.sqrt(row_mean((rows - mean) ** 2) + epsilon)
         return (rows - widened(mean.astype(x.dtype))) / deviation
 
     return _by_rows(standardise, x, weight, bias)
@@ -114,7 +111,7 @@ def counts_padding_in_variance(
     """Fills a row up to a power of two with 0, and does not mask it again after centring."""
 
     def standardise(rows: Array) -> Array:
-        length, mean = rows.shape[-1], _mean(rows)
+        length, mean = rows.shape[-1], row_mean(rows)
         squares = _sum((rows - mean) ** 2)
         if padding := (1 << (length - 1).bit_length()) - length:
             squares += padding * mean**2

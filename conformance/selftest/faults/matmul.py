@@ -6,6 +6,7 @@ import numpy as np
 
 from opconform.backends.portable.arrays import widened
 from opconform.conformance.selftest.catalog import Array, fault, right
+from opconform.conformance.selftest.faults.skeletons import without_low_bits
 
 _TILE = 32
 
@@ -13,11 +14,6 @@ _TILE = 32
 def _over(inner: slice, x: Array, y: Array) -> Array:
     """The product over a part of the inner axis."""
     return right("matmul")(x[..., inner], y[inner] if y.ndim == 1 else y[..., inner, :])
-
-
-def _as_tf32(values: Array) -> Array:
-    bits = np.array(values).view(np.uint32) >> 13 << 13
-    return np.where(np.isnan(values), values, bits.view(np.float32))
 
 
 @fault("matmul", smallest=2)
@@ -48,7 +44,7 @@ def saturates_8_bit_results(x: Array, y: Array) -> Array:
 def multiplies_in_tf32(x: Array, y: Array) -> Array:
     """Leaves tl.dot at its default for float32, which keeps 10 bits of each fraction."""
     if x.dtype == np.float32:
-        x, y = _as_tf32(x), _as_tf32(y)
+        x, y = without_low_bits(x, 13), without_low_bits(y, 13)
     return right("matmul")(x, y)
 
 

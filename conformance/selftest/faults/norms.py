@@ -9,16 +9,13 @@ from opconform.conformance.selftest.catalog import Array, fault
 from opconform.conformance.selftest.faults.skeletons import (
     Step,
     each_line,
+    row_mean,
     stored,
     unchanged,
     whole_blocks,
 )
 
 Grads = tuple[Array, Array, Array]
-
-
-def _mean(rows: Array) -> Array:
-    return rows.sum(-1, keepdims=True) / rows.shape[-1]
 
 
 def _rms_norm(x: Array, weight: Array, rms: Step) -> Array:
@@ -36,10 +33,10 @@ def _layer_norm_grad(
 ) -> Grads:
     shape = math.prod(x.shape[:-1]), x.shape[-1]
     rows, grad = widened(x).reshape(shape), widened(out_grad).reshape(shape)
-    mean = _mean(rows)
-    scale = statistic(1 / np.sqrt(_mean((rows - mean) ** 2) + epsilon))
+    mean = row_mean(rows)
+    scale = statistic(1 / np.sqrt(row_mean((rows - mean) ** 2) + epsilon))
     u, g = recover((rows - statistic(mean)) * scale), grad * widened(weight)
-    x_grad = ((g - _mean(g) - u * _mean(g * u)) * scale).reshape(x.shape)
+    x_grad = ((g - row_mean(g) - u * row_mean(g * u)) * scale).reshape(x.shape)
     weight_grad, bias_grad = summed(grad * u).sum(0), summed(grad).sum(0)
     return x_grad.astype(x.dtype), weight_grad.astype(x.dtype), bias_grad.astype(x.dtype)
 
@@ -47,19 +44,19 @@ def _layer_norm_grad(
 @fault("rms_norm", smallest=2)
 def epsilon_is_a_floor(x: Array, weight: Array, *, epsilon: float) -> Array:
     """Takes the greater of the mean square and epsilon, as an L2 norm does, not their sum."""
-    return _rms_norm(x, weight, lambda rows: np.sqrt(np.maximum(_mean(rows * rows), epsilon)))
+    return _rms_norm(x, weight, lambda rows: np.sqrt(np.maximum(row_mean(rows * rows), epsilon)))
 
 
 @fault("rms_norm", smallest=2)
 def squares_before_widening(x: Array, weight: Array, *, epsilon: float) -> Array:
     """Squares in the dtype of the data, which for float16 overflows from 256 on."""
-    return _rms_norm(x, weight, lambda rows: np.sqrt(_mean(stored(rows * rows, x)) + epsilon))
+    return _rms_norm(x, weight, lambda rows: np.sqrt(row_mean(stored(rows * rows, x)) + epsilon))
 
 
 @fault("rms_norm", smallest=2 * 8193)
 def measures_first_8192_columns(x: Array, weight: Array, *, epsilon: float) -> Array:
     """Takes the mean square from one block of at most 8192 columns, and scales all by it."""
-    return _rms_norm(x, weight, lambda rows: np.sqrt(_mean(rows[..., :8192] ** 2) + epsilon))
+    return _rms_norm(x, weight, lambda rows: np.sqrt(row_mean(rows[..., :8192] ** 2) + epsilon))
 
 
 @fault("layer_norm_grad", smallest=6)

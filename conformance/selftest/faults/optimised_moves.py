@@ -5,9 +5,7 @@ from typing import Any
 import numpy as np
 
 from opconform.conformance.selftest.catalog import Array, fault, right
-from opconform.conformance.selftest.faults.skeletons import source_offsets
-
-_GRADIENT_BUFFER: dict[tuple[Any, ...], Array] = {}
+from opconform.conformance.selftest.faults.skeletons import latest, source_offsets, wrapped
 
 
 def _stride_on(axis: int, attrs: dict[str, Any]) -> int:
@@ -80,7 +78,7 @@ def later_negative_strides_are_narrowed_to_int32(x: Array, **attrs: Any) -> Arra
     out = right("strided_slice")(x, **attrs)
     strides = list(attrs["strides"])
     for i, stride in enumerate(strides):
-        narrowed = (stride + 2**31) % 2**32 - 2**31
+        narrowed = wrapped(stride, 32)
         if i and stride < 0 and narrowed < 0 and attrs["axes"][i] not in attrs["decrease_axis"]:
             strides[i] = narrowed
     return right("strided_slice")(x, **{**attrs, "strides": strides}) if out.size else out
@@ -169,12 +167,9 @@ def pooled_gradient_is_cleared_only_when_allocated(
     grad = right("strided_slice_grad")(x, out_grad, **attrs)
     if x.size < 512 or out_grad.size == 0:
         return grad
-    key = (x.shape, x.dtype.name)
-    if key not in _GRADIENT_BUFFER:
-        _GRADIENT_BUFFER.clear()
-        _GRADIENT_BUFFER[key] = np.zeros(x.shape, x.dtype)
-    _GRADIENT_BUFFER[key].put(source_offsets(x, attrs), out_grad)
-    return _GRADIENT_BUFFER[key].copy()
+    buffer = latest("gradient pool", (x.shape, x.dtype.name), np.zeros(x.shape, x.dtype))
+    buffer.put(source_offsets(x, attrs), out_grad)
+    return buffer.copy()
 
 
 @fault("strided_slice_grad", smallest=9)
@@ -207,8 +202,8 @@ def list_index_wraps_at_256(xs: list[Array], **attrs: Any) -> Array:
     out = right("strided_slice_array")(xs, **attrs)
     if len(xs) <= 256:
         return out
-    wrapped = [np.array([i % 256]) for i in range(len(xs))]
-    return [xs[i[0]].copy() for i in right("strided_slice_array")(wrapped, **attrs)]
+    positions = [np.array([i % 256]) for i in range(len(xs))]
+    return [xs[i[0]].copy() for i in right("strided_slice_array")(positions, **attrs)]
 
 
 @fault("strided_slice_array", smallest=4)

@@ -6,9 +6,7 @@ from typing import Any
 import numpy as np
 
 from opconform.conformance.selftest.catalog import Array, fault, right
-from opconform.conformance.selftest.faults.skeletons import axes_reduced
-
-_STAGED_OPERAND: dict[tuple[Any, ...], Array] = {}
+from opconform.conformance.selftest.faults.skeletons import axes_reduced, latest
 
 
 def _positions(x: Array, attrs: dict[str, Any]) -> tuple[Array, int]:
@@ -305,11 +303,7 @@ def float4_load_assumes_aligned_y(x: Array, y: Array) -> Array:
 def staged_y_is_reused_when_shapes_repeat(x: Array, y: Array) -> Array:
     """A y of 256 or more elements is uploaded only when the shapes or the dtype change."""
     if y.size >= 256 and x.size:
-        key = (x.shape, y.shape, y.dtype.name)
-        if key not in _STAGED_OPERAND:
-            _STAGED_OPERAND.clear()
-            _STAGED_OPERAND[key] = y.copy()
-        y = _STAGED_OPERAND[key]
+        y = latest("staged y", (x.shape, y.shape, y.dtype.name), y.copy())
     return right("kron")(x, y)
 
 

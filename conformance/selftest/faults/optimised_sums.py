@@ -6,13 +6,7 @@ from typing import Any
 import numpy as np
 
 from opconform.conformance.selftest.catalog import Array, fault, right
-
-
-def _tiles(x: Array, out_grad: Array, times: list[int]) -> Array:
-    """out_grad as a stack of tiles, each in x's shape."""
-    split = out_grad.reshape([n for pair in zip(times, x.shape, strict=True) for n in pair])
-    order = [*range(0, split.ndim, 2), *range(1, split.ndim, 2)]
-    return split.transpose(order).reshape(math.prod(times), *x.shape)
+from opconform.conformance.selftest.faults.skeletons import tiles_of
 
 
 def _sum_of_tiles(tiles: Array) -> Array:
@@ -28,7 +22,7 @@ def column_sum_skips_full_last_chunk(
     grad = right("legacy_expand_grad")(x, out_grad, expand_times=expand_times)
     if x.size < 2 or out_grad.size == 0 or math.prod(expand_times) % 512:
         return grad
-    tiles = _tiles(x, out_grad, expand_times).copy()
+    tiles = tiles_of(x, out_grad, expand_times)
     tiles[-512:] = 0
     return _sum_of_tiles(tiles)
 
@@ -53,7 +47,7 @@ def int16_vector_sum_saturates(x: Array, out_grad: Array, *, expand_times: list[
     grad = right("legacy_expand_grad")(x, out_grad, expand_times=expand_times)
     if x.dtype.name != "int16" or out_grad.size == 0 or math.prod(expand_times) < 16:
         return grad
-    total = _tiles(x, out_grad, expand_times).sum(axis=0, dtype=np.int64)
+    total = tiles_of(x, out_grad, expand_times).sum(axis=0, dtype=np.int64)
     return total.clip(-32768, 32767).astype(np.int16)
 
 
@@ -65,7 +59,7 @@ def float16_column_sum_accumulates_in_half(
     grad = right("legacy_expand_grad")(x, out_grad, expand_times=expand_times)
     if x.dtype.name != "float16" or out_grad.size <= 64 * x.size or x.shape[-1] % 2:
         return grad
-    return np.add.accumulate(_tiles(x, out_grad, expand_times), axis=0)[-1]
+    return np.add.accumulate(tiles_of(x, out_grad, expand_times), axis=0)[-1]
 
 
 @fault("legacy_expand_grad", smallest=5)
@@ -77,7 +71,7 @@ def one_broadcast_axis_makes_all_tiles_equal(
     steps = zip(expand_times, out_grad.strides, strict=True)
     if out_grad.size == 0 or not any(count > 1 and step == 0 for count, step in steps):
         return grad
-    tiles = _tiles(x, out_grad, expand_times)
+    tiles = tiles_of(x, out_grad, expand_times)
     return _sum_of_tiles(np.repeat(tiles[:1], len(tiles), axis=0))
 
 

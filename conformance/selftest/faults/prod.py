@@ -1,20 +1,11 @@
 """Faulty ports of prod."""
 
-import math
 from typing import Any
 
 import numpy as np
 
 from opconform.conformance.selftest.catalog import Array, fault, right
-from opconform.conformance.selftest.faults.skeletons import axes_reduced
-
-
-def _groups(x: Array, attrs: dict[str, Any]) -> Array:
-    """Return x as a matrix with one row for each output element."""
-    reduced = axes_reduced(x, attrs)
-    kept = [axis for axis in range(x.ndim) if axis not in reduced]
-    rows, columns = (math.prod(x.shape[axis] for axis in axes) for axes in (kept, reduced))
-    return x.transpose([*kept, *reduced]).reshape(rows, columns)
+from opconform.conformance.selftest.faults.skeletons import groups_of
 
 
 def _row_products(groups: Array) -> Array:
@@ -44,7 +35,7 @@ def empty_product_is_zero(x: Array, **attrs: Any) -> Array:
 def drops_partial_last_block(x: Array, **attrs: Any) -> Array:
     """Rounds the number of 128-element blocks down once a group needs more than one."""
     out = right("prod")(x, **attrs)
-    groups = _groups(x, attrs)
+    groups = groups_of(x, attrs)
     covered = groups.shape[1] // 128 * 128
     return _row_products(groups[:, :covered]).reshape(out.shape) if covered else out
 
@@ -53,14 +44,14 @@ def drops_partial_last_block(x: Array, **attrs: Any) -> Array:
 def second_pass_reads_one_block(x: Array, **attrs: Any) -> Array:
     """Reduces blocks of 256, then combines only the first 256 of their partial products."""
     out = right("prod")(x, **attrs)
-    return _row_products(_groups(x, attrs)[:, : 256 * 256]).reshape(out.shape)
+    return _row_products(groups_of(x, attrs)[:, : 256 * 256]).reshape(out.shape)
 
 
 @fault("prod", smallest=1)
 def stops_at_first_zero(x: Array, **attrs: Any) -> Array:
     """Returns +0 on meeting a zero, which loses its sign and any NaN or infinity beside it."""
     out = np.array(right("prod")(x, **attrs))
-    out[(_groups(x, attrs) == 0).any(axis=1).reshape(out.shape)] = 0
+    out[(groups_of(x, attrs) == 0).any(axis=1).reshape(out.shape)] = 0
     return out
 
 

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from opconform.backends.portable.geometry import Ints, reduced_axes, window
+from opconform.backends.portable.geometry import Ints, window
 from opconform.conformance.selftest.catalog import Array, fault, right
+from opconform.conformance.selftest.faults.skeletons import groups_of
 
 
 def _loses_race(owner: str, period: int) -> bool:
@@ -172,10 +173,7 @@ def combines_before_last_block_is_written(x: Array, **attrs: Any) -> Array:
     out = right("prod")(x, **attrs)
     if x.size < 2**16 or x.size // out.size < 2048 or not _combines_early():
         return out
-    axes = reduced_axes(x.ndim, attrs["dims"], attrs["reduce_all"])
-    kept = [axis for axis in range(x.ndim) if axis not in axes]
-    groups = x.transpose([*kept, *axes]).reshape(out.size, -1)
-    return groups[:, :-1024].prod(1, dtype=x.dtype).reshape(out.shape)
+    return groups_of(x, attrs)[:, :-1024].prod(1, dtype=x.dtype).reshape(out.shape)
 
 
 @fault("prod_grad", smallest=2**15 + 4)

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from opconform.backends.portable.arrays import widened
-from opconform.backends.portable.geometry import Ints, header_slice, interleaved, slices_of
+from opconform.backends.portable.geometry import Ints, header_slice, slices_of
 from opconform.conformance.selftest.catalog import Array, fault, right
+from opconform.conformance.selftest.faults.skeletons import tiles_of
 
 _UINT16 = 1 << 16
 _GRID_LIMIT = 65535
@@ -177,8 +178,7 @@ def reads_padded_partials_unpadded(x: Array, out_grad: Array, *, expand_times: I
     count = math.prod(expand_times)
     if count <= 128 or x.size <= 32 or not x.size % 32:
         return x_grad
-    order = [*range(0, 2 * x.ndim, 2), *range(1, 2 * x.ndim, 2)]
-    tiles = widened(out_grad).reshape(interleaved(expand_times, x.shape)).transpose(order)
+    tiles = widened(tiles_of(x, out_grad, expand_times))
     starts = np.arange(0, count, 128)
     partials = np.add.reduceat(tiles.reshape(count, -1), starts, dtype=tiles.dtype)
     workspace = np.pad(partials, ((0, 0), (0, -x.size % 32)))

@@ -7,10 +7,12 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from opconform.backends.portable.arrays import widened
-from opconform.backends.portable.geometry import reduced_axes
+from opconform.backends.portable.geometry import Ints, interleaved, reduced_axes
 from opconform.conformance.selftest.catalog import Array, right
 
 Step: TypeAlias = Callable[[Array], Array]
+
+_entries: dict[str, tuple[object, Any]] = {}  # the key and the value, by owner
 
 
 def unchanged(x: Array) -> Array:
@@ -29,6 +31,36 @@ def wrapped(value: int, bits: int) -> int:
 def axes_reduced(x: Array, attrs: dict[str, Any]) -> tuple[int, ...]:
     """By `prod` or its gradient, ascending."""
     return reduced_axes(x.ndim, attrs["dims"], attrs["reduce_all"])
+
+
+def groups_of(x: Array, attrs: dict[str, Any]) -> Array:
+    """x as a matrix with one row for each output element of `prod`."""
+    reduced = axes_reduced(x, attrs)
+    kept = [axis for axis in range(x.ndim) if axis not in reduced]
+    rows, columns = (math.prod(x.shape[axis] for axis in axes) for axes in (kept, reduced))
+    return x.transpose([*kept, *reduced]).reshape(rows, columns)
+
+
+def tiles_of(x: Array, out_grad: Array, expand_times: Ints) -> Array:
+    """A copy of out_grad's tiles, each in x's shape, stacked along a new first axis."""
+    order = [*range(0, 2 * x.ndim, 2), *range(1, 2 * x.ndim, 2)]
+    tiles_first = out_grad.reshape(interleaved(expand_times, x.shape)).transpose(order)
+    return tiles_first.reshape(math.prod(expand_times), *x.shape).copy()
+
+
+def latest(owner: str, key: object, fresh: Any) -> Any:
+    """A cache of one entry: the previous call's value if the key is the same, or the fresh one."""
+    if owner not in _entries or _entries[owner][0] != key:
+        _entries[owner] = key, fresh
+    return _entries[owner][1]
+
+
+def without_low_bits(values: Array, count: int) -> Array:
+    """Clear the low bits of each float32 significand, which rounds towards zero."""
+    bits = np.array(values, np.float32).view(np.uint32)
+    bits >>= count
+    bits <<= count
+    return np.where(np.isnan(values), values, bits.view(np.float32))
 
 
 def source_offsets(x: Array, attrs: dict[str, Any], kernel: str = "strided_slice") -> Array:
@@ -57,6 +89,10 @@ def joined(blocks: Array, length: int) -> Array:
 def whole_blocks(length: int, size: int) -> int:
     """Where the tail begins. Up to one block takes a simple path, and has no tail."""
     return length if length <= size else length - length % size
+
+
+def row_mean(rows: Array) -> Array:
+    return rows.sum(-1, keepdims=True) / rows.shape[-1]
 
 
 def peak(lines: Array) -> Array:

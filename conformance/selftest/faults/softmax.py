@@ -1,14 +1,18 @@
 """Faulty ports of softmax."""
 
+from functools import partial
+
 import numpy as np
 
 from opconform.backends.portable.arrays import widened
 from opconform.conformance.selftest.catalog import Array, fault, right
-from opconform.conformance.selftest.ports import by_lines
+from opconform.conformance.selftest.faults.skeletons import Step
+from opconform.conformance.selftest.ports.shared import along, rounded_once, row_max
 
 
-def _peak(lines: Array) -> Array:
-    return lines.max(-1, keepdims=True)
+def _by_lines(formula: Step, x: Array, axis: int) -> Array:
+    """Unlike `each_line`, it makes no copy, so the layout decides the order of each sum."""
+    return rounded_once(partial(along, formula), x, axis=axis)
 
 
 def _shares(powers: Array) -> Array:
@@ -18,13 +22,13 @@ def _shares(powers: Array) -> Array:
 @fault("softmax", smallest=2)
 def always_takes_last_axis(x: Array, *, axis: int) -> Array:
     """Views its input as rows of the last axis, whichever axis was asked for."""
-    return by_lines(lambda lines: _shares(np.exp(lines - _peak(lines))), x, -1)
+    return _by_lines(lambda lines: _shares(np.exp(lines - row_max(lines))), x, -1)
 
 
 @fault("softmax", smallest=2)
 def calls_exp2_without_scale(x: Array, *, axis: int) -> Array:
     """Replaces exp by exp2, but does not multiply the argument by log2(e)."""
-    return by_lines(lambda lines: _shares(np.exp2(lines - _peak(lines))), x, axis)
+    return _by_lines(lambda lines: _shares(np.exp2(lines - row_max(lines))), x, axis)
 
 
 @fault("softmax", smallest=129)
@@ -36,9 +40,9 @@ def never_rescales_running_sum(x: Array, *, axis: int) -> Array:
         block_ends = np.minimum(np.arange(length) | 127, length - 1)
         peaks_so_far = np.maximum.accumulate(lines, -1)[..., block_ends]
         terms = np.exp(lines - np.where(np.isneginf(peaks_so_far), 0, peaks_so_far))
-        return np.exp(lines - _peak(lines)) / terms.sum(-1, keepdims=True)
+        return np.exp(lines - row_max(lines)) / terms.sum(-1, keepdims=True)
 
-    return by_lines(formula, x, axis)
+    return _by_lines(formula, x, axis)
 
 
 @fault("softmax", smallest=1)
@@ -47,15 +51,15 @@ def does_not_subtract_maximum(x: Array, *, axis: int) -> Array:
 
     def formula(lines: Array) -> Array:
         # An infinite logit spoils its whole line, as in a correct port.
-        return np.where(np.isposinf(_peak(lines)), np.nan, _shares(np.exp(lines)))
+        return np.where(np.isposinf(row_max(lines)), np.nan, _shares(np.exp(lines)))
 
-    return by_lines(formula, x, axis)
+    return _by_lines(formula, x, axis)
 
 
 @fault("softmax", smallest=1)
 def starts_maximum_at_zero(x: Array, *, axis: int) -> Array:
     """Starts the running maximum at 0, so that a line of very negative logits underflows."""
-    return by_lines(lambda lines: _shares(np.exp(lines - np.maximum(_peak(lines), 0))), x, axis)
+    return _by_lines(lambda lines: _shares(np.exp(lines - np.maximum(row_max(lines), 0))), x, axis)
 
 
 @fault("softmax", smallest=2)
@@ -65,10 +69,10 @@ def sums_in_16_bits(x: Array, *, axis: int) -> Array:
         return right("softmax")(x, axis=axis)
 
     def formula(lines: Array) -> Array:
-        powers = np.exp(lines - _peak(lines))
+        powers = np.exp(lines - row_max(lines))
         return powers / widened(powers.astype(x.dtype).cumsum(-1, dtype=x.dtype)[..., -1:])
 
-    return by_lines(formula, x, axis)
+    return _by_lines(formula, x, axis)
 
 
 @fault("softmax", smallest=3)
@@ -81,7 +85,7 @@ def pads_block_with_zeros(x: Array, *, axis: int) -> Array:
         block[..., :length] = lines
         return right("softmax")(block, axis=-1)[..., :length]
 
-    return by_lines(formula, x, axis)
+    return _by_lines(formula, x, axis)
 
 
 @fault("softmax", smallest=65)
@@ -89,10 +93,10 @@ def masked_first_block_gives_nan(x: Array, *, axis: int) -> Array:
     """Runs online in blocks of 64, and computes -inf - -inf when the first is wholly masked."""
 
     def formula(lines: Array) -> Array:
-        starts_masked = np.isneginf(_peak(lines[..., :64]))
+        starts_masked = np.isneginf(row_max(lines[..., :64]))
         return np.where(starts_masked, np.nan, right("softmax")(lines, axis=-1))
 
-    return by_lines(formula, x, axis)
+    return _by_lines(formula, x, axis)
 
 
 @fault("softmax", smallest=4)
@@ -100,7 +104,7 @@ def takes_dense_for_row_major(x: Array, *, axis: int) -> Array:
     """Copies its input only when it has gaps, and so reads a column-major one as row-major."""
     if x.flags.f_contiguous:
         x = x.ravel("F").reshape(x.shape)
-    return by_lines(lambda lines: right("softmax")(lines, axis=-1), x, axis)
+    return _by_lines(lambda lines: right("softmax")(lines, axis=-1), x, axis)
 
 
 @fault("softmax", smallest=2)

@@ -12,9 +12,7 @@ from opconform.conformance.selftest.ports import (
     softmax,
     sums,
 )
-from opconform.conformance.selftest.ports.shared import Ports, by_lines
-
-__all__ = ["PORTS", "by_lines"]
+from opconform.conformance.selftest.ports.shared import Ports
 
 
 def _by_variant(*families: Ports) -> Ports:

@@ -44,11 +44,6 @@ def along(formula: OfLines, x: Array, *, axis: int) -> Array:
     return np.moveaxis(formula(np.moveaxis(x, axis, -1)), -1, axis) if x.size else x
 
 
-def by_lines(formula: OfLines, x: Array, axis: int) -> Array:
-    """Apply a formula over the last axis to the widened lines, and store its result."""
-    return rounded_once(partial(along, formula), x, axis=axis)
-
-
 def reduced(
     formula: Port, x: Array, *, axis: int | list[int], keepdims: bool, empty: float = 0
 ) -> Array:
