@@ -24,7 +24,8 @@ _JITTED = table.kernels(through=jitted) | _COMPOSED
 _CALLED_EAGERLY = {name for name in table.native_names if "_grad" not in name}
 _CALLED_EAGERLY -= {"attention.bottom_right"}
 # JAX wraps these in jax.jit itself, so another one around them changes nothing.
-_ALWAYS_JITTED = elementwise.table.native_names - {"astype"}
+# It wraps equal and multiply too, but a diff with older results would miss their cells.
+_ALWAYS_JITTED = elementwise.table.native_names - {"astype", "equal", "multiply"}
 _ALWAYS_JITTED |= {"relu", "sigmoid", "softplus", "silu"}
 _PRECISIONS = {
     # JAX or XLA composes these of steps in the dtype of x.

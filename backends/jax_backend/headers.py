@@ -137,18 +137,8 @@ def full(*, shape: Ints, value: complex, dtype: str) -> Array:
 
 
 @table.native()
-def equal(x: Array, y: Array) -> Array:
-    return jnp.equal(x, y)
-
-
-@table.native()
 def nonzero(x: Array) -> Array:
     return jnp.argwhere(x)
-
-
-@table.native()
-def multiply(x: Array, y: Array) -> Array:
-    return jnp.multiply(x, y)
 
 
 @table.native()
