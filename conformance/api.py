@@ -208,7 +208,7 @@ class DrawnCase(Case):
         trial = Trial(self, expectation_of(self))
         checker = Checker(session.worker(target), device, options.limits, judge)
         judgement = checker.check_one(trial)
-        hypothesis.assume(not judgement.excluded)  # declined before the call, so not on an output
+        hypothesis.assume(judgement.compared)  # an excluded or inconclusive case has not passed
         if judgement.symptoms:
             failure = failure_record(Found(trial, judgement, judgement.symptoms[0]), judge)
             raise AssertionError(describe_failure(self.kernel.name, failure))

@@ -1,11 +1,14 @@
 """The pytest plug-in. It imports the harness only for a test that carries its mark."""
 
 from collections.abc import Generator
-from typing import Any
+from typing import TYPE_CHECKING
 
 import pytest
 
 from opconform.conformance.pytest_verdict import RunVerdict
+
+if TYPE_CHECKING:
+    from opconform.conformance.pytest_cells import PytestCell
 
 _MARK = "opconform(kernel, function, **options): run this test once for each `opconform_cell`"
 
@@ -31,10 +34,11 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
 
 
 @pytest.fixture
-def opconform_cell(request: pytest.FixtureRequest) -> Any:
+def opconform_cell(request: pytest.FixtureRequest) -> "PytestCell":
     """One cell of the test's `opconform` mark. The test calls its `check()`."""
     if not hasattr(request, "param"):
         pytest.fail("opconform_cell needs @pytest.mark.opconform(kernel, function)", pytrace=False)
-    request.param.was_checked = False  # another parameter of the test may have used it
-    request.param.properties = request.node.user_properties
-    return request.param
+    cell: PytestCell = request.param
+    cell.was_checked = False  # another parameter of the test may have used it
+    cell.properties = request.node.user_properties
+    return cell

@@ -11,6 +11,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, Phase, given, seed, settings
+from hypothesis.errors import FailedHealthCheck, Unsatisfiable
 
 import opconform
 
@@ -128,6 +129,19 @@ def test_an_unguarded_script_is_run_once_and_isolated(user, arguments):
 @given(opconform.cases("legacy_expand", dtypes=["float16"]))
 def test_cases_pass_a_right_function(case):
     case.check(lambda x, *, expand_times: np.tile(x, expand_times))
+
+
+def test_cases_of_which_nothing_can_be_judged_do_not_pass(monkeypatch):
+    monkeypatch.setattr("opconform.spec.registry._users", {})
+    op = opconform.from_reference(lambda x: np.exp(x) - np.exp(x), x="n", name="nothing_left")
+
+    @settings(UNTIMED, derandomize=True, max_examples=5)
+    @given(opconform.cases(op, dtypes="float32", scenarios="random", dims={"n": 3}))
+    def test(case):
+        case.check(np.zeros_like)
+
+    with pytest.raises((FailedHealthCheck, Unsatisfiable)):
+        test()
 
 
 @pytest.mark.slow
