@@ -132,32 +132,34 @@ class Diff:
         return {title: _grouped(changes) for title, changes in lists.items() if changes}
 
 
-def compare(old: Sequence[Results], new: Sequence[Results]) -> Diff:
-    """Each side is one run, or its shards.
+class _Side:
+    """One run, or its shards."""
 
-    Cells are matched on the plain id, so two versions of one library can be compared.
-    """
+    def __init__(self, runs: Sequence[Results]) -> None:
+        self.runs = runs
+        self.merged = merge(runs)
+        self.quick = {bool(run.header.selection.get("quick")) for run in runs}
+        # Where it has a cell in several versions of a library, the gravest stands.
+        mildest_first = sorted(
+            self.merged.cells(), key=lambda cell: -GRAVEST_FIRST.index(standing_of(cell))
+        )
+        self.cells = {cell.id: cell for cell in mildest_first}
+
+
+def compare(old: Sequence[Results], new: Sequence[Results]) -> Diff:
+    """Cells are matched on the plain id, so two versions of one library can be compared."""
     require_one_spec([*old, *new])
-    before, after = merge(old), merge(new)
-    old_columns, new_columns = before.columns, after.columns
-    seeds = {run.header.seed for run in (*old, *new)}
-    builds = {(run.header.opconform, run.header.build) for run in (*old, *new)}
-    quick = {bool(run.header.selection.get("quick")) for run in (*old, *new)}
-    given = {column.name: column.about.preconditions for column in old_columns}
-    steered_apart = [
-        column.name
-        for column in new_columns
-        if column.about.preconditions != given.get(column.name, column.about.preconditions)
-    ]
-    same_stream = len(seeds) == len(builds) == len(quick) == 1 and not steered_apart
-    old_cells, new_cells = _cells(old_columns), _cells(new_columns)
-    absent = {(c.about.backend, c.about.device) for c in new_columns if c.about.absent}
+    before, after = _Side(old), _Side(new)
+    old_cells, new_cells = before.cells, after.cells
+    is_one_release = len({(run.header.opconform, run.header.build) for run in (*old, *new)}) == 1
+    other_cases = list(_why_cases_differ(before, after, is_one_release=is_one_release))
+    absent = {(c.about.backend, c.about.device) for c in after.merged.columns if c.about.absent}
     old_kinds = {_kind_in(cell.id, f) for cell in old_cells.values() for f in cell.failures}
 
     diff = Diff(shared=len(old_cells.keys() & new_cells.keys()))
     for cell_id in sorted(old_cells | new_cells):
-        change = Change(cell_id, old_cells.get(cell_id), new_cells.get(cell_id), same_stream)
-        if len(builds) > 1 and change.old is None and _fails_as_before(change, old_kinds):
+        change = Change(cell_id, old_cells.get(cell_id), new_cells.get(cell_id), not other_cases)
+        if not is_one_release and change.old is None and _fails_as_before(change, old_kinds):
             diff.others.append(change)
         elif _is_regression(change, device_absent=cell_id.place in absent):
             diff.regressions.append(change)
@@ -172,36 +174,43 @@ def compare(old: Sequence[Results], new: Sequence[Results]) -> Diff:
         else:
             diff.others.append(change)
 
+    _add_gaps(diff, before, after)
+    diff.notes = [*_column_changes(before.merged.columns, after.merged.columns), *other_cases]
+    return diff
+
+
+def _why_cases_differ(old: _Side, new: _Side, *, is_one_release: bool) -> Iterator[str]:
+    given = {column.name: column.about.preconditions for column in old.merged.columns}
+    for column in new.merged.columns:
+        if column.name in given and column.about.preconditions != given[column.name]:
+            yield f"The preconditions of {column.name} differ, so the two runs met different cases."
+    if len({run.header.seed for run in (*old.runs, *new.runs)}) > 1:
+        yield "The seeds differ, so the two runs met different cases."
+    elif not is_one_release:
+        yield "The releases of opconform differ, so counts of cases are not compared."
+    if len(old.quick | new.quick) > 1:
+        yield "Not all runs had --quick, so they met different cases."
+
+
+def _add_gaps(diff: Diff, old: _Side, new: _Side) -> None:
     # A shard is whole beside the same shard of the old run, if it has all the cells of that one.
-    is_like_for_like = set(map(shard_of, old)) == set(map(shard_of, new))
-    excused = set(missing_shards(new)) if is_like_for_like else set()
-    old_gaps = [gap for gap in before.gaps if gap not in excused]
-    if len(new) > 1 or old_cells.keys() - new_cells.keys():
+    is_like_for_like = set(map(shard_of, old.runs)) == set(map(shard_of, new.runs))
+    excused = set(missing_shards(new.runs)) if is_like_for_like else set()
+    old_gaps = [gap for gap in old.merged.gaps if gap not in excused]
+    if len(new.runs) > 1 or old.cells.keys() - new.cells.keys():
         excused = set()
-    new_gaps = [gap for gap in after.gaps if gap not in excused]
-    if not any(map(_was_tried, new_cells.values())):
+    new_gaps = [gap for gap in new.merged.gaps if gap not in excused]
+    if not any(map(_was_tried, new.cells.values())):
         new_gaps.append("It compared nothing.")
-    elif old_cells and not diff.shared:
+    elif old.cells and not diff.shared:
         new_gaps.append("It has no cell in common with the old one.")
-    elif len(quick) > 1 and any(run.header.selection.get("quick") for run in new):
+    elif len(old.quick | new.quick) > 1 and True in new.quick:
         new_gaps.append("It had --quick, and the old one did not.")
     diff.is_new_incomplete = bool(new_gaps)
     diff.gaps = [
         *(f"The old run is incomplete, so a regression may be older: {gap}" for gap in old_gaps),
         *(f"The new run is incomplete, so regressions may be missing: {gap}" for gap in new_gaps),
     ]
-    diff.notes = list(_column_changes(old_columns, new_columns))
-    diff.notes += [
-        f"The preconditions of {name} differ, so the two runs met different cases."
-        for name in steered_apart
-    ]
-    if len(seeds) > 1:
-        diff.notes.append("The seeds differ, so the two runs met different cases.")
-    elif len(builds) > 1:
-        diff.notes.append("The releases of opconform differ, so counts of cases are not compared.")
-    if len(quick) > 1:
-        diff.notes.append("Not all runs had --quick, so they met different cases.")
-    return diff
 
 
 def _kind_in(cell_id: CellId, failure: Failure) -> tuple[str, ...]:
@@ -232,13 +241,6 @@ def _was_tried(cell: Cell) -> bool:
     return cell.verdict in COMPARED or cell.verdict == "error"
 
 
-def _cells(columns: list[MergedColumn]) -> dict[CellId, Cell]:
-    """Where one side has a cell in several versions of a library, the gravest stands."""
-    cells = [cell for column in columns for cell in column.cells.values()]
-    cells.sort(key=lambda cell: GRAVEST_FIRST.index(standing_of(cell)), reverse=True)
-    return {cell.id: cell for cell in cells}
-
-
 def _column_changes(old: list[MergedColumn], new: list[MergedColumn]) -> Iterator[str]:
     """What may explain a change of verdict, other than the code under test."""
     before = {column.name: column for column in old}
@@ -247,7 +249,7 @@ def _column_changes(old: list[MergedColumn], new: list[MergedColumn]) -> Iterato
         if column.release and earlier.release not in ("", column.release):
             yield f"{name} went from {earlier.release} to {column.release}."
         shared = column.by_kernel.keys() & earlier.by_kernel.keys()
-        moved = defaultdict(list)
+        moved: dict[tuple[str, str], list[str]] = defaultdict(list)  # from and to
         for kernel in sorted(shared):
             moved[earlier.about.precision_of(kernel), column.about.precision_of(kernel)] += [kernel]
         for (was, now), kernels in moved.items():
