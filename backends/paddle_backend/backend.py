@@ -42,22 +42,22 @@ _DTYPE_OF_CPP_TYPE = {
 
 @cache
 def cpu_dtypes() -> dict[str, set[str]]:
-    """The dtypes for which each operator has a plain CPU kernel, read from Paddle's registry."""
+    """The dtypes for which each kernel's operator runs on the CPU, read from Paddle's registry."""
     registry = core._get_all_register_op_kernels("all")
     return {
-        operator: {
+        kernel: {
             _DTYPE_OF_CPP_TYPE.get(match[1], match[1])
             for match in map(_DENSE_CPU_KERNEL.search, registry.get(operator, ()))
             if match
         }
-        for _, operator in ROUTES.values()
+        for kernel, (_, operator) in ROUTES.items()
     }
 
 
 class PaddleBackend(PaddleArrays):
     """Paddle's own kernels, with the slicing dialect of the installed release."""
 
-    kernels: Mapping[str, Callable[..., Any]] = {name: route[0] for name, route in ROUTES.items()}
+    kernels: Mapping[str, Callable[..., Any]] = {name: call for name, (call, _) in ROUTES.items()}
     precisions: Mapping[str, str] = {"index_add": "narrow_sums"}  # It adds to the output in place.
     native = frozenset(ROUTES)
     # These kernels never meet a strided tensor: Paddle compacts one before it calls them.
@@ -65,7 +65,7 @@ class PaddleBackend(PaddleArrays):
     view = None
 
     def unsupported(self, kernel: str, dtype: str) -> str | None:
-        if kernel in ROUTES and dtype not in cpu_dtypes()[ROUTES[kernel][1]]:
+        if kernel in ROUTES and dtype not in cpu_dtypes()[kernel]:
             return f"Paddle {paddle.__version__} has no CPU kernel for {dtype}"
         return None
 
