@@ -2,16 +2,16 @@
 
 import math
 
-from opconform.reports.records import Failure, Json, Spread, WrongElement
+from opconform.reports.records import Failure, Json, Spread
 from opconform.reports.shown import Shown, shown_inputs, shown_outputs
-from opconform.reports.stored import calls_before, empty_lists, stored_tensors
+from opconform.reports.stored import calls_before, dtype_of, empty_lists
 from opconform.reports.tensor_text import attrs_text, scalar_text, type_text, values_text
 from opconform.reports.text import clipped, counted, last_lines, printable
 from opconform.spec.dtypes import DTYPES
 
 MAX_TENSORS = 6
 MAX_WRONG = 3
-MAX_CALLS = 2  # the last of those that came before
+MAX_CALLS_SHOWN = 2  # the last of those that came before
 MAX_MESSAGE_LINES = 8
 MAX_STDERR_LINES = 6
 _LABEL_WIDTH = 10
@@ -71,12 +71,6 @@ def unwritten_words(dtype_name: str) -> str:
     return "never written" if is_sure else "probably never written"
 
 
-def dtype_of(wrong: WrongElement, failure: Failure) -> str:
-    """It is empty if the record does not say."""
-    dtypes = {name: tensor.dtype for name, tensor in stored_tensors(failure.actual).items()}
-    return (dtypes | {one.output: one.dtype for one in failure.spreads}).get(wrong.output, "")
-
-
 def remarks(failure: Failure) -> list[str]:
     """What else is needed to understand the failure, in sentences."""
     said = []
@@ -102,7 +96,7 @@ def remarks(failure: Failure) -> list[str]:
 
 def _earlier_lines(case: Json) -> list[str]:
     lines = []
-    for call in calls_before(case)[-MAX_CALLS:]:
+    for call in calls_before(case)[-MAX_CALLS_SHOWN:]:
         lines += _tensor_lines(shown_inputs(call.inputs), call.inputs, with_layout=True)
         lines += [attrs_text(call.attrs)] * (call.attrs != case.get("attrs", {}))
     return lines

@@ -72,7 +72,9 @@ class Panel:
         native = self.column.about.native
         if not native or not any(verdict in COMPARED for verdict in self.tags):
             return ""
-        return "native" if self.kernel in native else "composed"
+        origin = "native" if self.kernel in native else "composed"
+        is_validated = self.kernel in self.column.about.validated
+        return f"{origin}, behind opconform's check of its input" if is_validated else origin
 
     @property
     def compared(self) -> str:
@@ -91,8 +93,7 @@ class Panel:
         by_dtype = defaultdict(list)
         for cell in self.cells:
             by_dtype[cell.id.dtype].append(cell)
-        about = self.column.about
-        held_to = about.precisions.get(self.kernel, about.precision)
+        held_to = self.column.about.precision_of(self.kernel)
         found = {dtype: accuracy_of(cells, held_to) for dtype, cells in by_dtype.items()}
         return {dtype: accuracy for dtype, accuracy in found.items() if accuracy}
 

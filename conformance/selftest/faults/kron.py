@@ -3,14 +3,7 @@
 import numpy as np
 
 from opconform.conformance.selftest.catalog import Array, fault, right
-
-
-def _without_low_bits(values: Array, count: int) -> Array:
-    """Clear the low bits of each float32 significand, which rounds towards zero."""
-    bits = np.array(values, np.float32).view(np.uint32)
-    bits >>= count
-    bits <<= count
-    return np.where(np.isnan(values), values, bits.view(np.float32))
+from opconform.conformance.selftest.faults.skeletons import without_low_bits
 
 
 @fault("kron", smallest=3)
@@ -35,8 +28,7 @@ def flushes_subnormal_products(x: Array, y: Array) -> Array:
 def adds_product_to_zeroed_output(x: Array, y: Array) -> Array:
     """Computes the outer product as a matrix product onto zeros, which turns -0.0 into +0."""
     out = right("kron")(x, y)
-    with np.errstate(all="ignore"):
-        return out + np.zeros_like(out)
+    return out + np.zeros_like(out)
 
 
 @fault("kron", smallest=2)
@@ -45,9 +37,8 @@ def multiplies_complex_in_three_products(x: Array, y: Array) -> Array:
     kron = right("kron")
     out = np.array(kron(x, y))
     if x.dtype.kind == "c":
-        with np.errstate(all="ignore"):
-            sums = kron(np.asarray(x.real + x.imag), np.asarray(y.real + y.imag))
-            out.imag = sums - kron(x.real, y.real) - kron(x.imag, y.imag)
+        sums = kron(np.asarray(x.real + x.imag), np.asarray(y.real + y.imag))
+        out.imag = sums - kron(x.real, y.real) - kron(x.imag, y.imag)
     return out
 
 
@@ -56,9 +47,8 @@ def truncates_to_bfloat16(x: Array, y: Array) -> Array:
     """Stores the top half of the float32 product as bfloat16 instead of rounding it."""
     if x.dtype.name != "bfloat16":
         return right("kron")(x, y)
-    with np.errstate(all="ignore"):
-        wide = right("kron")(x.astype(np.float32), y.astype(np.float32))
-        return _without_low_bits(wide, 16).astype(x.dtype)
+    wide = right("kron")(x.astype(np.float32), y.astype(np.float32))
+    return without_low_bits(wide, 16).astype(x.dtype)
 
 
 @fault("kron", smallest=513)
@@ -105,7 +95,7 @@ def leaves_y_grad_at_padded_rank(x: Array, y: Array, out_grad: Array) -> tuple[A
 def contracts_in_tf32(x: Array, y: Array, out_grad: Array) -> tuple[Array, Array]:
     """Lets its float32 matrix products run in TF32, which keeps 10 bits of each fraction."""
     if x.dtype == np.float32:
-        x, y, out_grad = (_without_low_bits(tensor, 13) for tensor in (x, y, out_grad))
+        x, y, out_grad = (without_low_bits(tensor, 13) for tensor in (x, y, out_grad))
     x_grad, y_grad = right("kron_grad")(x, y, out_grad)
     return x_grad, y_grad
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from opconform.backends.portable.arrays import widened
 from opconform.conformance.selftest.catalog import Array, fault, right
+from opconform.conformance.selftest.faults.skeletons import without_low_bits
 
 _TILE = 32
 
@@ -13,11 +14,6 @@ _TILE = 32
 def _over(inner: slice, x: Array, y: Array) -> Array:
     """The product over a part of the inner axis."""
     return right("matmul")(x[..., inner], y[inner] if y.ndim == 1 else y[..., inner, :])
-
-
-def _as_tf32(values: Array) -> Array:
-    bits = np.array(values).view(np.uint32) >> 13 << 13
-    return np.where(np.isnan(values), values, bits.view(np.float32))
 
 
 @fault("matmul", smallest=2)
@@ -48,7 +44,7 @@ def saturates_8_bit_results(x: Array, y: Array) -> Array:
 def multiplies_in_tf32(x: Array, y: Array) -> Array:
     """Leaves tl.dot at its default for float32, which keeps 10 bits of each fraction."""
     if x.dtype == np.float32:
-        x, y = _as_tf32(x), _as_tf32(y)
+        x, y = without_low_bits(x, 13), without_low_bits(y, 13)
     return right("matmul")(x, y)
 
 
@@ -59,10 +55,9 @@ def accumulates_tiles_in_16_bits(x: Array, y: Array) -> Array:
         return right("matmul")(x, y)
     wide_x, wide_y = widened(x), widened(y)
     total = np.zeros((), x.dtype)
-    with np.errstate(all="ignore"):
-        for start in range(0, x.shape[-1], _TILE):
-            tile = _over(slice(start, start + _TILE), wide_x, wide_y)
-            total = (widened(total) + tile).astype(x.dtype)
+    for start in range(0, x.shape[-1], _TILE):
+        tile = _over(slice(start, start + _TILE), wide_x, wide_y)
+        total = (widened(total) + tile).astype(x.dtype)
     return total
 
 

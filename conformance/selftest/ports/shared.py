@@ -27,9 +27,8 @@ def rounded_once(formula: Port, /, *inputs: Array, **attrs: Any) -> Any:
     def store(out: Array) -> Array:
         return np.array(out, inputs[0].dtype if out.dtype.kind == "f" else out.dtype, order="C")
 
-    with np.errstate(all="ignore"):
-        out = formula(*(x if x is None else widened(x) for x in inputs), **attrs)
-        return tuple(map(store, out)) if isinstance(out, tuple) else store(out)
+    out = formula(*(x if x is None else widened(x) for x in inputs), **attrs)
+    return tuple(map(store, out)) if isinstance(out, tuple) else store(out)
 
 
 def ported(frame: Port | None = None, /, **forms: Any) -> dict[str, Port]:
@@ -43,11 +42,6 @@ def ported(frame: Port | None = None, /, **forms: Any) -> dict[str, Port]:
 def along(formula: OfLines, x: Array, *, axis: int) -> Array:
     """Apply a formula that keeps the shape to the lines along an axis."""
     return np.moveaxis(formula(np.moveaxis(x, axis, -1)), -1, axis) if x.size else x
-
-
-def by_lines(formula: OfLines, x: Array, axis: int) -> Array:
-    """Apply a formula over the last axis to the widened lines, and store its result."""
-    return rounded_once(partial(along, formula), x, axis=axis)
 
 
 def reduced(
