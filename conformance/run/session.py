@@ -159,6 +159,7 @@ class Session:
             declared.versions,
             absent=absent or worker.ask(NO_DEVICE, absence, device),
             native=declared.native,
+            validated=declared.validated,
             flushes_subnormals=declared.flushes_subnormals,
             max_cases=declared.max_cases,
             value_sets=declared.value_sets,

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from opconform.backends.per_device import point_at
+from opconform.backends.validators import behind_validator
 from opconform.conformance.cases.packed import pack, pack_array
 from opconform.conformance.worker.call import Caller, has_layout
 from opconform.conformance.worker.convention import Signature, require_callable
@@ -20,6 +21,7 @@ class Declaration:
     devices: list[str]
     kernels: list[str]
     native: list[str]
+    validated: list[str]  # kernels that have opconform's check of their input in front
     layouts: list[str]
     flushes_subnormals: list[str]
     precision: str
@@ -55,6 +57,7 @@ def declaration(caller: Caller, question: Question) -> Declaration:
         list(backend.devices),
         [name for name in backend.kernels if name in offered or name not in signatures],
         sorted(backend.native),
+        [name for name, function in backend.kernels.items() if behind_validator(function)],
         [layout for layout in LAYOUTS if has_layout(backend, layout)],
         sorted(backend.flushes_subnormals),
         backend.precision,

@@ -75,3 +75,8 @@ def test_a_pytest_run_of_which_too_little_is_judged_has_not_passed(user, workers
     assert ran.status == 1 and "1 passed, 1 skipped" in ran.out, ran
     assert "test_zeros: too little of nothing_left on zeros/cpu could be judged" in ran.out
     assert "test_abs:" not in ran.out
+
+
+def test_a_library_is_not_credited_with_what_our_validator_refuses(user):
+    ran = user.cli("run", "--backend", "numpy", "--kernel", "flip,sum", "--scenario", "invalid_*")
+    assert "owes the rejections of flip to opconform's own check" in ran.out
