@@ -1,1 +1,1 @@
-"""How a scenario becomes cases, and how a failing case becomes a small one."""
+"""How a scenario becomes cases, and how a case is written to a file."""

@@ -117,7 +117,8 @@ def _out_grad(
 ) -> Tensor:
     own = make.scenario.layouts
     if layouts or "shared" in own:  # Autograd never gives out_grad the storage of an input.
-        make = make.laying_out(layouts, Preconditions() if layouts else make.preconditions)
+        given = Preconditions() if layouts else make.preconditions
+        make = make.going_on(replace(make.scenario, layouts=layouts), given)
     make.dtype, data = output.dtype, make.dtype
     tensor = make.tensor(output.shape, factors=2, terms=terms)
     make.dtype = data

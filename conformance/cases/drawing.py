@@ -12,7 +12,7 @@ from opconform.conformance.cases.choices import Digits, DrawnRepeatably, Pinned
 from opconform.conformance.cases.scenario import Recipe, Trial
 
 MAX_MISSES = 500  # in a row, before a scenario is taken to have no cases
-_STEERED_STRUCTURES = 200  # in one search
+_SEARCHED_STRUCTURES = 200  # in one search
 _VALUE_SETS = 96  # for one structure, which costs about as much as 25 calls to draw and to judge
 _SMALL = 1000  # elements
 
@@ -61,8 +61,8 @@ def drawn_trials(recipe: Recipe, seed: int, wanted: int) -> list[Trial]:
     return [trials.pop() for _ in range(len(trials))]
 
 
-def steer(recipe: Recipe, seed: int, judging: Judging) -> bool:
-    """Search for the structures with the largest errors. False if there is no use in more."""
+def search(recipe: Recipe, seed: int, judging: Judging) -> bool:
+    """For the structures with the largest errors. False if there is no use in more."""
     chance = random.Random(f"{seed}/{recipe}/values")
     goes_on = False
 
@@ -77,7 +77,7 @@ def steer(recipe: Recipe, seed: int, judging: Judging) -> bool:
                 raise _Stop
             hypothesis.target(strain)
 
-    _explore(example, f"{seed}/{recipe}", _STEERED_STRUCTURES)
+    _explore(example, f"{seed}/{recipe}", _SEARCHED_STRUCTURES)
     return goes_on
 
 

@@ -65,7 +65,8 @@ def _of_given_shape(build: Builder, make: Maker) -> Case:
         dims={**given.dims, **{axis: (length,) for axis, length in shape.items()}},
         attrs={**last, **given.attrs},
     )
-    return steered(make.varied(make.choice(_VALUES), held), build)
+    scenario = replace(make.scenario, values=make.choice(_VALUES))
+    return steered(make.going_on(scenario, held), build)
 
 
 def _up_to(make: Maker, allowed: Sequence[int], length: int) -> int:

@@ -1,4 +1,4 @@
-"""The one ladder of sizes. Each gives an axis a class of length, and the seed picks within it."""
+"""A ladder of sizes. Each gives an axis a class of length, and the seed picks within it."""
 
 import random
 from collections.abc import Sequence

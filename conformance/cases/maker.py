@@ -5,7 +5,6 @@ import zlib
 from bisect import bisect_right
 from cmath import isfinite
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 from operator import itemgetter, truediv
 from statistics import median
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
@@ -96,14 +95,8 @@ class Maker:
         self._drawn: list[_Made] = []  # kept only where lengths are constrained
         self._has_layouts = bool(scenario.layouts) or not preconditions.allows_layout(CONTIGUOUS)
 
-    def varied(self, values: ValueFamily, preconditions: Preconditions) -> "Maker":
+    def going_on(self, scenario: "Scenario", preconditions: Preconditions) -> "Maker":
         """One that goes on with the same decisions."""
-        scenario = replace(self.scenario, values=values)
-        return Maker(self.kernel, scenario, self.dtype, self._choices, self._seed, preconditions)
-
-    def laying_out(self, layouts: Sequence[str], preconditions: Preconditions) -> "Maker":
-        """One that goes on with the same decisions."""
-        scenario = replace(self.scenario, layouts=layouts)
         return Maker(self.kernel, scenario, self.dtype, self._choices, self._seed, preconditions)
 
     def boolean(self) -> bool:

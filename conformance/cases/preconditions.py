@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, TypeAlias, get_args, get_origin
 
-from opconform.conformance.cases.from_json import attribute_from_json
+from opconform.conformance.cases.json_numbers import attribute_from_json
 from opconform.conformance.cases.layouts import parts_of
 from opconform.conformance.cases.limits import MAX_ELEMENTS, MAX_LENGTH
 from opconform.spec.case import Case

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 from opconform.conformance.cases import values
 from opconform.conformance.cases.layouts import OWN_STORAGE, lay_out_shared
@@ -31,97 +32,117 @@ from opconform.spec.tensor import CONTIGUOUS
 
 _MAIN = (FLOAT16, FLOAT32, FLOAT64, COMPLEX64)
 
-# Name, family, description, the dtypes that it can have, and those that it usually has for a kernel
-# that computes and for one that copies.
-_VALUE_SCENARIOS: list[
-    tuple[str, values.ValueFamily, str, Collection[DType], Collection[DType], Collection[DType]]
-] = [
-    (
-        "exact",
-        values.SMALL_INTEGERS,
-        "Small integers, which demand equality.",
-        INEXACT,
-        INEXACT,
-        (),
+
+class _OfValues(NamedTuple):
+    name: str
+    family: values.ValueFamily
+    about: str
+    possible: Collection[DType] = INEXACT
+    computing: Collection[DType] = INEXACT  # the usual dtypes of a kernel that computes
+    copying: Collection[DType] = ()  # and of one that copies
+    # For values on which a vector path or a merge of blocks tends to differ from a scalar loop.
+    larger_cases: int = 0
+
+
+_VALUE_SCENARIOS = [
+    _OfValues(
+        "exact", values.SMALL_INTEGERS, "Small integers, which demand equality.", larger_cases=1
     ),
-    ("powers_of_two", values.POWERS_OF_TWO, "Signed powers of two.", INEXACT, _MAIN, ()),
-    (
+    _OfValues("powers_of_two", values.POWERS_OF_TWO, "Signed powers of two.", computing=_MAIN),
+    _OfValues(
         "full_precision",
         values.FULL_PRECISION,
         "Values that use every bit of the significand.",
-        INEXACT,
-        INEXACT,
-        [FLOAT64],
+        copying=[FLOAT64],
     ),
-    ("non_real", values.NON_REAL, "No value is real.", COMPLEX, COMPLEX, [COMPLEX64]),
-    (
+    _OfValues(
+        "non_real",
+        values.NON_REAL,
+        "No value is real.",
+        possible=COMPLEX,
+        computing=COMPLEX,
+        copying=[COMPLEX64],
+    ),
+    _OfValues(
         "signed_zero",
         values.ZEROS,
         "+0 and -0 among other values.",
-        INEXACT,
-        INEXACT[:5],
-        _MAIN[1::2],
+        computing=INEXACT[:5],
+        copying=[FLOAT32, COMPLEX64],
+        larger_cases=1,
     ),
-    ("integer_zero", values.ZEROS, "Zeros among other integers.", INTEGERS, [INT32], ()),
-    ("nan", values.NAN, "NaN among other values.", INEXACT, INEXACT, [BFLOAT16, FLOAT32]),
-    (
+    _OfValues(
+        "integer_zero",
+        values.ZEROS,
+        "Zeros among other integers.",
+        possible=INTEGERS,
+        computing=[INT32],
+    ),
+    _OfValues(
+        "nan", values.NAN, "NaN among other values.", copying=[BFLOAT16, FLOAT32], larger_cases=1
+    ),
+    _OfValues(
         "nan_payloads",
         values.UNUSUAL_NAN,
         "NaN of either sign, quiet or signalling, with small and large payloads.",
-        FLOATS,
-        FLOATS,
-        FLOATS,
+        possible=FLOATS,
+        computing=FLOATS,
+        copying=FLOATS,
+        larger_cases=1,
     ),
-    ("infinity", values.INFINITY, "Infinities among other values.", INEXACT, _MAIN, [FLOAT32]),
-    ("special_mix", values.SPECIAL_MIX, "NaN, infinities and zeros.", INEXACT, _MAIN, _MAIN[::3]),
-    ("subnormal", values.SUBNORMAL, "Subnormal values.", INEXACT, INEXACT, _MAIN[:3]),
-    ("tiny", values.TINY, "Normal values whose products underflow.", INEXACT, _MAIN, ()),
-    ("huge", values.HUGE, "Values whose products overflow.", INEXACT, INEXACT, [BFLOAT16, FLOAT64]),
-    (
+    _OfValues(
+        "infinity",
+        values.INFINITY,
+        "Infinities among other values.",
+        computing=_MAIN,
+        copying=[FLOAT32],
+        larger_cases=2,
+    ),
+    _OfValues(
+        "special_mix",
+        values.SPECIAL_MIX,
+        "NaN, infinities and zeros.",
+        computing=_MAIN,
+        copying=[FLOAT16, COMPLEX64],
+    ),
+    _OfValues(
+        "subnormal", values.SUBNORMAL, "Subnormal values.", copying=[FLOAT16, FLOAT32, FLOAT64]
+    ),
+    _OfValues("tiny", values.TINY, "Normal values whose products underflow.", computing=_MAIN),
+    _OfValues("huge", values.HUGE, "Values whose products overflow.", copying=[BFLOAT16, FLOAT64]),
+    _OfValues(
         "tiny_and_huge",
         values.TINY_AND_HUGE,
         "Values from both ends of the range.",
-        INEXACT,
-        _MAIN,
-        (),
+        computing=_MAIN,
     ),
-    (
+    _OfValues(
         "integer_extremes",
         values.EXTREME_INTEGERS,
         "Integers at the ends of the range, whose results wrap.",
-        INTEGERS,
-        INTEGERS,
-        [UINT8, INT32],
+        possible=INTEGERS,
+        computing=INTEGERS,
+        copying=[UINT8, INT32],
+        larger_cases=1,
     ),
-    (
+    _OfValues(
         "half_width",
         values.HALF_WIDTH,
         "Integers that fit in half their bits, unless those are signed.",
-        [INT32, INT64],
-        [INT32, INT64],
-        (),
+        possible=[INT32, INT64],
+        computing=[INT32, INT64],
+        larger_cases=1,
     ),
-    (
+    _OfValues(
         "beyond_2_53",
         values.BEYOND_DOUBLES,
         "Integers too wide for a double.",
-        [INT64],
-        [INT64],
-        [INT64],
+        possible=[INT64],
+        computing=[INT64],
+        copying=[INT64],
+        larger_cases=8,
     ),
 ]
-
-# The kinds of value on which a vector path or a merge of blocks tends to differ from a scalar loop.
-_LARGER_CASES = {
-    "exact": 1,
-    "signed_zero": 1,
-    "nan": 1,
-    "nan_payloads": 1,
-    "infinity": 2,
-    "integer_extremes": 1,
-    "half_width": 1,
-    "beyond_2_53": 8,
-}
 
 
 def standard_scenarios(kernel: Kernel, general: Scenario, *, copies: bool) -> Iterator[Scenario]:
@@ -130,18 +151,18 @@ def standard_scenarios(kernel: Kernel, general: Scenario, *, copies: bool) -> It
     general = replace(general, medium_cases=6, long_cases=2)
     about = "No two elements are equal."
     yield replace(general, name="distinct", about=about, usual=[INT32] * copies, distinct=True)
-    for name, family, about, possible, computing, copying in _VALUE_SCENARIOS:
+    for one in _VALUE_SCENARIOS:
         yield replace(
             general,
-            name=name,
-            about=about,
-            values=family,
-            possible=possible,
-            usual=copying if copies else computing,
-            shows=_has_value(family),
+            name=one.name,
+            about=one.about,
+            values=one.family,
+            possible=one.possible,
+            usual=one.copying if copies else one.computing,
+            shows=_has_value(one.family),
             cases=12 if copies else 22,
-            medium_cases=min(_LARGER_CASES.get(name, 0), 2),
-            long_cases=_LARGER_CASES.get(name, 0),
+            medium_cases=min(one.larger_cases, 2),
+            long_cases=one.larger_cases,
         )
     if not kernel.inputs:
         return

@@ -7,7 +7,7 @@ from functools import partial
 from itertools import chain, count, islice
 
 from opconform.conformance.cases.choices import Choices, Covering, Meetings, Pinned, Seeded
-from opconform.conformance.cases.drawing import MAX_MISSES, Judging, drawn_trials, steer
+from opconform.conformance.cases.drawing import MAX_MISSES, Judging, drawn_trials, search
 from opconform.conformance.cases.scenario import Recipe, Trial
 from opconform.conformance.cases.structures import first_and_alike
 from opconform.conformance.cases.suite import scenarios_of
@@ -68,7 +68,7 @@ class CaseStream:
             elif scenario.order == "sized":
                 lengths = self._chance.choices(range(1, scenario.longest + 1), k=_SIZED_AT_A_TIME)
                 rest = self._of_lengths(lengths, seed)
-            elif steer(self._recipe, seed, judging):
+            elif search(self._recipe, seed, judging):
                 rest = self._larger(seed)
             else:
                 return

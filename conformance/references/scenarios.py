@@ -9,10 +9,11 @@ from opconform.conformance.cases.suite import family
 from opconform.conformance.references.errors import ReferenceRaised
 from opconform.conformance.references.kernel import ReferenceKernel
 from opconform.conformance.references.work import largest_step
+from opconform.conformance.scenarios.common import TILED_LENGTHS
 from opconform.conformance.scenarios.families import contract
 from opconform.conformance.scenarios.families.calls import (
     SHORT,
-    Plan,
+    CallPlan,
     builds,
     call,
     first_role,
@@ -30,10 +31,9 @@ from opconform.spec.members import flattened
 
 _LARGEST_STEP = 2**22  # elements, which leaves room for the largest tensors of the usual plan
 _SURELY_AFFORDABLE = 2**8
-_TILES = (2, 17, 33, 64, 65, 100, 128, 131)
 
 
-def complete(make: Maker, plan: Plan) -> Case:
+def complete(make: Maker, plan: CallPlan) -> Case:
     """A plan speaks of the first input. Its long axis may go to any other, so that all meet one."""
     kernel, first = cast(ReferenceKernel, make.kernel), first_role(make.kernel)
     shape = (
@@ -100,11 +100,11 @@ def _shorten(make: Maker, lengths: dict[str, int], leading: tuple[int, ...]) -> 
 def tiles(make: Maker) -> Case:
     """Every axis spans several tiles, and ends in a whole one or a ragged one."""
     axes = cast(ReferenceKernel, make.kernel).named_axes
-    lengths = {axis: make.choice(_TILES) for axis in axes}
+    lengths = {axis: make.choice(TILED_LENGTHS) for axis in axes}
     first = first_role(make.kernel)
-    leading = (make.choice(_TILES),) * first.has_leading
+    leading = (make.choice(TILED_LENGTHS),) * first.has_leading
     shape = (*leading, *(int(lengths.get(axis, axis)) for axis in first.names))
-    return call(make, Plan(shape, lengths=lengths, terms=2))
+    return call(make, CallPlan(shape, lengths=lengths, terms=2))
 
 
 @family

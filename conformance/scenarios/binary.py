@@ -12,7 +12,7 @@ from opconform.conformance.scenarios.common import (
     signed,
     substitute,
 )
-from opconform.conformance.scenarios.families.calls import Plan, builds, typed_call
+from opconform.conformance.scenarios.families.calls import CallPlan, builds, typed_call
 from opconform.spec.case import Case
 from opconform.spec.dtypes import (
     BFLOAT16,
@@ -40,7 +40,7 @@ builds("where", copies=True)(typed_call)
 
 
 @builds(*COMPARING, copies=True)
-def with_equal_values(make: Maker, plan: Plan) -> Case:
+def with_equal_values(make: Maker, plan: CallPlan) -> Case:
     """Independent values are hardly ever equal."""
     case = typed_call(make, plan)
     x, y = flattened(case.inputs)
@@ -51,7 +51,7 @@ def with_equal_values(make: Maker, plan: Plan) -> Case:
 
 
 @builds("pow", without=["nan_payloads"])
-def with_quiet_nans(make: Maker, plan: Plan) -> Case:
+def with_quiet_nans(make: Maker, plan: CallPlan) -> Case:
     case = typed_call(make, plan)
     having = [tensor for tensor in flattened(case.inputs) if tensor.has_nan()]
     substitute(having, lambda _, value: value if value == value else math.nan)

@@ -11,7 +11,7 @@ from opconform.conformance.cases.maker import Maker
 from opconform.conformance.cases.steering import allowed_attribute
 from opconform.conformance.cases.suite import Suite
 from opconform.conformance.scenarios.common import substitute
-from opconform.conformance.scenarios.families.calls import Plan, builds, typed_call
+from opconform.conformance.scenarios.families.calls import CallPlan, builds, typed_call
 from opconform.conformance.scenarios.families.shapes import any_shape, rank_zero
 from opconform.conformance.scenarios.families.sweeps import landmarks, part_of, sweep, whole_of
 from opconform.spec.case import Case
@@ -50,7 +50,7 @@ def fits(value: Scalar, target: DType) -> bool:
 
 
 @builds("astype", copies=False)
-def to_any_dtype(make: Maker, plan: Plan) -> Case:
+def to_any_dtype(make: Maker, plan: CallPlan) -> Case:
     target = DTYPES[allowed_attribute(make, "dtype", make.choice(TARGETS).name)]
     plan.attrs["dtype"], plan.terms = target.name, 1
     case = typed_call(make, plan)

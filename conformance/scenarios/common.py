@@ -23,6 +23,7 @@ EXTREME_BOUNDS = (1, 2**31 - 1, -(2**31), 2**31, -(2**31) - 1, 2**63 - 1, -(2**6
 
 # Short lengths, and those around common sizes of vectors, warps and blocks.
 _LADDER = (1, 2, 3, 4, 5, 7, 8, 9, 16, 17, 31, 33, 64, 65, 100, 129, 257, 600, 1025, 2049, 4100)
+TILED_LENGTHS = (2, 17, 33, 64, 65, 100, 128, 131)  # which end in a whole tile or a ragged one
 
 
 def ladder_length(make: Maker, longest: int = _LADDER[-1]) -> int:
@@ -77,6 +78,12 @@ def has_room_to_double(shape: Shape) -> bool:
 def wide_integer(make: Maker, sign: int) -> int:
     magnitude = make.choice(WIDE_INTEGERS)
     return magnitude if sign > 0 else -magnitude - make.integer(0, 1)
+
+
+def missing_axis(make: Maker, rank: int) -> int:
+    """Just past either end, or so far past that only its low bits name an axis."""
+    wide = wide_integer(make, make.choice([1, -1]))
+    return make.choice([rank, -rank - 1] * 2 + [wide])
 
 
 def signed(make: Maker, magnitude: Scalar) -> Scalar:

@@ -6,13 +6,13 @@ from opconform.conformance.cases.maker import Maker
 from opconform.conformance.cases.preconditions import Unmet
 from opconform.conformance.cases.steering import allowed_attribute, folded
 from opconform.conformance.cases.suite import Suite
-from opconform.conformance.scenarios.axes import missing_axis
 from opconform.conformance.scenarios.common import (
     beside,
     empty_shape,
     has_room_to_double,
+    missing_axis,
 )
-from opconform.conformance.scenarios.families.calls import Plan, builds
+from opconform.conformance.scenarios.families.calls import CallPlan, builds
 from opconform.spec.case import Case
 from opconform.spec.indexing import Shape, with_entry
 from opconform.spec.members import flattened
@@ -45,7 +45,7 @@ def other_axes(make: Maker) -> Shape:
 
 
 @builds("concat", without=["empty_axis", "long_axis", "many_lines"])
-def beside_others(make: Maker, plan: Plan) -> Case:
+def beside_others(make: Maker, plan: CallPlan) -> Case:
     """One input has the plan's shape. In the plain form all have it."""
     shape, rank = plan.shape, len(plan.shape)
     axis = plan.attrs["axis"] if "axis" in plan.attrs else make.integer(0, rank - 1)

@@ -2,9 +2,8 @@
 
 from opconform.conformance.cases.maker import Maker
 from opconform.conformance.cases.suite import Suite
-from opconform.conformance.scenarios.axes import missing_axis
-from opconform.conformance.scenarios.common import beside
-from opconform.conformance.scenarios.families.calls import Plan, builds
+from opconform.conformance.scenarios.common import beside, missing_axis
+from opconform.conformance.scenarios.families.calls import CallPlan, builds
 from opconform.spec.case import Case
 from opconform.spec.indexing import Shape
 from opconform.spec.registry import shipped
@@ -21,7 +20,7 @@ def some_axes(make: Maker, rank: int, least: int = 1) -> list[int]:
 
 
 @builds("flip")
-def over_some_axes(make: Maker, plan: Plan) -> Case:
+def over_some_axes(make: Maker, plan: CallPlan) -> Case:
     return call(make, plan.shape, some_axes(make, len(plan.shape)))
 
 

@@ -10,7 +10,7 @@ from opconform.conformance.scenarios.common import (
     signed,
     wide_integer,
 )
-from opconform.conformance.scenarios.families.calls import Plan, builds
+from opconform.conformance.scenarios.families.calls import CallPlan, builds
 from opconform.conformance.scenarios.families.shapes import rank_zero
 from opconform.spec.case import Case
 from opconform.spec.dtypes import (
@@ -45,7 +45,7 @@ def past_a_value(make: Maker, ulps: float) -> Scalar:
 
 
 @builds("full", without=["many_lines"])
-def with_any_value(make: Maker, plan: Plan) -> Case:
+def with_any_value(make: Maker, plan: CallPlan) -> Case:
     return call(make, plan.shape)
 
 

@@ -8,7 +8,7 @@ from opconform.conformance.cases.suite import Suite
 from opconform.conformance.scenarios.families.calls import (
     OVERFLOWING,
     SHORT,
-    Plan,
+    CallPlan,
     builds,
     steer,
     typed_call,
@@ -24,7 +24,7 @@ _MOST_SHARES = 2**21  # The formula of index_add asks each element about each in
 
 
 @builds("take_along_axis")
-def with_a_line_of_indices(make: Maker, plan: Plan) -> Case:
+def with_a_line_of_indices(make: Maker, plan: CallPlan) -> Case:
     picks = plan.lengths.get(PICKS, make.integer(1, SHORT))
     plan.shapes["indices"] = with_entry(plan.shape, plan.axis % len(plan.shape), picks)
     return typed_call(make, plan)
@@ -33,11 +33,11 @@ def with_a_line_of_indices(make: Maker, plan: Plan) -> Case:
 @suite.invalid("same_rank")
 def other_rank(make: Maker) -> Case:
     shapes = make.sample([(2, 2), make.choice([(2,), (2, 2, 2)])], 2)
-    return typed_call(make, Plan(shapes[0], shapes={"indices": shapes[1]}))
+    return typed_call(make, CallPlan(shapes[0], shapes={"indices": shapes[1]}))
 
 
 @builds("index_add", copies=False, without=[*OVERFLOWING, "past_2_24"])
-def with_a_source(make: Maker, plan: Plan) -> Case:
+def with_a_source(make: Maker, plan: CallPlan) -> Case:
     """In a large case either x or the source is short along the axis."""
     axis, picks = plan.axis % len(plan.shape), plan.lengths.get(PICKS, make.integer(1, SHORT))
     picks = allowed_length(make, PICKS, picks)
@@ -68,4 +68,4 @@ def few_targets(make: Maker, count: int) -> Case:
 @suite.invalid("source_shape")
 def other_count(make: Maker) -> Case:
     picks, slices = make.sample([2, 3, 4], 2)
-    return typed_call(make, Plan((3,), lengths={PICKS: picks}, shapes={"source": (slices,)}))
+    return typed_call(make, CallPlan((3,), lengths={PICKS: picks}, shapes={"source": (slices,)}))

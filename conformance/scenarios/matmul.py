@@ -4,7 +4,7 @@ from opconform.conformance.cases.maker import Maker
 from opconform.conformance.cases.preconditions import Unmet
 from opconform.conformance.cases.suite import LONGEST, Suite
 from opconform.conformance.scenarios.common import past_narrow_counts
-from opconform.conformance.scenarios.families.calls import Plan, builds, typed_call
+from opconform.conformance.scenarios.families.calls import CallPlan, builds, typed_call
 from opconform.conformance.scenarios.families.contract import of_shape
 from opconform.spec.case import Case
 from opconform.spec.dtypes import NUMERIC
@@ -20,7 +20,7 @@ def call(make: Maker, x: Shape, y: Shape) -> Case:
 
 
 @builds("matmul")
-def in_an_allowed_rank(make: Maker, plan: Plan) -> Case:
+def in_an_allowed_rank(make: Maker, plan: CallPlan) -> Case:
     """The family plans two matrices. If x may not be one, it is a vector or has a batch."""
     ranks = [rank for rank in make.preconditions.ranks if rank]
     if ranks and 2 not in ranks:

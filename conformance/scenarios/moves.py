@@ -8,7 +8,7 @@ from opconform.conformance.cases.suite import Suite
 from opconform.conformance.scenarios.common import signed, wide_integer
 from opconform.conformance.scenarios.families.calls import (
     OVERFLOWING,
-    Plan,
+    CallPlan,
     builds,
     typed_call,
 )
@@ -22,7 +22,7 @@ _MOST_PADDED = 2**12  # elements, up to which every axis may grow
 
 
 @builds("permute_dims")
-def in_any_order(make: Maker, plan: Plan) -> Case:
+def in_any_order(make: Maker, plan: CallPlan) -> Case:
     rank = len(plan.shape)
     order = make.sample(range(rank)[::-1], rank)
     plan.attrs["axes"] = [axis - rank * (make.integer(0, 3) == 3) for axis in order]
@@ -51,7 +51,7 @@ suite.invalid("axis_distinct")(with_one_axis_changed)
 
 
 @builds("pad")
-def with_any_margins(make: Maker, plan: Plan) -> Case:
+def with_any_margins(make: Maker, plan: CallPlan) -> Case:
     is_small = math.prod(length + 2 for length in plan.shape) <= _MOST_PADDED
     for side in ("before", "after"):
         plan.attrs[side] = [make.integer(0, 2) * (is_small or n > 8) for n in plan.shape]
@@ -68,7 +68,7 @@ def wide_margin(make: Maker, count: int) -> Case:
 
 
 @builds("tril")
-def at_any_diagonal(make: Maker, plan: Plan) -> Case:
+def at_any_diagonal(make: Maker, plan: CallPlan) -> Case:
     plan.shape = padded(plan.shape, 2)
     rows, columns = plan.shape[-2:]
     plan.attrs["k"] = make.choice([0, 1, -1, columns - make.integer(0, rows + columns)])
@@ -82,7 +82,7 @@ def far_diagonal(make: Maker) -> Case:
 
 
 @builds("rope", copies=False, without=OVERFLOWING)
-def with_whole_pairs(make: Maker, plan: Plan) -> Case:
+def with_whole_pairs(make: Maker, plan: CallPlan) -> Case:
     *leading, dim = folded(plan.shape, 4)
     is_named = "dim" in make.preconditions.dims
     pairs = dim if dim < 8 and not is_named else (dim + 1) // 2
@@ -97,5 +97,5 @@ def head_lengths(make: Maker) -> Case:
     """Heads have the lengths that models use, up to 256, and there may be many."""
     dim = make.choice([8, 24, 32, 40, 64, 80, 96, 128, 160, 192, 256])
     return with_whole_pairs(
-        make, Plan((make.integer(1, 2), make.choice([1, 3, 9]), make.integer(1, 3), dim))
+        make, CallPlan((make.integer(1, 2), make.choice([1, 3, 9]), make.integer(1, 3), dim))
     )

@@ -11,7 +11,7 @@ from opconform.conformance.scenarios.common import (
     has_room_to_double,
     substitute,
 )
-from opconform.conformance.scenarios.families.calls import Plan, builds
+from opconform.conformance.scenarios.families.calls import CallPlan, builds
 from opconform.spec.case import Case
 from opconform.spec.dtypes import (
     BOOL,
@@ -50,7 +50,7 @@ def uniform(make: Maker, value: Scalar) -> Case:
 
 
 @builds("nonzero")
-def of_any_density(make: Maker, plan: Plan) -> Case:
+def of_any_density(make: Maker, plan: CallPlan) -> Case:
     """A small tensor is about a third zeros. A large one is mostly so, for the reference's sake."""
     shape = plan.shape
     x, zero = make.tensor(shape), make.dtype.zero
@@ -130,4 +130,4 @@ def long_axis(make: Maker, length: int) -> Case:
 
 @suite.invalid("rank")
 def rank_zero(make: Maker) -> Case:
-    return of_any_density(make, Plan(()))
+    return of_any_density(make, CallPlan(()))

@@ -10,7 +10,7 @@ from opconform.conformance.scenarios.common import (
     has_room_to_double,
     wide_integer,
 )
-from opconform.conformance.scenarios.families.calls import Plan, builds
+from opconform.conformance.scenarios.families.calls import CallPlan, builds
 from opconform.conformance.scenarios.families.shapes import empty_axis
 from opconform.spec.case import Case
 from opconform.spec.dtypes import FLOAT32, INT32
@@ -44,7 +44,7 @@ def alike(make: Maker) -> list[Shape]:
     return [(*make.shape((1, 1), (1, 3), 3), *make.shape((1, 1), (1, 5), 5))] * make.integer(1, 4)
 
 
-def of_matrices(make: Maker, plan: Plan) -> Case:
+def of_matrices(make: Maker, plan: CallPlan) -> Case:
     """They have one shape. The window of large ones is wide."""
     rows, width = folded(plan.shape, 2)
     if not width:  # there would be no column to start at

@@ -13,7 +13,7 @@ from opconform.conformance.cases.preconditions import Unmet
 from opconform.conformance.cases.steering import ANY_RANK, allowed_shape
 from opconform.conformance.cases.suite import Suite
 from opconform.conformance.scenarios.common import dense_shape
-from opconform.conformance.scenarios.families.calls import Plan, builds, differs
+from opconform.conformance.scenarios.families.calls import CallPlan, builds, differs
 from opconform.conformance.scenarios.families.product import (
     WITH_ZEROS,
     call_on,
@@ -41,7 +41,7 @@ _MOST_GROUPS = 1021  # that differ, so that a record can hold the forward result
 
 
 @builds("prod", "prod_grad")
-def with_forward_result(make: Maker, plan: Plan) -> Case:
+def with_forward_result(make: Maker, plan: CallPlan) -> Case:
     """reduce_all may be set where it must change nothing."""
     x = plan.data(0, plan.shape)
     assert x is not None

@@ -10,7 +10,7 @@ from opconform.conformance.cases.arrays import values_of
 from opconform.conformance.cases.maker import Maker
 from opconform.conformance.cases.steering import allowed_attribute
 from opconform.conformance.cases.suite import Suite
-from opconform.conformance.scenarios.families.calls import Plan, builds, typed_call, with_line
+from opconform.conformance.scenarios.families.calls import CallPlan, builds, typed_call, with_line
 from opconform.conformance.scenarios.families.lines import in_short_lines, place_in
 from opconform.conformance.scenarios.families.shapes import empty_axis
 from opconform.conformance.scenarios.rows import seldom_shorter_than
@@ -30,7 +30,7 @@ builds("sum", without=["small_spread", "far_below_zero", "constant_lines"])(type
 
 
 @builds("var", without=["constant_lines"])
-def of_varying_lines(make: Maker, plan: Plan) -> Case:
+def of_varying_lines(make: Maker, plan: CallPlan) -> Case:
     """The variance of equal values has no bit to check, and a broadcast axis has only those."""
     case = seldom_shorter_than(2)(make, plan)
     (x,) = flattened(case.inputs)
@@ -64,7 +64,7 @@ suite.invalid("some_element")(empty_axis)
 
 
 @builds("topk")
-def with_any_k(make: Maker, plan: Plan) -> Case:
+def with_any_k(make: Maker, plan: CallPlan) -> Case:
     """Of none, one, a few, any number, half or all."""
     length = plan.shape[plan.axis]
     if 0 < length < (fixed := allowed_attribute(make, "k", 0)):
@@ -76,7 +76,7 @@ def with_any_k(make: Maker, plan: Plan) -> Case:
 
 
 @builds("max", "min", "argmax", "sort")
-def of_varied_values(make: Maker, plan: Plan) -> Case:
+def of_varied_values(make: Maker, plan: CallPlan) -> Case:
     """Nothing is added up, so long lines need not have small integers."""
     plan.terms = 1
     return typed_call(make, plan)
@@ -85,4 +85,4 @@ def of_varied_values(make: Maker, plan: Plan) -> Case:
 @suite.invalid("k_range")
 def k_out_of_range(make: Maker) -> Case:
     length = make.integer(1, 3)
-    return typed_call(make, Plan((2, length), attrs={"k": make.choice([length + 1, -1])}))
+    return typed_call(make, CallPlan((2, length), attrs={"k": make.choice([length + 1, -1])}))

@@ -11,7 +11,7 @@ from opconform.conformance.scenarios.common import (
     empty_shape,
     wide_integer,
 )
-from opconform.conformance.scenarios.families.calls import Plan, builds
+from opconform.conformance.scenarios.families.calls import CallPlan, builds
 from opconform.spec.case import Case
 from opconform.spec.indexing import Shape
 from opconform.spec.registry import shipped
@@ -53,7 +53,7 @@ def with_copies(make: Maker, old: Shape) -> list[int]:
 
 
 @builds("reshape", without=["empty_axis"])  # where a 0 would copy a length
-def regrouped(make: Maker, plan: Plan) -> Case:
+def regrouped(make: Maker, plan: CallPlan) -> Case:
     old, size = plan.shape, math.prod(plan.shape)
     if size <= LARGE and not make.theme:
         return call(make, old, factored(make, size, (4, 8) if len(old) > 3 else (1, 3)))

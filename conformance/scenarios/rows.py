@@ -8,7 +8,7 @@ from opconform.conformance.cases.steering import allowed_attribute, folded
 from opconform.conformance.cases.suite import Suite
 from opconform.conformance.cases.values import COUNTING
 from opconform.conformance.scenarios.families.calls import (
-    Plan,
+    CallPlan,
     PlanBuilder,
     builds,
     ignore_some,
@@ -27,7 +27,7 @@ _FEW_ROWS = 8
 def seldom_shorter_than(least: int) -> PlanBuilder:
     """For a kernel whose result is 0 in shorter lines, where it has no bit to check."""
 
-    def build(make: Maker, plan: Plan) -> Case:
+    def build(make: Maker, plan: CallPlan) -> Case:
         shape, axis = plan.shape, plan.axis % max(len(plan.shape), 1)
         if shape and 0 < shape[axis] < least and (max(shape) > _FEW_ROWS or make.integer(0, 5)):
             longest = shape.index(max(shape))
@@ -43,20 +43,20 @@ def seldom_shorter_than(least: int) -> PlanBuilder:
 builds("log_softmax", "softmax_grad", "rms_norm_grad")(seldom_shorter_than(2))
 
 
-def _vary_long_lines(make: Maker, plan: Plan) -> None:
+def _vary_long_lines(make: Maker, plan: CallPlan) -> None:
     """For an exact sum they would hold only ones, which less their mean leave no bit to check."""
     if make.scenario.values is COUNTING:
         plan.terms = 1
 
 
 @builds("layer_norm_grad")
-def of_lines_with_a_spread(make: Maker, plan: Plan) -> Case:
+def of_lines_with_a_spread(make: Maker, plan: CallPlan) -> Case:
     _vary_long_lines(make, plan)
     return seldom_shorter_than(3)(make, plan)
 
 
 @builds("cross_entropy", "cross_entropy_grad")
-def with_labels(make: Maker, plan: Plan) -> Case:
+def with_labels(make: Maker, plan: CallPlan) -> Case:
     """Labels lie at the edges of blocks, and some are ignored. ignore_index may be a class."""
     rows, classes = folded(plan.shape, 2)
     if classes == 1 and rows > _FEW_ROWS:  # with one class every loss is 0, and has no bits
@@ -85,7 +85,7 @@ Suite(*_of_logits).scenario(dtypes=FLOATS, cases=10)(in_short_lines(below_finite
 
 
 @builds("layer_norm")
-def with_weight_and_bias(make: Maker, plan: Plan) -> Case:
+def with_weight_and_bias(make: Maker, plan: CallPlan) -> Case:
     plan.may_omit = False
     _vary_long_lines(make, plan)
     return typed_call(make, plan)
@@ -94,4 +94,4 @@ def with_weight_and_bias(make: Maker, plan: Plan) -> Case:
 @Suite(*shipped("layer_norm")).scenario(dtypes=())
 def absent_inputs(make: Maker) -> Case:
     """weight or bias may be None. Few fused kernels allow that, so it runs only if named."""
-    return typed_call(make, Plan(make.shape((1, 3), (1, 7), 60)))
+    return typed_call(make, CallPlan(make.shape((1, 3), (1, 7), 60)))

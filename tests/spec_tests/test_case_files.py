@@ -97,7 +97,7 @@ def test_a_round_trip_is_exact(read, written):
     [
         (LINE[:-5], "not valid JSON"),
         (LINE.replace('"', "'"), "not valid JSON"),
-        ("7", "expected an object"),
+        ("7", "expected `object`, got `int`"),
         (LINE.replace('"attrs"', '"atrs"'), "unknown key 'atrs'. Did you mean 'attrs'"),
         (LINE.replace("expand_times", "expand_time"), "attrs: .*Did you mean 'expand_times'"),
         (LINE.replace('"attrs"', '"kernel": "kron", "attrs"'), "'kernel' is given twice"),

@@ -15,7 +15,7 @@ from opconform.conformance.cases.preconditions import Unmet
 from opconform.conformance.cases.steering import allowed_length, allowed_lengths, folded
 from opconform.conformance.cases.suite import family
 from opconform.conformance.scenarios.common import holding_array, ladder_length
-from opconform.conformance.scenarios.families.calls import OVERFLOWING, Plan, call, suite_of
+from opconform.conformance.scenarios.families.calls import OVERFLOWING, CallPlan, call, suite_of
 from opconform.conformance.scenarios.families.invalid import give_invalid
 from opconform.conformance.scenarios.families.lines import place_in
 from opconform.spec.case import Case
@@ -75,7 +75,7 @@ def of_lengths(make: Maker, lengths: Lengths, causal: bool | None = None) -> Cas
     if make.kernel.name.endswith(".bottom_right") and lengths.q_len > lengths.kv_len:
         causal = False
     attrs = {"scale": scale, "causal": causal}
-    return call(make, Plan(lengths=named, attrs=attrs))
+    return call(make, CallPlan(lengths=named, attrs=attrs))
 
 
 def with_heads(make: Maker, q_len: int, kv_len: int, most: int = 2) -> Lengths:
@@ -238,7 +238,7 @@ def _past_blocks(chance: random.Random, dtype: DType) -> Iterator[list[int]]:
 
 def uneven_groups(make: Maker) -> Case:
     lengths = vars(with_heads(make, 2, 2)) | {"kv_heads": 2, "heads": make.choice([3, 5])}
-    return call(make, Plan(lengths=lengths))
+    return call(make, CallPlan(lengths=lengths))
 
 
 @family

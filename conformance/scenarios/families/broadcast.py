@@ -7,7 +7,7 @@ from opconform.conformance.cases.maker import Maker
 from opconform.conformance.cases.steering import allowed_shape
 from opconform.conformance.cases.suite import family
 from opconform.conformance.scenarios.common import beside, dense_shape, empty_shape, high_rank_shape
-from opconform.conformance.scenarios.families.calls import Plan, call, suite_of
+from opconform.conformance.scenarios.families.calls import CallPlan, call, suite_of
 from opconform.conformance.scenarios.families.sweeps import part_of, special_values, whole_of
 from opconform.spec.case import Case
 from opconform.spec.dtypes import FLOAT32, INT32, REALS, DType
@@ -22,7 +22,7 @@ def of_shapes(make: Maker, first: Shape, second: Shape) -> Case:
         options = [first] if make.preconditions.dims else [first, second, second[1:]]
         shapes += [make.choice(options) for _ in names[2:]]
         shapes = make.sample(shapes, len(names))
-    return call(make, Plan(shapes=dict(zip(names, shapes, strict=False))))
+    return call(make, CallPlan(shapes=dict(zip(names, shapes, strict=False))))
 
 
 def in_either_order(make: Maker, first: Shape, second: Shape) -> Case:

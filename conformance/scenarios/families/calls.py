@@ -29,7 +29,7 @@ OVERFLOWING = ("huge", "tiny_and_huge")
 
 
 @dataclass
-class Plan:
+class CallPlan:
     """What a scenario decides of a call. The rest is drawn."""
 
     shape: Shape = ()  # of the first input, and of each other whose axes have no names
@@ -45,7 +45,7 @@ class Plan:
     data: Callable[[int, Shape], Tensor | None] = lambda *_: None
 
 
-PlanBuilder: TypeAlias = Callable[[Maker, Plan], Case]
+PlanBuilder: TypeAlias = Callable[[Maker, CallPlan], Case]
 
 
 class _Own(NamedTuple):
@@ -105,7 +105,7 @@ def first_role(kernel: Kernel) -> Role:
     return next(iter(kernel.inputs.values())).role if kernel.inputs else Role()
 
 
-def steer(make: Maker, plan: Plan) -> None:
+def steer(make: Maker, plan: CallPlan) -> None:
     """Bring a plan within the preconditions. One that is within them stays as it is."""
     given = make.preconditions
     if not given.steers:
@@ -134,12 +134,12 @@ def _line(shape: Shape, axis: int) -> int:
     return shape[max(axis, -len(shape))]
 
 
-def call(make: Maker, plan: Plan) -> Case:
+def call(make: Maker, plan: CallPlan) -> Case:
     steer(make, plan)
     return (_own[make.kernel].build if make.kernel in _own else typed_call)(make, plan)
 
 
-def typed_call(make: Maker, plan: Plan) -> Case:
+def typed_call(make: Maker, plan: CallPlan) -> Case:
     steer(make, plan)
     kernel, make.most_listed = make.kernel, LARGE
     roles = {name: one.role for name, one in kernel.inputs.items()} | dict(plan.roles)
@@ -214,11 +214,11 @@ def any_axis(make: Maker, rank: int) -> int:
     return -1 - make.integer(0, rank - 1) if make.kernel.axes and rank else -1
 
 
-def with_line(make: Maker, length: int, others: Shape) -> Plan:
+def with_line(make: Maker, length: int, others: Shape) -> CallPlan:
     """The axis that the kernel works along has a given length."""
     axis = any_axis(make, len(others) + 1)
     place = len(others) + 1 + axis
-    return Plan((*others[:place], length, *others[place:]), axis, terms=length)
+    return CallPlan((*others[:place], length, *others[place:]), axis, terms=length)
 
 
 def single_axes(kernel: Kernel) -> list[str]:

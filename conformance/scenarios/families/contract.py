@@ -12,8 +12,8 @@ from opconform.backends.host import HostArray
 from opconform.conformance.cases.maker import Maker
 from opconform.conformance.cases.steering import allowed_lengths
 from opconform.conformance.cases.suite import family
-from opconform.conformance.scenarios.common import holding_array, ladder_length
-from opconform.conformance.scenarios.families.calls import OVERFLOWING, Plan, call, suite_of
+from opconform.conformance.scenarios.common import TILED_LENGTHS, holding_array, ladder_length
+from opconform.conformance.scenarios.families.calls import OVERFLOWING, CallPlan, call, suite_of
 from opconform.conformance.scenarios.families.invalid import give_invalid
 from opconform.spec.case import Case
 from opconform.spec.dtypes import BFLOAT16, FLOAT16, FLOAT32, INEXACT, INT8, INT32, NUMERIC
@@ -59,7 +59,7 @@ def of_lengths(make: Maker, inner: int, outer: Shape, values: Values | None = No
         changed = values(number, np.moveaxis(ordinary, axis, -1))
         return holding_array(make, np.moveaxis(changed, -1, axis))
 
-    return call(make, Plan(lengths=lengths, roles=roles, terms=inner, data=data))
+    return call(make, CallPlan(lengths=lengths, roles=roles, terms=inner, data=data))
 
 
 def few(make: Maker) -> Shape:
@@ -100,7 +100,7 @@ def long_output(make: Maker, length: int) -> Case:
 
 def tiles(make: Maker) -> Case:
     """Every axis spans several tiles, and ends in a whole one or a ragged one."""
-    inner, *outer = (make.choice([2, 17, 33, 64, 65, 100, 128, 131]) for _ in range(3))
+    inner, *outer = (make.choice(TILED_LENGTHS) for _ in range(3))
     return of_lengths(make, inner, tuple(outer))
 
 

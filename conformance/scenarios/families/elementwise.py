@@ -10,7 +10,7 @@ from opconform.conformance.cases.steering import places_over, shape_holding
 from opconform.conformance.cases.suite import family
 from opconform.conformance.scenarios.families.calls import (
     OVERFLOWING,
-    Plan,
+    CallPlan,
     admits,
     call,
     first_role,
@@ -43,7 +43,7 @@ def _of_values(make: Maker, values: Sequence[Scalar]) -> Case:
             shape, [values[at] for at in places_over(len(values), math.prod(shape))]
         )
 
-    return call(make, Plan(shape_holding(make, len(values)), data=table))
+    return call(make, CallPlan(shape_holding(make, len(values)), data=table))
 
 
 def whole_range(make: Maker) -> Case:
@@ -54,7 +54,7 @@ def whole_range(make: Maker) -> Case:
     table = _table(first_role(make.kernel), make.dtype)
     if not make.boolean():
         return _of_values(make, part_of(make, table))
-    plan = Plan(shape_holding(make, make.integer(1, _MIXED)))
+    plan = CallPlan(shape_holding(make, make.integer(1, _MIXED)))
     scattered = table[make.integer(0, 30) :: len(table) // _ONE_IN]
     pool = [*make.values(_ONE_IN * (_ONE_IN - 1) - 1), *scattered][: _ONE_IN**2]
     plan.data = lambda number, shape: None if number else make.picked(shape, pool)

@@ -3,7 +3,7 @@
 from opconform.conformance.cases.maker import Maker
 from opconform.conformance.cases.suite import family
 from opconform.conformance.scenarios.common import beside
-from opconform.conformance.scenarios.families.calls import Plan, any_axis, call, with_line
+from opconform.conformance.scenarios.families.calls import CallPlan, any_axis, call, with_line
 from opconform.conformance.scenarios.families.shapes import give_shapes
 from opconform.spec.case import Case
 from opconform.spec.indexing import Shape
@@ -13,7 +13,7 @@ from opconform.spec.parameters import Indices
 PICKS = "picks"  # in a plan, the count of indices whose axes have no names
 
 
-def picking(make: Maker, plan: Plan, count: int) -> Case:
+def picking(make: Maker, plan: CallPlan, count: int) -> Case:
     roles = [one.role for one in make.kernel.inputs.values() if isinstance(one.role, Indices)]
     plan.lengths = {(role.names or [PICKS])[-1]: count for role in roles}
     return call(make, plan)
@@ -25,12 +25,12 @@ def with_picks(make: Maker, count: int, others: Shape) -> Case:
 
 def from_shape(make: Maker, shape: Shape) -> Case:
     axis = any_axis(make, len(shape))
-    return picking(make, Plan(shape, axis), make.choice([shape[axis], 3]))
+    return picking(make, CallPlan(shape, axis), make.choice([shape[axis], 3]))
 
 
 def past_2_24(make: Maker) -> Case:
     """Indices that float32 cannot hold, up to the largest that int32 can."""
-    return picking(make, Plan(make.choice([(2**24 + 2**20,), (2**31 - 1,)])), 1000)
+    return picking(make, CallPlan(make.choice([(2**24 + 2**20,), (2**31 - 1,)])), 1000)
 
 
 def many_indices(make: Maker, count: int) -> Case:

@@ -5,8 +5,7 @@ from collections.abc import Callable
 
 from opconform.conformance.cases.maker import Maker
 from opconform.conformance.cases.suite import Suite
-from opconform.conformance.scenarios.axes import missing_axis
-from opconform.conformance.scenarios.common import with_wrong_out_grad
+from opconform.conformance.scenarios.common import missing_axis, with_wrong_out_grad
 from opconform.conformance.scenarios.families.calls import SHORT, single_axes
 from opconform.spec.case import Case
 from opconform.spec.indexing import with_entry

@@ -13,7 +13,7 @@ from opconform.backends.host import HostArray
 from opconform.conformance.cases.maker import Maker
 from opconform.conformance.cases.suite import Suite
 from opconform.conformance.scenarios.common import holding_array, ladder_length
-from opconform.conformance.scenarios.families.calls import Plan, call, steer, with_line
+from opconform.conformance.scenarios.families.calls import CallPlan, call, steer, with_line
 from opconform.spec.case import Case
 from opconform.spec.dtypes import FLOAT32, DType
 from opconform.spec.indexing import Shape
@@ -46,7 +46,7 @@ def with_hazard(make: Maker, hazard: Hazard, length: int, count: int) -> Case:
     return call(make, plan)
 
 
-def _lines(make: Maker, hazard: Hazard, plan: Plan, number: int, shape: Shape) -> Tensor | None:
+def _lines(make: Maker, hazard: Hazard, plan: CallPlan, number: int, shape: Shape) -> Tensor | None:
     if number or not shape:
         return None
     axis = max(plan.axis, -len(shape))

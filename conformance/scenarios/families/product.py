@@ -14,9 +14,13 @@ from opconform.conformance.cases.preconditions import Unmet
 from opconform.conformance.cases.steering import ANY_RANK, allowed_shape, fixed_attributes
 from opconform.conformance.cases.suite import family
 from opconform.conformance.cases.values import UNITS
-from opconform.conformance.scenarios.axes import missing_axis
-from opconform.conformance.scenarios.common import beside, empty_shape, high_rank_shape
-from opconform.conformance.scenarios.families.calls import Plan, call, suite_of
+from opconform.conformance.scenarios.common import (
+    beside,
+    empty_shape,
+    high_rank_shape,
+    missing_axis,
+)
+from opconform.conformance.scenarios.families.calls import CallPlan, call, suite_of
 from opconform.conformance.scenarios.families.invalid import give_invalid
 from opconform.spec.case import Case
 from opconform.spec.dtypes import COMPLEX64, FLOAT16, FLOAT32, INT32, Scalar
@@ -78,7 +82,7 @@ def call_on(make: Maker, x: Tensor, axes: list[int], **attrs: Any) -> Case:
     attrs |= fixed_attributes(make)
     if any(make.preconditions.attrs.get(name, one) != one for name, one in attrs.items()):
         raise Unmet
-    plan = Plan(x.shape, shapes={next(iter(make.kernel.inputs)): x.shape}, attrs=attrs)
+    plan = CallPlan(x.shape, shapes={next(iter(make.kernel.inputs)): x.shape}, attrs=attrs)
     plan.data = lambda number, _: None if number else x
     return call(make, plan)
 

@@ -7,7 +7,7 @@ from opconform.conformance.cases.preconditions import Unmet
 from opconform.conformance.cases.steering import ANY_RANK, allowed_attribute, allowed_shape
 from opconform.conformance.cases.suite import Suite, family
 from opconform.conformance.scenarios.common import dense_shape
-from opconform.conformance.scenarios.families.calls import Plan, call, single_axes
+from opconform.conformance.scenarios.families.calls import CallPlan, call, single_axes
 from opconform.conformance.scenarios.families.hazards import (
     cancelling,
     hazards_of,
@@ -30,7 +30,7 @@ def several_axes(make: Maker) -> Case:
     attrs = {name: allowed_attribute(make, name, list(spelt)) for name in make.kernel.axes}
     if any(len(axes) < 2 for axes in attrs.values() if isinstance(axes, list)):
         raise Unmet
-    return call(make, Plan(shape, attrs=attrs, terms=2))
+    return call(make, CallPlan(shape, attrs=attrs, terms=2))
 
 
 def give_axes(suite: Suite, kernel: Kernel) -> None:

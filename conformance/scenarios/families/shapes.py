@@ -9,7 +9,7 @@ from opconform.conformance.cases.suite import Suite
 from opconform.conformance.scenarios.common import beside, empty_shape, high_rank_shape
 from opconform.conformance.scenarios.families.calls import (
     OVERFLOWING,
-    Plan,
+    CallPlan,
     any_axis,
     call,
     first_role,
@@ -24,7 +24,7 @@ from opconform.spec.kernel import Kernel
 
 def of_shape(make: Maker, shape: Shape, ranks: Collection[int] = ANY_RANK) -> Case:
     axis = any_axis(make, len(shape))
-    return call(make, Plan(shape, axis, terms=max(shape[axis], 2) if shape else 1, ranks=ranks))
+    return call(make, CallPlan(shape, axis, terms=max(shape[axis], 2) if shape else 1, ranks=ranks))
 
 
 def any_shape(make: Maker) -> Case:

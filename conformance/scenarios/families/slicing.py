@@ -5,6 +5,7 @@ A kernel may lack `strides`. A gradient also takes `out_grad`, in the shape of t
 
 from collections.abc import Collection, Sequence
 from functools import wraps
+from typing import NamedTuple
 
 from opconform.conformance.cases.maker import Maker
 from opconform.conformance.cases.preconditions import Unmet
@@ -272,24 +273,35 @@ def _give_invalid(suite: Suite, kernel: Kernel) -> None:
             suite.invalid(rule.name)(builders[rule.name])
 
 
-# Of a strided slice, a slice of a list and one without strides. The last two have fewer
-# combinations to meet, and some hazards they cannot have.
-_CASES: dict[Builder, tuple[int, int, int]] = {
-    on_small_shapes(cuts.negative_stride): (24, 24, 0),
-    on_small_shapes(cuts.negative_bounds): (24, 16, 24),
-    on_small_shapes(cuts.end_minus_one): (24, 16, 0),
-    on_small_shapes(cuts.beyond_the_ends): (120, 24, 24),
-    on_small_shapes(cuts.wide_bounds): (40, 40, 24),
-    on_small_shapes(cuts.wide_stride): (40, 40, 0),
-    on_small_shapes(cuts.empty_selection): (24, 16, 12),
-    on_small_shapes(cuts.infer_flags): (24, 16, 16),
-    empty_axis: (32, 0, 16),
-    unsorted_axes: (24, 0, 16),
-    high_rank: (16, 0, 16),
-    decrease_all: (16, 16, 8),
-    decrease_last: (24, 16, 12),
-    decrease_beside_empty: (16, 0, 8),
-    decrease_unsliced: (16, 0, 8),
+class _Counts(NamedTuple):
+    """The last two forms have fewer combinations to meet, and some hazards they cannot have."""
+
+    strided: int
+    of_list: int
+    unstrided: int
+
+    def of(self, kernel: Kernel) -> int:
+        if _is_of_list(kernel):
+            return self.of_list
+        return self.strided if "strides" in kernel.attributes else self.unstrided
+
+
+_CASES: dict[Builder, _Counts] = {
+    on_small_shapes(cuts.negative_stride): _Counts(24, 24, 0),
+    on_small_shapes(cuts.negative_bounds): _Counts(24, 16, 24),
+    on_small_shapes(cuts.end_minus_one): _Counts(24, 16, 0),
+    on_small_shapes(cuts.beyond_the_ends): _Counts(120, 24, 24),
+    on_small_shapes(cuts.wide_bounds): _Counts(40, 40, 24),
+    on_small_shapes(cuts.wide_stride): _Counts(40, 40, 0),
+    on_small_shapes(cuts.empty_selection): _Counts(24, 16, 12),
+    on_small_shapes(cuts.infer_flags): _Counts(24, 16, 16),
+    empty_axis: _Counts(32, 0, 16),
+    unsorted_axes: _Counts(24, 0, 16),
+    high_rank: _Counts(16, 0, 16),
+    decrease_all: _Counts(16, 16, 8),
+    decrease_last: _Counts(24, 16, 12),
+    decrease_beside_empty: _Counts(16, 0, 8),
+    decrease_unsliced: _Counts(16, 0, 8),
 }
 
 
@@ -304,6 +316,6 @@ def slicing(kernel: Kernel) -> None:
     suite.enumerated()(extreme_bounds)
     suite.enumerated()(small_slices)
     for build, counts in _CASES.items():
-        if cases := counts[1 if is_of_list else 0 if "strides" in kernel.attributes else 2]:
+        if cases := counts.of(kernel):
             suite.scenario(cases=cases)(build)
     _give_invalid(suite, kernel)

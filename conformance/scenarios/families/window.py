@@ -18,7 +18,7 @@ _MOST_TAPS = 2**21  # over all windows. The judge reads each.
 
 
 @dataclass
-class Geometry:
+class Sliding:
     shape: Shape
     size: list[int]
     stride: list[int]
@@ -32,7 +32,7 @@ def _has_filters(make: Maker) -> bool:
     return len(make.kernel.inputs) > 1
 
 
-def geometry(make: Maker, shape: Shape) -> Geometry:
+def geometry(make: Maker, shape: Shape) -> Sliding:
     """The two axes are drawn apart, so that a kernel which confuses them shows."""
     has_filters, axes = _has_filters(make), []
     for length in shape[2:]:
@@ -44,14 +44,14 @@ def geometry(make: Maker, shape: Shape) -> Geometry:
         padding = padding if has_filters else min(padding, size // 2)
         axes.append((size, make.choice([1, 1, 2, 3]), padding, max(dilation, 1)))
     sizes, strides, paddings, dilations = map(list, zip(*axes, strict=True))
-    found = Geometry(shape, sizes, strides, paddings, dilations)
+    found = Sliding(shape, sizes, strides, paddings, dilations)
     if has_filters:
         divisors = [n for n in (1, 1, 2, 3, shape[1]) if shape[1] % n == 0]
         found.groups, found.filters = make.choice(divisors), make.integer(1, 3)
     return allowed(make, _affordable(found))
 
 
-def allowed(make: Maker, one: Geometry) -> Geometry:
+def allowed(make: Maker, one: Sliding) -> Sliding:
     """With the fixed attributes, and an image that has room for its window and its groups."""
     given = make.preconditions
     if not (given.attrs or given.dims):
@@ -76,8 +76,8 @@ def allowed(make: Maker, one: Geometry) -> Geometry:
     return one
 
 
-def _affordable(given: Geometry) -> Geometry:
-    def taps(one: Geometry) -> float:
+def _affordable(given: Sliding) -> Sliding:
+    def taps(one: Sliding) -> float:
         places = [
             (n + 2 * p) / s for n, p, s in zip(one.shape[2:], one.padding, one.stride, strict=True)
         ]
@@ -99,7 +99,7 @@ def _affordable(given: Geometry) -> Geometry:
     return replace(given, stride=given.size) if taps(given) > _MOST_TAPS else given
 
 
-def of_geometry(make: Maker, one: Geometry) -> Case:
+def of_geometry(make: Maker, one: Sliding) -> Case:
     if not _has_filters(make):
         return make.case(
             make.tensor(one.shape), size=one.size, stride=one.stride, padding=one.padding
@@ -131,7 +131,7 @@ def usual_windows(make: Maker) -> Case:
     size, step = make.choice([3, 1, 2, 5, 7]), make.integer(1, 2)
     shape = (make.integer(1, 2), make.choice([1, 3, 8]), *(make.integer(7, 18) for _ in "hw"))
     padding = make.choice([size // 2, 0])
-    one = Geometry(shape, [size] * 2, [step] * 2, [padding] * 2, [1, 1])
+    one = Sliding(shape, [size] * 2, [step] * 2, [padding] * 2, [1, 1])
     one = replace(one, groups=make.choice([1, shape[1]]), filters=make.choice([1, 4]))
     return of_geometry(make, allowed(make, one))
 
