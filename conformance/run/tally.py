@@ -85,10 +85,9 @@ class Tally:
             self._add_symptoms(trial, judgement)
 
     def _add_repeat(self, trial: Trial, first: Judgement, second: Judgement) -> None:
-        if first.returned != second.returned:
-            self.cell.nondeterministic += 1
-            if not first.symptoms:
-                self._add_symptoms(trial, second)
+        self.cell.nondeterministic += first.returned != second.returned
+        if not first.symptoms:
+            self._add_symptoms(trial, second)
 
     def has_unexpected(self) -> bool:
         return any(found.known is None for found in self.found.values())

@@ -232,3 +232,19 @@ def test_saturation_and_lost_digits_are_two_findings(user):
         ("saturates where integers wrap", "int32"),
         ("loses the low digits of large integers", "int64"),
     }
+
+
+def test_a_repeated_call_that_returns_the_same_bytes_may_still_fail():
+    calls = []
+
+    def spoils_an_input_that_comes_again(x):
+        out = -x
+        calls.append((x.shape, x.tobytes()))
+        if calls[-1] in calls[:2] and len(calls) > 40:
+            x[...] = out
+        return out
+
+    one_cell = {"dtypes": "float32", "scenarios": "random", "in_process": True}
+    result = opconform.check("negative", spoils_an_input_that_comes_again, **one_cell)
+    with pytest.raises(AssertionError, match="changed its input x"):
+        result.raise_for_failures()
