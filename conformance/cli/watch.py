@@ -74,12 +74,13 @@ class _Round:
         return self._first_read and time.monotonic() - self._first_read
 
     def outdated(self, known: set[str]) -> list[str]:
-        """The files that it has read in another version. A new one that is gone was temporary."""
-        return sorted(
-            path
-            for path, (_, digest) in _versions(self.read.keys() - self.written).items()
-            if self.read[path] != {digest} and (digest or path in known)
-        )
+        """The files that it has read in another version than the present one."""
+        paths = []
+        for path, (_, digest) in _versions(self.read.keys() - self.written).items():
+            was_temporary = not digest and path not in known
+            if self.read[path] != {digest} and not was_temporary:
+                paths.append(path)
+        return sorted(paths)
 
     def stop(self) -> None:
         """Its servers and their workers follow it."""
@@ -104,30 +105,19 @@ class _Watch:
         self._files = set(self._named)
         self._results = Outputs(settings).results
         self._rounds: list[_Round] = []  # the present one, and the next
+        self._repeats_for_data = False
 
     def run(self) -> None:
-        is_repeated = False
         while True:
             present, known = self._checked(), self._files
-            self._files = self._named | (self._files | present.read.keys()) - present.written
-            if not any(map(os.path.isfile, self._files)) and not self._named:
-                raise UsageError(f"there is no file of {self._impl} to watch")
+            self._watch_files_of(present)
             # An import may have failed for want of a file.
             sources = _sources(self._files) if present.outcome == "refused" else []
             folders = set(map(os.path.dirname, sources))
             seen = self._look(folders)
             outdated = present.outdated(known)
-            names = listed([shown_path(path) or path for path in outdated]) if outdated else ""
-            # A program that the function starts may write to a data file in every round.
-            is_due = not present.outcome or bool(_sources(outdated) or (names and not is_repeated))
-            is_repeated = is_due and bool(present.outcome) and not _sources(outdated)
-            if is_due:
-                print(f"Starting again, since {names or 'a file'} changed meanwhile.", flush=True)
-            else:
-                if names:
-                    print(f"{names} changed during this round too. If you did that, save again.")
-                count = sum(map(os.path.isfile, self._files))
-                print(f"Watching {counted(count, 'file')}. Ctrl-C stops.", flush=True)
+            is_due = self._is_due_again(present, outdated)
+            self._announce(outdated, is_due)
             self._prepare_next()
             now = self._await_edit(folders, {} if is_due else seen)
             self._rounds[0].stop()
@@ -157,6 +147,27 @@ class _Watch:
             time.sleep(_POLL_SECONDS)
             present.follow()
         return present
+
+    def _watch_files_of(self, present: _Round) -> None:
+        self._files = self._named | (self._files | present.read.keys()) - present.written
+        if not any(map(os.path.isfile, self._files)) and not self._named:
+            raise UsageError(f"there is no file of {self._impl} to watch")
+
+    def _is_due_again(self, present: _Round, outdated: list[str]) -> bool:
+        """A program that the function starts may write to a data file in every round."""
+        has_old_code = not present.outcome or bool(_sources(outdated))
+        self._repeats_for_data = bool(outdated) and not has_old_code and not self._repeats_for_data
+        return has_old_code or self._repeats_for_data
+
+    def _announce(self, outdated: list[str], is_due: bool) -> None:
+        names = listed([shown_path(path) or path for path in outdated]) if outdated else ""
+        if is_due:
+            print(f"Starting again, since {names or 'a file'} changed meanwhile.", flush=True)
+            return
+        if names:
+            print(f"{names} changed during this round too. If you did that, save again.")
+        count = sum(map(os.path.isfile, self._files))
+        print(f"Watching {counted(count, 'file')}. Ctrl-C stops.", flush=True)
 
     def _prepare_next(self) -> None:
         if len(self._rounds) < 2:

@@ -36,18 +36,22 @@ _POLL_SECONDS = 0.02
 _FIRST_CALLS = 8  # a function may return from the very first without compiling, if it is empty
 
 
-class _Ahead(NamedTuple):
-    """A launcher that was started before the user's ops were loaded."""
+class _Inheritance(NamedTuple):
+    """What a new process gets from this one, and the user's ops may change."""
 
-    launcher: Launcher
-    is_exact: bool  # whether it is of no use once they have changed what it inherited
     folder: str
     path: list[str]
     environment: dict[str, str]
 
-    def is_of_use(self) -> bool:
-        now = os.getcwd(), sys.path[: len(self.path)], dict(os.environ)
-        return not self.is_exact or now == (self.folder, self.path, self.environment)
+    def is_current(self) -> bool:
+        return self == (os.getcwd(), sys.path[: len(self.path)], dict(os.environ))
+
+
+class _Ahead(NamedTuple):
+    """A server that was started before the user's ops were loaded."""
+
+    server: ForkServer
+    depends_on: _Inheritance | None
 
 
 _started_ahead: list[_Ahead] = []
@@ -240,20 +244,26 @@ class IsolatedWorker(Worker):
 
 
 def start_ahead(target: Target, modules: Sequence[str], *, is_exact: bool) -> None:
-    """Begin the imports of the next worker that is made, whose own code is not known yet."""
+    """Begin the imports of the next worker that is made, whose own code is not known yet.
+
+    If it `is_exact`, they are thrown away once an op has changed what they inherited.
+    """
     if start_method() == "fork":  # a spawned worker shares no imports
-        launcher = ForkServer(_modules_for(target, modules))
-        _started_ahead.append(_Ahead(launcher, is_exact, os.getcwd(), [*sys.path], {**os.environ}))
+        inheritance = _Inheritance(os.getcwd(), [*sys.path], {**os.environ}) if is_exact else None
+        _started_ahead.append(_Ahead(ForkServer(_modules_for(target, modules)), inheritance))
 
 
 def drop_ahead() -> None:
     while _started_ahead:
-        _started_ahead.pop().launcher.stop()
+        _started_ahead.pop().server.stop()
 
 
 def _take_ahead() -> Launcher | None:
-    if _started_ahead and _started_ahead[-1].is_of_use():
-        return _started_ahead.pop().launcher
+    if _started_ahead:
+        server, depends_on = _started_ahead[-1]
+        if depends_on is None or depends_on.is_current():
+            _started_ahead.pop()
+            return server
     drop_ahead()
     return None
 
