@@ -36,6 +36,7 @@ from opconform.conformance.run.selection import load_ops
 from opconform.conformance.run.settings import Settings, options_from
 from opconform.conformance.run.user_ops import try_user_ops
 from opconform.conformance.worker import interpreter_pace
+from opconform.conformance.worker.code_files import drop_stale_bytecode
 from opconform.reports.html.page import compile_templates
 from opconform.reports.records import Cell, CellId, Results
 from opconform.reports.results_file import read_results
@@ -54,13 +55,15 @@ def run_backends(settings: Settings) -> int:
 
 def check_function(kernel: str, impl: str, settings: Settings) -> int:
     with Outputs(settings) as outputs:
+        if last := last_results(outputs.results):
+            drop_stale_bytecode(name for name, _ in last.code_files())
         load_ops(settings.get("op", []))
         target = Target(settings.get("array", "numpy"), kernel_named(kernel).name, impl)
         options = options_from({"invalid": False} | settings, [target], kernels=(kernel,))
         is_narrowed = {"quick", "timeout", "scenario"} & settings.keys()
         if interpreter_pace.is_asked_for() and not is_narrowed:
             print(interpreter_pace.FOREWORD, flush=True)
-        return _run(options, settings, outputs, last_results(outputs.results))
+        return _run(options, settings, outputs, last)
 
 
 def warm_up() -> None:

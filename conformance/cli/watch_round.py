@@ -1,6 +1,5 @@
 """The program of one round of --watch. It does all it can before the user's code is due."""
 
-import gc
 import os
 import pickle
 import sys
@@ -12,7 +11,6 @@ from opconform.conformance.cli.start_up import as_a_command, free_users_code_at_
 from opconform.conformance.worker import read_log
 from opconform.conformance.worker.guard import kill_family
 from opconform.conformance.worker.parent_watch import follow_parent
-from opconform.conformance.worker.preload import import_quietly, interpreter_modules
 from opconform.conformance.worker.read_log import Entry
 
 
@@ -45,38 +43,13 @@ def _remove(log: str) -> None:
 
 
 def _check_when(is_due: threading.Event, kernel: str, impl: str, settings: dict[str, Any]) -> None:
-    from opconform.conformance.cli.ahead import worker_started
+    from opconform.conformance.cli.ahead import prepare, worker_started
 
     with worker_started(settings, is_watching=True):
-        _prepare(settings)
+        prepare(settings, with_torch=settings.get("array") == "torch")
         is_due.wait()
         _check(kernel, impl, settings)
     sys.stdout.flush()
-
-
-def _prepare(settings: dict[str, Any]) -> None:
-    """With none of the user's own code, which is about to change."""
-    from opconform.conformance.cli.ahead import FOR_REFERENCES
-    from opconform.conformance.cli.run import warm_up
-
-    warm_up()
-    if "op" in settings:
-        import_quietly([FOR_REFERENCES])
-        if settings.get("array") == "torch":
-            with suppress(Exception):  # the check meets the same error, and reports it
-                _trace_something()
-            import_quietly(interpreter_modules()[:1])  # no kernel is launched here
-    gc.freeze()
-
-
-def _trace_something() -> None:
-    """torch imports much of itself only in the first trace."""
-    from opconform.conformance.references.user_function import UserFunction
-    from opconform.spec.dtypes import FLOAT32
-    from opconform.spec.tensor import Tensor
-
-    x = Tensor(FLOAT32, (2,), ())
-    UserFunction(lambda x: x * x, "torch").gradients({"x": x}, [x], ["x"])
 
 
 def _check(kernel: str, impl: str, settings: dict[str, Any]) -> None:

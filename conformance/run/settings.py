@@ -1,5 +1,6 @@
 """Options from `[tool.opconform]` in pyproject.toml, under those given directly."""
 
+import math
 import os
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping
@@ -28,12 +29,13 @@ _WRITTEN_AS: dict[object, Any] = {
     Path: str,
     float: Annotated[float, Meta(gt=0)],
 }
+_RANGES = {"jobs": Annotated[int, Meta(gt=0)], "standby": Annotated[float, Meta(ge=0)]}
 
 
 def _setting_type(name: str) -> Any:
     if name in PRECONDITIONS:
         return Any  # `preconditions_from` reads them
-    kind = Annotated[int, Meta(gt=0)] if name == "jobs" else SHARED[name].type
+    kind = _RANGES.get(name, SHARED[name].type)
     return _WRITTEN_AS.get(kind, kind) | UnsetType
 
 
@@ -65,6 +67,8 @@ def options_from(settings: Settings, targets: Iterable[Target] = (), **fixed: An
         "known": tuple(map(str, settings.get("known", []))),
     }
     chosen |= {name: settings[name] for name in _PASSED_ON if name in settings}
+    if not 0 <= settings.get("standby", 0) < math.inf:
+        raise UsageError(f"standby must be 0 or a number above it, not {settings['standby']}")
     if "shard" in settings:
         chosen["shard"] = _shard(settings["shard"])
     return Options(**chosen | fixed)

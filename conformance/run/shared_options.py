@@ -39,6 +39,12 @@ SHARED = {
     "in_place": Shared(str, "This input holds the result afterwards.", "NAME"),
     "backward": Shared(bool, "Also check the gradients that autograd gets from the function."),
     "exitfirst": Shared(bool, "Stop at the first unexpected failure.", flag="--exitfirst -x"),
+    "standby": Shared(
+        float,
+        "After -x fails, a process waits this long to answer the same command sooner. "
+        "The default is 600 at a terminal, else 0, which ends one that waits.",
+        "SECONDS",
+    ),
     "op": Shared(_NAMES, "A file or module that defines kernels of your own.", "FILE.py"),
     "seed": Shared(int, "Another seed gives other cases. The default is 0.", "N"),
     "budget": Shared(float, "Keep generating for about this long in all.", "SECONDS"),
@@ -91,4 +97,4 @@ CALLING = (
     "shipped_known",
     *OUTPUTS,
 )
-GENERATING = tuple(name for name in SHARED if name not in ("backend", "array", "kernel"))
+GENERATING = tuple(name for name in SHARED if name not in ("backend", "array", "kernel", "standby"))

@@ -8,7 +8,8 @@ import sysconfig
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cache
-from importlib.util import source_from_cache
+from importlib.util import cache_from_source, source_from_cache
+from inspect import getattr_static
 from pathlib import Path
 from typing import Any
 
@@ -110,6 +111,23 @@ def _library_bytes() -> bytes:
 def _mapped_libraries() -> set[str]:
     maps = os.fsdecode(Path("/proc/self/maps").read_bytes())
     return set(re.findall(r"^\S+ r-xp [^/\n]*(/.*)", maps, re.MULTILINE))
+
+
+def imported_files() -> set[str]:
+    """Of this process's modules and shared libraries. A lazy module is not woken."""
+    files = [getattr_static(module, "__file__", None) for module in list(sys.modules.values())]
+    libraries = _mapped_libraries() if sys.platform == "linux" else set()
+    return {file for file in files if isinstance(file, str)} | libraries
+
+
+def drop_stale_bytecode(paths: Iterable[str]) -> None:
+    """Python knows a source by its size and its second, so it would miss a quick, small edit."""
+    for path in paths:
+        with suppress(OSError, ValueError):
+            if path.endswith(".py") and is_users_file(os.path.realpath(path)):
+                bytecode = cache_from_source(path)
+                if os.stat(path).st_ctime_ns >= os.stat(bytecode).st_mtime_ns:
+                    os.unlink(bytecode)
 
 
 class CodeWatch:

@@ -24,6 +24,7 @@ class ForkServer:
     """A Launcher, which starts importing `modules` at once."""
 
     def __init__(self, modules: Sequence[str]) -> None:
+        self.modules = [*modules]
         self.stderr = StderrFile()
         self._control, theirs = Pipe()
         with tempfile.TemporaryFile() as shared, theirs:
@@ -44,6 +45,10 @@ class ForkServer:
 
     def status(self) -> int | None:
         return self._process.poll()
+
+    def imported_files(self) -> set[str]:
+        self._control.send(None)
+        return set(self._control.recv())
 
     def launch(self, preload: Preload, seconds: float) -> tuple[psutil.Process, Connection] | None:
         ours, theirs = map(_roomy, socket.socketpair())

@@ -248,9 +248,18 @@ def start_ahead(target: Target, modules: Sequence[str], *, is_exact: bool) -> No
 
     If it `is_exact`, they are thrown away once an op has changed what they inherited.
     """
-    if start_method() == "fork":  # a spawned worker shares no imports
+    modules = _modules_for(target, modules)
+    if start_method() != "fork":  # a spawned worker shares no imports
+        return
+    if not _started_ahead or _started_ahead[-1].server.modules != modules:  # a standby has one
+        drop_ahead()
         inheritance = _Inheritance(os.getcwd(), [*sys.path], {**os.environ}) if is_exact else None
-        _started_ahead.append(_Ahead(ForkServer(_modules_for(target, modules)), inheritance))
+        _started_ahead.append(_Ahead(ForkServer(modules), inheritance))
+
+
+def imported_ahead() -> set[str]:
+    """The files of those imports, once they have ended."""
+    return {file for one in _started_ahead for file in one.server.imported_files()}
 
 
 def drop_ahead() -> None:

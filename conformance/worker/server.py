@@ -33,7 +33,9 @@ class Server:
         try:
             import_quietly(modules)
             while True:
-                sys.path[:], environment, modules, loading = self._control.recv()
+                while (preload := self._control.recv()) is None:
+                    self._control.send(_imported_files())
+                sys.path[:], environment, modules, loading = preload
                 os.environ.update(environment)
                 import_quietly(modules)
                 if loading:
@@ -75,6 +77,12 @@ class Server:
             with suppress(OSError):
                 self._end_worker(worker)
         os.killpg(0, signal.SIGKILL)
+
+
+def _imported_files() -> set[str]:
+    from opconform.conformance.worker.code_files import imported_files
+
+    return imported_files()
 
 
 def _load_ahead(loading: bytes) -> None:

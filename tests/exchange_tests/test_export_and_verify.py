@@ -7,7 +7,7 @@ import pytest
 from typer.testing import CliRunner
 
 from opconform.conformance.cases.files import read_cases
-from opconform.conformance.cli.main import app
+from opconform.conformance.cli.commands import app
 from opconform.reports.results_file import read_results
 from opconform.spec.errors import UsageError
 

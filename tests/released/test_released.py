@@ -12,7 +12,7 @@ import pytest
 import typer
 
 import opconform
-from opconform.conformance.cli.main import app
+from opconform.conformance.cli.commands import app
 from opconform.conformance.run.options import Options
 from opconform.conformance.run.selection import selected_recipes
 from opconform.reports.results_file import read_results
