@@ -1,4 +1,4 @@
-"""How long `check -x` takes to say that a function still fails, anew and under --watch.
+"""How long `check -x` takes to say that a function still fails: cold, by a standby, and watched.
 
     python benchmarks/edit_loop.py
 
@@ -7,12 +7,14 @@ to import the file alone.
 """
 
 import os
+import pty
 import signal
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from statistics import median
 
@@ -46,6 +48,36 @@ def ends_with(status: int, command: list[str]) -> None:
     assert subprocess.run(command, stdout=subprocess.DEVNULL).returncode == status
 
 
+def fails_at_a_terminal(command: list[str]) -> None:
+    screen, terminal = pty.openpty()
+    with subprocess.Popen(command, stdin=terminal, stdout=terminal, stderr=terminal) as process:
+        os.close(terminal)
+        shown = b""
+        with suppress(OSError):  # this is how a terminal ends on Linux
+            while more := os.read(screen, 2**16):
+                shown += more
+    os.close(screen)
+    assert process.returncode == 1 and b"FAIL" in shown
+
+
+def after_edits(answer: Callable[[], object]) -> float:
+    answer()
+    seconds = []
+    for _ in range(ROUNDS):
+        time.sleep(EDITING_SECONDS)
+        with open("mine.py", "a") as file:
+            file.write("# edited\n")
+        seconds.append(timed(answer))
+    return median(seconds)
+
+
+def at_a_terminal(command: list[str]) -> float:
+    try:
+        return after_edits(lambda: fails_at_a_terminal(command))
+    finally:
+        ends_with(1, [*command, "--standby=0"])
+
+
 def watched(command: list[str]) -> float:
     with subprocess.Popen([*command, "--watch"], stdout=subprocess.PIPE, text=True) as process:
 
@@ -56,15 +88,9 @@ def watched(command: list[str]) -> float:
                 lines.append(line)
             assert "FAIL" in "".join(lines)
 
-        answer()
-        seconds = []
-        for _ in range(ROUNDS):
-            time.sleep(EDITING_SECONDS)
-            with open("mine.py", "a") as file:
-                file.write("# edited\n")
-            seconds.append(timed(answer))
+        seconds = after_edits(answer)
         process.send_signal(signal.SIGINT)
-    return median(seconds)
+    return seconds
 
 
 def measure(source: str, arguments: str) -> list[float]:
@@ -74,16 +100,18 @@ def measure(source: str, arguments: str) -> list[float]:
     return [
         median(timed(lambda: ends_with(0, [sys.executable, "mine.py"])) for _ in range(ROUNDS)),
         median(timed(lambda: ends_with(1, [*check, "-x"])) for _ in range(ROUNDS)),
+        at_a_terminal([*check, "-x"]),
         watched([*check, "-x"]),
     ]
 
 
 if __name__ == "__main__":
     os.environ["TRITON_INTERPRET"] = "1"
-    print("| Function | Its import | `-x` | `-x --watch` | Ratio |\n|---|---|---|---|---|")
+    print("| Function | Its import | `-x`, cold | `-x` at a terminal | `-x --watch` |")
+    print("|---|---|---|---|---|")
     for name, (source, arguments) in CHECKS.items():
         with tempfile.TemporaryDirectory() as folder:
             os.chdir(folder)
-            alone, anew, saved = measure(source, arguments)
-        figures = " | ".join(f"{seconds:.1f} s" for seconds in (alone, anew, saved))
-        print(f"| {name} | {figures} | {anew / saved:.1f} |", flush=True)
+            os.environ["XDG_RUNTIME_DIR"] = folder  # so that the user's own standby is left alone
+            figures = " | ".join(f"{seconds:.1f} s" for seconds in measure(source, arguments))
+        print(f"| {name} | {figures} |", flush=True)
