@@ -21,10 +21,10 @@ def main(log: str) -> None:
         _remove(log)
         kill_family(os.getpid())
 
+    with open(log, "rb") as file:  # first, since `end` removes it
+        kernel, impl, settings = pickle.load(file)
     is_due = follow_parent(end)
     os.environ[read_log.VARIABLE] = log
-    with open(log, "rb") as file:
-        kernel, impl, settings = pickle.load(file)
     try:
         with as_a_command():
             free_users_code_at_exit(settings)
