@@ -41,7 +41,7 @@ def prepare(settings: Mapping[str, Any], *, with_torch: bool) -> None:
     from opconform.conformance.cli.run import warm_up
 
     variables = set(os.environ)
-    warm_up()
+    warm_up(has_ops="op" in settings)
     if "op" in settings:
         import_quietly([_FOR_REFERENCES])
         if with_torch:

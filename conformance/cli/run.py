@@ -66,9 +66,11 @@ def check_function(kernel: str, impl: str, settings: Settings) -> int:
         return _run(options, settings, outputs, last)
 
 
-def warm_up() -> None:
+def warm_up(*, has_ops: bool) -> None:
     """Do now what every check does first."""
-    scenarios_of(kernel_named("add"))  # which imports all kernels and scenarios
+    kernel = kernel_named("add")  # which imports all kernels
+    if not has_ops:  # whose scenarios are registered before the shipped ones
+        scenarios_of(kernel)
     build_digest()
     compile_templates()
 

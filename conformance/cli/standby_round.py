@@ -51,6 +51,7 @@ def stand_by(order: str, run_command: Callable[[], None]) -> NoReturn:
             raise
     to_keeper.close()
     try:
+        os.setpgid(child, child)  # here too, or it might be ended before it has its group
         with listener:
             command = _next_command(listener, tuple(socket_stamp), seconds)
         with command:
