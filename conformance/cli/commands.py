@@ -1,7 +1,7 @@
 """The commands and their arguments. Each imports its work when called, to keep --help quick."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 from typer import Argument, Exit, Option
@@ -15,9 +15,9 @@ from opconform.conformance.run.shared_options import (
     GENERATING,
     OUTPUTS,
     PRECONDITIONS,
+    Settings,
 )
 
-Settings = dict[str, Any]
 Kernel = Annotated[str, Argument(help="Its name, as `list` shows it.", show_default=False)]
 File = Annotated[Path | None, Option(metavar="FILE", show_default=False)]
 _IMPL = "FILE.py:FUNC or MODULE:FUNC."
@@ -158,21 +158,27 @@ def verify(
 @takes("op")
 def evaluate(cases: Path, settings: Settings) -> None:
     """Print the reference's answer to each case, one JSON line each."""
-    raise Exit(_reference(settings).evaluate(cases))
+    from opconform.conformance.cli import reference
+
+    raise Exit(reference.evaluate(cases, settings))
 
 
 @app.command("list")
 @takes("op")
 def list_everything(settings: Settings) -> None:
     """List the kernels, scenarios and backends."""
-    raise Exit(_reference(settings).list_everything())
+    from opconform.conformance.cli import reference
+
+    raise Exit(reference.list_everything(settings))
 
 
 @app.command()
 @takes("op")
 def explain(kernel: Kernel, settings: Settings) -> None:
     """Show one kernel's definition, rules, dialects and scenarios."""
-    raise Exit(_reference(settings).explain(kernel))
+    from opconform.conformance.cli import reference
+
+    raise Exit(reference.explain(kernel, settings))
 
 
 @app.command()
@@ -188,11 +194,3 @@ def selftest(
     from opconform.conformance.selftest.command import selftest
 
     raise Exit(selftest(split_commas(kernel or []), Options(seed=seed, jobs=jobs, budget=budget)))
-
-
-def _reference(settings: Settings) -> Any:
-    from opconform.conformance.cli import reference
-    from opconform.conformance.run.selection import load_ops
-
-    load_ops(settings.get("op", []))
-    return reference

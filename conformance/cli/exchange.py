@@ -15,7 +15,8 @@ from opconform.conformance.run.known.entries import entries_for
 from opconform.conformance.run.options import Options
 from opconform.conformance.run.plan import header_of
 from opconform.conformance.run.selection import dtype_pattern, load_ops, matching
-from opconform.conformance.run.settings import Settings, options_from, split_commas
+from opconform.conformance.run.settings import options_from, split_commas
+from opconform.conformance.run.shared_options import Settings
 from opconform.reports.records import Column
 from opconform.reports.text import counted
 from opconform.spec.dtypes import DTYPES

@@ -24,7 +24,7 @@ from opconform.conformance.cli.streams import protect_stdout
 from opconform.conformance.run.known.entries import read_entries
 from opconform.conformance.run.known.write import adopted
 from opconform.conformance.run.outcome import has_failed, problem_of
-from opconform.conformance.run.settings import Settings
+from opconform.conformance.run.shared_options import Settings
 from opconform.reports.html.render import render_html
 from opconform.reports.junit import render_junit
 from opconform.reports.records import Cell, Footer, Header, Results

@@ -9,13 +9,16 @@ from opconform.conformance.cases.files import read_cases
 from opconform.conformance.cases.given_shapes import given_shapes
 from opconform.conformance.cases.suite import scenarios_of
 from opconform.conformance.cases.to_json import tensors_to_json
+from opconform.conformance.run.selection import load_ops
+from opconform.conformance.run.shared_options import Settings
 from opconform.reports.records import Json
 from opconform.spec.case import Case
 from opconform.spec.registry import all_kernels, dialects_of, kernel_named
 from opconform.spec.rules import InvalidInput, Unspecified
 
 
-def evaluate(path: Path) -> int:
+def evaluate(path: Path, settings: Settings) -> int:
+    load_ops(settings.get("op", []))
     for case in read_cases(path, evaluated_whole=True):
         print(json.dumps(_answer(case)))
     return 0
@@ -30,7 +33,8 @@ def _answer(case: Case) -> Json:
         return {"unspecified": str(why)}
 
 
-def list_everything() -> int:
+def list_everything(settings: Settings) -> int:
+    load_ops(settings.get("op", []))
     kernels = all_kernels().values()
     common = set.intersection(*(set(scenarios_of(kernel)) for kernel in kernels if kernel.inputs))
     print("Kernels, with their scenarios")
@@ -42,7 +46,8 @@ def list_everything() -> int:
     return 0
 
 
-def explain(name: str) -> int:
+def explain(name: str, settings: Settings) -> int:
+    load_ops(settings.get("op", []))
     kernel = kernel_named(name)
     print(f"{kernel.call}\n\n{kernel.doc}\n\nDtypes\n{_wrapped(list(map(str, kernel.dtypes)), 2)}")
     if kernel.plain_form:

@@ -33,7 +33,8 @@ from opconform.conformance.run.resume import (
 )
 from opconform.conformance.run.run import executor_for, run
 from opconform.conformance.run.selection import load_ops
-from opconform.conformance.run.settings import Settings, options_from
+from opconform.conformance.run.settings import options_from
+from opconform.conformance.run.shared_options import Settings
 from opconform.conformance.run.user_ops import try_user_ops
 from opconform.conformance.worker import interpreter_pace
 from opconform.conformance.worker.code_files import drop_stale_bytecode

@@ -14,7 +14,7 @@ from rich.console import Console
 
 from opconform.conformance.cli.output_files import has_content, last_results
 from opconform.conformance.cli.outputs import Outputs
-from opconform.conformance.run.settings import Settings
+from opconform.conformance.run.shared_options import Settings
 from opconform.conformance.worker.code_files import file_digests, shown_path
 from opconform.conformance.worker.guard import kill_family
 from opconform.conformance.worker.parent_watch import start_follower

@@ -15,12 +15,11 @@ from opconform.conformance.cases.stated import preconditions_from
 from opconform.conformance.judge.precision import precision_named
 from opconform.conformance.run.options import Options
 from opconform.conformance.run.selection import dtype_pattern
-from opconform.conformance.run.shared_options import OUTPUTS, PRECONDITIONS, SHARED
+from opconform.conformance.run.shared_options import OUTPUTS, PRECONDITIONS, SHARED, Settings
 from opconform.conformance.run.toml_files import OneOrMore, as_list, read_toml
 from opconform.reports.reading import validated
 from opconform.spec.errors import UsageError, at
 
-Settings = dict[str, Any]  # by the name of the command-line option, with underscores
 # These go to Options as they are, under the same name.
 _PASSED_ON = (SHARED.keys() & {one.name for one in fields(Options)}) - {"known", "shard"}
 _WRITTEN_AS: dict[object, Any] = {

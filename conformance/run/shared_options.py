@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Any, NamedTuple
 
+Settings = dict[str, Any]  # by the name of the command-line option, with underscores
+
 
 class Shared(NamedTuple):
     type: Any
