@@ -6,10 +6,9 @@ from opconform.backends.host import free_host_memory
 from opconform.spec.case import Case, Expectation, expectation_of
 from opconform.spec.dtypes import DType
 from opconform.spec.errors import UsageError
-from opconform.spec.formulas.formula import Output, Reference
+from opconform.spec.formulas.formula import Output, Reference, elements_in
 from opconform.spec.formulas.nodes import Element, Node, Variable
 from opconform.spec.formulas.reductions import Each, variables_in
-from opconform.spec.formulas.traceability import elements_in
 from opconform.spec.indexing import Shape
 from opconform.spec.members import flattened, members
 from opconform.spec.rules import Rule, Unspecified

@@ -34,7 +34,7 @@ from opconform.conformance.judge.scope import Scope
 from opconform.conformance.judge.walk import Walk
 from opconform.spec.dtypes import FLOAT64, DType
 from opconform.spec.formulas.evaluation import undefined
-from opconform.spec.formulas.formula import Intermediate, Reference
+from opconform.spec.formulas.formula import Intermediate, Reference, elements_in
 from opconform.spec.formulas.functions import Function
 from opconform.spec.formulas.nodes import (
     Absolute,
@@ -54,7 +54,6 @@ from opconform.spec.formulas.nodes import (
 from opconform.spec.formulas.order import Ranked
 from opconform.spec.formulas.reductions import Contraction, Each, Extreme, Least, Mean, Part
 from opconform.spec.formulas.steps import Cast, Computed, StepwiseProduct, Stored
-from opconform.spec.formulas.traceability import elements_in
 from opconform.spec.formulas.uncertain import Either, Uncertain
 from opconform.spec.indexing import Index
 

@@ -7,9 +7,8 @@ from typing import Any
 from opconform.conformance.cases.arrays import ArrayData, array_of
 from opconform.conformance.judge.comparison import flushed_values, same_bytes
 from opconform.spec.case import Case
-from opconform.spec.formulas.formula import Output
+from opconform.spec.formulas.formula import Output, elements_in
 from opconform.spec.formulas.nodes import Condition
-from opconform.spec.formulas.traceability import elements_in
 from opconform.spec.kernel import Formulas, Inputs
 from opconform.spec.members import flattened, members
 from opconform.spec.rules import InvalidInput, Unspecified

@@ -3,13 +3,13 @@
 import math
 import operator
 from collections.abc import Callable, Iterable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TypeAlias
 
 import numpy as np
 
 from opconform.spec.dtypes import BOOL, FLOAT32, FLOAT64, INT64, INTEGERS, DType
-from opconform.spec.formulas.formula import Formula, Intermediate
+from opconform.spec.formulas.formula import Formula, Intermediate, has_same_long_axes, index_under
 from opconform.spec.formulas.functions import Function
 from opconform.spec.formulas.nodes import (
     Absolute,
@@ -33,7 +33,7 @@ from opconform.spec.formulas.order import PlaceOfRanked, StablePlace
 from opconform.spec.formulas.reductions import Each, Extreme, Part
 from opconform.spec.formulas.steps import Cast
 from opconform.spec.formulas.uncertain import compared, either
-from opconform.spec.indexing import Index, Shape, broadcast_index, index_at, position_of
+from opconform.spec.indexing import Index, Shape, broadcast_index
 from opconform.spec.tensor import Tensor
 
 Operand: TypeAlias = "Array | float"
@@ -95,14 +95,10 @@ class Array:
         """Without the axes that a reduction kept, or with those that a number lacks."""
         if shape == self.shape or self.size != math.prod(shape):
             return self.broadcast_to(shape)
-        if [n for n in shape if n != 1] != [n for n in self.shape if n != 1]:
-            return self.viewed(shape, lambda index: index_at(position_of(index, shape), self.shape))
-
-        def element(index: Index) -> Element:
-            long = (i for i, length in zip(index, shape, strict=True) if length != 1)
-            return self.element(tuple(next(long) if length != 1 else 0 for length in self.shape))
-
-        return Array(shape, self.dtype, element, is_view=self.is_view)
+        locate = partial(index_under, shape=shape, other=self.shape)
+        if not has_same_long_axes(shape, self.shape):
+            return self.viewed(shape, locate)
+        return Array(shape, self.dtype, lambda i: self.element(locate(i)), is_view=self.is_view)
 
     def typed(self, dtype: DType) -> "Array":
         """As the result of a step that gives this dtype. Arithmetic on integers wraps."""

@@ -8,11 +8,10 @@ import math
 import operator
 
 from opconform.conformance.references.array import Array
-from opconform.spec.formulas.formula import Intermediate
+from opconform.spec.formulas.formula import Intermediate, elements_in
 from opconform.spec.formulas.nodes import Element, Load, Sum, is_plain, where
 from opconform.spec.formulas.steps import Cast
 from opconform.spec.formulas.substitution import substituted
-from opconform.spec.formulas.traceability import elements_in
 from opconform.spec.formulas.uncertain import compared, either
 from opconform.spec.indexing import Index
 

@@ -7,12 +7,11 @@ from opconform.conformance.judge.flat import flat_leaves
 from opconform.conformance.references.array import Array
 from opconform.spec.dtypes import BOOL, FLOAT32, FLOAT64, DType
 from opconform.spec.errors import UsageError
-from opconform.spec.formulas.formula import Formula, Output, Tree
+from opconform.spec.formulas.formula import Formula, Output, Tree, elements_in
 from opconform.spec.formulas.nodes import Element, Product, Untraceable, Where, is_plain
 from opconform.spec.formulas.order import PlaceOfRanked
 from opconform.spec.formulas.reductions import Contraction, Part
 from opconform.spec.formulas.steps import Cast, Computed
-from opconform.spec.formulas.traceability import elements_in
 from opconform.spec.tensor import Tensor
 
 

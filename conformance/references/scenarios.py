@@ -23,8 +23,8 @@ from opconform.conformance.scenarios.families.elementwise import elementwise
 from opconform.conformance.scenarios.families.normalise import normalise
 from opconform.spec.case import Case
 from opconform.spec.dtypes import BFLOAT16, FLOAT16, FLOAT32, FLOATS, INT32, INT64
+from opconform.spec.formulas.formula import elements_in
 from opconform.spec.formulas.reductions import Contraction, Each
-from opconform.spec.formulas.traceability import elements_in
 from opconform.spec.kernel import Kernel
 from opconform.spec.members import flattened
 

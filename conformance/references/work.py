@@ -4,11 +4,10 @@ import math
 from collections.abc import Iterator, Sequence
 
 from opconform.conformance.references.array import Array
-from opconform.spec.formulas.formula import Reference
+from opconform.spec.formulas.formula import Reference, elements_in
 from opconform.spec.formulas.nodes import Element, Node, Where
 from opconform.spec.formulas.order import Ordered
 from opconform.spec.formulas.reductions import Contraction, Each, Part
-from opconform.spec.formulas.traceability import elements_in
 
 _MATRIX_TERMS = 64  # of a product of matrices cost about as much as one element of another step
 

@@ -11,7 +11,15 @@ from graphlib import TopologicalSorter
 from typing import NamedTuple
 
 from opconform.spec.dtypes import FLOAT16
-from opconform.spec.formulas.formula import Formula, Intermediate, Output, Reference, Tree
+from opconform.spec.formulas.formula import (
+    Formula,
+    Intermediate,
+    Output,
+    Reference,
+    Tree,
+    elements_in,
+    index_under,
+)
 from opconform.spec.formulas.functions import Function
 from opconform.spec.formulas.nodes import (
     Condition,
@@ -43,8 +51,7 @@ from opconform.spec.formulas.reductions import (
 from opconform.spec.formulas.slopes import NotDifferentiable, if_it_wins, passed_on
 from opconform.spec.formulas.steps import Computed, Stored
 from opconform.spec.formulas.substitution import substituted
-from opconform.spec.formulas.traceability import elements_in
-from opconform.spec.indexing import Index, Shape, index_at, position_of
+from opconform.spec.indexing import Index, Shape
 from opconform.spec.tensor import Tensor
 
 _OPPOSITE: dict[Side, Side] = {"before": "after", "after": "before", "without": "without"}
@@ -78,7 +85,7 @@ class _Source:
     def gradient(self) -> Formula:
         def element(index: Index) -> Element:
             parts = [
-                _collected(read.flow, read.place, _under(index, self.shape, read.shape))
+                _collected(read.flow, read.place, index_under(index, self.shape, read.shape))
                 for read in self.reads
             ]
             return Total(*parts) if len(parts) > 1 else parts[0] if parts else 0
@@ -228,14 +235,6 @@ def _of_running_sum(part: Part, flow: _Flow) -> _Flow:
             return _Flow(total, tuple(one for one in variables if one is not end))
     is_among = {"before": operator.lt, "after": operator.gt, "without": operator.ne}[part.side]
     return _Flow(flow.value, variables, (Condition(is_among, own, part.place),))
-
-
-def _under(index: Index, shape: Shape, other: Shape) -> Index:
-    """The index of the same element under another shape."""
-    if [n for n in shape if n != 1] != [n for n in other if n != 1]:
-        return index_at(position_of(index, shape), other)
-    long = (i for i, length in zip(index, shape, strict=True) if length != 1)
-    return tuple(next(long) if length != 1 else 0 for length in other)
 
 
 def _collected(flow: _Flow, read: Sequence[Element], target: Index) -> Element:

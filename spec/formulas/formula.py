@@ -1,6 +1,6 @@
 """A tensor given by a function of the index, and the tracing that makes one tree of it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from opconform.spec.dtypes import DType
@@ -123,6 +123,30 @@ class Intermediate(Reference):
     """Of a formula that is defined at every index, so that more of it may be evaluated at once."""
 
     __slots__ = ()
+
+
+def elements_in(*roots: Element) -> Iterator[Element]:
+    """The roots and all their operands, through the formulas that they read. Each comes once."""
+    left, seen = list(roots), set()
+    while left:
+        if id(element := left.pop()) not in seen:
+            seen.add(id(element))
+            yield element
+            if isinstance(element, Node):
+                left += element.operands
+                left += [element.tree.root] if isinstance(element, Reference) else []
+
+
+def has_same_long_axes(shape: Shape, other: Shape) -> bool:
+    return [n for n in shape if n != 1] == [n for n in other if n != 1]
+
+
+def index_under(index: Index, shape: Shape, other: Shape) -> Index:
+    """The index of the same element under another shape, without arithmetic where none is due."""
+    if not has_same_long_axes(shape, other):
+        return index_at(position_of(index, shape), other)
+    long = (i for i, length in zip(index, shape, strict=True) if length != 1)
+    return tuple(next(long) if length != 1 else 0 for length in other)
 
 
 def variable_for(length: int) -> Variable | int:

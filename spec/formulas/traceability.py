@@ -2,11 +2,10 @@
 
 import dis
 import functools
-from collections.abc import Iterator
 from contextlib import suppress
 from types import CodeType, FunctionType
 
-from opconform.spec.formulas.formula import Formula, Reference
+from opconform.spec.formulas.formula import Formula, Reference, elements_in
 from opconform.spec.formulas.functions import Function
 from opconform.spec.formulas.nodes import Element, Node, Where
 from opconform.spec.formulas.reductions import Each, Extreme, Mean, Total
@@ -17,18 +16,6 @@ _MAX_DEPTH = 100  # the interpreters recurse
 # Code with these can tell a node from a number without an error, and would trace wrongly.
 _INSPECTING_NAMES = {"getattr", "hasattr", "isinstance", "repr", "str", "type"}
 _INSPECTING_OPCODES = {dis.opmap["PUSH_EXC_INFO"], dis.opmap["MATCH_CLASS"]}
-
-
-def elements_in(*roots: Element) -> Iterator[Element]:
-    """The roots and all their operands, through the formulas that they read. Each comes once."""
-    left, seen = list(roots), set()
-    while left:
-        if id(element := left.pop()) not in seen:
-            seen.add(id(element))
-            yield element
-            if isinstance(element, Node):
-                left += element.operands
-                left += [element.tree.root] if isinstance(element, Reference) else []
 
 
 def reason_to_distrust(formula: Formula) -> str | None:

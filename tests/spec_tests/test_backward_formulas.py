@@ -15,8 +15,8 @@ from opconform.conformance.run.backward import obstacle_to
 from opconform.spec import registry
 from opconform.spec.backward import backward_of
 from opconform.spec.dtypes import FLOAT64
+from opconform.spec.formulas.formula import elements_in
 from opconform.spec.formulas.reductions import Each
-from opconform.spec.formulas.traceability import elements_in
 from opconform.spec.members import flattened
 from opconform.spec.registry import all_kernels, is_shipped
 from opconform.spec.tensor import Tensor
