@@ -17,6 +17,8 @@ from opconform.conformance.references.pointwise import (
     as_filling,
     chosen,
     clamp,
+    power,
+    rsqrt_of_size,
     scaled,
     truncated_quotient,
 )
@@ -24,10 +26,11 @@ from opconform.conformance.references.products import matmul
 from opconform.conformance.references.program import Translation
 from opconform.conformance.references.reductions import AxisList, reduced, scanned
 from opconform.conformance.references.windows import Windows
-from opconform.spec.dtypes import BOOL, DType
+from opconform.spec.dtypes import BOOL, FLOAT32, DType
 from opconform.spec.formulas.functions import sqrt
 from opconform.spec.formulas.nodes import Element, Product, Sum, Untraceable
 from opconform.spec.formulas.reductions import Greatest, Least, Mean, Total
+from opconform.spec.formulas.uncertain import wins
 from opconform.spec.indexing import Index, Ints, Shape
 
 PerAxis: TypeAlias = Ints | int  # one number stands for all axes
@@ -42,10 +45,40 @@ def _sub(x: Operand, y: Operand, alpha: float = 1) -> Array:
     return POINTWISE["sub"](x, scaled(y, alpha))
 
 
+def _promoted(*operands: "Operand | None") -> list["Operand | None"]:
+    """torch wraps an integer or a tensor of rank 0 into the dtype of the integers that it meets."""
+    arrays = [one for one in operands if isinstance(one, Array)]
+    dtype, *others = {one.dtype for one in [x for x in arrays if x.rank] or arrays}
+    has_floats = any(one is not None and as_array(one).dtype.is_inexact for one in operands)
+    if others or has_floats or dtype is BOOL:
+        return list(operands)
+    return [None if one is None else as_filling(one, dtype) for one in operands]
+
+
+def _promoting(translate: Translation, *operands: "Operand | None") -> "Operand | list[Array]":
+    return translate(*_promoted(*operands))
+
+
+def _compared(name: str, x: Array, y: Operand) -> Array:
+    """Integers meet a float in float32."""
+    is_narrowed = type(y) is float and not x.dtype.is_inexact
+    return POINTWISE[name](*_promoted(x, FLOAT32.cast(y) if is_narrowed else y))
+
+
 def _div(x: Operand, y: Operand, rounding_mode: str | None = None) -> Array:
-    if rounding_mode == "trunc":
-        return truncated_quotient(x, y)
-    return POINTWISE["floor_divide" if rounding_mode == "floor" else "div"](x, y)
+    if rounding_mode is None:
+        return POINTWISE["div"](x, y)
+    divide: Callable[..., Array] = (
+        truncated_quotient if rounding_mode == "trunc" else POINTWISE["floor_divide"]
+    )
+    return divide(*_promoted(x, y))
+
+
+def _pow(x: Operand, y: Operand) -> Array:
+    """For -0.5 torch calls rsqrt, but in 16 bits it may call pow, and the two differ at -0."""
+    if isinstance(x, Array) and x.dtype.is_inexact and not x.dtype.holds(FLOAT32):
+        return mapped(partial(power, inverse_root=partial(rsqrt_of_size, wins)), x, y)
+    return POINTWISE["pow"](x, y)
 
 
 def _added_product(bias: Array, a: Array, b: Array, beta: float = 1, alpha: float = 1) -> Operand:
@@ -69,7 +102,11 @@ def _extreme(
 ) -> Array | list[Array]:
     """Of all elements, of two arrays, or along an axis and with its places."""
     if not isinstance(other, int):
-        return mapped(kind, x, other) if other else reduced(kind, x)
+        return (
+            POINTWISE["maximum" if kind is Greatest else "minimum"](*_promoted(x, other))
+            if other
+            else reduced(kind, x)
+        )
     place_of = reductions.place_of_greatest if kind is Greatest else reductions.place_of_least
     return [reduced(kind, x, other), place_of(x, other)]
 
@@ -101,7 +138,7 @@ def _pad(x: Array, pad: Ints, value: float = 0) -> Array:
 
 
 def _index_select(x: Array, dim: int, index: Array) -> Array:
-    return moves.picked(x, [*[None] * (dim % x.rank), index]) if x.rank else x
+    return moves.picked(x, [*[None] * (dim % x.rank), index], from_end=False) if x.rank else x
 
 
 def _index_put(
@@ -214,12 +251,19 @@ _OPERATORS: dict[str, Translation] = {
     "sub": _sub,
     "rsub": lambda x, y, alpha=1: _sub(y, x, alpha),
     "div": _div,
+    "pow": _pow,
     "sgn": POINTWISE["sign"],
     **_named(POINTWISE["bitwise_left_shift"], "__lshift__ __ilshift__"),
     **_named(POINTWISE["bitwise_right_shift"], "__rshift__ __irshift__"),
     "relu": lambda x: clamp(x, 0),
-    "clamp_min": clamp,
-    "clamp_max": lambda x, high: clamp(x, None, high),
+    **{name: partial(_compared, name) for name in ("eq", "ne", "lt", "le", "gt", "ge")},
+    **{
+        name: partial(_promoting, POINTWISE[name])
+        for name in ("maximum", "minimum", "floor_divide", "remainder")
+    },
+    **_named(partial(_promoting, clamp), "clamp clamp_min"),
+    "clamp_max": lambda x, high: _promoting(clamp, x, None, high),
+    "where": lambda mask, x, y: _promoting(partial(chosen, mask), x, y),
     "masked_fill": lambda x, mask, value: chosen(mask, as_filling(value, x.dtype), x),
     **_named(lambda x: x, "clone lift_fresh_copy"),
     **_named(lambda *_: 0, "zeros zeros_like new_zeros zero"),
@@ -249,9 +293,11 @@ _OPERATORS: dict[str, Translation] = {
     "constant_pad_nd": _pad,
     "tril": lambda x, diagonal=0: moves.triangle(x, diagonal, operator.le),
     "triu": lambda x, diagonal=0: moves.triangle(x, diagonal, operator.ge),
-    "gather": lambda x, dim, index, sparse_grad=False: moves.gathered(x, dim, index),
+    "gather": lambda x, dim, index, sparse_grad=False: moves.gathered(
+        x, dim, index, from_end=False
+    ),
     "index_select": _index_select,
-    "embedding": lambda table, index, *_: moves.picked(table, [index]),
+    "embedding": lambda table, index, *_: _index_select(table, 0, index),
     **_named(moves.picked, "index _unsafe_index"),
     **_named(_index_put, "index_put _unsafe_index_put"),
     **_named(_scatter, "scatter scatter_reduce"),

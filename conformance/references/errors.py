@@ -28,9 +28,12 @@ def called(
         raise
     except Exception as error:
         line = _first_line(reversed(list(walk_tb(error.__traceback__))))
-        said = f"{line}the reference, given {inputs}, raised {describe_error(error)}"
-        raise ReferenceRaised(said) from error
+        raise raised(line, inputs, error) from error
     return list(returned) if isinstance(returned, tuple | list) else [returned]
+
+
+def raised(line: str, inputs: str, error: Exception) -> ReferenceRaised:
+    return ReferenceRaised(f"{line}the reference, given {inputs}, raised {describe_error(error)}")
 
 
 def line_being_traced() -> str:

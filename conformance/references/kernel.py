@@ -8,6 +8,7 @@ from typing import Annotated, cast
 from opconform.conformance.references.array import Array
 from opconform.conformance.references.errors import ReferenceRaised
 from opconform.conformance.references.outputs import outputs_of
+from opconform.conformance.references.places import checking_places
 from opconform.conformance.references.user_function import UserFunction
 from opconform.spec.dtypes import BOOL, FLOAT32, FLOATS, INT64, DType
 from opconform.spec.errors import UsageError
@@ -104,7 +105,8 @@ class ReferenceKernel(Kernel):
     ) -> list[Formula]:
         tensors = list(inputs.values())
         try:
-            outputs = outputs_of(trace(), tensors)
+            with checking_places():
+                outputs = outputs_of(trace(), tensors)
         except ReferenceRaised as error:
             if any(0 in tensor.shape for tensor in tensors):
                 raise Unspecified("the reference does not take this empty tensor") from None

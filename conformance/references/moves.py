@@ -12,6 +12,7 @@ from opconform.conformance.references.array import (
     exact,
     is_integer,
 )
+from opconform.conformance.references.places import require_places
 from opconform.conformance.references.pointwise import as_filling, negative
 from opconform.spec.dtypes import BOOL, INT64
 from opconform.spec.formulas.nodes import (
@@ -100,17 +101,18 @@ def _place(index: Element, length: int) -> int:
     return as_coordinate(Derived(operator.mod, index, length or 1))
 
 
-def gathered(x: Array, axis: int, places: Array) -> Array:
+def gathered(x: Array, axis: int, places: Array, *, from_end: bool = True) -> Array:
     if not x.rank or not places.rank:
-        return picked(x.fitted((x.size,)), [places])
+        return picked(x.fitted((x.size,)), [places], from_end=from_end)
     axis %= x.rank
+    require_places(places, x.shape[axis], from_end=from_end)
     return x.viewed(places.shape, lambda i: with_entry(i, axis, _place(places[i], x.shape[axis])))
 
 
 class Picking:
     """NumPy's indexing by arrays, where None leaves an axis whole."""
 
-    def __init__(self, shape: Shape, places: Sequence[Array | None]) -> None:
+    def __init__(self, shape: Shape, places: Sequence[Array | None], from_end: bool = True) -> None:
         self._lengths = shape
         self.arrays = {axis: one for axis, one in enumerate(places) if one is not None}
         if any(one.dtype is BOOL for one in self.arrays.values()):
@@ -120,6 +122,9 @@ class Picking:
         are_neighbours = max(self.arrays) - min(self.arrays) < len(self.arrays)
         self._first = min(self.arrays) if are_neighbours else 0
         self.shape = self.result_index(tuple(shape[axis] for axis in self.whole), self.picks)
+        if 0 not in self.shape:
+            for axis, one in self.arrays.items():
+                require_places(one, shape[axis], from_end=from_end)
 
     def result_index(self, whole: Index, pick: Index) -> Index:
         return (*whole[: self._first], *pick, *whole[self._first :])
@@ -137,8 +142,8 @@ class Picking:
         return tuple(at[axis] for axis in sorted(at))
 
 
-def picked(x: Array, places: Sequence[Array | None]) -> Array:
-    picking = Picking(x.shape, places)
+def picked(x: Array, places: Sequence[Array | None], *, from_end: bool = True) -> Array:
+    picking = Picking(x.shape, places, from_end)
     return x.viewed(picking.shape, picking.source_index)
 
 
@@ -169,6 +174,7 @@ def scattered(x: Array, axis: int, places: Array, values: Operand, adds: bool) -
     new = new if new.rank else new.broadcast_to(places.shape)
     if with_entry(places.shape, axis, 0) != with_entry(x.shape, axis, 0):
         raise Untraceable("the indices are shorter than the tensor on another axis")
+    require_places(places, x.shape[axis] if x.rank else 1, from_end=False)
 
     def element(index: Index) -> Element:
         def hits(k: int) -> Truth:

@@ -16,6 +16,8 @@ from opconform.conformance.references.pointwise import (
     chosen,
     clamp,
     is_nan,
+    power,
+    rsqrt_of_size,
     sign,
 )
 from opconform.conformance.references.products import contracted, matmul
@@ -30,7 +32,7 @@ Limit: TypeAlias = Array | float | None
 
 _AS_IN_TORCH = {
     "subtract": "sub", "multiply": "mul", "divide": "div", "negative": "neg", "absolute": "abs",
-    "fabs": "abs", "power": "pow", "rint": "round", "expit": "sigmoid", "equal": "eq",
+    "fabs": "abs", "rint": "round", "expit": "sigmoid", "equal": "eq",
     "not_equal": "ne", "less": "lt", "less_equal": "le", "greater": "gt", "greater_equal": "ge",
     "invert": "bitwise_not", "left_shift": "bitwise_left_shift",
     "right_shift": "bitwise_right_shift",
@@ -175,6 +177,7 @@ def _filled(like: Array, fill_value: float, *, shape: int | Ints | None = None) 
 UFUNCS: dict[str, Callable[..., Array]] = {
     **POINTWISE,
     **{name: POINTWISE[torchs] for name, torchs in _AS_IN_TORCH.items()},
+    "power": partial(mapped, partial(power, inverse_root=partial(rsqrt_of_size, operator.ge))),
     "positive": lambda x: x,
     "sign": partial(mapped, _sign),
     "logaddexp": partial(mapped, _logaddexp),

@@ -14,7 +14,7 @@ from opconform.conformance.references.array import (
     truncated,
     truth,
 )
-from opconform.spec.dtypes import BOOL, DType
+from opconform.spec.dtypes import BOOL, INT64, DType
 from opconform.spec.formulas import functions
 from opconform.spec.formulas.functions import cos, erf, exp, expm1, log, rsqrt, sin, sqrt
 from opconform.spec.formulas.nodes import (
@@ -48,13 +48,19 @@ def divided(x: Element, y: Element) -> Element:
     return Quotient(x, y) if isinstance(y, Node) or not y else Product(x, 1 / y)
 
 
-def power(x: Element, y: Element) -> Element:
+def rsqrt_of_size(is_above: Operation, x: Element) -> Element:
+    """Where `is_above` holds of x and 0, the sign of x is dropped: pow makes inf of -0."""
+    size = Absolute(x) if isinstance(x, Node) else abs(x)
+    return either(compared(is_above, x, 0), rsqrt(size), rsqrt(x))
+
+
+def power(x: Element, y: Element, inverse_root: Callable[[Element], Element] = rsqrt) -> Element:
     if not isinstance(y, int | float):
         return functions.power(x, y)
     if y in (0, 1):
         return x if y else 1
     if abs(y) == 0.5:
-        return sqrt(x) if y > 0 else rsqrt(x)
+        return sqrt(x) if y > 0 else inverse_root(x)
     if abs(y) <= _MOST_FACTORS and y == int(y):
         return Product(*[x] * int(y)) if y > 0 else Quotient(1, power(x, -y))
     return functions.power(x, y)
@@ -95,7 +101,15 @@ def as_filling(value: Operand, dtype: DType) -> Operand:
 
 def comparison(operation: Operation, x: Operand, y: Operand) -> Array:
     dtype = next(one.dtype for one in (x, y) if isinstance(one, Array))
-    return mapped(partial(compared, operation), as_stored(x, dtype), as_stored(y, dtype))
+    x, y = (as_stored(_comparable(one, dtype), dtype) for one in (x, y))
+    return mapped(partial(compared, operation), x, y)
+
+
+def _comparable(operand: Operand, dtype: DType) -> Operand:
+    """The judge computes with int64, in which a larger integer would wrap."""
+    if not isinstance(operand, int) or INT64.lowest <= operand <= INT64.largest:
+        return operand
+    return float(operand) if dtype.is_inexact else math.inf if operand > 0 else -math.inf
 
 
 def chosen(condition: Operand, then: Operand, otherwise: Operand) -> Array:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
 from opconform.conformance.references.array import Array, Operand, as_array
-from opconform.conformance.references.errors import untraceable
+from opconform.conformance.references.errors import raised, untraceable
 from opconform.conformance.references.storage import Geometry, Storage
 from opconform.spec.dtypes import DType
 from opconform.spec.formulas.nodes import Untraceable
@@ -35,6 +35,7 @@ class Step(NamedTuple):
 
 @dataclass
 class Program:
+    given: str  # the inputs, for a message
     inputs: list[View] = field(default_factory=list)
     constants: list[tuple[View, Array]] = field(default_factory=list)
     steps: list[Step] = field(default_factory=list)
@@ -48,6 +49,8 @@ class Program:
                 _take(step, storages)
             except Untraceable as reason:
                 raise untraceable(step.line, step.name, reason) from None
+            except IndexError as error:
+                raise raised(step.line, self.given, error) from None
         return [storages[view.storage].read(view.geometry) for view in self.outputs]
 
 

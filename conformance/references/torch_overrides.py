@@ -32,6 +32,8 @@ class Overrides(TorchFunctionMode):  # type: ignore[misc]
         keywords = keywords or {}
         if getattr(function, "__name__", None) in _AUTOCAST:
             _refuse_autocast(function.__name__, tree_leaves((arguments, keywords)))
+        if indexed := _INDEXED.get(getattr(function, "__name__", "").removesuffix("_")):
+            _require_places(*indexed(*arguments, **keywords))
         if function is torch.nn.functional.scaled_dot_product_attention:
             return _attention(*arguments, **keywords)
         # Each of these would put numbers on the meta device, which forgets them.
@@ -45,6 +47,26 @@ class Overrides(TorchFunctionMode):  # type: ignore[misc]
             tensor, key, *value = arguments
             arguments = tensor, _with_tensors_for_lists(key), *value
         return function(*arguments, **keywords)
+
+
+def _along(
+    input: Tensor, dim: int, index: Tensor, *_: object, **more: object
+) -> tuple[Tensor, int]:
+    return index, input.size(dim) if input.dim() else 1
+
+
+# The indices and the axis's length, of functions whose decompositions take more than they do.
+_INDEXED: dict[str, Callable[..., tuple[Tensor, int]]] = {
+    "index_add": _along,
+    "index_copy": _along,
+    "one_hot": lambda input, num_classes=-1: (input, num_classes),
+}
+
+
+def _require_places(index: Tensor, length: int) -> None:
+    """A scatter that nothing reads, since its step refuses the indices that they refuse."""
+    if length > 0:
+        torch.zeros(length, device="meta").scatter(0, index.reshape(-1).long(), 0)
 
 
 def _refuse_autocast(name: str, arguments: list[object]) -> None:

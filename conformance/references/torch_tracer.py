@@ -42,7 +42,7 @@ _READS_VALUES = "it hands a value to Python, which could branch on it. Use torch
 
 
 def program_of(function: Callable[..., object], forms: Sequence[Form]) -> Program:
-    recorder = _Recorder()
+    recorder = _Recorder(Program(described(forms)))
     with torch.inference_mode(False), torch.no_grad():
         tensors = [
             torch.empty(shape, dtype=getattr(torch, dtype.name), device="meta")
@@ -50,7 +50,7 @@ def program_of(function: Callable[..., object], forms: Sequence[Form]) -> Progra
         ]
         recorder.program.inputs = [recorder.kept(tensor) for tensor in tensors]
         with Overrides(), recorder:
-            outputs = called(function, tensors, described(forms))
+            outputs = called(function, tensors, recorder.program.given)
     for output in outputs or [None]:
         if not isinstance(output, Tensor):
             raise not_a_tensor(output)
@@ -59,9 +59,9 @@ def program_of(function: Callable[..., object], forms: Sequence[Form]) -> Progra
 
 
 class _Recorder(TorchDispatchMode):  # type: ignore[misc]
-    def __init__(self) -> None:
+    def __init__(self, program: Program) -> None:
         super().__init__()
-        self.program = Program()
+        self.program = program
         self._kept: dict[int, Tensor] = {}  # a tensor of each storage, so that no address is reused
         self._twins: dict[int, tuple[Tensor, Tensor]] = {}  # by the id of a tensor with data
         self._decomposing: list[str] = []

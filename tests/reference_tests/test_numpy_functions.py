@@ -304,3 +304,53 @@ def test_an_empty_array_that_numpy_refuses_is_left_out():
     assert opconform.check(
         op, softmax, dtypes="float32", scenarios="empty_axis", in_process=True
     ).ok
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
+def test_the_inverse_root_of_negative_zero_is_that_of_pow(dtype):
+    x = np.array([-0.0, 0, 4, -1], dtype)
+    assert_close(np.array([np.inf, np.inf, 0.5, np.nan], dtype), lambda x: x**-0.5, x)
+    for place, value in enumerate([-np.inf, -np.inf, 0.51, 1]):
+        wrong = np.array([np.inf, np.inf, 0.5, np.nan], dtype)
+        wrong[place] = value
+        with pytest.raises(AssertionError, match=rf"value: out\[{place}\]"):
+            assert_close(wrong, lambda x: x**-0.5, x)
+
+
+@pytest.mark.parametrize("number", [-1, 300, 2**63, -(2**70)])
+@pytest.mark.parametrize("dtype", [np.uint8, np.int64, np.float32])
+def test_a_number_outside_the_dtype_is_compared_as_it_is(dtype, number):
+    x = np.array([0, 44, 255], dtype)
+    assert_close(np.array([one < number for one in x.tolist()]), lambda x: x < number, x)
+
+
+def assigned(x, at):
+    out = x.copy()
+    out[at] = 7
+    return out
+
+
+@pytest.mark.parametrize(
+    "reference",
+    [
+        lambda x, at: x[at],
+        lambda x, at: x[at * 2 - at],
+        lambda x, at: np.take(x, at),
+        lambda x, at: np.take_along_axis(x, at, 0),
+        assigned,
+    ],
+)
+def test_an_index_outside_its_axis_is_the_error_of_the_reference(reference):
+    x, inside = np.float32([1, 2, 3]), np.int64([-3, 2])
+    assert_close(out := reference(x, inside), reference, x, inside)
+    for entry in (3, -4):
+        with pytest.raises(UsageError, match=rf"py:\d+: .* IndexError: the index {entry} lies"):
+            assert_close(out, reference, x, np.int64([0, entry]))
+
+
+def test_an_index_outside_its_axis_stops_a_check():
+    at = opconform.Indices("count", below="rows")
+    op = opconform.from_reference(lambda x, at: x[at + 1], x="rows", at=at)
+    chosen = {"dtypes": "float32", "scenarios": "random", "in_process": True}
+    with pytest.raises(UsageError, match="lies outside an axis"):
+        opconform.check(op, lambda x, at: x[(at + 1) % len(x)], **chosen)

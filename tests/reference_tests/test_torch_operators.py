@@ -118,3 +118,69 @@ def test_a_stable_sort_must_keep_the_order_of_equal_values(descending, right, un
     opconform.assert_close(unstable, lambda x: x.argsort(descending=descending), x)
     with pytest.raises(AssertionError, match="2 of 5 elements"):
         opconform.assert_close(unstable, stable, x)
+
+
+MEETING_A_NUMBER = {
+    **{name: getattr(torch, name) for name in ("eq", "ne", "lt", "le", "gt", "ge")},
+    "floor_divide": torch.floor_divide,
+    "remainder": torch.remainder,
+    "truncated": lambda x, n: torch.div(x, n, rounding_mode="trunc"),
+    "rank_0": lambda x, n: torch.tensor(n) > x,
+    "maximum": lambda x, n: torch.maximum(x, torch.tensor(n)),
+    "min": lambda x, n: torch.min(x, torch.tensor(n)),
+    "where": lambda x, n: torch.where(x > 1, x, torch.tensor(n)) > 100,
+    "clamp": lambda x, n: x.clamp(max=torch.tensor(n)),
+}
+
+
+@pytest.mark.parametrize("name", MEETING_A_NUMBER)
+@pytest.mark.parametrize(
+    ("dtype", "number"), [(torch.uint8, -1), (torch.int8, 300), (torch.int32, 2**32 + 44)]
+)
+def test_a_number_wraps_into_the_dtype_of_the_integers_that_it_meets(name, dtype, number):
+    x = torch.tensor([0, 1, 44, 127, -1]).to(dtype)
+    assert_right_and_tight(lambda x: MEETING_A_NUMBER[name](x, number), [x])
+
+
+def test_what_integers_mean_beside_a_number():
+    x = torch.tensor([1, 255], dtype=torch.uint8)
+    opconform.assert_close(torch.tensor([True, False]), lambda x: x < -1, x)
+    opconform.assert_close(torch.tensor([False, False]), lambda x: x < 1 + 1e-9, x)
+    opconform.assert_close(torch.tensor([-1.0, -255]), lambda x: x / -1, x)
+
+
+INDEXING = {
+    "index": lambda x, at: x[at],
+    "index_put": lambda x, at: x.index_put((at,), x[:2]),
+    "index_fill": lambda x, at: x.index_fill(0, at, 7),
+    "take": torch.take,
+    "gather": lambda x, at: x.gather(0, at),
+    "index_select": lambda x, at: x.index_select(0, at),
+    "embedding": lambda x, at: torch.nn.functional.embedding(at, x[:, None]),
+    "scatter": lambda x, at: x.scatter(0, at, 7),
+    "scatter_add": lambda x, at: x.scatter_add(0, at, x),
+    "index_add": lambda x, at: x.clone().index_add_(0, at, x[:2]),
+    "index_copy": lambda x, at: torch.index_copy(x, dim=0, index=at, source=x[:2]),
+    "one_hot": lambda x, at: torch.nn.functional.one_hot(at, 3) * x,
+    "cross_entropy": lambda x, at: torch.nn.functional.cross_entropy(x.expand(2, 3), at),
+}
+
+
+@pytest.mark.parametrize("entry", [2, 3, -1, -4, -100])
+@pytest.mark.parametrize("name", INDEXING)
+def test_an_index_is_refused_where_torch_refuses_it(name, entry):
+    reference, x, at = INDEXING[name], torch.tensor([1.0, 2, 3]), torch.tensor([0, entry])
+    try:
+        out = reference(x, at)
+    except (IndexError, RuntimeError):
+        with pytest.raises(opconform.UsageError, match=f"IndexError: the index {entry} lies"):
+            opconform.assert_close(x, reference, x, at)
+    else:
+        opconform.assert_close(out, reference, x, at)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float32])
+def test_the_inverse_root_of_negative_zero_is_right_eager_and_fused(dtype):
+    x = torch.tensor([-0.0, 0, 4, 16], dtype=dtype)
+    assert_right_and_tight(lambda x: x**-0.5, [x], 2**-5)
+    opconform.assert_close(x.float().rsqrt().to(dtype), lambda x: x**-0.5, x)
