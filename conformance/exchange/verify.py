@@ -1,11 +1,12 @@
 """From an export and its outputs to the records of a results file."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
 from opconform.conformance.cases.files import read_cases
 from opconform.conformance.cases.scenario import Trial
+from opconform.conformance.cases.suite import scenarios_of
 from opconform.conformance.exchange.folders import has_outputs, judge_folder
 from opconform.conformance.exchange.manifest import (
     CASE_FILE,
@@ -17,8 +18,9 @@ from opconform.conformance.exchange.manifest import (
 from opconform.conformance.failures.record import failure_record
 from opconform.conformance.judge.judge import Judge
 from opconform.conformance.run.known.entries import Entry
+from opconform.conformance.run.run import stale_among
 from opconform.conformance.run.tally import Judged, Tally
-from opconform.reports.records import Cell, CellId, Column, Footer, StaleEntry
+from opconform.reports.records import Cell, CellId, Column, Footer
 from opconform.spec.case import Case
 from opconform.spec.errors import UsageError
 from opconform.spec.members import members
@@ -42,13 +44,15 @@ class Verification:
             cell_id = CellId(column.backend, column.device, manifest.kernel, scenario, dtype)
             self.folders.setdefault(cell_id, []).append(root / name)
             self._answered[dtype] = self._answered.get(dtype) or has_outputs(root / name, outputs)
+        self._incomplete = _incomplete_cells(manifest, column, self.folders)
 
     def records(self) -> Iterator[Cell | Footer]:
         started, cells = time.monotonic(), []
         for cell_id in self.folders:
             cells.append(self._cell(cell_id))
             yield cells[-1]
-        yield Footer(round(time.monotonic() - started, 2), list(self._stale(cells)))
+        stale = stale_among(list(filter(self._is_tried, self._known)), self._column_name, cells)
+        yield Footer(round(time.monotonic() - started, 2), list(stale))
 
     def advice(self) -> Iterator[str]:
         answered = [dtype for dtype, has_any in self._answered.items() if has_any]
@@ -83,13 +87,25 @@ class Verification:
             raise UsageError(f"{folder / CASE_FILE} was changed, or comes from another export")
         return cases[0]
 
-    def _stale(self, cells: list[Cell]) -> Iterator[StaleEntry]:
-        for entry in self._known:
-            matching = [cell for cell in cells if cell.cases and entry.matches(cell.id)]
-            failures = [failure for cell in matching for failure in cell.failures]
-            if matching and not any(map(entry.occurs_in, failures)):
-                kinds = " or ".join(entry.kinds)
-                yield StaleEntry(self._column_name, entry.place, kinds, entry.reason)
+    def _is_tried(self, entry: Entry) -> bool:
+        """Nothing can be called on its stored case, so the export must hold that or all cases."""
+        if entry.case and checksum(case_text(entry.case)) in self._checksums.values():
+            return True
+        return not any(map(entry.matches, self._incomplete))
+
+
+def _incomplete_cells(manifest: Manifest, column: Column, held: Collection[CellId]) -> list[CellId]:
+    """Those of which the options of the export may have left cases out."""
+    is_cut = manifest.max_cases is not None or bool(manifest.preconditions)
+    if not (is_cut or manifest.scenarios or manifest.dtypes):
+        return []
+    kernel = kernel_named(manifest.kernel)
+    every = [
+        CellId(column.backend, column.device, kernel.name, name, dtype.name)
+        for name in scenarios_of(kernel)
+        for dtype in kernel.dtypes
+    ]
+    return [*every, *held] if is_cut else [one for one in every if one not in held]
 
 
 def _require_complete(root: Path, manifest: Manifest) -> None:

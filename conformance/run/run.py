@@ -9,7 +9,7 @@ from opconform.conformance.cases.scenario import Trial
 from opconform.conformance.run.breadth_first import breadth_first
 from opconform.conformance.run.chunks import Chunk, chunks_of, run_chunks
 from opconform.conformance.run.executors import Executor, PoolExecutor
-from opconform.conformance.run.known.entries import entries_for
+from opconform.conformance.run.known.entries import Entry, entries_for
 from opconform.conformance.run.options import Options
 from opconform.conformance.run.plan import Plan
 from opconform.conformance.run.replay import replayed
@@ -127,12 +127,17 @@ def _replay_known(session: Session, subject: Subject, ids: list[CellId]) -> dict
 def _stale(
     subject: Subject, options: Options, still_fails: dict[str, bool], cells: list[Cell]
 ) -> Iterator[StaleEntry]:
-    ran = [cell for cell in cells if cell.cases and "/".join(cell.id[:2]) == subject.name]
     is_partial = bool(options.shard or options.quick or subject.column.preconditions)
-    for entry in entries_for(subject.target, subject.column, options):
+    entries = entries_for(subject.target, subject.column, options)
+    # Without a stored case, a run of some of the cases cannot know what the rest would find.
+    tried = [entry for entry in entries if not still_fails.get(entry.place, is_partial)]
+    return stale_among(tried, subject.name, cells)
+
+
+def stale_among(entries: Sequence[Entry], column: str, cells: list[Cell]) -> Iterator[StaleEntry]:
+    """Those that some cell of the column ran for, and that occurred in none."""
+    ran = [cell for cell in cells if cell.cases and "/".join(cell.id.place) == column]
+    for entry in entries:
         matching = [cell for cell in ran if entry.matches(cell.id)]
-        # Without a stored case, a run of some of the cases cannot know what the rest would find.
-        if not matching or still_fails.get(entry.place, is_partial):
-            continue
-        if not any(entry.occurs_in(f) for cell in matching for f in cell.failures):
-            yield StaleEntry(subject.name, entry.place, " or ".join(entry.kinds), entry.reason)
+        if matching and not any(entry.occurs_in(f) for cell in matching for f in cell.failures):
+            yield StaleEntry(column, entry.place, " or ".join(entry.kinds), entry.reason)

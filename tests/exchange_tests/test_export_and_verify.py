@@ -89,6 +89,27 @@ def test_the_smallest_failure_is_named_and_can_be_known() -> None:
 
 
 @pytest.mark.parametrize(
+    ("cell", "options", "has_case", "is_stale"),
+    [
+        ("random/float32", FEW, False, False),
+        ("random/float32", FEW, True, False),
+        ("random/*", "--dtype float32 --scenario random", True, False),
+        ("*/float32", "--dtype float32 --scenario random", False, False),
+        ("random/float32", "--dtype float32 --scenario random --layout contiguous", False, False),
+        ("random/float32", "--dtype float32 --scenario random", False, True),
+    ],
+)
+def test_a_known_failure_is_not_stale_for_cases_left_out(cell, options, has_case, is_stale):
+    opconform(f"export kron other {FEW} --seed 1")
+    largest = max(Path("other").glob("*/case.json"), key=lambda file: file.stat().st_size)
+    entry = f'[[known]]\ncell = "*/*/kron/{cell}"\nkind = "value"\nreason = "r"\n'
+    Path("known.toml").write_text(entry + f"case = '{largest.read_text().strip()}'" * has_case)
+    assert opconform(f"export kron cases {options}") == 0
+    answer_from_the_reference()
+    assert opconform("verify cases --known known.toml --strict") == is_stale
+
+
+@pytest.mark.parametrize(
     ("kernel", "file"), [("kron_grad", "y_grad.npy"), ("partial_sum_grad", "x_grad.0.npy")]
 )
 def test_a_missing_output_fails_by_name(kernel: str, file: str) -> None:
