@@ -3,11 +3,17 @@
 import os
 import re
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
 from opconform.conformance.run.options import Options
 from opconform.conformance.worker.code_files import (
+    UNSEEN,
+    VARIABLE,
+    CodeWatch,
+    current_digests,
     digest_of,
     file_digests,
     harness_folders,
@@ -21,6 +27,7 @@ _LIBRARY_VARIABLE = re.compile(
     r"(LD|OMP|MKL|OPENBLAS|NPY|CUDA|CUBLAS|CUDNN|NVIDIA|CUPY|XLA|JAX|TORCH|PYTORCH|ATEN|FLAGS)_"
     r"(?!VISIBLE_DEVICES)"
 )
+_read_by_ops: set[str] = set()  # absolute paths, and the watch's other names
 
 
 @cache
@@ -50,21 +57,46 @@ def conditions_of(options: Options) -> Digests:
     }
 
 
+@cache
+def _watch() -> tuple[CodeWatch, str, dict[str, str]]:
+    """With the folder and the environment at its start. There is one, since its hook stays."""
+    return CodeWatch(), os.path.realpath("."), dict(os.environ)
+
+
+@contextmanager
+def watching_ops() -> Iterator[None]:
+    """Around the code of --op, which runs in this process, not in a worker."""
+    watch, home, _ = _watch()
+    watch.news()  # the libraries that others have loaded since
+    with watch.watching():
+        yield
+    for name in watch.news():
+        _read_by_ops.add(name if name.startswith((VARIABLE, UNSEEN)) else os.path.join(home, name))
+
+
 def op_files(options: Options) -> Digests:
-    """Those of --op, and what they import. They are loaded in this process, not in a worker."""
-    modules = list(sys.modules.values()) if options.ops else []
+    """Those of --op, and what they import and read."""
+    if not options.ops:
+        return {}
+    modules = list(sys.modules.values())
     files = [file for module in modules if (file := getattr(module, "__file__", None))]
     # A library has thousands of modules, and resolving is slow. It is enough to do their folders.
     real = cache(os.path.realpath)
     paths = [
-        Path(file)
+        file
         for file in files
         if file.endswith(".py")
         and is_users_file(
             real(file) if os.path.islink(file) else real(os.path.dirname(file)) + os.sep
         )
     ]
-    return file_digests(
-        str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
-        for path in paths
-    )
+    # A variable that this process has set, as torch does, is not in the next one's environment.
+    *_, at_start = _watch()
+    own = {VARIABLE + name for name, _ in os.environ.items() ^ at_start.items()}
+    read = current_digests(map(_from_working_folder, _read_by_ops - own), os.environ)
+    return file_digests(map(_from_working_folder, paths)) | read
+
+
+def _from_working_folder(name: str) -> str:
+    path = Path(name)
+    return str(path.relative_to(Path.cwd())) if path.is_relative_to(Path.cwd()) else name

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
@@ -13,6 +14,7 @@ from opconform.conformance.cases.stated import preconditions_from
 from opconform.conformance.cases.stream import can_be_met
 from opconform.conformance.cases.suite import scenarios_of
 from opconform.conformance.run.backward import require_gradients, with_backward
+from opconform.conformance.run.fingerprints import watching_ops
 from opconform.conformance.run.options import Options
 from opconform.conformance.worker.declaration import Declaration
 from opconform.reports.records import CellId
@@ -20,14 +22,15 @@ from opconform.spec.backward import BackwardKernel
 from opconform.spec.dtypes import DTYPES, FLOAT32, dtype_named
 from opconform.spec.errors import UsageError, at, unknown
 from opconform.spec.kernel import Kernel
-from opconform.spec.registry import all_kernels, kernel_named, usable_kernels
+from opconform.spec.registry import all_kernels, is_shipped, kernel_named, usable_kernels
 
 _QUICK_VOLUME = 2**18  # the product of the lengths of a shape that --quick still runs
 
 
 def load_ops(places: Sequence[str]) -> None:
     for place in places:
-        import_user_module(place)
+        with watching_ops():
+            import_user_module(place)
 
 
 def selected_recipes(options: Options, declared: Declaration | None = None) -> list[Recipe]:
@@ -39,7 +42,10 @@ def selected_recipes(options: Options, declared: Declaration | None = None) -> l
     load_ops(options.ops)
     kernels = list(map(kernel_named, matching("kernel", options.kernels, all_kernels())))
     for kernel in kernels:
-        if not scenarios_of(kernel):
+        is_watched = options.ops and not is_shipped(kernel)
+        with watching_ops() if is_watched else nullcontext():  # a reference is first called here
+            has_scenarios = bool(scenarios_of(kernel))
+        if not has_scenarios:
             raise UsageError(f"{kernel.name} has no scenarios. Give it some with opconform.Suite.")
     kernels = with_backward(kernels) if options.backward else kernels
     available = {name for kernel in kernels for name in scenarios_of(kernel)}

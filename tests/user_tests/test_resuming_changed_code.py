@@ -74,6 +74,29 @@ def test_the_file_of_an_op(user):
 
 
 @pytest.mark.parametrize(
+    "reference",
+    ["lambda x, scale=read(): x * scale", "lambda x: x * read()"],
+    ids=["as it loads", "in the reference"],
+)
+def test_the_data_that_the_file_of_an_op_reads(user, reference):
+    user.write(
+        "op.py",
+        "import os, numpy as np, opconform\n"
+        "os.environ.setdefault('SET_BY_THE_OP', '1')\n"
+        "read = lambda: float(open('scale.txt').read())\n"
+        f"opconform.from_reference({reference}, name='scaled', x='n')\n",
+    )
+    user.write("twice.py", "def f(x): return x * 2")
+    user.write("scale.txt", "2")
+    command = "check", "scaled", "--op=op.py", "--impl=twice.py:f", *user.ONE_CELL, "--resume"
+    assert user.process(*command).status == 0
+    assert AFRESH not in user.process(*command).out
+    user.write("scale.txt", "3")
+    ran = user.process(*command)
+    assert ran.status == 1 and "a change in scale.txt" in ran.out
+
+
+@pytest.mark.parametrize(
     "read", ["os.getenv('SCALE', 1)", "dict(os.environ).get('SCALE', 1)", "os.getenvb(b'SCALE', 1)"]
 )
 def test_an_environment_variable_that_the_function_reads(user, monkeypatch, read):
