@@ -139,6 +139,7 @@ class Header:
     plan: str = ""  # a digest of the cells of all shards
     conditions: Digests = field(default_factory=dict)  # what else must be the same to resume
     code_files: Digests = field(default_factory=dict)  # read while the code under test was loaded
+    folder: str = ""  # the working folder, from which a published report's paths start
 
 
 @dataclass

@@ -1,5 +1,6 @@
 """From options to the cells of a run."""
 
+import os
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -87,6 +88,7 @@ def header_of(options: Options, subjects: Sequence[Subject], cells: Sequence[Cel
         {name: _definition(kernel_named(name), n) for name, n in counts.items()},
         len(cells),
         build=build_digest(),
+        folder=os.getcwd(),
     )
 
 

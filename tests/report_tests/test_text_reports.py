@@ -169,6 +169,22 @@ def test_a_published_report_names_no_folder_of_its_machine(render, tmp_path, mon
     assert "/built" not in text and str(tmp_path) not in text
 
 
+@pytest.mark.parametrize("render", [render_markdown, render_html])
+def test_nor_do_its_messages_wherever_it_is_made(render):
+    failed = cell("int8", "fail", warnings=["/home/ann/lib/old.py:3: careful"])
+    (failure,) = failed.failures
+    failure.kind = "raised"
+    failure.message = "no /home/ann/my work/src/w.npy in a/b/c, see https://example.org/x/y"
+    failure.stderr = 'File "/home/ann/env/site-packages/torch/nn.py", line 1'
+    failure.reproducer = f"# {failure.message}\nsys.path.insert(0, '/home/ann/lib')\n"
+    results = run(failed, cell("bool", "error", reason="cannot read /home/ann/data/x.bin"))
+    results.header.folder = "/home/ann/my work"
+    text = render([results])
+    assert "/home" not in text and "ann/" not in text
+    assert "no src/w.npy in a/b/c, see https://example.org/x/y" in text
+    assert "/home/ann" in failure.message
+
+
 @pytest.mark.parametrize(("others", "verdict"), [(1, "inconclusive"), (2, "pass")])
 def test_a_run_is_inconclusive_if_half_of_its_kernels_are(others, verdict):
     loose = cell("int8", "not_run", inconclusive=9, returned=9, reason="inconclusive: it cancels")

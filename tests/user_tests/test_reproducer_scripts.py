@@ -1,6 +1,8 @@
 """Each script fails while its fault lasts, passes once that is mended, and stands alone."""
 
+import html
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -188,3 +190,18 @@ def test_the_name_of_an_input_hides_nothing_that_the_script_needs(user):
     assert "AssertionError" in user.python("-c", WITHOUT_OPCONFORM, stdin=script).err
     user.write("k.py", "def f(x, y, z): return x.copy()")
     assert user.python("-c", WITHOUT_OPCONFORM, stdin=script).status == 0
+
+
+@pytest.mark.parametrize("file", ["src/mine.py", "src/not-a-module.py", "../elsewhere/mine.py"])
+def test_the_script_in_a_report_names_no_folder_and_runs_from_the_project(user, monkeypatch, file):
+    outer = Path.cwd()
+    Path("project").mkdir()
+    monkeypatch.chdir("project")
+    user.define("raise ValueError(f'a fault in {os.path.abspath(__file__)}')", file)
+    assert user.check(f"{file}:f").status == 1
+    page = html.unescape(Path("opconform-out/report.html").read_text("utf-8"))
+    assert str(outer) not in page
+    script = re.search(r"# kron, numpy[^<]*", page)[0]
+    assert "ValueError: a fault in" in user.python("-c", script).err
+    user.define("return np.asarray(np.kron(x, y))", file)
+    assert user.python("-c", script).status == 0
