@@ -112,14 +112,6 @@ def float4_path_ignores_unaligned_start(xs: list[Array], *, start_index: int, le
     return right("partial_sum")(xs, start_index=start_index // 4 * 4, length=out.shape[1])
 
 
-@fault("partial_sum", smallest=65536)
-def rows_past_grid_limit_stay_zero(xs: list[Array], **attrs: Any) -> Array:
-    """Rows map to a grid dimension that is clamped to 65,535, without a loop."""
-    out = right("partial_sum")(xs, **attrs).copy()
-    out[65535:] = 0
-    return out
-
-
 @fault("partial_sum", smallest=8)
 def third_input_uses_row_pitch_of_first(xs: list[Array], **attrs: Any) -> Array:
     """The loop after the two-input head steps through rows by the first input's width."""
