@@ -9,6 +9,7 @@ import pytest
 
 from opconform import Formula, InvalidInput, Unspecified, kernel_named, tensor
 from opconform.spec.formulas.digits import function_value
+from opconform.spec.formulas.formula import index_under
 from opconform.spec.formulas.nodes import Untraceable
 
 X = tensor([1, 2, 3])
@@ -100,3 +101,8 @@ def test_take_is_numpys(axis):
 def test_typed_parameters_bring_their_rules(kernel, tensors, attrs, error):
     with pytest.raises(error):
         kernel_named(kernel)(*tensors, **attrs)
+
+
+def test_the_index_of_an_element_under_another_shape():
+    assert index_under((1, 0, 2), (2, 1, 3), (1, 2, 3, 1)) == (0, 1, 2, 0)
+    assert index_under((1, 0), (2, 3), (3, 2)) == (1, 1)
