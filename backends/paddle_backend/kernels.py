@@ -1,6 +1,8 @@
 """A route to each of Paddle's kernels, the most public one that carries all its arguments.
 
-Nothing here validates an input or corrects a result.
+Nothing here validates an input or corrects a result. Even a function that only hands on its
+arguments has a use: a reproducer copies it, where it would try to copy the source of a Paddle that
+is run from its build folder.
 """
 
 import paddle
