@@ -21,10 +21,12 @@ _DEFINITIONS = (ast.FunctionDef, ast.ClassDef)
 class Excerpt:
     """A script that grows by `define`. Names that would clash gain a trailing underscore.
 
-    Code of opconform, and code outside any installed library, is copied. The rest is imported.
+    Code of opconform, and code outside any installed library, is copied. The rest is imported, and
+    so is the `library` under test, even if it is run from its build folder.
     """
 
-    def __init__(self, reserved: Iterable[str] = ()) -> None:
+    def __init__(self, library: str, reserved: Iterable[str]) -> None:
+        self._library = library.partition(".")[0]
         self._taken = set(reserved)
         self._names: dict[tuple[str, str], str] = {}  # (module, global) to the script's name for it
         self._imports: dict[str, str] = {}  # the script's name to the statement that binds it
@@ -60,7 +62,7 @@ class Excerpt:
         module = sys.modules.get(getattr(value, "__module__", ""))
         if module is None or getattr(module, name, None) is not value:
             raise UsageError(f"{value!r} is not a module-level function, so no script can hold it")
-        if _is_copied(module):
+        if self._is_copied(module):
             return self._copy(module, name)
         return self._import(module.__name__, name, name)
 
@@ -120,13 +122,13 @@ class Excerpt:
                 self._imports[alias.name] = f"import {alias.name}"
             return self._import(alias.name if alias.asname else name, None, name)
         origin = resolve_name("." * node.level + (node.module or ""), module.__package__)
-        if _is_copied(sys.modules[origin]) and not isinstance(value, ModuleType):
+        if self._is_copied(sys.modules[origin]) and not isinstance(value, ModuleType):
             return self._copy(sys.modules[origin], alias.name)
         return self._import(origin, alias.name, name)
 
-
-def _is_copied(module: ModuleType) -> bool:
-    return module.__name__.partition(".")[0] == "opconform" or is_users_own(module)
+    def _is_copied(self, module: ModuleType) -> bool:
+        package = module.__name__.partition(".")[0]
+        return package == "opconform" or (package != self._library and is_users_own(module))
 
 
 def _is_undecorated(value: Any, module: ModuleType) -> bool:

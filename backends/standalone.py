@@ -13,14 +13,14 @@ _CONVERSIONS = ("activate", "from_numpy", "to_numpy", "view")
 
 def conversions(backend: Backend) -> str:
     """Source that defines `activate`, `from_numpy`, `to_numpy` and, if there is one, `view`."""
-    excerpt = Excerpt(reserved=["kernel"])
+    excerpt = Excerpt(backend.library, reserved=["kernel"])
     _define_conversions(excerpt, backend)
     return excerpt.source()
 
 
 def conversions_and_implementation(backend: Backend, kernel: str, validated: bool = True) -> str:
     """Source that also defines `kernel`. Valid input does not need it `validated`."""
-    excerpt = Excerpt(reserved=["kernel"])
+    excerpt = Excerpt(backend.library, reserved=["kernel"])
     _define_conversions(excerpt, backend)
     function = backend.kernels[kernel]
     excerpt.define("kernel", function if validated else behind_validator(function) or function)

@@ -10,14 +10,6 @@ def abs_(x: paddle.Tensor) -> paddle.Tensor:
     return paddle.abs(x)  # In Paddle 2 it is a closure, which a reproducer cannot import.
 
 
-def astype(x: paddle.Tensor, *, dtype: str) -> paddle.Tensor:
-    return paddle.cast(x, dtype)
-
-
-def gelu_tanh(x: paddle.Tensor) -> paddle.Tensor:
-    return functional.gelu(x, approximate=True)
-
-
 def swiglu(gate: paddle.Tensor, up: paddle.Tensor) -> paddle.Tensor:
     module = functional if hasattr(functional, "swiglu") else paddle.incubate.nn.functional
     return module.swiglu(gate, up)

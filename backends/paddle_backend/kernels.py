@@ -1,8 +1,6 @@
 """A route to each of Paddle's kernels, the most public one that carries all its arguments.
 
-Nothing here validates an input or corrects a result. Even a function that only hands on its
-arguments has a use: a reproducer copies it, where it would try to copy the source of a Paddle that
-is run from its build folder.
+Nothing here validates an input or corrects a result.
 """
 
 import paddle
@@ -85,10 +83,6 @@ def strided_slice_array_grad(
     return run_array_operator("strided_slice_grad", arrays, bounds, attrs, "Input@GRAD")
 
 
-def kron(x: paddle.Tensor, y: paddle.Tensor) -> paddle.Tensor:
-    return paddle.kron(x, y)
-
-
 def kron_grad(
     x: paddle.Tensor, y: paddle.Tensor, out_grad: paddle.Tensor
 ) -> tuple[paddle.Tensor, ...]:
@@ -113,38 +107,14 @@ def cumprod(x: paddle.Tensor, *, dim: int, exclusive: bool, reverse: bool) -> pa
     return paddle.cumprod(x, dim)
 
 
-def flip(x: paddle.Tensor, *, axis: list[int]) -> paddle.Tensor:
-    return paddle.flip(x, axis)
-
-
-def concat(x: list[paddle.Tensor], *, axis: int) -> paddle.Tensor:
-    return paddle.concat(x, axis)
-
-
 def slice_(x: paddle.Tensor, **attrs: list[int]) -> paddle.Tensor:
     # paddle.slice makes this call, but clamps the axes and has no flags or decrease_axis.
     order = ("axes", "starts", "ends", "infer_flags", "decrease_axis")
     return without_views(_C_ops.slice, x, *[attrs[name] for name in order])
 
 
-def reshape(x: paddle.Tensor, *, shape: list[int]) -> paddle.Tensor:
-    return paddle.reshape(x, shape)
-
-
 def full(*, shape: list[int], value: complex, dtype: str) -> paddle.Tensor:
     return paddle.full(shape, value, dtype)
-
-
-def equal(x: paddle.Tensor, y: paddle.Tensor) -> paddle.Tensor:
-    return paddle.equal(x, y)
-
-
-def nonzero(x: paddle.Tensor) -> paddle.Tensor:
-    return paddle.nonzero(x)
-
-
-def multiply(x: paddle.Tensor, y: paddle.Tensor) -> paddle.Tensor:
-    return paddle.multiply(x, y)
 
 
 def divide(x: paddle.Tensor, y: paddle.Tensor) -> paddle.Tensor:

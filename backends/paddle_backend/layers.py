@@ -10,22 +10,10 @@ from opconform.backends.paddle_backend.calls import gradients
 from opconform.backends.paddle_backend.operators import run_operator
 
 
-def conv2d(x: paddle.Tensor, weight: paddle.Tensor, **attrs: Any) -> paddle.Tensor:
-    return functional.conv2d(x, weight, **attrs)
-
-
 def max_pool2d(
     x: paddle.Tensor, *, size: list[int], stride: list[int], padding: list[int]
 ) -> paddle.Tensor:
     return functional.max_pool2d(x, size, stride, padding)
-
-
-def softmax(x: paddle.Tensor, *, axis: int) -> paddle.Tensor:
-    return functional.softmax(x, axis)
-
-
-def log_softmax(x: paddle.Tensor, *, axis: int) -> paddle.Tensor:
-    return functional.log_softmax(x, axis)
 
 
 def softmax_grad(out: paddle.Tensor, out_grad: paddle.Tensor, *, axis: int) -> paddle.Tensor:

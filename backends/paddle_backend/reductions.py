@@ -42,9 +42,5 @@ def cumsum(x: paddle.Tensor, *, axis: int) -> paddle.Tensor:
     return paddle.cumsum(x, axis, dtype_name(x))
 
 
-def sort(x: paddle.Tensor, *, axis: int, descending: bool) -> paddle.Tensor:
-    return paddle.sort(x, axis, descending)
-
-
 def topk(x: paddle.Tensor, *, k: int, axis: int, largest: bool) -> tuple[paddle.Tensor, ...]:
     return tuple(paddle.topk(x, k, axis, largest))

@@ -42,7 +42,7 @@ def source_of(caller: Caller, request: SourceRequest) -> Source:
 
 
 def _under_autograd(backend: Backend, source: str, inputs: list[str]) -> str:
-    excerpt = Excerpt(reserved=re.findall(r"(?m)^(?:def )?(\w+)", source))
+    excerpt = Excerpt(backend.library, reserved=re.findall(r"(?m)^(?:def )?(\w+)", source))
     excerpt.define("backward", backend.backward)
     excerpt.add(f"kernel = functools.partial(backward, kernel, {inputs})")
     return f"{source}\n\nimport functools\n{excerpt.source()}"
@@ -69,7 +69,7 @@ def _needs_lod(backend: Backend, name: str) -> bool:
 
 
 def _lod_functions(backend: Backend) -> str:
-    excerpt = Excerpt(reserved=["kernel"])
+    excerpt = Excerpt(backend.library, reserved=["kernel"])
     excerpt.define("with_lod", backend.with_lod)
     excerpt.define("lod_of", backend.lod_of)
     return excerpt.source()

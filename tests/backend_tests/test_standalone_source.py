@@ -123,6 +123,14 @@ def test_a_librarys_function_is_imported():
     assert "from numpy import kron\n" in source
 
 
+def test_a_library_that_is_run_from_its_build_folder_is_imported(tmp_path, monkeypatch):
+    (tmp_path / "just_built.py").write_text("def kron(x, y):\n    return x\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    backend = with_kernel(importlib.import_module("just_built").kron)
+    backend.library = "just_built"
+    assert "from just_built import kron\n" in conversions_and_implementation(backend, "kron")
+
+
 def test_a_function_without_standalone_source_is_refused():
     with pytest.raises(UsageError, match="module-level"):
         conversions_and_implementation(with_kernel(lambda x, y: x), "kron")

@@ -151,7 +151,8 @@ def test_a_custom_op_that_reads_its_saved_output():
     ]
     for kernel, attrs in [("softmax", {"axis": -1}), (ops[0], {}), (ops[1], {})]:
         for share, verdict in ((1, "pass"), (0.98, "fail")):  # noqa: B007
-            result = checked(kernel, lambda x: softmax(x), "exact", attrs=attrs, dtypes="float16")
+            options = {"attrs": attrs, "dtypes": "float16", "quick": False}
+            result = checked(kernel, lambda x: softmax(x), "exact", **options)
             assert list(result.verdicts.values()) == ["pass", verdict], result
 
 
