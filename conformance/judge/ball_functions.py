@@ -15,6 +15,7 @@ from opconform.spec.dtypes import FLOAT32
 
 _COMPLEX_RECIPROCAL = 6  # ulps of the modulus
 _EXP_RANGE = 750  # past which exp is 0 or infinite in every dtype
+_SLIGHT = 2**-12  # a radius r for which exp(r) is as good as 1 + r
 _SOFTPLUS_THRESHOLD = 20
 
 
@@ -79,7 +80,11 @@ def apply(arithmetic: Arithmetic, name: str, x: Ball, *, is_alone: bool = False)
     absolute = accuracy.absolute + (0 if is_alone else accuracy.within)
     parts = [ball.magnitude * rounding]
     if accuracy.per_unit or not x.is_exact:
-        parts.append(rule.change(x, np.asarray(radius)) * (1 + rounding))
+        if name == "exp" and largest(radius := np.asarray(radius)) < _SLIGHT:
+            change = ball.centre * radius * (1 + radius)  # which spares a second exp
+        else:
+            change = rule.change(x, np.asarray(radius))
+        parts.append(change * (1 + rounding))
     parts += _shortcuts(arithmetic, name, x, ball)
     ball.top = largest(ball.magnitude)
     arithmetic.settled(ball, summed(parts, arithmetic.tiny + 2 * unit * absolute), x)
@@ -110,7 +115,7 @@ def _at_zero(arithmetic: Arithmetic, name: str, x: Ball, ball: Ball) -> HostArra
         wild = ~np.isfinite(ball.centre) & np.isfinite(x.centre) & ~is_defined
         if name != "log" and not x.is_given:  # the sign of a computed zero is open
             wild |= np.isinf(ball.centre) & (x.centre == 0)
-    if not x.is_exact and (near := x.may_be_zero()).any():
+    if (near := x.may_be_zero()) is not None:
         if x.sign is Sign.POSITIVE:
             near &= x.magnitude < 4 * arithmetic.tiny
         if name != "sqrt" or not x.sign:

@@ -4,7 +4,7 @@ import numpy as np
 
 from opconform.backends.host import HostArray
 from opconform.conformance.judge.balls import Arithmetic, Ball
-from opconform.conformance.judge.comparison import either, or_none
+from opconform.conformance.judge.comparison import either
 from opconform.conformance.judge.precision import ACCURACY
 
 
@@ -15,8 +15,8 @@ def apply_to_pair(arithmetic: Arithmetic, name: str, x: Ball, y: Ball, *, is_alo
     ball.radius = np.where(ball.radius == ball.radius, ball.radius, 0)
     if is_alone:
         ball.wild = None  # IEEE 754 gives every result
-    if name == "power" and not x.is_exact:
-        ball.wild = either(ball.wild, or_none(x.may_be_zero()))
+    if name == "power":
+        ball.wild = either(ball.wild, x.may_be_zero())
     return ball
 
 

@@ -17,7 +17,7 @@ from opconform.conformance.judge.balls import (
     largest,
     rounded_again,
 )
-from opconform.conformance.judge.comparison import either
+from opconform.conformance.judge.comparison import either, or_none
 from opconform.conformance.judge.pieces import Piece
 from opconform.conformance.judge.precision import Precision
 from opconform.conformance.judge.scope import Scope
@@ -25,7 +25,7 @@ from opconform.spec.dtypes import FLOAT32
 
 _TF32 = 2**-10  # the hardware may truncate
 _MOST_KEPT = 2**21 + 2**17  # terms of a sum. More are worked out twice, to bound the memory.
-_NOTHING = np.zeros(())
+_NOTHING, _LOWEST = np.zeros(()), np.asarray(-math.inf)
 
 
 class Terms(NamedTuple):
@@ -50,7 +50,7 @@ class _Totals:
 
     def add(self, terms: Terms) -> None:
         ball, centre = terms.ball, terms.total(terms.ball.centre)
-        self.centre = self.centre + centre
+        self.centre = _plus(self.centre, centre)
         is_same = ball.sign and ball.is_finite
         magnitude = centre if is_same else terms.total(ball.finite_magnitude)
         self.magnitude = _plus(self.magnitude, magnitude)
@@ -134,22 +134,31 @@ def mean(arithmetic: Arithmetic, pieces: Iterable[Terms]) -> Ball:
 
 def greatest(pieces: Iterable[Terms]) -> Ball:
     """Its radius is not the greatest radius, since most terms cannot win."""
-    centre = highest = np.asarray(-math.inf)
+    centre = highest = _LOWEST
     wild, is_exact, is_whole = None, True, True
     for terms in pieces:
         piece, ball = terms
-        centre = np.maximum(centre, top := piece.reduced(np.maximum, ball.centre, -math.inf))
+        top = piece.reduced(np.maximum, ball.centre, -math.inf)
+        centre = _greater(centre, top)
         if not ball.is_exact:
             top = piece.reduced(np.maximum, ball.centre + ball.radius, -math.inf)
-        highest, wild = np.maximum(highest, top), either(wild, terms.anywhere(ball.wild))
+        highest, wild = _greater(highest, top), either(wild, terms.anywhere(ball.wild))
         is_exact, is_whole = is_exact and ball.is_exact, is_whole and ball.is_whole
-    result, is_finite = Ball(np.asarray(centre)), np.isfinite(centre)
+    result = Ball(np.asarray(centre))
+    result.wild, result.top = wild, largest(result.magnitude)
     if not is_exact:
-        result.radius = np.where(is_finite, highest - centre + abs(centre) * 2**-52, 0)
-    result.top = float(np.max(result.magnitude, initial=0, where=is_finite))
-    result.wild, result.is_finite = wild, bool(is_finite.all())
+        result.radius = highest - centre + result.magnitude * 2**-52
+    if not result.top < math.inf:
+        result.is_finite = False
+        result.top = largest(result.finite_magnitude)
+        if not is_exact:
+            result.radius = np.where(np.isfinite(centre), result.radius, 0)
     result.is_whole = is_whole and result.is_finite
     return result
+
+
+def _greater(so_far: HostArray, more: HostArray) -> HostArray:
+    return more if so_far is _LOWEST else np.maximum(so_far, more)
 
 
 def contraction(arithmetic: Arithmetic, pieces: Iterable[tuple[Piece, Ball, Ball]]) -> Ball:
@@ -160,33 +169,35 @@ def contraction(arithmetic: Arithmetic, pieces: Iterable[tuple[Piece, Ball, Ball
         a, b = _as_operand(arithmetic, left), _as_operand(arithmetic, right)
         contract = piece.contracted
         first, second = a.finite_magnitude, b.finite_magnitude
-        reaches = a.reach, b.reach
-        totals.centre = totals.centre + contract(a.centre, b.centre)
+        totals.centre = _plus(totals.centre, contract(a.centre, b.centre))
         totals.magnitude = _plus(totals.magnitude, contract(first, second))
         if not a.is_exact:
-            reach = reaches[1] if b.is_finite else second + b.radius
+            reach = b.reach if b.is_finite else second + b.radius
             totals.carried = _plus(totals.carried, contract(np.asarray(a.radius), reach))
         if not b.is_exact:
             totals.carried = _plus(totals.carried, contract(first, np.asarray(b.radius)))
-        products = products + _count_of_products(piece, *reaches)
+        products = products + _count_of_products(piece, a, b)
         for one, other in ((a, b), (b, a)):
             if one.wild is not None:
                 totals.wild = either(totals.wild, Terms(piece, one).anywhere(one.wild))
-            if not one.is_finite and not other.is_exact:
-                meetings = contract(np.isinf(one.centre) * 1.0, other.may_be_zero() * 1.0)
-                totals.wild = either(totals.wild, meetings > 0)
+            if not one.is_finite and (near := other.may_be_zero()) is not None:
+                meetings = contract(np.isinf(one.centre) * 1.0, near * 1.0)
+                totals.wild = either(totals.wild, or_none(meetings > 0))
         totals.note(piece.length, a, b)
     # A complex product is four real ones, or three and some additions.
     roundings = 4 * products + 8 if arithmetic.is_complex else products + 2
-    growth = np.expm1(np.minimum(roundings * arithmetic.dotting + arithmetic.storing, 700))
+    error = roundings * arithmetic.dotting + arithmetic.storing
+    is_number = isinstance(error, float)
+    growth = math.expm1(min(error, 700)) if is_number else np.expm1(np.minimum(error, 700))
     ball = totals.ball(arithmetic, totals.reach * growth)
     ball.terms = products
     return ball
 
 
-def _count_of_products(piece: Piece, first: HostArray, second: HostArray) -> HostArray | int:
+def _count_of_products(piece: Piece, a: Ball, b: Ball) -> HostArray | int:
     """Of those that are not zero."""
-    with_zeros = [one for one in (first != 0, second != 0) if np.count_nonzero(one) < one.size]
+    masks = [one.reach != 0 for one in (a, b) if np.count_nonzero(one.centre == 0)]
+    with_zeros = [mask for mask in masks if np.count_nonzero(mask) < mask.size]
     if len(with_zeros) == 2:
         return piece.contracted(*[one.astype(np.float32) for one in with_zeros]).astype(np.float64)
     return piece.reduced(np.add, with_zeros[0] * 1.0, 0) if with_zeros else piece.length

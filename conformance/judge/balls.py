@@ -8,7 +8,7 @@ own values overflow on the way, or come within their radius of a pole.
 import math
 from collections.abc import Callable, Sequence
 from enum import IntEnum
-from functools import cache, reduce
+from functools import cache
 from operator import attrgetter
 from typing import Any, TypeAlias
 
@@ -18,6 +18,7 @@ from opconform.backends.host import HostArray
 from opconform.conformance.cases.arrays import rounded_to
 from opconform.conformance.judge.comparison import either, or_none, working_dtype
 from opconform.conformance.judge.precision import Precision
+from opconform.conformance.judge.scope import in_doubles
 from opconform.spec.dtypes import FLOAT32, FLOAT64, DType
 
 Radius: TypeAlias = "HostArray | float"
@@ -85,9 +86,11 @@ class Ball:
         """The largest magnitude that a correct result can have."""
         return self.magnitude if self.is_exact else self.magnitude + self.radius
 
-    def may_be_zero(self) -> HostArray:
+    def may_be_zero(self) -> HostArray | None:
         """Without being zero for certain."""
-        return np.asarray(~(self.magnitude > self.radius) & (np.asarray(self.radius) != 0))
+        if self.is_exact or np.count_nonzero(far := self.magnitude > self.radius) == far.size:
+            return None
+        return or_none(~far & (self.radius != 0))
 
     def moved(self, move: Callable[[HostArray], HostArray]) -> "Ball":
         """The same elements in other places."""
@@ -96,7 +99,8 @@ class Ball:
         moved.wild = None if self.wild is None else move(self.wild)
         if not isinstance(self.terms, int):
             moved.terms = move(self.terms)
-        moved._magnitude = None if self._magnitude is None else move(self._magnitude)
+        if self._magnitude is not None and not self.sign:
+            moved._magnitude = move(self._magnitude)
         return moved
 
     def like(self, centre: HostArray, radius: Radius, sign: Sign) -> "Ball":
@@ -159,10 +163,11 @@ class Arithmetic:
 
     def given(self, values: HostArray, is_held: bool) -> Ball:
         """An input or a constant. One that the kernel does not hold may be rounded first."""
-        ball = Ball(values.astype(np.complex128 if self.is_complex else np.float64))
-        ball.top = top = largest(ball.magnitude)
-        ball.is_finite, ball.is_given = top < math.inf, True
-        if top <= LARGEST_WHOLE and (self._spares_whole or not is_held):
+        ball = Ball(in_doubles(values, np.complex128 if self.is_complex else np.float64))
+        ball.top, ball.is_given = largest(ball.magnitude), True
+        if not ball.top < math.inf:
+            ball.top, ball.is_finite = _finite_top(ball, np.isfinite(ball.centre)), False
+        elif ball.top <= LARGEST_WHOLE and (self._spares_whole or not is_held):
             ball.is_whole = _is_whole(ball.centre)
         if not is_held and not ball.is_whole:
             rounding = ball.magnitude * (self.unit + self.storing) + self.tiny
@@ -207,24 +212,28 @@ class Arithmetic:
             parts.append(a.radius * (factor + b.magnitude))
         self.settled(ball, summed(parts, self.tiny), a, b)
         for infinite, other in ((a, b), (b, a)):
-            if not infinite.is_finite:
-                ball.wild = either(ball.wild, np.isinf(infinite.centre) & other.may_be_zero())
+            if not infinite.is_finite and (near := other.may_be_zero()) is not None:
+                ball.wild = either(ball.wild, or_none(np.isinf(infinite.centre) & near))
         return ball
 
     def settled(self, ball: Ball, radius: HostArray, *operands: Ball) -> Ball:
         """Give a new ball its radius, which means nothing where a value is not finite."""
-        ball.radius, is_tame = radius, ball.top < _FAR_FROM_OVERFLOW
+        ball.radius, given = radius, None  # where the operands are finite, unless all are
         for operand in operands:
-            is_tame &= operand.is_finite
+            if not operand.is_finite:
+                finite = np.isfinite(operand.centre)
+                given = finite if given is None else given & finite
             if operand.wild is not None:
                 ball.wild = either(ball.wild, operand.wild)
-        if is_tame:
+        is_tame = ball.top < _FAR_FROM_OVERFLOW
+        if is_tame and given is None:
             return ball
-        given = reduce(np.logical_or, [~np.isfinite(operand.centre) for operand in operands])
-        lost = ~np.isfinite(ball.centre)
-        ball.radius, ball.is_finite = np.where(given | lost, 0, radius), not lost.any()
-        ball.top = float(np.max(ball.magnitude, initial=0, where=~lost))
-        ball.wild = either(ball.wild, or_none(lost & ~given))
+        finite = np.isfinite(ball.centre)
+        ball.radius = np.where(finite if given is None else finite & given, radius, 0)
+        ball.is_finite = np.count_nonzero(finite) == finite.size
+        if not is_tame:
+            ball.top = _finite_top(ball, finite)
+            ball.wild = either(ball.wild, or_none(~finite if given is None else ~finite & given))
         return ball
 
     def held(self, ball: Ball, dtype: DType | None = None) -> Ball:
@@ -234,7 +243,7 @@ class Arithmetic:
             return ball
         reach = ball.magnitude + np.fmin(ball.radius, ball.magnitude)
         held = ball.like(ball.centre, ball.radius, ball.sign)
-        held.wild = either(ball.wild, np.isfinite(ball.centre) & (reach > most))
+        held.wild = either(ball.wild, or_none(np.isfinite(ball.centre) & (reach > most)))
         return held
 
     def narrowed(self, ball: Ball, dtype: DType | None = None) -> Ball:
@@ -266,7 +275,7 @@ class Arithmetic:
         ball.is_whole = all(one.is_whole for one in balls)
         if any(not isinstance(one.terms, int) or one.terms for one in balls):
             ball.terms = select([one.terms for one in balls])
-        ball.top = largest(np.array([one.top for one in balls]))
+        ball.top = math.nan if math.isnan(sum(tops := [one.top for one in balls])) else max(tops)
         return ball
 
     def is_small_integer(self, top: float) -> bool:
@@ -287,6 +296,10 @@ def largest(magnitudes: HostArray) -> float:
     if 0 < magnitudes.size < _FEW:
         return max(float(magnitudes.item(magnitudes.argmax())), 0.0)
     return float(magnitudes.max(initial=0))
+
+
+def _finite_top(ball: Ball, finite: HostArray) -> float:
+    return largest(np.where(finite, ball.magnitude, 0))
 
 
 def _is_whole(values: HostArray) -> bool:

@@ -2,14 +2,22 @@
 
 import math
 from collections.abc import Callable, Sequence
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from opconform.backends.host import HostArray
 from opconform.conformance.judge.balls import Ball
-from opconform.conformance.judge.scope import Coordinates, Run, Scope, spelt_out, with_rank
+from opconform.conformance.judge.scope import (
+    Coordinates,
+    Run,
+    Scope,
+    bindings_of,
+    is_regular,
+    spelt_out,
+    with_rank,
+)
 from opconform.spec.formulas.formula import Tree
 
 _WHOLE = 2**13  # elements. An intermediate tensor of up to so many is evaluated all at once.
@@ -18,47 +26,55 @@ _WHOLE = 2**13  # elements. An intermediate tensor of up to so many is evaluated
 Sides: TypeAlias = Sequence[int | Run]
 
 
-class Box(NamedTuple):
+class Fit(NamedTuple):
+    """The box whose elements are exactly the ones that are read."""
+
     sides: Sides
-    ball: Ball
+    axes: tuple[int, ...]  # of the reader, along which its runs lie
+
+
+class Box:
+    def __init__(self, sides: Sides, ball: Ball) -> None:
+        self.sides = sides
+        self._ball = ball
+        self._arranged: dict[object, Ball] = {}
+
+    def along(self, axes: tuple[int, ...], rank: int) -> Ball:
+        """All of it, with its runs along some axes of a reader."""
+        if (arrange := _arrangement(axes, rank)) is None:
+            return self._ball
+        if (ball := self._arranged.get(arrange)) is None:
+            ball = self._arranged[arrange] = self._ball.moved(arrange)
+        return ball
 
     def read(self, index: Sequence[Coordinates], rank: int) -> Ball | None:
         """None unless it holds every element of the index."""
         places: list[Coordinates] = []
-        axes: list[int] = []  # of the reader, along which the sides that it reads whole lie
         for one, side in zip(index, self.sides, strict=True):
             if isinstance(side, int):
                 if _ends(one) != (side, side):
                     return None
             elif type(one) is Run and one[1:] == side[1:]:
                 places.append(Run(one.axis, 0, 1, one.length))
-                axes.append(one.axis)
             elif side.step == 1 and side.start <= min(ends := _ends(one)) <= max(ends) <= side.last:
-                places.append(_moved(one, -side.start))
+                places.append(_moved(one, -side.start) if side.start else one)
             else:
                 return None
-        if len(set(axes)) < len(places):
-            return self.ball.moved(partial(_picked, places, rank))
-        arrange = _arrangement(tuple(axes), rank)
-        return self.ball if arrange is None else self.ball.moved(arrange)
+        return self._ball.moved(partial(_picked, places, rank)) if places else self._ball
 
 
-def sides_of(index: Sequence[Coordinates]) -> Sides | None:
-    """Those of the box whose elements are exactly the ones read, if there is one."""
-    axes = [one.axis for one in index if type(one) is Run]
+def fit_of(index: tuple[Coordinates, ...]) -> Fit | None:
+    return _fit_of(index) if is_regular(index) else None
+
+
+@lru_cache(maxsize=2**10)
+def _fit_of(index: Sequence[int | Run]) -> Fit | None:
+    axes = tuple([one.axis for one in index if isinstance(one, Run)])
     if len(set(axes)) < len(axes):
         return None
-    sides: list[int | Run] = []
-    axis = -len(axes)
-    for one in index:
-        if isinstance(one, Run):
-            sides.append(Run(axis, *one[1:]))
-            axis += 1
-        elif isinstance(one, int):
-            sides.append(one)
-        else:
-            return None
-    return sides
+    own = iter(range(-len(axes), 0))
+    sides = [Run(next(own), *one[1:]) if isinstance(one, Run) else one for one in index]
+    return Fit(tuple(sides), axes)
 
 
 def sides_around(shape: Sequence[int], index: Sequence[Coordinates]) -> Sides:
@@ -73,13 +89,18 @@ def sides_around(shape: Sequence[int], index: Sequence[Coordinates]) -> Sides:
             axis += 1
         else:
             sides.append(0)
-    return sides
+    return tuple(sides)
 
 
 def scope_of(tree: Tree, sides: Sides) -> Scope:
+    return Scope(bindings_of(tree, sides), *_extent(sides))
+
+
+@lru_cache(maxsize=2**10)
+def _extent(sides: Sides) -> tuple[int, int]:
+    """The rank and the size of a box's arrays."""
     lengths = [side.length for side in sides if type(side) is Run]
-    bindings: dict[int, Coordinates] = dict(zip(map(id, tree.index), sides, strict=True))
-    return Scope(bindings, len(lengths) or 1, math.prod(lengths))
+    return len(lengths) or 1, math.prod(lengths)
 
 
 def _ends(coordinates: Coordinates) -> tuple[int, int]:
@@ -87,7 +108,7 @@ def _ends(coordinates: Coordinates) -> tuple[int, int]:
         return coordinates.start, coordinates.last
     if isinstance(coordinates, int):
         return coordinates, coordinates
-    return int(coordinates.min()), int(coordinates.max())
+    return coordinates.item(coordinates.argmin()), coordinates.item(coordinates.argmax())
 
 
 def _moved(coordinates: Coordinates, by: int) -> Coordinates:

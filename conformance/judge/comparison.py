@@ -1,7 +1,6 @@
 """What comparing one region of an output yields, and the rules that all comparisons share."""
 
 from collections.abc import Callable
-from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +13,7 @@ from opconform.spec.indexing import Index
 
 VAGUE = 2**-3  # of a value: a bound that is wider checks fewer than three bits
 _FEW = 2**8  # elements
+_EXPONENT_BITS = np.array(0x7FF << 52)
 
 
 class Expected(NamedTuple):
@@ -37,8 +37,11 @@ def working_dtype(dtype: DType) -> DType:
 
 
 def either(*masks: HostArray | None) -> HostArray | None:
-    present = [mask for mask in masks if mask is not None]
-    return reduce(np.logical_or, present) if present else None
+    found = None
+    for mask in masks:
+        if mask is not None:
+            found = mask if found is None else found | mask
+    return found
 
 
 def or_none(mask: HostArray) -> HostArray | None:
@@ -102,22 +105,42 @@ def within(
     return holds(np.real) & holds(np.imag)
 
 
-def strain_of(actual: HostArray, centre: HostArray, radius: HostArray, dtype: DType) -> HostArray:
-    """The least error before the last rounding that gives each value, over the radius.
+class Errors:
+    """How far some results, given in doubles, are from their centres."""
 
-    So it is at most 0 for the nearest value, and 1 at the edge of the bound. It may be NaN.
-    """
-    if actual.dtype.kind == "c":
-        real = strain_of(actual.real, np.real(centre), radius, dtype)
-        return np.maximum(real, strain_of(actual.imag, np.imag(centre), radius, dtype))
-    values = actual.astype(np.promote_types(actual.dtype, np.float32), copy=False)
-    bits = f"i{values.itemsize}"
-    binade = (values.view(bits) & np.array(np.inf, values.dtype).view(bits)).view(values.dtype)
-    shares = np.subtract(actual, centre, dtype=np.float64)
-    np.abs(shares, out=shares)
-    shares -= np.maximum(binade, dtype.smallest_normal) * np.float64(dtype.unit_roundoff)
-    shares /= radius
-    return shares
+    def __init__(self, actual: HostArray, centre: HostArray, dtype: DType) -> None:
+        self.actual, self._centre, self._dtype = actual, centre, dtype
+        self._sizes = abs(actual - centre)
+
+    def are_plainly_within(self, radius: HostArray) -> HostArray:
+        """It settles nearly all results: those in the ball, and those that its edge rounds to."""
+        dtype = self._dtype
+        if dtype.kind == "float" and dtype.size == 2:
+            # Below a power of two the steps are shorter, so the smaller value sets the step.
+            radius = radius + _half_step(np.minimum(abs(self.actual), abs(self._centre)), dtype)
+        return np.asarray(self._sizes < radius)
+
+    def strain(self, radius: HostArray) -> HostArray:
+        """The least error before the last rounding that gives each value, over the radius.
+
+        So it is at most 0 for the nearest value, and 1 at the edge of the bound. It may be NaN.
+        """
+        actual, centre, dtype = self.actual, self._centre, self._dtype
+        if actual.dtype.kind == "c":
+            real = Errors(actual.real, centre.real, dtype).strain(radius)
+            return np.maximum(real, Errors(actual.imag, centre.imag, dtype).strain(radius))
+        shares = _half_step(actual, dtype)
+        np.subtract(self._sizes, shares, shares)
+        shares /= radius
+        return shares
+
+
+def _half_step(doubles: HostArray, dtype: DType) -> HostArray:
+    """Half of the distance from each value to the next larger one of the dtype."""
+    binade = (doubles.view(np.int64) & _EXPONENT_BITS).view(np.float64)
+    np.maximum(binade, dtype.smallest_normal, out=binade)
+    binade *= dtype.unit_roundoff
+    return binade
 
 
 def too_loose(magnitude: HostArray, radius: HostArray, dtype: DType) -> HostArray | None:

@@ -16,18 +16,18 @@ from opconform.conformance.judge.bounds.rounding import Rounding
 from opconform.conformance.judge.comparison import (
     VAGUE,
     Comparison,
+    Errors,
     Expected,
     either,
     element_at,
     or_none,
     same_bytes,
     same_values,
-    strain_of,
     too_loose,
     within,
 )
 from opconform.conformance.judge.estimates import Estimate, Estimator
-from opconform.conformance.judge.scope import Scope
+from opconform.conformance.judge.scope import Scope, in_doubles
 from opconform.conformance.judge.walk import Walk
 from opconform.spec.dtypes import DType
 from opconform.spec.formulas.evaluation import Interpreter, evaluate
@@ -116,8 +116,9 @@ def compare_flat(
     right = same_values(nearest, actual, signed_zero)
     if dtype.kind == "complex":
         right |= ~np.isfinite(actual) & either(~np.isfinite(plainly), estimate.overflows)
-    loose = too_loose(abs(plainly), estimate.widest(), dtype)
-    strain = partial(strain_of, actual, estimate.centre, estimate.widest(), dtype)
+    widest = estimate.widest()
+    loose = too_loose(abs(plainly), widest, dtype)
+    strain = partial(Errors(in_doubles(actual), estimate.centre, dtype).strain, widest)
     is_open = np.asarray(False)  # where only exact arithmetic can tell whether there is a bound
     if estimate.is_bounded is not None:
         is_open = ~estimate.is_bounded | (False if loose is None else loose)

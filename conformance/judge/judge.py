@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cache, partial
 from itertools import chain, tee
 
 import numpy as np
@@ -30,6 +30,8 @@ from opconform.spec.indexing import Shape
 from opconform.spec.kernel import Formulas
 from opconform.spec.members import members
 from opconform.spec.rules import Rule
+
+_rounding_of = cache(Rounding)
 
 
 @dataclass(frozen=True)
@@ -138,7 +140,7 @@ class Judge:
 
     def _rounding(self, case: Case, dtype: DType) -> Rounding:
         precision = self.precision_for(case)
-        return Rounding(
+        return _rounding_of(
             dtype,
             case.kernel.has_signed_zeros,
             case.accumulate if precision < Precision.NARROW_SUMS else None,

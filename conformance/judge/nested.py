@@ -3,12 +3,12 @@
 import math
 from collections.abc import Callable, Iterator
 from functools import cache, lru_cache, partial
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 
 from opconform.backends.host import HostArray
-from opconform.conformance.cases.arrays import rounded_to, with_precision_of
+from opconform.conformance.cases.arrays import rounded_to
 from opconform.conformance.judge import ball_choices as choices
 from opconform.conformance.judge import ball_reductions as reductions
 from opconform.conformance.judge import boxes
@@ -19,18 +19,18 @@ from opconform.conformance.judge.balls import Arithmetic, Ball, Sign, arithmetic
 from opconform.conformance.judge.bounds.allowed import Allowed, Box, Interval, NonFinite, only
 from opconform.conformance.judge.comparison import (
     Comparison,
+    Errors,
     Expected,
     either,
     element_at,
     or_none,
     same_values,
-    strain_of,
     too_loose,
     within,
 )
 from opconform.conformance.judge.flat import fits
 from opconform.conformance.judge.pieces import Piece
-from opconform.conformance.judge.scope import Scope
+from opconform.conformance.judge.scope import Scope, in_doubles, is_regular
 from opconform.conformance.judge.walk import Walk
 from opconform.spec.dtypes import FLOAT64, DType
 from opconform.spec.formulas.evaluation import undefined
@@ -41,6 +41,7 @@ from opconform.spec.formulas.nodes import (
     Conjugate,
     Element,
     Floor,
+    Load,
     Nearest,
     Negative,
     Node,
@@ -54,14 +55,14 @@ from opconform.spec.formulas.nodes import (
 from opconform.spec.formulas.order import Ranked
 from opconform.spec.formulas.reductions import Contraction, Each, Extreme, Least, Mean, Part
 from opconform.spec.formulas.steps import Cast, Computed, StepwiseProduct, Stored
-from opconform.spec.formulas.traceability import elements_in
 from opconform.spec.formulas.uncertain import Either, Uncertain
 from opconform.spec.indexing import Index
 
 _PASSED_ON = (Reference, Unrounded, Where)  # whose values were held to the range where they arose
 _INEXACT_STEPS = (Function, Quotient, Mean, Stored)
-_SEVERAL = (Each, Part)
+_SEVERAL = frozenset([Each, Part])
 _WORTH_KEEPING = 2**12  # terms of a reduction, over the whole of its scope
+_LONG_LINE = 2**5  # elements
 
 
 class BallInterpreter:
@@ -70,8 +71,9 @@ class BallInterpreter:
     def __init__(self, walk: Walk, arithmetic: Arithmetic) -> None:
         self._walk = walk
         self._arithmetic = arithmetic
-        self._last: dict[int, tuple[object, Ball]] = {}  # by the id of a reduction
-        self._boxes: dict[int, boxes.Box] = {}  # by the id of a tree
+        self._safe = arithmetic.stored.largest / 2  # a magnitude that cannot overflow
+        self._last: dict[object, tuple[object, object, Ball]] = {}  # of each reduction
+        self._boxes: dict[int, boxes.Box] = {}  # by the id of a tree or a tensor
         self._others: dict[DType, BallInterpreter] = {}
 
     def result(self, root: Node, scope: Scope) -> Ball:
@@ -95,19 +97,35 @@ class BallInterpreter:
 
     def _operand(self, element: Element, scope: Scope) -> Ball:
         if (ball := scope.operands.get(id(element))) is None:
-            ball = self.ball(element, scope)
-            if not (isinstance(element, _PASSED_ON) or ball.is_exact):
+            ball = _step_for(type(element))(self, element, scope)
+            if not (ball.top <= self._safe or isinstance(element, _PASSED_ON) or ball.is_exact):
                 ball = self._arithmetic.held(ball)
             scope.operands[id(element)] = ball
         return ball
 
-    def ball(self, node: Element, scope: Scope) -> Ball:
-        if not isinstance(node, Node):
-            return _constant(self._arithmetic, node, repr(node))
-        if node.is_plain and type(node) is not Negative:
-            return _given(self._arithmetic, node, self._walk.plain(node, scope))
-        kind: type = type(node)
-        return _step_for(kind)(self, node, scope)
+    def ball(self, element: Element, scope: Scope) -> Ball:
+        return _step_for(type(element))(self, element, scope)
+
+    def _number(self, value: complex, scope: Scope) -> Ball:
+        return _constant(self._arithmetic, value, repr(value))
+
+    def _plain(self, node: Node, scope: Scope) -> Ball:
+        return _given(self._arithmetic, node, self._walk.plain(node, scope))
+
+    def _negative(self, node: Negative, scope: Scope) -> Ball:
+        return self._operand(node.operands[0], scope).negated()
+
+    def _loaded(self, node: Load, scope: Scope) -> Ball:
+        """Inputs are converted once, along whichever axes they are then read."""
+        index, tensor, rank = self._walk.index_of(node, scope), node.tensor, scope.rank
+        if (fit := boxes.fit_of(index)) is None:
+            return _given(self._arithmetic, node, self._walk.loaded(tensor, index, rank))
+        box = self._boxes.get(id(tensor))
+        if box is None or box.sides != fit.sides:
+            values = self._walk.loaded(tensor, fit.sides, len(fit.axes) or 1)
+            box = boxes.Box(fit.sides, _given(self._arithmetic, node, values))
+            self._boxes[id(tensor)] = box
+        return box.along(fit.axes, rank)
 
     def _ranked(self, node: Ranked, scope: Scope) -> Ball:
         return self._arithmetic.given(self._walk.plain(node, scope), is_held=True)
@@ -118,6 +136,8 @@ class BallInterpreter:
         return choices.choose(self._arithmetic, self._truth(condition, scope), *balls)
 
     def _where(self, node: Where, scope: Scope) -> Ball:
+        if node.is_plain:
+            return self._plain(node, scope)
         branches = self._walk.branches(node, scope)
         options = [(at, self._operand(one, inner)) for at, one, inner in branches]
         return self._arithmetic.chosen(options)
@@ -129,20 +149,22 @@ class BallInterpreter:
         return self._arithmetic.add(self._operand(first, scope), self._operand(second, scope))
 
     def _product(self, node: Node, scope: Scope) -> Ball:
-        if _is_pair(node):
-            factors = [self._operand(factor, scope) for factor in node.operands]
-        else:
+        arithmetic = self._arithmetic
+        if not _is_pair(node):
             factors = list(self._factors(node, scope)) or [self.ball(1, scope)]
-        return reductions.product(self._arithmetic, factors)
+            return reductions.product(arithmetic, factors)
+        first, second = node.operands
+        held = arithmetic.held(self._operand(first, scope))
+        return arithmetic.multiply(held, self._operand(second, scope))
 
     def _other(self, node: Node, scope: Scope) -> Ball:
         arithmetic = self._arithmetic
-        if isinstance(node, _SEVERAL):
+        if node.is_plain:
+            return self._plain(node, scope)
+        if type(node) in _SEVERAL:
             raise TypeError(undefined(node, arithmetic.dtype))
         first, *others = [self._operand(operand, scope) for operand in node.operands]
         match node:
-            case Negative():
-                return first.negated()
             case Stored():
                 return arithmetic.narrowed(first, node.dtype if type(node) is Cast else None)
             case Quotient():
@@ -192,13 +214,17 @@ class BallInterpreter:
         if type(first) is Each and scope.size * first.length < _WORTH_KEEPING:
             return self._reduced(node, scope)
         bound = [scope.bindings[variable] for variable in sorted(self._walk.variables(node))]
-        if scope.live is not None or any(isinstance(one, np.ndarray) for one in bound):
-            return self._reduced(node, scope)
-        key, ball = self._last.get(id(node), (None, None))
-        if ball is None or key != (scope.rank, bound):
+        # Arrays are told apart by their ids, which last as long as the arrays are kept.
+        held = [*bound, scope.live]
+        key = id(node), scope.rank, *[one if is_regular([one]) else (id(one),) for one in held]
+        last = self._last.get(key) or self._last.get(id(node))
+        if last is None or last[0] != key:
             ball = self._reduced(node, scope)
-            self._last[id(node)] = (scope.rank, bound), ball
-        return ball
+            # Another output may need the same lines, so what is small beside them is kept.
+            is_small = scope.live is None and is_regular(bound)
+            is_small &= ball.centre.size * _LONG_LINE <= scope.size
+            last = self._last[key if is_small else id(node)] = key, held, ball
+        return last[2]
 
     def _reduced(self, node: Node, scope: Scope) -> Ball:
         arithmetic, walk = self._arithmetic, self._walk
@@ -232,23 +258,29 @@ class BallInterpreter:
     def _referred(self, node: Reference, scope: Scope) -> Ball:
         """A box of another formula is evaluated once, whichever part of it is then read."""
         index, tree = self._walk.index_of(node, scope), node.tree
-        box = self._boxes.get(id(tree))
-        if box is not None and (ball := box.read(index, scope.rank)) is not None:
-            return ball
+        box, fit = self._boxes.get(id(tree)), boxes.fit_of(index)
+        if box is not None:
+            if fit is not None and fit.sides == box.sides:
+                return box.along(fit.axes, scope.rank)
+            if (ball := box.read(index, scope.rank)) is not None:
+                return ball
         if type(node) is Intermediate:
             sides = boxes.sides_around(node.shape, index)
-        elif scope.live is None and (exact := boxes.sides_of(index)) is not None:
-            sides = exact
+        elif scope.live is None and fit is not None:
+            sides = fit.sides
         else:
             return self._operand(tree.root, scope.of_tree(tree, index))
         box = boxes.Box(sides, self._operand(tree.root, boxes.scope_of(tree, sides)))
-        self._boxes[id(tree)], ball = box, box.read(index, scope.rank)
-        assert ball is not None
-        return ball
+        self._boxes[id(tree)] = box
+        if fit is not None and fit.sides == sides:
+            return box.along(fit.axes, scope.rank)
+        return cast(Ball, box.read(index, scope.rank))
 
 
 _Step: TypeAlias = Callable[[BallInterpreter, Any, Scope], Ball]
 _STEPS: dict[type, _Step] = {
+    Load: BallInterpreter._loaded,
+    Negative: BallInterpreter._negative,
     Ranked: BallInterpreter._ranked,
     Reference: BallInterpreter._referred,
     Either: BallInterpreter._either,
@@ -261,6 +293,7 @@ _STEPS: dict[type, _Step] = {
     StepwiseProduct: BallInterpreter._product,
     Function: BallInterpreter._function,
     Node: BallInterpreter._other,
+    object: BallInterpreter._number,
 }
 
 
@@ -283,10 +316,16 @@ def _constant(arithmetic: Arithmetic, value: complex, spelling: str) -> Ball:
 
 def only_adds_and_multiplies(root: Node) -> bool:
     """Any other step may be folded into a sum or product of integers, which is then not exact."""
-    return not any(
-        isinstance(one, _INEXACT_STEPS) or (type(one) is float and one % 1 > 0)
-        for one in elements_in(root)
-    )
+    left: list[Element] = [root]
+    seen = set()
+    while left:
+        one = left.pop()
+        if isinstance(one, _INEXACT_STEPS) or (type(one) is float and one % 1 > 0):
+            return False
+        if isinstance(one, Node) and type(one) is not Load and id(one) not in seen:
+            seen.add(id(one))
+            left += [one.tree.root] if isinstance(one, Reference) else one.operands
+    return True
 
 
 def compare_nested(ball: Ball, actual: HostArray, dtype: DType, flushes: bool) -> Comparison:
@@ -294,16 +333,17 @@ def compare_nested(ball: Ball, actual: HostArray, dtype: DType, flushes: bool) -
         return _compare_whole(ball, actual, dtype)
     centre, radius = ball.centre, np.asarray(ball.radius)
     may_flush = flushes and dtype.kind == "float"
-    if dtype.kind == "float":
-        actual = actual.astype(np.float64, copy=False)
-    right = _is_plainly_right(centre, radius, actual, dtype)
+    errors = Errors(in_doubles(actual), centre, dtype)
+    right = errors.are_plainly_within(radius)
     if np.count_nonzero(right) < right.size:
-        right = _is_rounded_from(ball, actual, dtype)
-        if may_flush:
-            is_zero = abs(actual) < dtype.smallest_normal  # to such a backend
-            right |= is_zero & (ball.magnitude - radius < dtype.smallest_normal)
+        right |= same_values(centre, errors.actual, signed_zero=False)
+        if np.count_nonzero(right) < right.size:
+            right = _is_rounded_from(ball, errors.actual, dtype)
+            if may_flush:
+                is_zero = abs(actual) < dtype.smallest_normal  # to such a backend
+                right |= is_zero & (ball.magnitude - radius < dtype.smallest_normal)
     if ball.sign:
-        right &= ~(actual < 0) | (centre < 0)
+        right &= ~(errors.actual < 0) | (centre < 0)
     if ball.wild is not None:
         right |= ball.wild
 
@@ -312,7 +352,7 @@ def compare_nested(ball: Ball, actual: HostArray, dtype: DType, flushes: bool) -
         return Expected(dtype.cast(value), _allowed(value, error, ball.sign, dtype, may_flush))
 
     loose = too_loose(ball.magnitude, radius, dtype)
-    strain = partial(strain_of, actual, centre, radius, dtype)
+    strain = partial(errors.strain, radius)
     return Comparison(or_none(~right), either(loose, ball.wild), expected_at, strain)
 
 
@@ -330,27 +370,17 @@ def _compare_whole(ball: Ball, actual: HostArray, dtype: DType) -> Comparison:
     return Comparison(or_none(wrong), either(is_open, ~(high <= low)), expected_at)
 
 
-def _is_plainly_right(
-    centre: HostArray, radius: HostArray, actual: HostArray, dtype: DType
-) -> HostArray:
-    """It settles nearly all results: those in the ball, and those that its near edge rounds to."""
-    if dtype.kind != "float" or dtype.size != 2:
-        return np.asarray(abs(centre - actual) < radius)
-    nearest = np.minimum(np.maximum(actual, centre - radius), centre + radius)
-    return np.asarray((with_precision_of(dtype, nearest) == actual) & (abs(actual) < math.inf))
-
-
 def _is_rounded_from(ball: Ball, actual: HostArray, dtype: DType) -> HostArray:
     centre, radius = ball.centre, np.where(np.isnan(ball.radius), FLOAT64.largest, ball.radius)
     if dtype.kind == "complex":
         radius = np.minimum(radius, FLOAT64.largest) * (1 + 1j)
     right = within(actual, centre, radius, dtype)
-    if np.isfinite(actual).all():
+    if np.count_nonzero(is_finite := np.isfinite(actual)) == actual.size:
         return right
     # A radius that is only large excuses no infinity.
-    right &= np.isfinite(actual) | ~np.isfinite(rounded_to(dtype, centre * 2))
+    right &= is_finite | ~np.isfinite(rounded_to(dtype, centre * 2))
     if dtype.kind == "complex":
-        return right | (~np.isfinite(centre) & ~np.isfinite(actual))
+        return right | (~np.isfinite(centre) & ~is_finite)
     return right | same_values(centre, actual, signed_zero=False)
 
 
@@ -373,7 +403,5 @@ def _allowed(value: complex, radius: float, sign: Sign, dtype: DType, may_flush:
 
 
 def _is_pair(node: Node) -> bool:
-    match node.operands:
-        case (first, second):
-            return not (isinstance(first, _SEVERAL) or isinstance(second, _SEVERAL))
-    return False
+    operands = node.operands
+    return len(operands) == 2 and _SEVERAL.isdisjoint(map(type, operands))

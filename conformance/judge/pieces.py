@@ -7,12 +7,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from opconform.backends.host import HostArray
-from opconform.conformance.judge.scope import Coordinates, Run, Scope, spelt_out, with_rank
+from opconform.conformance.judge.scope import (
+    SHORT_LOOP,
+    WORTH_ARRANGING,
+    Coordinates,
+    Run,
+    Scope,
+    spelt_out,
+    with_rank,
+)
 from opconform.spec.formulas.nodes import Element
 from opconform.spec.formulas.reductions import Side
 from opconform.spec.indexing import Shape
 
-_WORTH_ARRANGING, _SHORT_LOOP = 2**11, 8  # elements
+_FEW_PRODUCTS = 2**9
 
 
 class Piece(NamedTuple):
@@ -27,10 +35,10 @@ class Piece(NamedTuple):
     def lined_up(self, values: HostArray) -> HostArray:
         """With an entry for each term, even where the term does not depend on its variable."""
         rank = self.scope.rank
-        values = with_rank(values, rank)
-        if values.shape[-rank] == self.length:
+        if values.ndim >= rank and values.shape[-rank] == self.length:
             return values
-        return values.repeat(self.length, -rank)
+        values = with_rank(values, rank)
+        return values if self.length == 1 else values.repeat(self.length, -rank)
 
     def reduced(self, combine: np.ufunc, values: HostArray, identity: float) -> HostArray:
         """The terms' values combined. They may have one more axis in front, which stays."""
@@ -38,11 +46,14 @@ class Piece(NamedTuple):
             return values
         axis, values = -self.scope.rank, self.lined_up(values)
         if self.side is None:
-            return _combined(combine, values, axis)
+            if self.length == 1 and values.dtype != bool:
+                return values.squeeze(axis)
+            is_small = values.size < WORTH_ARRANGING
+            return combine.reduce(values, axis) if is_small else _combined(combine, values, axis)
         terms = values.swapaxes(0, axis)
         # Entry p of `before` has the terms before p, and of `after` those from p on.
         rest, entries = terms.shape[1:], self.length + 1
-        if self.length > _SHORT_LOOP:  # NumPy scans one line at a time, so each is contiguous
+        if self.length > SHORT_LOOP:  # NumPy scans one line at a time, so each is contiguous
             before, after = np.moveaxis(np.empty((2, *rest, entries), terms.dtype), -1, 1)
         else:
             before, after = np.empty((2, entries, *rest), terms.dtype)
@@ -56,7 +67,9 @@ class Piece(NamedTuple):
         return self.picked(before) if self.side == "before" else self.picked(after, 1)
 
     def contracted(self, a: HostArray, b: HostArray) -> HostArray:
-        """The sum over the run of a * b, by matrix multiplication."""
+        """The sum over the run of a * b, by matrix multiplication where that is quicker."""
+        if self.length == 1 or self.scope.size < _FEW_PRODUCTS:
+            return self.reduced(np.add, a * b, 0)
         a, b = self.lined_up(a), self.lined_up(b)
         left, right, out = _as_matrices(a.shape, b.shape)
         a = a.transpose(left.axes).reshape(left.shape)
@@ -103,7 +116,7 @@ def _as_matrices(a: Shape, b: Shape) -> tuple[_Form, _Form, _Form]:
 
 
 def _scan(combine: np.ufunc, terms: HostArray, out: HostArray) -> None:
-    if len(terms) > _SHORT_LOOP or terms.size < _WORTH_ARRANGING:
+    if len(terms) > SHORT_LOOP or terms.size < WORTH_ARRANGING:
         combine.accumulate(terms, out=out)
         return
     out[0] = terms[0]
@@ -114,9 +127,8 @@ def _scan(combine: np.ufunc, terms: HostArray, out: HostArray) -> None:
 def _combined(combine: np.ufunc, values: HostArray, axis: int) -> HostArray:
     """NumPy's own reduction is ten times slower where its inner loop is short."""
     length = values.shape[axis]
-    if values.size >= _WORTH_ARRANGING:
-        if length <= _SHORT_LOOP:
-            return np.asarray(reduce(combine, np.moveaxis(values, axis, 0)))
-        if values.size // length <= _SHORT_LOOP:
-            values, axis = np.ascontiguousarray(np.moveaxis(values, axis, -1)), -1
+    if length <= SHORT_LOOP:
+        return np.asarray(reduce(combine, np.moveaxis(values, axis, 0)))
+    if values.size // length <= SHORT_LOOP:
+        values, axis = np.ascontiguousarray(np.moveaxis(values, axis, -1)), -1
     return np.asarray(combine.reduce(values, axis))

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from opconform.backends.host import HostArray
-from opconform.conformance.judge.scope import Coordinates, Run, Scope
+from opconform.conformance.judge.scope import Coordinates, Run, Scope, bindings_of
 from opconform.conformance.judge.walk import BLOCK, CHUNK, Walk
 from opconform.conformance.worker.allocator import keep_freed_memory
 from opconform.spec.formulas.formula import Output, Reference, Tree
@@ -29,10 +29,12 @@ class Block(NamedTuple):
     def values(self, whole: HostArray) -> HostArray:
         """Those that lie in the block, given all in row-major order."""
         long = [length for length in self.shape if length > 1]
+        if math.prod(map(len, self.ranges)) == whole.size:
+            return whole.reshape(long) if long else whole
         parts = [
             slice(r.start, r.stop) for r, n in zip(self.ranges, self.shape, strict=True) if n > 1
         ]
-        return whole.reshape(long)[tuple(parts)] if long else whole
+        return whole.reshape(long)[tuple(parts)]
 
     def lengths(self) -> Shape:
         """The shape of its arrays."""
@@ -67,9 +69,7 @@ class Sample(NamedTuple):
         return sampled
 
     def scope(self, tree: Tree) -> Scope:
-        pairs = zip(tree.index, self.coordinates, strict=True)
-        bindings: dict[int, Coordinates] = {id(v): c for v, c in pairs if type(v) is not int}
-        return Scope(bindings, 1, len(self.coordinates[0]))
+        return Scope(bindings_of(tree, self.coordinates), 1, len(self.coordinates[0]))
 
     def indices(self) -> Iterable[Index]:
         return zip(*(along.tolist() for along in self.coordinates), strict=True)
@@ -88,22 +88,24 @@ class _Reduction(NamedTuple):
     is_contraction: bool
 
 
-def blocks_of(output: Output, walk: Walk) -> Iterator[Block]:
+def blocks_of(output: Output, walk: Walk) -> Iterable[Block]:
     shape = output.shape
+    if not output.by_element and math.prod(shape) <= BLOCK // 16:
+        return [Block(list(map(range, shape)), shape)]
     steps, order = list(shape), list(range(len(shape)))
     if output.by_element:
         _fit(steps, order, BLOCK // 16)  # since each element keeps a tree of its own
-    elif shape and math.prod(shape) > BLOCK // 16:
+    elif shape:
         keep_freed_memory()
         tree = output.tree()
         uses = {id(variable): frozenset([axis]) for axis, variable in enumerate(tree.index)}
         order = _plan(steps, list(_reductions(tree.root, uses, walk, set())))
-    if steps == list(shape):
-        yield Block([range(length) for length in shape], shape)
-        return
-    for starts in product(*(range(0, shape[axis], steps[axis]) for axis in order)):
+
+    def block(starts: Index) -> Block:
         ranges = sorted(zip(order, starts, strict=True))
-        yield Block([range(at, min(at + steps[axis], shape[axis])) for axis, at in ranges], shape)
+        return Block([range(at, min(at + steps[axis], shape[axis])) for axis, at in ranges], shape)
+
+    return map(block, product(*(range(0, shape[axis], steps[axis]) for axis in order)))
 
 
 def _plan(steps: list[int], reductions: Sequence[_Reduction]) -> list[int]:

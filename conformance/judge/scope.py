@@ -14,6 +14,8 @@ from opconform.backends.host import HostArray
 from opconform.spec.formulas.formula import Tree
 from opconform.spec.indexing import Index
 
+WORTH_ARRANGING, SHORT_LOOP = 2**11, 8  # elements
+
 
 class Run(NamedTuple):
     """Evenly spaced integers along an axis. An input that is read at these needs no copy."""
@@ -29,6 +31,12 @@ class Run(NamedTuple):
 
 
 Coordinates: TypeAlias = int | Run | HostArray
+_REGULAR = frozenset([int, Run])
+
+
+def is_regular(index: Iterable[object]) -> bool:
+    """Whether it has only numbers and runs, so that what follows from it can be cached."""
+    return _REGULAR.issuperset(map(type, index))
 
 
 def spelt_out(coordinates: Coordinates) -> Any:
@@ -41,6 +49,22 @@ def spelt_out(coordinates: Coordinates) -> Any:
 
 def with_rank(array: HostArray, rank: int) -> HostArray:
     return array if array.ndim >= rank else array.reshape((1,) * (rank - array.ndim) + array.shape)
+
+
+def in_doubles(values: HostArray, double: type | None = None) -> HostArray:
+    """A new array. NumPy's loops follow memory, so no short axis is left innermost."""
+    double = double or (np.complex128 if values.dtype.kind == "c" else np.float64)
+    if values.size >= WORTH_ARRANGING:
+        long = [axis for axis, length in enumerate(values.shape) if length > 1]
+        if values.shape[min(long, key=lambda axis: abs(values.strides[axis]))] <= SHORT_LOOP:
+            order = np.argsort(values.shape, kind="stable")
+            return values.transpose(order).astype(double, "C").transpose(order.argsort())
+    return values.astype(double)
+
+
+def bindings_of(tree: Tree, index: Sequence[Coordinates]) -> dict[int, Coordinates]:
+    pairs = zip(tree.index, index, strict=True)
+    return {id(variable): one for variable, one in pairs if type(variable) is not int}
 
 
 class Scope:
@@ -59,14 +83,14 @@ class Scope:
         self.operands: dict[int, Any] = {}
 
     def inside(self, variable: object, start: int, length: int) -> "Scope":
-        run = Run(-self.rank - 1, start, 1, length)
-        bindings = {**self.bindings, id(variable): run}
+        bindings = self.bindings
+        if type(variable) is not int:
+            bindings = {**bindings, id(variable): Run(-self.rank - 1, start, 1, length)}
         return Scope(bindings, self.rank + 1, self.size * length, self.live)
 
     def of_tree(self, tree: Tree, index: Sequence[Coordinates]) -> "Scope":
         """That in which the tree of a formula gives the elements at an index."""
-        bindings = dict(zip(map(id, tree.index), index, strict=True))
-        return Scope(bindings, self.rank, self.size, self.live)
+        return Scope(bindings_of(tree, index), self.rank, self.size, self.live)
 
     def where(self, taken: HostArray) -> "Scope":
         live = taken if self.live is None else taken & self.live

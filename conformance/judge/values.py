@@ -8,7 +8,7 @@ import numpy as np
 
 from opconform.backends.host import HostArray
 from opconform.conformance.cases.arrays import rounded_to
-from opconform.conformance.judge.balls import arithmetic_for
+from opconform.conformance.judge.balls import arithmetic_for, largest
 from opconform.conformance.judge.bounds.allowed import Allowed, AnyOf
 from opconform.conformance.judge.bounds.rounding import Rounding
 from opconform.conformance.judge.comparison import Comparison, Expected, either, or_none
@@ -194,7 +194,7 @@ def judge_values(
         open_count = 0
         if inconclusive is not None:
             inconclusive = inconclusive if wrong is None else inconclusive & ~wrong
-            open_count = int(np.count_nonzero(np.broadcast_to(inconclusive, actual.shape)))
+            open_count = int(np.count_nonzero(inconclusive)) * (actual.size // inconclusive.size)
         counts.inconclusive += open_count
         counts.judged += actual.size - open_count
         is_graded = survey is not None and wrong is not None
@@ -222,11 +222,11 @@ def judge_values(
 
 def _worst(shares: HostArray, wrong: HostArray | None, inconclusive: HostArray | None) -> float:
     """A right element past its bound is right on other grounds, such as being flushed."""
-    if inconclusive is None and (worst := np.fmax.reduce(shares, None, initial=0)) <= 1:
-        return float(worst)
+    if inconclusive is None and (worst := largest(shares)) <= 1:
+        return worst
     counts = shares <= 1
     if inconclusive is not None:
         counts &= ~inconclusive
     if wrong is not None:
         counts |= wrong & (shares < np.inf)
-    return float(np.max(shares, initial=0, where=counts))
+    return largest(np.where(counts, shares, 0))

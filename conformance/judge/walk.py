@@ -1,15 +1,23 @@
 """The part of the NumPy interpreter that never rounds: indices, inputs, choices and integers."""
 
-import math
 import operator
 from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
 from opconform.backends.host import HostArray
 from opconform.conformance.cases.arrays import array_of, rounded_to
 from opconform.conformance.judge.pieces import Piece
-from opconform.conformance.judge.scope import Coordinates, Run, Scope, spelt_out, with_rank
+from opconform.conformance.judge.scope import (
+    Coordinates,
+    Run,
+    Scope,
+    is_regular,
+    spelt_out,
+    with_rank,
+)
 from opconform.spec.cyclic import Cyclic
 from opconform.spec.dtypes import INT64, DType
 from opconform.spec.formulas.evaluation import FRACTION_IN_INTEGERS, undefined
@@ -50,6 +58,7 @@ from opconform.spec.tensor import Tensor
 
 BLOCK = 2**16  # elements. Larger blocks leave the cache, and smaller ones cost more calls.
 CHUNK = 2**19  # elements. A reduction that would make a larger array is taken in pieces.
+_FEW = 2**9  # elements
 _WIDE = {"b": np.bool_, "i": np.int64, "u": np.int64, "f": np.float64, "c": np.complex128}
 
 _UNROUNDED: dict[type, Callable[[HostArray], HostArray]] = {
@@ -94,7 +103,8 @@ class Walk:
         """The values of an element that involves no rounding. An input keeps its dtype."""
         if type(element) is Load:
             if (found := scope.loads.get(id(element))) is None:
-                found = scope.loads[id(element)] = self._loaded(element, scope)
+                found = self.loaded(element.tensor, self.index_of(element, scope), scope.rank)
+                scope.loads[id(element)] = found
             return found
         if not isinstance(element, Node):
             return np.asarray(element)
@@ -198,7 +208,9 @@ class Walk:
                 return
         for operand in node.operands:
             if type(operand) is Each:
-                step = self._terms_at_a_time(operand, scope, by_factor, CHUNK // arrays)
+                step, room = operand.length or 1, CHUNK // arrays
+                if scope.size * step > room:
+                    step = self._terms_at_a_time(operand, scope, by_factor, room)
                 for start in range(0, operand.length, step):
                     length = min(step, operand.length - start)
                     yield Piece(operand.term, scope.inside(operand.variable, start, length), length)
@@ -212,15 +224,15 @@ class Walk:
     def branches(self, node: Where, scope: Scope) -> list[tuple[HostArray, Element, Scope]]:
         """Each element that is chosen somewhere, with the places at which it is."""
         *operands, otherwise = node.operands
-        left, found = np.asarray(True), []
-        for condition, element in zip(
-            [*operands[::2], True], [*operands[1::2], otherwise], strict=True
-        ):
+        left, found = None, []
+        for condition, element in zip(operands[::2], operands[1::2], strict=True):
             holds = self.plain(condition, scope).astype(bool, copy=False)
-            if np.count_nonzero(taken := holds & left):
+            if np.count_nonzero(taken := holds if left is None else holds & left):
                 found.append((taken, element, scope.where(taken)))
-                left = left & ~holds
-        return found
+                left = ~holds if left is None else left & ~holds
+        if left is None:
+            return [(np.asarray(True), otherwise, scope)]
+        return [*found, (left, otherwise, scope.where(left))] if np.count_nonzero(left) else found
 
     def chosen(self, node: Where, scope: Scope, evaluate: Evaluate) -> HostArray:
         (_, first, inner), *others = self.branches(node, scope)
@@ -232,12 +244,34 @@ class Walk:
             values = np.where(taken, *options)
         return values
 
-    def index_of(self, node: Reference, scope: Scope) -> list[Coordinates]:
-        """That of the elements which are read of a formula."""
-        index = [self.coordinates(operand, scope) for operand in node.operands]
-        if all(map(_is_inside, index, node.shape)):
+    def index_of(self, node: Load | Reference, scope: Scope) -> tuple[Coordinates, ...]:
+        """That of the elements which are read of a tensor or a formula."""
+        shape, operands = node.tensor.shape if type(node) is Load else node.shape, node.operands
+        index: Any = tuple(map(scope.bindings.get, map(id, operands), operands))
+        if is_regular(index) and _are_inside(index, shape):  # most are variables and numbers
             return index
-        return _clipped(index, node.shape, scope)
+        index = tuple([self.coordinates(operand, scope) for operand in operands])
+        return index if all(map(_is_inside, index, shape)) else _clipped(index, shape, scope)
+
+    def loaded(self, tensor: Tensor, index: tuple[Coordinates, ...], rank: int) -> HostArray:
+        """The elements at an index that `index_of` gave."""
+        flat, is_cyclic = self._flat(tensor), type(tensor.data) is Cyclic
+        if not flat.size:
+            return np.zeros((), flat.dtype)
+        if not is_cyclic and is_regular(index):
+            lengths, offset, strides = _view(tensor.shape, index, rank, flat.itemsize)
+            return np.ndarray(lengths, flat.dtype, flat, offset, strides)
+        parts, stride = [], 1
+        for coordinates, length in zip(reversed(index), reversed(tensor.shape), strict=True):
+            if type(coordinates) is Run:
+                axis, start, step, count = coordinates
+                parts.append(spelt_out(Run(axis, start * stride, step * stride, count)))
+            elif type(coordinates) is not int or coordinates:
+                parts.append(np.asarray(coordinates * stride if stride > 1 else coordinates))
+            stride *= length
+        parts.sort(key=operator.attrgetter("size"))  # so that few sums are of the full size
+        positions = sum(parts[1:], parts[0]) if parts else 0
+        return np.asarray(flat.take(positions % len(flat) if is_cyclic else positions))
 
     def line(self, node: Ordered, scope: Scope) -> tuple[Piece, HostArray]:
         """All its terms, along the first axis, and a piece that picks among them by rank."""
@@ -260,8 +294,6 @@ class Walk:
         return piece.picked(np.argsort(terms, 0, "stable"))
 
     def _terms_at_a_time(self, each: Each, scope: Scope, by_factor: bool, room: int) -> int:
-        if scope.size * each.length <= room:
-            return each.length or 1
         parts = each.term.operands if by_factor and isinstance(each.term, Node) else [each.term]
         own = {id(each.variable)}
         size = max(scope.size_over(self.variables(one) - own) for one in parts)
@@ -270,7 +302,8 @@ class Walk:
         return max(room // size, 1)
 
     def _derived(self, node: Derived, scope: Scope) -> Coordinates:
-        left, right = (self.coordinates(operand, scope) for operand in node.operands)
+        first, second = node.operands
+        left, right = self.coordinates(first, scope), self.coordinates(second, scope)
         if type(left) is Run and type(right) is int:
             axis, start, step, length = left
             if node.operation is operator.add:
@@ -279,28 +312,12 @@ class Walk:
                 return Run(axis, start * right, step * right, length)
         left, right = spelt_out(left), spelt_out(right)
         found: Coordinates
-        if node.operation is operator.mod:  # NumPy divides by a number several times as quickly
+        if node.operation is operator.mod and getattr(left, "size", 0) > _FEW:
+            # NumPy divides by a number several times as quickly as it finds the remainder.
             found = left - left // right * right
         else:
             found = node.operation(left, right)
         return found
-
-    def _loaded(self, node: Load, scope: Scope) -> HostArray:
-        tensor = node.tensor
-        index = [self.coordinates(operand, scope) for operand in node.operands]
-        flat = self._flat(tensor)
-        is_cyclic = type(tensor.data) is Cyclic
-        if not is_cyclic and (view := _view(flat, tensor.shape, index, scope.rank)) is not None:
-            return view
-        if not all(map(_is_inside, index, tensor.shape)):
-            index = _clipped(index, tensor.shape, scope)
-            if not tensor.size:
-                return np.zeros((), flat.dtype)
-        # The smallest parts are added first, so that few sums are of the full size.
-        strides = [math.prod(tensor.shape[axis + 1 :]) for axis in range(tensor.rank)]
-        parts = sorted(map(operator.mul, map(spelt_out, index), strides), key=np.size)
-        positions = sum(parts[1:], parts[0]) if parts else 0
-        return np.asarray(flat.take(positions % len(flat) if is_cyclic else positions))
 
     def _flat(self, tensor: Tensor) -> HostArray:
         data = tensor.data
@@ -321,24 +338,26 @@ def whole(values: HostArray) -> HostArray:
     return values.astype(np.int64, copy=False)
 
 
+@lru_cache(maxsize=2**10)
 def _view(
-    flat: HostArray, shape: Shape, index: Sequence[Coordinates], rank: int
-) -> HostArray | None:
-    """None unless each coordinate is a number or a run, within the shape."""
-    lengths, strides, offset, span = [1] * rank, [0] * rank, 0, flat.itemsize
+    shape: Shape, index: Sequence[int | Run], rank: int, span: int
+) -> tuple[Shape, int, Shape]:
+    """The shape, offset and strides of the elements at an index, each of which has `span` bytes."""
+    lengths, strides, offset = [1] * rank, [0] * rank, 0
     for coordinates, length in zip(reversed(index), reversed(shape), strict=True):
-        if type(coordinates) is Run:
+        if isinstance(coordinates, Run):
             axis, start, step, lengths[axis] = coordinates
-            if not (0 <= start < length and 0 <= start + step * (lengths[axis] - 1) < length):
-                return None
             strides[axis] += step * span
             offset += start * span
-        elif type(coordinates) is int and 0 <= coordinates < length:
-            offset += coordinates * span
         else:
-            return None
+            offset += coordinates * span
         span *= length
-    return np.ndarray(lengths, flat.dtype, flat, offset, strides)
+    return tuple(lengths), offset, tuple(strides)
+
+
+@lru_cache(maxsize=2**10)
+def _are_inside(index: Sequence[int | Run], shape: Shape) -> bool:
+    return all(map(_is_inside, index, shape))
 
 
 def _is_inside(coordinates: Coordinates, length: int) -> bool:
@@ -350,7 +369,7 @@ def _is_inside(coordinates: Coordinates, length: int) -> bool:
     return not np.count_nonzero(np.asarray(coordinates).astype(np.uint64) >= length)
 
 
-def _clipped(index: Sequence[Coordinates], shape: Shape, scope: Scope) -> list[Coordinates]:
+def _clipped(index: Sequence[Coordinates], shape: Shape, scope: Scope) -> tuple[Coordinates, ...]:
     """An index may leave its shape only where its branch is not taken."""
     clipped: list[Coordinates] = []
     for axis, (coordinates, length) in enumerate(zip(index, shape, strict=True)):
@@ -361,7 +380,7 @@ def _clipped(index: Sequence[Coordinates], shape: Shape, scope: Scope) -> list[C
         if _anywhere(np.asarray((inside != values) | (length == 0)), scope):
             raise IndexError(f"an index is outside shape {list(shape)} on axis {axis}")
         clipped.append(inside)
-    return clipped
+    return tuple(clipped)
 
 
 def _anywhere(holds: HostArray, scope: Scope) -> bool:

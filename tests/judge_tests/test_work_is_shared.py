@@ -9,7 +9,7 @@ from judged_calls import call, held, judged, op
 from opconform.conformance.cases.packed import pack
 from opconform.conformance.judge import nested
 from opconform.conformance.judge.balls import Ball
-from opconform.conformance.judge.boxes import Box, sides_of
+from opconform.conformance.judge.boxes import Box, fit_of
 from opconform.conformance.judge.judge import Judge
 from opconform.conformance.judge.scope import Run, spelt_out
 from opconform.conformance.worker.messages import Reply
@@ -55,7 +55,7 @@ def test_a_side_of_one_coordinate_is_read_however_that_is_spelt(spelt):
 
 
 def test_an_index_that_numpy_worked_out_makes_no_box():
-    assert sides_of([np.int64(2), Run(-1, 0, 1, 3)]) is None
+    assert fit_of((np.int64(2), Run(-1, 0, 1, 3))) is None
 
 
 def test_grouped_heads_share_their_probabilities(monkeypatch):
