@@ -14,6 +14,7 @@ from opconform.conformance.judge.scope import (
     Run,
     Scope,
     bindings_of,
+    ends_of,
     is_regular,
     spelt_out,
     with_rank,
@@ -52,11 +53,13 @@ class Box:
         places: list[Coordinates] = []
         for one, side in zip(index, self.sides, strict=True):
             if isinstance(side, int):
-                if _ends(one) != (side, side):
+                if ends_of(one) != (side, side):
                     return None
             elif type(one) is Run and one[1:] == side[1:]:
                 places.append(Run(one.axis, 0, 1, one.length))
-            elif side.step == 1 and side.start <= min(ends := _ends(one)) <= max(ends) <= side.last:
+            elif (
+                side.step == 1 and side.start <= min(ends := ends_of(one)) <= max(ends) <= side.last
+            ):
                 places.append(_moved(one, -side.start) if side.start else one)
             else:
                 return None
@@ -84,7 +87,7 @@ def sides_around(shape: Sequence[int], index: Sequence[Coordinates]) -> Sides:
     axis = -sum(length > 1 for length in shape)
     for length, one in zip(shape, index, strict=True):
         if length > 1:
-            low, high = (0, length - 1) if is_small else sorted(_ends(one))
+            low, high = (0, length - 1) if is_small else sorted(ends_of(one))
             sides.append(Run(axis, low, 1, high - low + 1))
             axis += 1
         else:
@@ -101,14 +104,6 @@ def _extent(sides: Sides) -> tuple[int, int]:
     """The rank and the size of a box's arrays."""
     lengths = [side.length for side in sides if type(side) is Run]
     return len(lengths) or 1, math.prod(lengths)
-
-
-def _ends(coordinates: Coordinates) -> tuple[int, int]:
-    if isinstance(coordinates, Run):
-        return coordinates.start, coordinates.last
-    if isinstance(coordinates, int):
-        return coordinates, coordinates
-    return coordinates.item(coordinates.argmin()), coordinates.item(coordinates.argmax())
 
 
 def _moved(coordinates: Coordinates, by: int) -> Coordinates:

@@ -20,18 +20,32 @@ from opconform.conformance.judge.bounds.rounding import (
     FAST_DIVISION,
     Rounding,
 )
-from opconform.conformance.judge.factors import INEXACT_DIVISOR, Factors, factors_of, lowest_bit
+from opconform.conformance.judge.factors import (
+    INEXACT_DIVISOR,
+    OF_PRODUCTS,
+    OF_QUOTIENTS,
+    OF_TERMS,
+    Factors,
+    factors_of,
+    lowest_bit,
+)
 from opconform.conformance.judge.pieces import Piece
-from opconform.conformance.judge.scope import Scope, with_rank
+from opconform.conformance.judge.scope import Scope, in_doubles, with_rank
 from opconform.conformance.judge.walk import Walk
 from opconform.spec.dtypes import FLOAT64, DType
 from opconform.spec.formulas.nodes import Element, Node, Product, Quotient, Sum, is_plain
 from opconform.spec.formulas.steps import ProductOfOthers, StepwiseProduct
 
 _SLACK = 1e-6  # of a logarithm or a radius, far above the error of working it out
+_SLACK_BITS = 30  # by which something must be smaller to vanish in the slack
 _ARRAYS_OF_A_TERM = 16
+_MANY = 2**12  # elements
 _DOUBLE_RANGE = 1000  # as a power of two
-_ZERO = np.zeros(())
+_ZERO, _TRUE, _FALSE = np.zeros(()), np.asarray(True), np.asarray(False)
+_OWN_ERROR = {  # of each operation, with room to spare
+    one: 4 * float(np.finfo(one).eps)
+    for one in (np.float64, np.complex128, np.longdouble, np.clongdouble)
+}
 
 
 class Estimate(NamedTuple):
@@ -74,6 +88,7 @@ class Estimator:
         self._dtype = rounding.dtype
         self._is_complex = rounding.is_complex
         self._double = np.complex128 if self._is_complex else np.float64
+        self._smallest = float(rounding.smallest)
         self._wider: type | None = None  # for the centre, where the data is as wide as a double
         if self._dtype.precision == FLOAT64.precision:
             self._wider = np.clongdouble if self._is_complex else np.longdouble
@@ -81,7 +96,12 @@ class Estimator:
     def value(self, element: Element, scope: Scope, wide: type | None = None) -> HostArray:
         """By plain arithmetic, in doubles unless another type is given."""
         if not isinstance(element, Node) or element.is_plain:
-            return self._walk.plain(element, scope).astype(wide or self._double)
+            if wide:
+                return in_doubles(self._walk.plain(element, scope), wide)
+            if (values := scope.operands.get(id(element))) is None:
+                values = in_doubles(self._walk.plain(element, scope), self._double)
+                scope.operands[id(element)] = values
+            return values
         if isinstance(element, Quotient):
             dividend, divisor = (self.value(operand, scope, wide) for operand in element.operands)
             return np.asarray(dividend / divisor)
@@ -101,42 +121,56 @@ class Estimator:
         return plainly, self._of_steps(root, scope, centre)
 
     def _of_product(self, root: Product, scope: Scope, centre: HostArray) -> Estimate:
-        dtype, is_complex, factors = self._dtype, self._is_complex, self._factors(root, scope)
-        count, scale = factors.count, self._magnitudes(centre)
-        inexact, exact = self._is_inexact(factors), self._is_exact(factors)
-        roundings = np.maximum(count - 1, 0) * (2 if is_complex else 1)
+        dtype, is_complex = self._dtype, self._is_complex
+        factors = self._factors(root, scope, OF_PRODUCTS)
+        count = factors.count
         if isinstance(root, ProductOfOthers):
-            inexact, exact = factors.width > _SLACK, np.asarray(False)
-            in_complex = COMPLEX_MULTIPLICATION * (count + 1) + COMPLEX_DIVISION
-            roundings = in_complex if is_complex else roundings + DIVIDING_OUT
-        elif is_complex:
-            scale = self._absolute(root, scope)
+            scale, inexact, doubt = self._magnitudes(centre), factors.width > _SLACK, _TRUE
+            if is_complex:
+                roundings = COMPLEX_MULTIPLICATION * (count + 1) + COMPLEX_DIVISION
+            else:
+                roundings = np.maximum(count + (DIVIDING_OUT - 1), DIVIDING_OUT)
+        else:
+            scale = self._absolute(root, scope) if is_complex else abs(centre)
+            inexact, doubt = self._is_inexact(factors), ~self._is_exact(factors)
+            roundings = np.maximum(count - 1, 0) * (2 if is_complex else 1)
+        growth = _growth(roundings - 1, dtype)
+        inner, outer = np.minimum(growth, 0.5) * inexact, growth * doubt
+        if self._is_far_from_both_ends(factors):
+            return self._widened(centre, scale, count, inner, outer, _ZERO, _TRUE, _TRUE)
 
-        later = np.where(count > 2, np.exp2(factors.peak) * (1 + _growth(roundings, dtype)), 1)
-        lost = roundings * float(self._rounding.smallest) * later
+        later = np.exp2(factors.peak) * ((1 + growth) * (1 + dtype.unit_roundoff))
+        lost = roundings * self._smallest * np.where(count > 2, later, 1)
         lost = (
             2 * lost
             if is_complex
             else np.fmin(lost, np.exp2(factors.peak + factors.trough + count))
         )
-        growth = _growth(roundings - 1, dtype)
-        inner, outer = np.minimum(growth, 0.5) * inexact, growth * ~exact
-        lost = np.where(exact | (factors.zeros > 0), 0, lost)
+        lost = np.where(doubt & (factors.zeros == 0), lost, 0)
         is_sure = (factors.peak < _DOUBLE_RANGE) & (factors.trough > -_DOUBLE_RANGE)
         estimate = self._widened(
             centre, scale, count, inner, outer, lost, is_sure, self._is_tame(factors)
         )
         return estimate._replace(overflows=(factors.peak > dtype.max_exponent + 1) & (count > 1))
 
+    def _is_far_from_both_ends(self, factors: Factors) -> bool:
+        """So far that no order overflows, and what underflow may lose is within the slack."""
+        if self._is_complex:  # of which one part may be far smaller than the other
+            return False
+        room = min(self._dtype.max_exponent, _DOUBLE_RANGE) - self._dtype.precision - _SLACK_BITS
+        growth = largest(factors.count) * self._dtype.unit_roundoff
+        return largest(factors.peak - factors.trough) + 2 * growth < room
+
     def _of_steps(self, root: Node, scope: Scope, centre: HostArray) -> Estimate:
         """Of a quotient, or of given steps of products and quotients."""
-        dtype, factors, scale = self._dtype, self._factors(root, scope), self._magnitudes(centre)
+        dtype, scale = self._dtype, self._magnitudes(centre)
+        factors = self._factors(root, scope, OF_QUOTIENTS)
         count, is_tame, exact = factors.count, self._is_tame(factors), self._is_exact(factors)
         roundings, lost, is_bounded = np.maximum(count - 1, 1), np.asarray(0.0), None
         if self._is_complex:
             is_bounded = is_tame & ~self._divides_by_infinity(root, scope)
             roundings = COMPLEX_MULTIPLICATION * count + COMPLEX_DIVISION
-            smallest = float(self._rounding.smallest)
+            smallest = self._smallest
             depth = np.minimum(factors.trough, factors.divisor_trough)
             lost = 4 * np.fmax(scale.real * np.exp2(math.log2(smallest) - depth), smallest) * ~exact
             is_tame = is_tame & np.isfinite(centre) & (centre != 0)
@@ -168,12 +202,14 @@ class Estimator:
         absolute = real + 1j * imag if is_complex else real
 
         accumulator, additions = rounding.accumulator, np.maximum(terms - 1, 0)
-        reach = real + abs(centre.real)
-        if is_complex:
-            reach = np.maximum(reach, imag + abs(centre.imag))
-        width = np.log2(reach / 2) + fineness - 2 * _DOUBLE_RANGE
-        inexact = (any_inexact > 0) | (width > accumulator.precision + _SLACK)
-        exact = (any_doubt == 0) & (width < accumulator.precision - _SLACK)
+        inexact, exact = any_inexact > 0, _FALSE
+        if np.count_nonzero(inexact) < inexact.size:
+            reach = real + abs(centre.real)
+            if is_complex:
+                reach = np.maximum(reach, imag + abs(centre.imag))
+            width = np.log2(reach) + fineness - (2 * _DOUBLE_RANGE + 1)
+            inexact = inexact | (width > accumulator.precision + _SLACK)
+            exact = (any_doubt == 0) & (width < accumulator.precision - _SLACK)
 
         def relative(in_a_term: HostArray) -> HostArray:
             if accumulator is dtype:
@@ -181,17 +217,20 @@ class Estimator:
             return _growth(additions + in_a_term, accumulator) + _growth(in_a_term, dtype)
 
         inner = outer = lost = _ZERO
-        if np.count_nonzero(inexact) or np.count_nonzero(exact) < np.size(exact):
+        if np.count_nonzero(doubt := ~exact):
             most = relative(most_in_a_term)
             least = most if least_in_a_term is most_in_a_term else relative(least_in_a_term)
-            alone = _growth(least_in_a_term - 1, dtype)
-            inner = np.minimum(np.where(additions > 0, least, alone), 0.5) * inexact
-            outer = (most + accumulator.unit_roundoff / 1024) * ~exact
-            later = np.where(most_in_a_term > 1 + is_complex, np.exp2(peak + 1), 1)
-            lost = terms * (most_in_a_term + 2) * float(rounding.smallest) * later * 2 * ~exact
+            if np.count_nonzero(additions) < additions.size:
+                least = np.where(additions, least, _growth(least_in_a_term - 1, dtype))
+            inner = np.minimum(least, 0.5) * inexact
+            outer = (most + accumulator.unit_roundoff / 1024) * doubt
+            lost = terms * (most_in_a_term + 2) * (self._smallest * 2 * doubt)
+            if largest(most_in_a_term) > 1 + is_complex:
+                lost = lost * np.where(most_in_a_term > 1 + is_complex, np.exp2(peak + 1), 1)
         is_sure = (peak < _DOUBLE_RANGE) & (depth < _DOUBLE_RANGE)
-        is_tame = is_sure & (peak < dtype.max_exponent - 2) & (2 * (real + imag) < dtype.largest)
-        is_tame = is_tame & ((most_in_a_term < 2) | (-depth > 4 - dtype.max_exponent))
+        is_tame = is_sure & (peak < dtype.max_exponent - 2) & (real + imag < dtype.largest / 2)
+        if np.count_nonzero(is_deep := depth >= dtype.max_exponent - 4):
+            is_tame = is_tame & ~(is_deep & (most_in_a_term >= 2))
         count = terms + most_in_a_term
         return plainly, self._widened(centre, absolute, count, inner, outer, lost, is_sure, is_tame)
 
@@ -225,23 +264,26 @@ class Estimator:
     def _of_moderate_terms(self, piece: Piece, absolute: HostArray) -> list[HostArray]:
         """The same as `_of_terms`, from the terms' magnitudes alone, which doubles hold exactly."""
         dtype, absolute = self._dtype, with_rank(np.asarray(absolute), piece.scope.rank)
-        terms, total = (piece.reduced(np.add, one, 0) for one in (np.sign(absolute), absolute))
+        counts = np.sign(absolute)
+        terms, total = piece.reduced(np.add, counts, 0), piece.reduced(np.add, absolute, 0)
         whole = absolute.astype(np.int32) if largest(absolute) < 2**dtype.precision else None
+        inexact = fineness = _ZERO
         if whole is not None and not np.count_nonzero(whole != absolute):
             bits = piece.reduced(np.bitwise_or, whole, 0)
-            grain, inexact = np.where(bits, np.log2(bits & -bits), np.inf), _ZERO
+            fineness = _fineness(np.asarray(bits, np.float64), bits != 0)
         else:
-            is_held = rounded_to(dtype, absolute) == absolute
-            grain = np.where(is_held, lowest_bit(absolute), -np.inf)
-            grain = piece.reduced(np.minimum, grain, np.inf)
-            inexact = (grain == -np.inf) * 1.0
-        fineness = np.maximum(2 * _DOUBLE_RANGE - grain, 0)
+            if type(piece.term) is Product:
+                is_rounded = rounded_to(dtype, absolute) != absolute
+                inexact = piece.reduced(np.logical_or, is_rounded, False).astype(np.float64)
+            if np.count_nonzero(inexact) < inexact.size:  # it matters only if all terms are exact
+                fineness = piece.reduced(np.maximum, _fineness(absolute, counts), 0)
         return [terms, total, _ZERO, *[inexact] * 4, fineness, _ZERO, _ZERO]
 
     def _of_terms(self, piece: Piece) -> tuple[HostArray, HostArray]:
         """What some terms add to a sum's totals, and what they put up for the sum's maxima."""
         term, scope = piece.term, piece.scope
-        factors, absolute = self._factors(term, scope), self._absolute(term, scope)
+        factors, absolute = self._factors(term, scope, OF_TERMS), self._absolute(term, scope)
+        absolute = with_rank(np.asarray(absolute), scope.rank)
         counts = np.isfinite(absolute) & (absolute != 0)
         absolute = np.where(counts, absolute, 0)
         inexact, doubt = self._is_inexact(factors) & counts, ~self._is_exact(factors) & counts
@@ -249,13 +291,11 @@ class Estimator:
         least, most = (
             (2 * roundings,) * 2 if self._is_complex else (roundings * inexact, roundings * doubt)
         )
-        fineness = (2 * _DOUBLE_RANGE - factors.grain) * counts  # shifted, so that 0 is neutral
-        added = np.broadcast_arrays(counts, absolute.real, absolute.imag, factors.count)[:3]
-        greatest = least, most, inexact, doubt, fineness, factors.peak, -factors.trough
-        return (
-            piece.reduced(np.add, np.array(added, float), 0),
-            piece.reduced(np.maximum, np.array(np.broadcast_arrays(*greatest), float), 0),
-        )
+        fineness = (2 * _DOUBLE_RANGE - factors.grain) * counts  # as from _fineness
+        added = np.empty((3, *counts.shape))
+        added[0], added[1], added[2] = counts, absolute.real, absolute.imag
+        greatest = [least, most, inexact, doubt, fineness, factors.peak, -factors.trough]
+        return piece.reduced(np.add, added, 0), piece.reduced(np.maximum, np.array(greatest), 0)
 
     def _widened(
         self,
@@ -269,33 +309,41 @@ class Estimator:
         is_tame: HostArray,
     ) -> Estimate:
         """Radii from relative ones, with room for the error of the centre and of the scale."""
-        own = (operations + 2) * (4 * np.finfo(centre.dtype).eps)
-        lost = lost + self._dtype.smallest_normal * self._rounding.flushes
+        own = (operations + 2) * _OWN_ERROR[centre.dtype.type]
+        if self._rounding.flushes:
+            lost = lost + self._dtype.smallest_normal
         if self._is_complex:
             own = own * (scale.real + scale.imag) * (1 + 1j)
             lost = lost * (1 + 1j)
         else:
             own = own * scale
-        inner = np.where(is_sure, inner * (1 - _SLACK) * scale - own, np.nan)
-        return Estimate(
-            centre, inner, outer * (1 + _SLACK) * scale + lost * (1 + _SLACK) + own, is_tame
-        )
+        inner = inner * (1 - _SLACK) * scale - own
+        if np.count_nonzero(is_sure) < is_sure.size:
+            inner = np.where(is_sure, inner, np.nan)
+        return Estimate(centre, inner, (outer * scale + lost) * (1 + _SLACK) + own, is_tame)
 
-    def _factors(self, element: Element, scope: Scope) -> Factors:
-        return Factors(*self._rows(element, scope))
+    def _factors(self, element: Element, scope: Scope, fields: int) -> Factors:
+        return Factors(*self._rows(element, scope, fields))
 
-    def _rows(self, element: Element, scope: Scope) -> HostArray:
+    def _rows(self, element: Element, scope: Scope, fields: int) -> HostArray:
         if not isinstance(element, Node) or element.is_plain:
-            return factors_of(self.value(element, scope), scope.rank)
+            return factors_of(self.value(element, scope), scope.rank, fields)
         if not isinstance(element, Quotient):
-            rows = self._walk.fold(element, scope, self._rows, np.add, 0)
-            return rows if rows.ndim else factors_of(np.asarray(1.0), scope.rank)
-        above, below = (self._rows(operand, scope) for operand in element.operands)
+            parts = (
+                piece.tallied(self._rows(piece.term, piece.scope, fields))
+                for piece in self._walk.pieces(element, scope)
+            )
+            first = next(parts, None)
+            return self._rows(1, scope, fields) if first is None else reduce(np.add, parts, first)
+        above, below = (self._rows(operand, scope, fields) for operand in element.operands)
         # A divisor may be taken first or last, and as a reciprocal, so it counts on both sides.
-        count, peak, trough, width, grain, zeros, _ = below
-        count = count * (0 if self._is_complex else 2)
-        width = np.where(width > _SLACK, INEXACT_DIVISOR, 0)
-        return above + np.array([count, peak - trough, -peak, width, -grain, zeros, trough])
+        count, peak, trough, width, _, divisor_trough = below
+        count *= 0 if self._is_complex else 2
+        width[...] = (width > _SLACK) * INEXACT_DIVISOR
+        divisor_trough[...] = trough
+        np.negative(peak, out=trough)
+        peak -= divisor_trough
+        return above + below
 
     def _absolute(self, element: Element, scope: Scope) -> HostArray:
         """For each part of a product, the sum of the magnitudes of the terms that it expands to."""
@@ -338,6 +386,13 @@ class Estimator:
         return (np.maximum(real, imag) + np.minimum(real, imag) / 2) * (1 + 1j)
 
 
+def _fineness(magnitudes: HostArray, counts: HostArray) -> HostArray:
+    """How low their lowest bits lie. It is shifted, so that 0 is neutral."""
+    return (2 * _DOUBLE_RANGE - lowest_bit(magnitudes)) * counts
+
+
 def _growth(roundings: HostArray, dtype: DType) -> HostArray:
-    exponent = np.maximum(roundings, 0) * np.log1p(dtype.unit_roundoff)
+    if roundings.size > _MANY and (most := int(largest(roundings))) < _MANY:  # few are distinct
+        return _growth(np.arange(most + 1), dtype).take(roundings.astype(np.intp), mode="clip")
+    exponent = np.maximum(roundings, 0) * math.log1p(dtype.unit_roundoff)
     return np.asarray(np.expm1(np.minimum(exponent, 700)))

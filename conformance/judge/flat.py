@@ -4,8 +4,6 @@
 first: by plain double arithmetic, which is itself a correct result, or by `estimates`.
 """
 
-from functools import partial
-
 import numpy as np
 
 from opconform.backends.host import HostArray
@@ -116,20 +114,24 @@ def compare_flat(
     right = same_values(nearest, actual, signed_zero)
     if dtype.kind == "complex":
         right |= ~np.isfinite(actual) & either(~np.isfinite(plainly), estimate.overflows)
-    widest = estimate.widest()
+    centre, widest = estimate.centre, estimate.widest()
     loose = too_loose(abs(plainly), widest, dtype)
-    strain = partial(Errors(in_doubles(actual), estimate.centre, dtype).strain, widest)
+
+    def strain() -> HostArray:
+        doubles = in_doubles(actual)
+        return Errors(doubles, centre.astype(doubles.dtype, copy=False), dtype).strain(widest)
+
     is_open = np.asarray(False)  # where only exact arithmetic can tell whether there is a bound
     if estimate.is_bounded is not None:
         is_open = ~estimate.is_bounded | (False if loose is None else loose)
-    if (right & ~is_open).all():
+    if _settles(right, is_open):
         return Comparison(None, loose, expected_at, strain)
 
     could_be = np.isfinite(actual)
     if signed_zero:
         could_be &= np.signbit(actual) == np.signbit(plainly)
     right |= could_be & within(actual, estimate.centre, estimate.inner, dtype, nearest)
-    if (right & ~is_open).all():
+    if _settles(right, is_open):
         return Comparison(None, loose, expected_at, strain)
 
     could_be &= within(actual, estimate.centre, estimate.outer, dtype)
@@ -147,6 +149,10 @@ def compare_flat(
             value = evaluate(element, dtype)
             loose[place] = any(allowed.admits(value * (1 + off)) for off in (-VAGUE, VAGUE))
     return Comparison(or_none(wrong), or_none(loose), expected_at, strain)
+
+
+def _settles(right: HostArray, is_open: HostArray) -> bool:
+    return np.count_nonzero(right) == right.size and not np.count_nonzero(is_open)
 
 
 def _operand_count(element: Element) -> int:

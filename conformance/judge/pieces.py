@@ -54,9 +54,11 @@ class Piece(NamedTuple):
         # Entry p of `before` has the terms before p, and of `after` those from p on.
         rest, entries = terms.shape[1:], self.length + 1
         if self.length > SHORT_LOOP:  # NumPy scans one line at a time, so each is contiguous
-            before, after = np.moveaxis(np.empty((2, *rest, entries), terms.dtype), -1, 1)
+            both = np.empty((2, *rest, entries), terms.dtype)
+            both = both.transpose(0, -1, *range(1, terms.ndim))
         else:
-            before, after = np.empty((2, entries, *rest), terms.dtype)
+            both = np.empty((2, entries, *rest), terms.dtype)
+        before, after = both[0], both[1]
         before[0] = after[-1] = identity
         if self.side != "after":
             _scan(combine, terms, before[1:])
@@ -65,6 +67,13 @@ class Piece(NamedTuple):
         if self.side == "without":
             return self.picked(combine(before[:-1], after[1:]))
         return self.picked(before) if self.side == "before" else self.picked(after, 1)
+
+    def tallied(self, values: HostArray) -> HostArray:
+        """Their sum, if they are so moderate that one can be taken out of it again."""
+        if self.side != "without":
+            return self.reduced(np.add, values, 0)
+        own = self.picked(self.lined_up(values).swapaxes(0, -self.scope.rank))
+        return self._replace(side=None).reduced(np.add, values, 0) - own
 
     def contracted(self, a: HostArray, b: HostArray) -> HostArray:
         """The sum over the run of a * b, by matrix multiplication where that is quicker."""
@@ -89,7 +98,9 @@ class Piece(NamedTuple):
                     *[slice(None)] * (-axis - 1),
                 )
                 return scanned[window].swapaxes(axis, place.axis).squeeze(axis)
-        places = np.clip(spelt_out(place) + shift, 0, scanned.shape[axis] - 1)
+        places = np.maximum(np.minimum(spelt_out(place) + shift, scanned.shape[axis] - 1), 0)
+        if not places.ndim:
+            return scanned[(..., places, *[slice(None)] * (-axis - 1))]
         return np.take_along_axis(scanned, with_rank(places, scanned.ndim), axis).squeeze(axis)
 
 

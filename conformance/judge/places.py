@@ -42,11 +42,11 @@ class _Places(NamedTuple):
 def compare_places(root: PlaceOfRanked, scope: Scope, actual: HostArray, walk: Walk) -> Comparison:
     piece, terms = walk.line(root, scope)
     wanted = walk.plain(Ranked(root.line, root.rank, descending=root.descending), scope)
-    inside = np.clip(actual, 0, len(terms) - 1)
+    inside = np.maximum(np.minimum(actual, len(terms) - 1), 0)
     picked = np.take_along_axis(terms, inside[np.newaxis], 0)[0]
     wrong = (inside != actual) | ~same_values(picked, wanted, signed_zero=False)
     axis = piece.place.axis if type(piece.place) is Run else None
-    if axis is not None:
+    if axis is not None and _has_repeats(actual, axis):
         wrong |= _repeats(actual, axis)
 
     def expected_at(place: Index) -> Expected:
@@ -56,6 +56,11 @@ def compare_places(root: PlaceOfRanked, scope: Scope, actual: HostArray, walk: W
         return Expected(int(alike[0]), _Places(alike.tolist(), axis))
 
     return Comparison(or_none(wrong), None, expected_at)
+
+
+def _has_repeats(places: HostArray, axis: int) -> bool:
+    in_order = np.sort(places, axis).swapaxes(0, axis)
+    return bool(np.count_nonzero(in_order[1:] == in_order[:-1]))
 
 
 def _repeats(places: HostArray, axis: int) -> HostArray:

@@ -47,6 +47,15 @@ def spelt_out(coordinates: Coordinates) -> Any:
     return values if axis == -1 else values.reshape(-1, *[1] * (-axis - 1))
 
 
+def ends_of(coordinates: Coordinates) -> tuple[int, int]:
+    """The least and the greatest, in either order."""
+    if isinstance(coordinates, Run):
+        return coordinates.start, coordinates.last
+    if isinstance(coordinates, int):
+        return coordinates, coordinates
+    return coordinates.item(coordinates.argmin()), coordinates.item(coordinates.argmax())
+
+
 def with_rank(array: HostArray, rank: int) -> HostArray:
     return array if array.ndim >= rank else array.reshape((1,) * (rank - array.ndim) + array.shape)
 

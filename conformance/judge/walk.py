@@ -1,9 +1,10 @@
 """The part of the NumPy interpreter that never rounds: indices, inputs, choices and integers."""
 
+import math
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
@@ -11,9 +12,11 @@ from opconform.backends.host import HostArray
 from opconform.conformance.cases.arrays import array_of, rounded_to
 from opconform.conformance.judge.pieces import Piece
 from opconform.conformance.judge.scope import (
+    WORTH_ARRANGING,
     Coordinates,
     Run,
     Scope,
+    ends_of,
     is_regular,
     spelt_out,
     with_rank,
@@ -103,8 +106,7 @@ class Walk:
         """The values of an element that involves no rounding. An input keeps its dtype."""
         if type(element) is Load:
             if (found := scope.loads.get(id(element))) is None:
-                found = self.loaded(element.tensor, self.index_of(element, scope), scope.rank)
-                scope.loads[id(element)] = found
+                found = scope.loads[id(element)] = self._loaded(element, scope)
             return found
         if not isinstance(element, Node):
             return np.asarray(element)
@@ -255,23 +257,7 @@ class Walk:
 
     def loaded(self, tensor: Tensor, index: tuple[Coordinates, ...], rank: int) -> HostArray:
         """The elements at an index that `index_of` gave."""
-        flat, is_cyclic = self._flat(tensor), type(tensor.data) is Cyclic
-        if not flat.size:
-            return np.zeros((), flat.dtype)
-        if not is_cyclic and is_regular(index):
-            lengths, offset, strides = _view(tensor.shape, index, rank, flat.itemsize)
-            return np.ndarray(lengths, flat.dtype, flat, offset, strides)
-        parts, stride = [], 1
-        for coordinates, length in zip(reversed(index), reversed(tensor.shape), strict=True):
-            if type(coordinates) is Run:
-                axis, start, step, count = coordinates
-                parts.append(spelt_out(Run(axis, start * stride, step * stride, count)))
-            elif type(coordinates) is not int or coordinates:
-                parts.append(np.asarray(coordinates * stride if stride > 1 else coordinates))
-            stride *= length
-        parts.sort(key=operator.attrgetter("size"))  # so that few sums are of the full size
-        positions = sum(parts[1:], parts[0]) if parts else 0
-        return np.asarray(flat.take(positions % len(flat) if is_cyclic else positions))
+        return self._at(tensor, index, _strides(tensor.shape), rank)
 
     def line(self, node: Ordered, scope: Scope) -> tuple[Piece, HostArray]:
         """All its terms, along the first axis, and a piece that picks among them by rank."""
@@ -305,11 +291,10 @@ class Walk:
         first, second = node.operands
         left, right = self.coordinates(first, scope), self.coordinates(second, scope)
         if type(left) is Run and type(right) is int:
-            axis, start, step, length = left
             if node.operation is operator.add:
-                return Run(axis, start + right, step, length)
+                return Run(left.axis, left.start + right, left.step, left.length)
             if node.operation is operator.mul:
-                return Run(axis, start * right, step * right, length)
+                return _times(left, right)
         left, right = spelt_out(left), spelt_out(right)
         found: Coordinates
         if node.operation is operator.mod and getattr(left, "size", 0) > _FEW:
@@ -318,6 +303,39 @@ class Walk:
         else:
             found = node.operation(left, right)
         return found
+
+    def _loaded(self, node: Load, scope: Scope) -> HostArray:
+        """A coordinate that is a sum is as large as all its terms together, so they stay apart."""
+        tensor = node.tensor
+        if scope.size >= WORTH_ARRANGING and any(map(_is_sum, node.operands)):
+            terms = [[self.coordinates(one, scope) for one in _addends(at)] for at in node.operands]
+            if all(map(_add_up_inside, terms, tensor.shape)):
+                pairs = zip(terms, _strides(tensor.shape), strict=True)
+                index, strides = zip(
+                    *[(one, step) for at, step in pairs for one in at], strict=True
+                )
+                return self._at(tensor, index, strides, scope.rank)
+        return self.loaded(tensor, self.index_of(node, scope), scope.rank)
+
+    def _at(
+        self, tensor: Tensor, index: tuple[Coordinates, ...], strides: Shape, rank: int
+    ) -> HostArray:
+        flat, is_cyclic = self._flat(tensor), type(tensor.data) is Cyclic
+        if not flat.size:
+            return np.zeros((), flat.dtype)
+        if not is_cyclic and is_regular(index):
+            lengths, offset, steps = _view(index, strides, rank, flat.itemsize)
+            return np.ndarray(lengths, flat.dtype, flat, offset, steps)
+        parts: dict[Shape, HostArray] = {}  # by their shape, so that few sums are of the full size
+        for coordinates, stride in zip(index, strides, strict=True):
+            if type(coordinates) is not int or coordinates:
+                part = np.asarray(
+                    spelt_out(coordinates if stride == 1 else _times(coordinates, stride))
+                )
+                parts[part.shape] = parts[part.shape] + part if part.shape in parts else part
+        first, *others = [parts[shape] for shape in sorted(parts, key=math.prod)] or [0]
+        positions = sum(others, first)
+        return np.asarray(flat.take(positions % len(flat) if is_cyclic else positions))
 
     def _flat(self, tensor: Tensor) -> HostArray:
         data = tensor.data
@@ -339,20 +357,44 @@ def whole(values: HostArray) -> HostArray:
 
 
 @lru_cache(maxsize=2**10)
+def _strides(shape: Shape) -> Shape:
+    return tuple([math.prod(shape[axis + 1 :]) for axis in range(len(shape))])
+
+
+@lru_cache(maxsize=2**10)
 def _view(
-    shape: Shape, index: Sequence[int | Run], rank: int, span: int
+    index: Sequence[int | Run], strides: Shape, rank: int, itemsize: int
 ) -> tuple[Shape, int, Shape]:
-    """The shape, offset and strides of the elements at an index, each of which has `span` bytes."""
-    lengths, strides, offset = [1] * rank, [0] * rank, 0
-    for coordinates, length in zip(reversed(index), reversed(shape), strict=True):
+    """The shape of the elements at an index, and their offset and strides in bytes."""
+    lengths, steps, offset = [1] * rank, [0] * rank, 0
+    for coordinates, stride in zip(index, strides, strict=True):
         if isinstance(coordinates, Run):
-            axis, start, step, lengths[axis] = coordinates
-            strides[axis] += step * span
-            offset += start * span
-        else:
-            offset += coordinates * span
-        span *= length
-    return tuple(lengths), offset, tuple(strides)
+            axis, coordinates, step, lengths[axis] = coordinates
+            steps[axis] += step * stride * itemsize
+        offset += coordinates * stride * itemsize
+    return tuple(lengths), offset, tuple(steps)
+
+
+def _times(coordinates: Coordinates, factor: int) -> Coordinates:
+    if isinstance(coordinates, Run):
+        axis, start, step, length = coordinates
+        return Run(axis, start * factor, step * factor, length)
+    return coordinates * factor
+
+
+def _is_sum(element: Element) -> TypeGuard[Derived]:
+    return type(element) is Derived and element.operation is operator.add
+
+
+def _addends(element: Element) -> list[Element]:
+    if not _is_sum(element):
+        return [element]
+    return [addend for operand in element.operands for addend in _addends(operand)]
+
+
+def _add_up_inside(terms: Sequence[Coordinates], length: int) -> bool:
+    ends = list(map(ends_of, terms))
+    return sum(map(min, ends)) >= 0 and sum(map(max, ends)) < length
 
 
 @lru_cache(maxsize=2**10)
