@@ -23,7 +23,6 @@ from opconform.backends.portable.products import (
     compatible_gradient,
     legacy_gradient,
     running_product,
-    scanned_product,
 )
 from opconform.backends.portable.table import KernelTable
 from opconform.backends.protocol import Array
@@ -95,17 +94,21 @@ def prod_grad(
     if not x.size:
         return xp.zeros_like(x)
     axes = reduced_axes(x.ndim, dims, reduce_all)
-    order = [axis for axis in range(x.ndim) if axis not in axes] + list(axes)
+    order = list(axes) + [axis for axis in range(x.ndim) if axis not in axes]
     moved = conjugate(x).transpose(order)
-    groups = moved.reshape(-1, math.prod([x.shape[axis] for axis in axes]))
-    # One scan gives the products of the earlier members, and of the later ones from the far end.
-    shifted = xp.empty((2, *groups.shape), dtype=x.dtype)
-    shifted[:, :, 0] = 1
-    shifted[0, :, 1:] = groups[:, :-1]
-    shifted[1, :, 1:] = groups[:, :0:-1]
-    scanned = scanned_product(xp, shifted, 2)
-    gradient = out_grad.reshape(-1, 1) * (scanned[0] * scanned[1, :, ::-1])
+    members = moved.reshape(math.prod([x.shape[axis] for axis in axes]), -1)
+    gradient = times_the_others(xp, members, out_grad.reshape(1, -1).copy())
     return gradient.reshape(moved.shape).transpose([order.index(axis) for axis in range(x.ndim)])
+
+
+def times_the_others(xp: Namespace, rows: Array, factor: Array) -> Array:
+    """For each row, a factor times all other rows: its partner, and all other pairs."""
+    if len(rows) == 1:
+        return factor
+    half = len(rows) // 2
+    first, second, odd = rows[:half], rows[half : 2 * half], rows[2 * half :]
+    others = times_the_others(xp, xp.concatenate([first * second, odd]), factor)
+    return xp.concatenate([others[:half] * second, others[:half] * first, others[half:]])
 
 
 @table.composed("prod_grad.legacy")
@@ -174,13 +177,16 @@ def kron_grad(xp: Namespace, x: Array, y: Array, out_grad: Array) -> tuple[Array
     if not out_grad.size:
         return xp.zeros_like(x), xp.zeros_like(y)
     rank = max(out_grad.ndim, 1)
-    x_shape, y_shape, ones = padded(x.shape, rank), padded(y.shape, rank), (1,) * rank
-    blocks = widened(out_grad).reshape(interleaved(x_shape, y_shape))
-    x_factors = conjugate(widened(x)).reshape(interleaved(x_shape, ones))
-    y_factors = conjugate(widened(y)).reshape(interleaved(ones, y_shape))
+    blocks = widened(out_grad).reshape(interleaved(padded(x.shape, rank), padded(y.shape, rank)))
+    of_x, of_y = list(range(0, 2 * rank, 2)), list(range(1, 2 * rank, 2))
+    # One row for each element of x. The longer axis is made contiguous, since loops follow memory.
+    if x.size > y.size:
+        matrix = xp.ascontiguousarray(blocks.transpose(of_y + of_x)).reshape(y.size, x.size).T
+    else:
+        matrix = blocks.transpose(of_x + of_y).reshape(x.size, y.size)
     return (
-        summed(blocks * y_factors, range(1, 2 * rank, 2), like=x),
-        summed(blocks * x_factors, range(0, 2 * rank, 2), like=y),
+        summed(matrix * conjugate(widened(y)).reshape(1, -1), [1], like=x),
+        summed(matrix * conjugate(widened(x)).reshape(-1, 1), [0], like=y),
     )
 
 
