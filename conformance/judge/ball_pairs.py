@@ -1,23 +1,39 @@
 """Functions of two balls."""
 
+import math
+
 import numpy as np
 
 from opconform.backends.host import HostArray
-from opconform.conformance.judge.balls import Arithmetic, Ball
+from opconform.conformance.judge.balls import Arithmetic, Ball, largest
 from opconform.conformance.judge.comparison import either
 from opconform.conformance.judge.precision import ACCURACY
+from opconform.spec.dtypes import FLOAT32
+
+_EXACT_FLOOR = 2**28  # times a float32, it still fits a double
 
 
 def apply_to_pair(arithmetic: Arithmetic, name: str, x: Ball, y: Ball, *, is_alone: bool) -> Ball:
-    ball = Ball(np.asarray(getattr(np, name)(x.centre, y.centre)))
+    ball = Ball(np.asarray(_value(name, x, y, is_alone and arithmetic.working is FLOAT32)))
     radius = {"power": _of_power, "floor_divide": _of_floor, "remainder": _of_remainder}[name]
+    ball.top = largest(ball.magnitude)
     arithmetic.settled(ball, radius(arithmetic, x, y, ball), x, y)
-    ball.radius = np.where(ball.radius == ball.radius, ball.radius, 0)
+    if math.isnan(largest(radii := np.asarray(ball.radius))):
+        ball.radius = np.where(np.isnan(radii), 0, radii)
     if is_alone:
         ball.wild = None  # IEEE 754 gives every result
     if name == "power":
         ball.wild = either(ball.wild, x.may_be_zero())
     return ball
+
+
+def _value(name: str, x: Ball, y: Ball, are_narrow: bool) -> HostArray:
+    """fmod is slow, and doubles divide narrower inputs so finely that the floor is exact."""
+    if name != "power" and are_narrow and x.is_exact and y.is_exact and y.is_finite:
+        floor = np.floor(x.centre / y.centre)
+        if largest(abs(floor)) < _EXACT_FLOOR:
+            return floor if name == "floor_divide" else x.centre - floor * y.centre
+    return getattr(np, name)(x.centre, y.centre)
 
 
 def _of_power(arithmetic: Arithmetic, x: Ball, y: Ball, ball: Ball) -> HostArray:
@@ -35,7 +51,7 @@ def _of_power(arithmetic: Arithmetic, x: Ball, y: Ball, ball: Ball) -> HostArray
 def _of_floor(arithmetic: Arithmetic, x: Ball, y: Ball, ball: Ball) -> HostArray:
     """The libraries round (x - fmod(x, y)) / y to a whole number, which fails in the last bits."""
     error = ball.magnitude * (4 * (arithmetic.unit + arithmetic.storing))
-    return np.where(error < 0.5, 0, error + 1)
+    return (error + 1) * (error >= 0.5)
 
 
 def _of_remainder(arithmetic: Arithmetic, x: Ball, y: Ball, ball: Ball) -> HostArray:

@@ -11,6 +11,7 @@ from opconform.backends.host import HostArray
 from opconform.conformance.judge.balls import Ball
 from opconform.conformance.judge.scope import (
     Coordinates,
+    Regular,
     Run,
     Scope,
     bindings_of,
@@ -24,7 +25,7 @@ from opconform.spec.formulas.formula import Tree
 _WHOLE = 2**13  # elements. An intermediate tensor of up to so many is evaluated all at once.
 
 # For each axis of a formula, one coordinate or a run. The runs lie along the axes of the box.
-Sides: TypeAlias = Sequence[int | Run]
+Sides: TypeAlias = Regular
 
 
 class Fit(NamedTuple):
@@ -70,8 +71,8 @@ def fit_of(index: tuple[Coordinates, ...]) -> Fit | None:
     return _fit_of(index) if is_regular(index) else None
 
 
-@lru_cache(maxsize=2**10)
-def _fit_of(index: Sequence[int | Run]) -> Fit | None:
+@lru_cache(maxsize=2**12)
+def _fit_of(index: Regular) -> Fit | None:
     axes = tuple([one.axis for one in index if isinstance(one, Run)])
     if len(set(axes)) < len(axes):
         return None
@@ -99,7 +100,7 @@ def scope_of(tree: Tree, sides: Sides) -> Scope:
     return Scope(bindings_of(tree, sides), *_extent(sides))
 
 
-@lru_cache(maxsize=2**10)
+@lru_cache(maxsize=2**12)
 def _extent(sides: Sides) -> tuple[int, int]:
     """The rank and the size of a box's arrays."""
     lengths = [side.length for side in sides if type(side) is Run]

@@ -106,11 +106,15 @@ def within(
 
 
 class Errors:
-    """How far some results, given in doubles, are from their centres."""
+    """How far some results are from their centres."""
 
     def __init__(self, actual: HostArray, centre: HostArray, dtype: DType) -> None:
-        self.actual, self._centre, self._dtype = actual, centre, dtype
-        self._sizes = abs(actual - centre)
+        double = np.complex128 if actual.dtype.kind == "c" else float
+        # They are laid out as the centres are, since NumPy's loops follow memory.
+        self.actual = np.empty_like(centre, double, shape=actual.shape)
+        self.actual[...] = actual
+        self._centre, self._dtype = centre, dtype
+        self._sizes = abs(self.actual - centre)
 
     def are_plainly_within(self, radius: HostArray) -> HostArray:
         """It settles nearly all results: those in the ball, and those that its edge rounds to."""

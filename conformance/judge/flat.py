@@ -25,7 +25,7 @@ from opconform.conformance.judge.comparison import (
     within,
 )
 from opconform.conformance.judge.estimates import Estimate, Estimator
-from opconform.conformance.judge.scope import Scope, in_doubles
+from opconform.conformance.judge.scope import Scope
 from opconform.conformance.judge.walk import Walk
 from opconform.spec.dtypes import DType
 from opconform.spec.formulas.evaluation import Interpreter, evaluate
@@ -118,8 +118,7 @@ def compare_flat(
     loose = too_loose(abs(plainly), widest, dtype)
 
     def strain() -> HostArray:
-        doubles = in_doubles(actual)
-        return Errors(doubles, centre.astype(doubles.dtype, copy=False), dtype).strain(widest)
+        return Errors(actual, centre.astype(plainly.dtype, copy=False), dtype).strain(widest)
 
     is_open = np.asarray(False)  # where only exact arithmetic can tell whether there is a bound
     if estimate.is_bounded is not None:

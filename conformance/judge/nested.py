@@ -30,7 +30,7 @@ from opconform.conformance.judge.comparison import (
 )
 from opconform.conformance.judge.flat import fits
 from opconform.conformance.judge.pieces import Piece
-from opconform.conformance.judge.scope import Scope, in_doubles, is_regular
+from opconform.conformance.judge.scope import Scope, is_regular
 from opconform.conformance.judge.walk import Walk
 from opconform.spec.dtypes import FLOAT64, DType
 from opconform.spec.formulas.evaluation import undefined
@@ -97,14 +97,16 @@ class BallInterpreter:
 
     def _operand(self, element: Element, scope: Scope) -> Ball:
         if (ball := scope.operands.get(id(element))) is None:
-            ball = _step_for(type(element))(self, element, scope)
+            kind: type = type(element)
+            ball = _step_for(kind)(self, element, scope)
             if not (ball.top <= self._safe or isinstance(element, _PASSED_ON) or ball.is_exact):
                 ball = self._arithmetic.held(ball)
             scope.operands[id(element)] = ball
         return ball
 
     def ball(self, element: Element, scope: Scope) -> Ball:
-        return _step_for(type(element))(self, element, scope)
+        kind: type = type(element)
+        return _step_for(kind)(self, element, scope)
 
     def _number(self, value: complex, scope: Scope) -> Ball:
         return _constant(self._arithmetic, value, repr(value))
@@ -117,6 +119,8 @@ class BallInterpreter:
 
     def _loaded(self, node: Load, scope: Scope) -> Ball:
         """Inputs are converted once, along whichever axes they are then read."""
+        if id(node) in scope.loads:
+            return self._plain(node, scope)
         index, tensor, rank = self._walk.index_of(node, scope), node.tensor, scope.rank
         if (fit := boxes.fit_of(index)) is None:
             return _given(self._arithmetic, node, self._walk.loaded(tensor, index, rank))
@@ -333,7 +337,7 @@ def compare_nested(ball: Ball, actual: HostArray, dtype: DType, flushes: bool) -
         return _compare_whole(ball, actual, dtype)
     centre, radius = ball.centre, np.asarray(ball.radius)
     may_flush = flushes and dtype.kind == "float"
-    errors = Errors(in_doubles(actual), centre, dtype)
+    errors = Errors(actual, centre, dtype)
     right = errors.are_plainly_within(radius)
     if np.count_nonzero(right) < right.size:
         right |= same_values(centre, errors.actual, signed_zero=False)

@@ -6,7 +6,7 @@ was computed outside it still broadcasts.
 
 import math
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, TypeGuard
 
 import numpy as np
 
@@ -31,10 +31,11 @@ class Run(NamedTuple):
 
 
 Coordinates: TypeAlias = int | Run | HostArray
+Regular: TypeAlias = tuple[int | Run, ...]
 _REGULAR = frozenset([int, Run])
 
 
-def is_regular(index: Iterable[object]) -> bool:
+def is_regular(index: Iterable[object]) -> TypeGuard[Regular]:
     """Whether it has only numbers and runs, so that what follows from it can be cached."""
     return _REGULAR.issuperset(map(type, index))
 

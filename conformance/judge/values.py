@@ -1,14 +1,16 @@
 """Judging every element of one output, region by region."""
 
+import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from opconform.backends.host import HostArray
 from opconform.conformance.cases.arrays import rounded_to
-from opconform.conformance.judge.balls import arithmetic_for, largest
+from opconform.conformance.judge.balls import Ball, arithmetic_for, largest
 from opconform.conformance.judge.bounds.allowed import Allowed, AnyOf
 from opconform.conformance.judge.bounds.rounding import Rounding
 from opconform.conformance.judge.comparison import Comparison, Expected, either, or_none
@@ -21,6 +23,7 @@ from opconform.conformance.judge.nested import (
     only_adds_and_multiplies,
 )
 from opconform.conformance.judge.places import compare_places
+from opconform.conformance.judge.pools import tabulated
 from opconform.conformance.judge.precision import Precision
 from opconform.conformance.judge.regions import Block, Region, blocks_of, sample_of
 from opconform.conformance.judge.scope import Scope
@@ -87,6 +90,7 @@ class Reading:
         self._rounding = rounding
         self._precision = precision
         self._workings = shared or Workings()
+        self._evaluate: Callable[[Scope], Ball] | None = None
 
     @property
     def walk(self) -> Walk:
@@ -121,9 +125,17 @@ class Reading:
             # Only an attribute or a wider input keeps it from being flat, so it is as free as one.
             freest = Precision.STEPWISE if rounding.accumulate else Precision.NARROW_SUMS
             precision = max(precision, freest)
-        ball = self._workings.interpreter(dtype, precision, root).result(root, scope)
+        ball = self._balls(root, precision)(scope)
         found = compare_nested(ball, actual, dtype, rounding.flushes)
         return _about(found, lambda: ball.centre, dtype)
+
+    def _balls(self, root: Node, precision: Precision) -> Callable[[Scope], Ball]:
+        """What evaluates a root. It is chosen once for all the regions of a traced output."""
+        if self._evaluate is None or self.output.by_element:
+            result = self._workings.interpreter(self._rounding.dtype, precision, root).result
+            size = 0 if self.output.by_element else math.prod(self.output.shape)
+            self._evaluate = tabulated(root, size, result, self.walk) or partial(result, root)
+        return self._evaluate
 
     def _compare_stacked(self, region: Region, actual: HostArray) -> Comparison:
         elements, flat = list(map(self.output.element, region.indices())), actual.ravel()

@@ -14,6 +14,7 @@ from opconform.conformance.judge.pieces import Piece
 from opconform.conformance.judge.scope import (
     WORTH_ARRANGING,
     Coordinates,
+    Regular,
     Run,
     Scope,
     ends_of,
@@ -248,7 +249,8 @@ class Walk:
 
     def index_of(self, node: Load | Reference, scope: Scope) -> tuple[Coordinates, ...]:
         """That of the elements which are read of a tensor or a formula."""
-        shape, operands = node.tensor.shape if type(node) is Load else node.shape, node.operands
+        shape = node.tensor.shape if isinstance(node, Load) else node.shape
+        operands = node.operands
         index: Any = tuple(map(scope.bindings.get, map(id, operands), operands))
         if is_regular(index) and _are_inside(index, shape):  # most are variables and numbers
             return index
@@ -333,8 +335,8 @@ class Walk:
                     spelt_out(coordinates if stride == 1 else _times(coordinates, stride))
                 )
                 parts[part.shape] = parts[part.shape] + part if part.shape in parts else part
-        first, *others = [parts[shape] for shape in sorted(parts, key=math.prod)] or [0]
-        positions = sum(others, first)
+        ordered = [parts[shape] for shape in sorted(parts, key=math.prod)]
+        positions = sum(ordered[1:], ordered[0]) if ordered else 0
         return np.asarray(flat.take(positions % len(flat) if is_cyclic else positions))
 
     def _flat(self, tensor: Tensor) -> HostArray:
@@ -356,15 +358,13 @@ def whole(values: HostArray) -> HostArray:
     return values.astype(np.int64, copy=False)
 
 
-@lru_cache(maxsize=2**10)
+@lru_cache(maxsize=2**12)
 def _strides(shape: Shape) -> Shape:
     return tuple([math.prod(shape[axis + 1 :]) for axis in range(len(shape))])
 
 
-@lru_cache(maxsize=2**10)
-def _view(
-    index: Sequence[int | Run], strides: Shape, rank: int, itemsize: int
-) -> tuple[Shape, int, Shape]:
+@lru_cache(maxsize=2**12)
+def _view(index: Regular, strides: Shape, rank: int, itemsize: int) -> tuple[Shape, int, Shape]:
     """The shape of the elements at an index, and their offset and strides in bytes."""
     lengths, steps, offset = [1] * rank, [0] * rank, 0
     for coordinates, stride in zip(index, strides, strict=True):
@@ -397,8 +397,8 @@ def _add_up_inside(terms: Sequence[Coordinates], length: int) -> bool:
     return sum(map(min, ends)) >= 0 and sum(map(max, ends)) < length
 
 
-@lru_cache(maxsize=2**10)
-def _are_inside(index: Sequence[int | Run], shape: Shape) -> bool:
+@lru_cache(maxsize=2**12)
+def _are_inside(index: Regular, shape: Shape) -> bool:
     return all(map(_is_inside, index, shape))
 
 

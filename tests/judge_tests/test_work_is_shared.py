@@ -1,11 +1,15 @@
 """What the judge works out once and uses again is what it would have worked out afresh."""
 
+import math
 import random
 
 import numpy as np
 import pytest
 from judged_calls import call, held, judged, op
 
+from opconform import kernel_named
+from opconform.backends.numpy_backend import NumpyBackend
+from opconform.conformance.cases.arrays import ArrayData, Deal, values_of
 from opconform.conformance.cases.packed import pack
 from opconform.conformance.judge import nested
 from opconform.conformance.judge.balls import Ball
@@ -13,6 +17,8 @@ from opconform.conformance.judge.boxes import Box, fit_of
 from opconform.conformance.judge.judge import Judge
 from opconform.conformance.judge.scope import Run, spelt_out
 from opconform.conformance.worker.messages import Reply
+from opconform.spec.case import Case
+from opconform.spec.dtypes import FLOAT32
 from opconform.spec.formulas.formula import Formula
 from opconform.spec.formulas.reductions import Contraction, each
 from opconform.spec.tensor import Tensor
@@ -84,3 +90,34 @@ def test_a_bias_pays_only_for_the_products_of_its_own_element():
     case = call(op(with_bias), rows, np.full(1000, 0.3), held([1.5, 1.5], "float32"))
     (wrong,) = judged(case, [1.5 + 2**-16] * 2, details=2).counts.first_wrong
     assert wrong.at == (0,)
+
+
+@pytest.mark.parametrize("pool_size", [256, 100])
+@pytest.mark.parametrize(
+    ("kernel", "shapes"),
+    [("gelu", [(90, 101)]), ("pow", [(3001, 3), (3,)]), ("gelu_grad", [(2**17 + 5,)] * 2)],
+)
+def test_a_table_of_pools_judges_as_the_elements_do(kernel, shapes, pool_size):
+    chance = np.random.default_rng(0)
+
+    def dealt(shape):
+        pool = held([np.nan, 1e30, 0, *chance.normal(0, 3, pool_size - 3)], "float32").data
+        size = math.prod(shape)
+        data = ArrayData.dealt(Deal(pool, chance.bytes(8)), FLOAT32, size)
+        return Tensor(FLOAT32, shape, data if size > 256 else list(data))
+
+    tensors = list(map(dealt, shapes))
+    with np.errstate(all="ignore"):
+        result = NumpyBackend.kernels[kernel](*map(values_of, tensors))
+    result.flat[chance.integers(result.size, size=20)] = 1234.5
+    reply = Reply(pack(Tensor(FLOAT32, result.shape, ArrayData(result.ravel()))))
+
+    def counts():
+        defined = kernel_named(kernel)
+        case = Case(defined, dict(zip(defined.inputs, tensors, strict=True)), {})
+        found = Judge(details=20)(case, case.formulas(), reply).counts
+        return found.judged, found.inconclusive, [wrong.at for wrong in found.first_wrong]
+
+    by_table = counts()
+    tensors[0].data.origin = None
+    assert by_table == counts() and len(by_table[2]) > 10
