@@ -1,6 +1,7 @@
 """The records of a results file: a header, one record for each cell, and a footer."""
 
 import sys
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, Literal, NamedTuple, TypeAlias, get_args
 
@@ -36,6 +37,23 @@ FAILURE_KINDS: tuple[Kind, ...] = get_args(Kind)
 LOSSES = ("crash", "hang", "memory")  # the kinds of failure that cost a worker
 
 INVALID_PREFIX = "invalid_"
+PRECISIONS = ("standard", "fast_math", "stepwise", "narrow_sums")  # the strictest first
+
+
+def loosest(precisions: Iterable[str]) -> str:
+    """One that this release does not know may allow anything."""
+    return max(precisions, key=lambda name: [*PRECISIONS, name].index(name))
+
+
+class SharedCases(NamedTuple):
+    """The end of a cell's id. Cells that agree in it have the same cases, in any column."""
+
+    kernel: str
+    scenario: str
+    dtype: str
+
+    def __str__(self) -> str:
+        return "/".join(self)
 
 
 class CellId(NamedTuple):
@@ -49,6 +67,15 @@ class CellId(NamedTuple):
 
     def __str__(self) -> str:
         return "/".join(self)
+
+    @property
+    def place(self) -> tuple[str, str]:
+        """The key of its column."""
+        return self.backend, self.device
+
+    @property
+    def shared_cases(self) -> SharedCases:
+        return SharedCases(self.kernel, self.scenario, self.dtype)
 
     @property
     def tests_rejection(self) -> bool:
@@ -78,6 +105,11 @@ class Column:
     settings: dict[str, str] = field(default_factory=dict)  # the library's, that bear on results
     value_sets: int = 1  # above 1, cases that differ from the first only in values were run too
     preconditions: Json = field(default_factory=dict)  # the options', over the backend's own
+    # Kernels whose invalid input is refused by a check of opconform's, before the library sees it.
+    validated: list[str] = field(default_factory=list)
+
+    def precision_of(self, kernel: str) -> str:
+        return loosest([self.precision, self.precisions.get(kernel, self.precision)])
 
 
 @dataclass
@@ -223,8 +255,8 @@ class Results:
             for about in self.header.columns
         }
         for cell in self.cells:
-            if (place := (cell.id.backend, cell.id.device)) not in declared:
-                declared[place] = Column(*place)
+            if cell.id.place not in declared:
+                declared[cell.id.place] = Column(*cell.id.place)
         return declared
 
     def code_files(self) -> set[tuple[str, str]]:

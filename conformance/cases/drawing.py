@@ -8,11 +8,11 @@ from itertools import count
 import hypothesis
 from hypothesis import strategies
 
-from opconform.conformance.cases.choices import DrawnRepeatably, Pinned
+from opconform.conformance.cases.choices import Digits, DrawnRepeatably, Pinned
 from opconform.conformance.cases.scenario import Recipe, Trial
 
 MAX_MISSES = 500  # in a row, before a scenario is taken to have no cases
-_STEERED_STRUCTURES = 200  # in one search
+_SEARCHED_STRUCTURES = 200  # in one search
 _VALUE_SETS = 96  # for one structure, which costs about as much as 25 calls to draw and to judge
 _SMALL = 1000  # elements
 
@@ -45,30 +45,31 @@ def drawn_trials(recipe: Recipe, seed: int, wanted: int) -> list[Trial]:
 
     def example(decisions: random.Random) -> None:
         nonlocal misses
-        chance = random.Random(f"{seed}/{recipe}")
+        chance, digits = random.Random(f"{seed}/{recipe}"), Digits(decisions)
         for number in count():
-            choices = DrawnRepeatably(decisions, chance)
-            trial = recipe.telling_trial(choices, seed)
+            trial = recipe.telling_trial(DrawnRepeatably(digits.take, chance), seed)
             trials.extend(filter(None, [trial]))
             misses = 0 if trial else misses + 1
             if len(trials) >= wanted or misses >= MAX_MISSES:
                 raise _Stop
-            if number == 0 and choices.has_drawn and not any(choices.steps):
+            if number == 0 and digits.drawn and not any(digits.drawn):
                 return  # Hypothesis begins with an example in which every decision is the simplest
 
     _explore(example, f"{seed}/{recipe}", examples=2)
-    return trials[::-1]  # the simplest says least, and a slow backend runs only the first
+    # The simplest says least, and a slow backend runs only the first.
+    # The engine's cycles hold this list, so what stayed in it would wait for the collector.
+    return [trials.pop() for _ in range(len(trials))]
 
 
-def steer(recipe: Recipe, seed: int, judging: Judging) -> bool:
-    """Search for the structures with the largest errors. False if there is no use in more."""
+def search(recipe: Recipe, seed: int, judging: Judging) -> bool:
+    """For the structures with the largest errors. False if there is no use in more."""
     chance = random.Random(f"{seed}/{recipe}/values")
     goes_on = False
 
     def example(decisions: random.Random) -> None:
         nonlocal goes_on
         # The same decisions must lead to the same questions, even in a scenario that reads values.
-        choices = DrawnRepeatably(decisions, random.Random(seed))
+        choices = DrawnRepeatably(decisions.randrange, random.Random(seed))
         if trial := recipe.trial(choices, seed):
             sets = _VALUE_SETS if has_few_values(trial) else 1
             strain = judging(with_other_values(trial, chance, sets))
@@ -76,7 +77,7 @@ def steer(recipe: Recipe, seed: int, judging: Judging) -> bool:
                 raise _Stop
             hypothesis.target(strain)
 
-    _explore(example, f"{seed}/{recipe}", _STEERED_STRUCTURES)
+    _explore(example, f"{seed}/{recipe}", _SEARCHED_STRUCTURES)
     return goes_on
 
 

@@ -11,7 +11,7 @@ from opconform.conformance.cases.maker import Maker
 from opconform.conformance.cases.steering import allowed_attribute
 from opconform.conformance.cases.suite import Suite
 from opconform.conformance.scenarios.common import substitute
-from opconform.conformance.scenarios.families.calls import Plan, builds, typed_call
+from opconform.conformance.scenarios.families.calls import CallPlan, builds, typed_call
 from opconform.conformance.scenarios.families.shapes import any_shape, rank_zero
 from opconform.conformance.scenarios.families.sweeps import landmarks, part_of, sweep, whole_of
 from opconform.spec.case import Case
@@ -40,20 +40,21 @@ TARGETS = [
 ]
 SOURCES = (*REALS, *FLOAT8)
 _MOST_TIES = 2**11
+_BOUNDED = {*INTEGERS, *FLOAT8}  # targets for which a value past the range is unspecified
 
 
 def fits(value: Scalar, target: DType) -> bool:
     if value != value:
         return target not in INTEGERS and (target not in FLOAT8 or value.real != value.real)
-    return target not in (*INTEGERS, *FLOAT8) or bool(target.lowest <= value.real <= target.largest)
+    return target not in _BOUNDED or bool(target.lowest <= value.real <= target.largest)
 
 
 @builds("astype", copies=False)
-def to_any_dtype(make: Maker, plan: Plan) -> Case:
+def to_any_dtype(make: Maker, plan: CallPlan) -> Case:
     target = DTYPES[allowed_attribute(make, "dtype", make.choice(TARGETS).name)]
     plan.attrs["dtype"], plan.terms = target.name, 1
     case = typed_call(make, plan)
-    if target in (*INTEGERS, *FLOAT8):
+    if target in _BOUNDED:
 
         def inside(place: int, value: Scalar) -> Scalar:
             if fits(value, target):

@@ -23,6 +23,7 @@ EXTREME_BOUNDS = (1, 2**31 - 1, -(2**31), 2**31, -(2**31) - 1, 2**63 - 1, -(2**6
 
 # Short lengths, and those around common sizes of vectors, warps and blocks.
 _LADDER = (1, 2, 3, 4, 5, 7, 8, 9, 16, 17, 31, 33, 64, 65, 100, 129, 257, 600, 1025, 2049, 4100)
+TILED_LENGTHS = (2, 17, 33, 64, 65, 100, 128, 131)  # which end in a whole tile or a ragged one
 
 
 def ladder_length(make: Maker, longest: int = _LADDER[-1]) -> int:
@@ -45,26 +46,29 @@ def substitute(tensors: Sequence[Tensor], other: Callable[[int, Scalar], Scalar]
 
     The function also gets the place of the value among the distinct ones.
     """
-    chosen: dict[str, Scalar] = {}
+    chosen: dict[Scalar | str, Scalar] = {}
 
     def instead(value: Scalar) -> Scalar:
-        if (key := repr(value)) not in chosen:
+        # Equality cannot tell zeros apart, nor match one NaN with another.
+        is_plain = value and value == value and type(value) is not complex
+        if (key := value if is_plain else repr(value)) not in chosen:
             chosen[key] = other(len(chosen), value)
         return chosen[key]
 
-    def changed(tensor: Tensor) -> Tensor:
-        origin = tensor.data.origin if isinstance(tensor.data, ArrayData) else None
-        if isinstance(origin, Deal):
-            deal = Deal(list(map(instead, origin.pool)), origin.seed)
-            tensor.data = ArrayData.dealt(deal, tensor.dtype, tensor.size)
-        elif origin:
-            tensor.data = ArrayData.tiled(changed(origin), tensor.shape)
-        else:
-            tensor.data = list(map(instead, tensor.data))
-        return tensor
-
     for tensor in tensors:
-        changed(tensor)
+        _change(tensor, instead)
+
+
+def _change(tensor: Tensor, instead: Callable[[Scalar], Scalar]) -> None:
+    origin = tensor.data.origin if isinstance(tensor.data, ArrayData) else None
+    if isinstance(origin, Deal):
+        deal = Deal(list(map(instead, origin.pool)), origin.seed)
+        tensor.data = ArrayData.dealt(deal, tensor.dtype, tensor.size)
+    elif origin:
+        _change(origin, instead)
+        tensor.data = ArrayData.tiled(origin, tensor.shape)
+    else:
+        tensor.data = list(map(instead, tensor.data))
 
 
 def has_room_to_double(shape: Shape) -> bool:
@@ -74,6 +78,12 @@ def has_room_to_double(shape: Shape) -> bool:
 def wide_integer(make: Maker, sign: int) -> int:
     magnitude = make.choice(WIDE_INTEGERS)
     return magnitude if sign > 0 else -magnitude - make.integer(0, 1)
+
+
+def missing_axis(make: Maker, rank: int) -> int:
+    """Just past either end, or so far past that only its low bits name an axis."""
+    wide = wide_integer(make, make.choice([1, -1]))
+    return make.choice([rank, -rank - 1] * 2 + [wide])
 
 
 def signed(make: Maker, magnitude: Scalar) -> Scalar:

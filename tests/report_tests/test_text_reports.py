@@ -19,10 +19,9 @@ from synthetic_results import (
 from opconform.conformance.judge.precision import Precision
 from opconform.conformance.run.outcome import problem_of
 from opconform.reports.diff import compare
-from opconform.reports.html.accuracy import PRECISIONS
 from opconform.reports.html.render import render_html
 from opconform.reports.markdown import render_diff_markdown, render_markdown
-from opconform.reports.records import Cell, Column, Failure, StaleEntry, WrongElement
+from opconform.reports.records import PRECISIONS, Cell, Column, Failure, StaleEntry, WrongElement
 from opconform.reports.summary import summarise
 from opconform.reports.terminal import describe_failure, print_diff, print_summary
 
@@ -230,3 +229,10 @@ def test_foreign_text_stays_text_in_markdown():
         outside_code = re.sub("<code.*?</code>", "", html, flags=re.DOTALL)
         assert not re.search("alert|@all|title|<a |<img", outside_code)
         assert text.replace("\n", "").isprintable()
+
+
+@pytest.mark.parametrize("render", [summary_text, render_markdown, render_html])
+def test_a_library_gets_no_credit_for_the_rejections_of_our_validator(render):
+    columns = [Column("numpy", "cpu", validated=["flip", "prod"])]
+    cells = cell("flip/invalid_axis/int8"), cell("sum/invalid_axis/int8"), cell("prod/random/int8")
+    assert "owes the rejections of flip to opconform" in render([run(*cells, columns=columns)])
