@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from opconform.backends.host import HostArray
-from opconform.conformance.judge.scope import with_rank
+from opconform.conformance.judge.scope import WORTH_ARRANGING, with_rank
 
 INEXACT_DIVISOR = 1e12  # a width that no product reaches
 OF_PRODUCTS, OF_QUOTIENTS, OF_TERMS = 5, 6, 7  # how many fields of Factors they need
@@ -27,7 +27,7 @@ class Factors(NamedTuple):
 def factors_of(values: HostArray, rank: int, fields: int) -> HostArray:
     """So many fields of Factors for each single value, along a new first axis."""
     values = with_rank(values, rank)
-    rows = np.empty((fields, *values.shape))
+    rows = _stack_like(values, fields)
     rows[4] = is_zero = values == 0
     is_usual = np.isfinite(values) ^ is_zero
     if np.count_nonzero(is_usual) < is_usual.size:
@@ -48,6 +48,14 @@ def factors_of(values: HostArray, rank: int, fields: int) -> HostArray:
     if fields > OF_PRODUCTS:
         rows[5], rows[6:] = 0, grain
     return rows
+
+
+def _stack_like(values: HostArray, count: int) -> HostArray:
+    """So many empty arrays, each laid out as the values are, since NumPy's loops follow memory."""
+    if values.size < WORTH_ARRANGING:
+        return np.empty((count, *values.shape))
+    order = np.argsort(values.strides)[::-1]
+    return np.empty((count, *np.take(values.shape, order))).transpose(0, *order.argsort() + 1)
 
 
 def lowest_bit(magnitudes: HostArray) -> HostArray:

@@ -31,7 +31,7 @@ from opconform.conformance.judge.comparison import (
 from opconform.conformance.judge.flat import fits
 from opconform.conformance.judge.pieces import Piece
 from opconform.conformance.judge.scope import Scope, is_regular
-from opconform.conformance.judge.walk import Walk
+from opconform.conformance.judge.walk import CHUNK, Walk
 from opconform.spec.dtypes import FLOAT64, DType
 from opconform.spec.formulas.evaluation import undefined
 from opconform.spec.formulas.formula import Intermediate, Reference
@@ -73,6 +73,7 @@ class BallInterpreter:
         self._arithmetic = arithmetic
         self._safe = arithmetic.stored.largest / 2  # a magnitude that cannot overflow
         self._last: dict[object, tuple[object, object, Ball]] = {}  # of each reduction
+        self._room = CHUNK  # elements, for the reductions that stay
         self._boxes: dict[int, boxes.Box] = {}  # by the id of a tree or a tensor
         self._others: dict[DType, BallInterpreter] = {}
 
@@ -128,7 +129,8 @@ class BallInterpreter:
         if box is None or box.sides != fit.sides:
             values = self._walk.loaded(tensor, fit.sides, len(fit.axes) or 1)
             box = boxes.Box(fit.sides, _given(self._arithmetic, node, values))
-            self._boxes[id(tensor)] = box
+            if values.size <= CHUNK:  # to bound the memory
+                self._boxes[id(tensor)] = box
         return box.along(fit.axes, rank)
 
     def _ranked(self, node: Ranked, scope: Scope) -> Ball:
@@ -214,20 +216,20 @@ class BallInterpreter:
 
     def _reduced_once(self, node: Node, scope: Scope) -> Ball:
         """A long line is judged in several regions, and reduced for the first alone."""
-        first = node.operands[0] if node.operands else 0
-        if type(first) is Each and scope.size * first.length < _WORTH_KEEPING:
+        terms = sum([one.length if type(one) is Each else 1 for one in node.operands])
+        if scope.size * terms < _WORTH_KEEPING:
             return self._reduced(node, scope)
-        bound = [scope.bindings[variable] for variable in sorted(self._walk.variables(node))]
         # Arrays are told apart by their ids, which last as long as the arrays are kept.
-        held = [*bound, scope.live]
-        key = id(node), scope.rank, *[one if is_regular([one]) else (id(one),) for one in held]
+        bound = [*map(scope.bindings.get, sorted(self._walk.variables(node))), scope.live]
+        key = id(node), scope.rank, *[one if is_regular([one]) else (id(one),) for one in bound]
         last = self._last.get(key) or self._last.get(id(node))
         if last is None or last[0] != key:
-            ball = self._reduced(node, scope)
-            # Another output may need the same lines, so what is small beside them is kept.
-            is_small = scope.live is None and is_regular(bound)
-            is_small &= ball.centre.size * _LONG_LINE <= scope.size
-            last = self._last[key if is_small else id(node)] = key, held, ball
+            last = self._last[id(node)] = key, bound, self._reduced(node, scope)
+            size = last[2].centre.size
+            # Another output may need the same lines, so what is small beside them stays.
+            is_small = size * _LONG_LINE <= scope.size and size <= self._room
+            if is_small and scope.live is None and is_regular(bound[:-1]):
+                self._last[key], self._room = last, self._room - size
         return last[2]
 
     def _reduced(self, node: Node, scope: Scope) -> Ball:

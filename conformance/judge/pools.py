@@ -15,7 +15,9 @@ from opconform.conformance.judge.walk import BLOCK, Walk
 from opconform.reports.stored import POOL_SIZE, codes_from
 from opconform.spec.dtypes import UINT8
 from opconform.spec.formulas.formula import Reference
+from opconform.spec.formulas.functions import Function
 from opconform.spec.formulas.nodes import Coordinate, Element, Load, Node, Several, Where
+from opconform.spec.formulas.traceability import elements_in
 from opconform.spec.tensor import Tensor
 
 _WORTH_A_TABLE = 2**13  # elements of the output
@@ -27,6 +29,8 @@ def tabulated(
     """What looks up the balls of a scope, if an output of this size repeats its combinations."""
     if size < _WORTH_A_TABLE or not (inputs := _inputs_of(root)):
         return None
+    if not any(isinstance(one, Function) for one in elements_in(root)):
+        return None  # arithmetic alone is quicker than looking it up
     tensors = [loads[0].tensor for loads in inputs]
     shape = [POOL_SIZE if _deal_of(tensor) else tensor.size for tensor in tensors]
     if max(shape) > POOL_SIZE or not 0 < math.prod(shape) <= min(size // 2, BLOCK):

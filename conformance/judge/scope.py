@@ -6,6 +6,7 @@ was computed outside it still broadcasts.
 
 import math
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple, TypeAlias, TypeGuard
 
 import numpy as np
@@ -15,6 +16,7 @@ from opconform.spec.formulas.formula import Tree
 from opconform.spec.indexing import Index
 
 WORTH_ARRANGING, SHORT_LOOP = 2**11, 8  # elements
+_SHORT_RUN = 2**6  # elements
 
 
 class Run(NamedTuple):
@@ -43,9 +45,17 @@ def is_regular(index: Iterable[object]) -> TypeGuard[Regular]:
 def spelt_out(coordinates: Coordinates) -> Any:
     if type(coordinates) is not Run:
         return coordinates
-    axis, start, step, length = coordinates
+    return _short_run(coordinates) if coordinates.length <= _SHORT_RUN else _run(coordinates)
+
+
+def _run(run: Run) -> HostArray:
+    axis, start, step, length = run
     values = np.arange(start, start + step * length, step) if step else np.full(length, start)
+    values.flags.writeable = False  # since it may be shared
     return values if axis == -1 else values.reshape(-1, *[1] * (-axis - 1))
+
+
+_short_run = lru_cache(maxsize=2**12)(_run)
 
 
 def ends_of(coordinates: Coordinates) -> tuple[int, int]:

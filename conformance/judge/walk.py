@@ -353,7 +353,7 @@ def widened(values: HostArray) -> HostArray:
 
 def whole(values: HostArray) -> HostArray:
     """As int64. Floats are truncated."""
-    if values.dtype.kind == "c" or not np.isfinite(values).all():
+    if values.dtype.kind == "c" or (values.dtype.kind == "f" and not np.isfinite(values).all()):
         raise ValueError("a value that is complex or not finite cannot become an integer")
     return values.astype(np.int64, copy=False)
 

@@ -8,10 +8,9 @@ import pytest
 from judged_calls import call, held, judged, op
 
 from opconform import kernel_named
-from opconform.backends.numpy_backend import NumpyBackend
 from opconform.conformance.cases.arrays import ArrayData, Deal, values_of
 from opconform.conformance.cases.packed import pack
-from opconform.conformance.judge import nested
+from opconform.conformance.judge import ball_reductions, nested
 from opconform.conformance.judge.balls import Ball
 from opconform.conformance.judge.boxes import Box, fit_of
 from opconform.conformance.judge.judge import Judge
@@ -20,6 +19,8 @@ from opconform.conformance.worker.messages import Reply
 from opconform.spec.case import Case
 from opconform.spec.dtypes import FLOAT32
 from opconform.spec.formulas.formula import Formula
+from opconform.spec.formulas.functions import exp
+from opconform.spec.formulas.nodes import Sum
 from opconform.spec.formulas.reductions import Contraction, each
 from opconform.spec.tensor import Tensor
 
@@ -92,32 +93,49 @@ def test_a_bias_pays_only_for_the_products_of_its_own_element():
     assert wrong.at == (0,)
 
 
+def dealt(chance, shape, pool_size):
+    pool = held([np.nan, 1e30, 0, *chance.normal(0, 3, pool_size - 3)], "float32").data
+    data = ArrayData.dealt(Deal(pool, chance.bytes(8)), FLOAT32, math.prod(shape))
+    return Tensor(FLOAT32, shape, data if len(data) > 256 else list(data))
+
+
+def exp_and_both(x: Tensor, y: Tensor):
+    return Formula(x.shape, lambda i: Sum(exp(x[i]), x[i], y[i]))
+
+
 @pytest.mark.parametrize("pool_size", [256, 100])
 @pytest.mark.parametrize(
-    ("kernel", "shapes"),
-    [("gelu", [(90, 101)]), ("pow", [(3001, 3), (3,)]), ("gelu_grad", [(2**17 + 5,)] * 2)],
+    ("kernel", "function", "shapes"),
+    [
+        (kernel_named("tanh"), np.tanh, [(90, 101)]),
+        (kernel_named("pow"), np.power, [(3001, 3), (3,)]),
+        (op(exp_and_both), lambda x, y: np.exp(x) + x + y, [(2**17 + 5,)] * 2),
+    ],
 )
-def test_a_table_of_pools_judges_as_the_elements_do(kernel, shapes, pool_size):
+def test_a_table_of_pools_judges_as_the_elements_do(kernel, function, shapes, pool_size):
     chance = np.random.default_rng(0)
-
-    def dealt(shape):
-        pool = held([np.nan, 1e30, 0, *chance.normal(0, 3, pool_size - 3)], "float32").data
-        size = math.prod(shape)
-        data = ArrayData.dealt(Deal(pool, chance.bytes(8)), FLOAT32, size)
-        return Tensor(FLOAT32, shape, data if size > 256 else list(data))
-
-    tensors = list(map(dealt, shapes))
+    tensors = [dealt(chance, shape, pool_size) for shape in shapes]
     with np.errstate(all="ignore"):
-        result = NumpyBackend.kernels[kernel](*map(values_of, tensors))
+        result = function(*map(values_of, tensors))
     result.flat[chance.integers(result.size, size=20)] = 1234.5
     reply = Reply(pack(Tensor(FLOAT32, result.shape, ArrayData(result.ravel()))))
+    case = Case(kernel, dict(zip(kernel.inputs, tensors, strict=True)), {})
 
     def counts():
-        defined = kernel_named(kernel)
-        case = Case(defined, dict(zip(defined.inputs, tensors, strict=True)), {})
         found = Judge(details=20)(case, case.formulas(), reply).counts
         return found.judged, found.inconclusive, [wrong.at for wrong in found.first_wrong]
 
     by_table = counts()
     tensors[0].data.origin = None
-    assert by_table == counts() and len(by_table[2]) > 10
+    assert by_table == counts() and 10 < len(by_table[2]) <= 20
+
+
+def test_a_line_within_a_branch_is_reduced_once(monkeypatch):
+    reduced, greatest = [], ball_reductions.greatest
+    monkeypatch.setattr(ball_reductions, "greatest", lambda of: reduced.append(1) or greatest(of))
+    logits = Tensor(FLOAT32, (600, 1000), ArrayData(np.zeros(600_000, np.float32)))
+    inputs = {"logits": logits, "labels": held([0, -100] * 300, "int64")}
+    case = Case(kernel_named("cross_entropy"), inputs, {"ignore_index": -100})
+    reply = Reply(pack(held([math.log(1000), 0] * 300, "float32")))
+    assert Judge()(case, case.formulas(), reply).is_acquittal
+    assert len(reduced) == 2  # once where it is subtracted, and once within the weights
