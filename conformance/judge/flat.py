@@ -4,8 +4,6 @@
 first: by plain double arithmetic, which is itself a correct result, or by `estimates`.
 """
 
-from functools import partial
-
 import numpy as np
 
 from opconform.backends.host import HostArray
@@ -16,13 +14,13 @@ from opconform.conformance.judge.bounds.rounding import Rounding
 from opconform.conformance.judge.comparison import (
     VAGUE,
     Comparison,
+    Errors,
     Expected,
     either,
     element_at,
     or_none,
     same_bytes,
     same_values,
-    strain_of,
     too_loose,
     within,
 )
@@ -116,19 +114,23 @@ def compare_flat(
     right = same_values(nearest, actual, signed_zero)
     if dtype.kind == "complex":
         right |= ~np.isfinite(actual) & either(~np.isfinite(plainly), estimate.overflows)
-    loose = too_loose(abs(plainly), estimate.widest(), dtype)
-    strain = partial(strain_of, actual, estimate.centre, estimate.widest(), dtype)
+    centre, widest = estimate.centre, estimate.widest()
+    loose = too_loose(abs(plainly), widest, dtype)
+
+    def strain() -> HostArray:
+        return Errors(actual, centre.astype(plainly.dtype, copy=False), dtype).strain(widest)
+
     is_open = np.asarray(False)  # where only exact arithmetic can tell whether there is a bound
     if estimate.is_bounded is not None:
         is_open = ~estimate.is_bounded | (False if loose is None else loose)
-    if (right & ~is_open).all():
+    if _settles(right, is_open):
         return Comparison(None, loose, expected_at, strain)
 
     could_be = np.isfinite(actual)
     if signed_zero:
         could_be &= np.signbit(actual) == np.signbit(plainly)
     right |= could_be & within(actual, estimate.centre, estimate.inner, dtype, nearest)
-    if (right & ~is_open).all():
+    if _settles(right, is_open):
         return Comparison(None, loose, expected_at, strain)
 
     could_be &= within(actual, estimate.centre, estimate.outer, dtype)
@@ -146,6 +148,10 @@ def compare_flat(
             value = evaluate(element, dtype)
             loose[place] = any(allowed.admits(value * (1 + off)) for off in (-VAGUE, VAGUE))
     return Comparison(or_none(wrong), or_none(loose), expected_at, strain)
+
+
+def _settles(right: HostArray, is_open: HostArray) -> bool:
+    return np.count_nonzero(right) == right.size and not np.count_nonzero(is_open)
 
 
 def _operand_count(element: Element) -> int:

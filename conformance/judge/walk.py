@@ -3,13 +3,25 @@
 import math
 import operator
 from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
+from typing import Any, TypeGuard
 
 import numpy as np
 
 from opconform.backends.host import HostArray
 from opconform.conformance.cases.arrays import array_of, rounded_to
 from opconform.conformance.judge.pieces import Piece
-from opconform.conformance.judge.scope import Coordinates, Run, Scope, spelt_out, with_rank
+from opconform.conformance.judge.scope import (
+    WORTH_ARRANGING,
+    Coordinates,
+    Regular,
+    Run,
+    Scope,
+    ends_of,
+    is_regular,
+    spelt_out,
+    with_rank,
+)
 from opconform.spec.cyclic import Cyclic
 from opconform.spec.dtypes import INT64, DType
 from opconform.spec.formulas.evaluation import FRACTION_IN_INTEGERS, undefined
@@ -50,6 +62,7 @@ from opconform.spec.tensor import Tensor
 
 BLOCK = 2**16  # elements. Larger blocks leave the cache, and smaller ones cost more calls.
 CHUNK = 2**19  # elements. A reduction that would make a larger array is taken in pieces.
+_FEW = 2**9  # elements
 _WIDE = {"b": np.bool_, "i": np.int64, "u": np.int64, "f": np.float64, "c": np.complex128}
 
 _UNROUNDED: dict[type, Callable[[HostArray], HostArray]] = {
@@ -198,7 +211,9 @@ class Walk:
                 return
         for operand in node.operands:
             if type(operand) is Each:
-                step = self._terms_at_a_time(operand, scope, by_factor, CHUNK // arrays)
+                step, room = operand.length or 1, CHUNK // arrays
+                if scope.size * step > room:
+                    step = self._terms_at_a_time(operand, scope, by_factor, room)
                 for start in range(0, operand.length, step):
                     length = min(step, operand.length - start)
                     yield Piece(operand.term, scope.inside(operand.variable, start, length), length)
@@ -212,15 +227,15 @@ class Walk:
     def branches(self, node: Where, scope: Scope) -> list[tuple[HostArray, Element, Scope]]:
         """Each element that is chosen somewhere, with the places at which it is."""
         *operands, otherwise = node.operands
-        left, found = np.asarray(True), []
-        for condition, element in zip(
-            [*operands[::2], True], [*operands[1::2], otherwise], strict=True
-        ):
+        left, found = None, []
+        for condition, element in zip(operands[::2], operands[1::2], strict=True):
             holds = self.plain(condition, scope).astype(bool, copy=False)
-            if np.count_nonzero(taken := holds & left):
+            if np.count_nonzero(taken := holds if left is None else holds & left):
                 found.append((taken, element, scope.where(taken)))
-                left = left & ~holds
-        return found
+                left = ~holds if left is None else left & ~holds
+        if left is None:
+            return [(np.asarray(True), otherwise, scope)]
+        return [*found, (left, otherwise, scope.where(left))] if np.count_nonzero(left) else found
 
     def chosen(self, node: Where, scope: Scope, evaluate: Evaluate) -> HostArray:
         (_, first, inner), *others = self.branches(node, scope)
@@ -232,12 +247,19 @@ class Walk:
             values = np.where(taken, *options)
         return values
 
-    def index_of(self, node: Reference, scope: Scope) -> list[Coordinates]:
-        """That of the elements which are read of a formula."""
-        index = [self.coordinates(operand, scope) for operand in node.operands]
-        if all(map(_is_inside, index, node.shape)):
+    def index_of(self, node: Load | Reference, scope: Scope) -> tuple[Coordinates, ...]:
+        """That of the elements which are read of a tensor or a formula."""
+        shape = node.tensor.shape if isinstance(node, Load) else node.shape
+        operands = node.operands
+        index: Any = tuple(map(scope.bindings.get, map(id, operands), operands))
+        if is_regular(index) and _are_inside(index, shape):  # most are variables and numbers
             return index
-        return _clipped(index, node.shape, scope)
+        index = tuple([self.coordinates(operand, scope) for operand in operands])
+        return index if all(map(_is_inside, index, shape)) else _clipped(index, shape, scope)
+
+    def loaded(self, tensor: Tensor, index: tuple[Coordinates, ...], rank: int) -> HostArray:
+        """The elements at an index that `index_of` gave."""
+        return self._at(tensor, index, _strides(tensor.shape), rank)
 
     def line(self, node: Ordered, scope: Scope) -> tuple[Piece, HostArray]:
         """All its terms, along the first axis, and a piece that picks among them by rank."""
@@ -260,8 +282,6 @@ class Walk:
         return piece.picked(np.argsort(terms, 0, "stable"))
 
     def _terms_at_a_time(self, each: Each, scope: Scope, by_factor: bool, room: int) -> int:
-        if scope.size * each.length <= room:
-            return each.length or 1
         parts = each.term.operands if by_factor and isinstance(each.term, Node) else [each.term]
         own = {id(each.variable)}
         size = max(scope.size_over(self.variables(one) - own) for one in parts)
@@ -270,36 +290,53 @@ class Walk:
         return max(room // size, 1)
 
     def _derived(self, node: Derived, scope: Scope) -> Coordinates:
-        left, right = (self.coordinates(operand, scope) for operand in node.operands)
+        first, second = node.operands
+        left, right = self.coordinates(first, scope), self.coordinates(second, scope)
         if type(left) is Run and type(right) is int:
-            axis, start, step, length = left
             if node.operation is operator.add:
-                return Run(axis, start + right, step, length)
+                return Run(left.axis, left.start + right, left.step, left.length)
             if node.operation is operator.mul:
-                return Run(axis, start * right, step * right, length)
+                return _times(left, right)
         left, right = spelt_out(left), spelt_out(right)
         found: Coordinates
-        if node.operation is operator.mod:  # NumPy divides by a number several times as quickly
+        if node.operation is operator.mod and getattr(left, "size", 0) > _FEW:
+            # NumPy divides by a number several times as quickly as it finds the remainder.
             found = left - left // right * right
         else:
             found = node.operation(left, right)
         return found
 
     def _loaded(self, node: Load, scope: Scope) -> HostArray:
+        """A coordinate that is a sum is as large as all its terms together, so they stay apart."""
         tensor = node.tensor
-        index = [self.coordinates(operand, scope) for operand in node.operands]
-        flat = self._flat(tensor)
-        is_cyclic = type(tensor.data) is Cyclic
-        if not is_cyclic and (view := _view(flat, tensor.shape, index, scope.rank)) is not None:
-            return view
-        if not all(map(_is_inside, index, tensor.shape)):
-            index = _clipped(index, tensor.shape, scope)
-            if not tensor.size:
-                return np.zeros((), flat.dtype)
-        # The smallest parts are added first, so that few sums are of the full size.
-        strides = [math.prod(tensor.shape[axis + 1 :]) for axis in range(tensor.rank)]
-        parts = sorted(map(operator.mul, map(spelt_out, index), strides), key=np.size)
-        positions = sum(parts[1:], parts[0]) if parts else 0
+        if scope.size >= WORTH_ARRANGING and any(map(_is_sum, node.operands)):
+            terms = [[self.coordinates(one, scope) for one in _addends(at)] for at in node.operands]
+            if all(map(_add_up_inside, terms, tensor.shape)):
+                pairs = zip(terms, _strides(tensor.shape), strict=True)
+                index, strides = zip(
+                    *[(one, step) for at, step in pairs for one in at], strict=True
+                )
+                return self._at(tensor, index, strides, scope.rank)
+        return self.loaded(tensor, self.index_of(node, scope), scope.rank)
+
+    def _at(
+        self, tensor: Tensor, index: tuple[Coordinates, ...], strides: Shape, rank: int
+    ) -> HostArray:
+        flat, is_cyclic = self._flat(tensor), type(tensor.data) is Cyclic
+        if not flat.size:
+            return np.zeros((), flat.dtype)
+        if not is_cyclic and is_regular(index):
+            lengths, offset, steps = _view(index, strides, rank, flat.itemsize)
+            return np.ndarray(lengths, flat.dtype, flat, offset, steps)
+        parts: dict[Shape, HostArray] = {}  # by their shape, so that few sums are of the full size
+        for coordinates, stride in zip(index, strides, strict=True):
+            if type(coordinates) is not int or coordinates:
+                part = np.asarray(
+                    spelt_out(coordinates if stride == 1 else _times(coordinates, stride))
+                )
+                parts[part.shape] = parts[part.shape] + part if part.shape in parts else part
+        ordered = [parts[shape] for shape in sorted(parts, key=math.prod)]
+        positions = sum(ordered[1:], ordered[0]) if ordered else 0
         return np.asarray(flat.take(positions % len(flat) if is_cyclic else positions))
 
     def _flat(self, tensor: Tensor) -> HostArray:
@@ -316,29 +353,53 @@ def widened(values: HostArray) -> HostArray:
 
 def whole(values: HostArray) -> HostArray:
     """As int64. Floats are truncated."""
-    if values.dtype.kind == "c" or not np.isfinite(values).all():
+    if values.dtype.kind == "c" or (values.dtype.kind == "f" and not np.isfinite(values).all()):
         raise ValueError("a value that is complex or not finite cannot become an integer")
     return values.astype(np.int64, copy=False)
 
 
-def _view(
-    flat: HostArray, shape: Shape, index: Sequence[Coordinates], rank: int
-) -> HostArray | None:
-    """None unless each coordinate is a number or a run, within the shape."""
-    lengths, strides, offset, span = [1] * rank, [0] * rank, 0, flat.itemsize
-    for coordinates, length in zip(reversed(index), reversed(shape), strict=True):
-        if type(coordinates) is Run:
-            axis, start, step, lengths[axis] = coordinates
-            if not (0 <= start < length and 0 <= start + step * (lengths[axis] - 1) < length):
-                return None
-            strides[axis] += step * span
-            offset += start * span
-        elif type(coordinates) is int and 0 <= coordinates < length:
-            offset += coordinates * span
-        else:
-            return None
-        span *= length
-    return np.ndarray(lengths, flat.dtype, flat, offset, strides)
+@lru_cache(maxsize=2**12)
+def _strides(shape: Shape) -> Shape:
+    return tuple([math.prod(shape[axis + 1 :]) for axis in range(len(shape))])
+
+
+@lru_cache(maxsize=2**12)
+def _view(index: Regular, strides: Shape, rank: int, itemsize: int) -> tuple[Shape, int, Shape]:
+    """The shape of the elements at an index, and their offset and strides in bytes."""
+    lengths, steps, offset = [1] * rank, [0] * rank, 0
+    for coordinates, stride in zip(index, strides, strict=True):
+        if isinstance(coordinates, Run):
+            axis, coordinates, step, lengths[axis] = coordinates
+            steps[axis] += step * stride * itemsize
+        offset += coordinates * stride * itemsize
+    return tuple(lengths), offset, tuple(steps)
+
+
+def _times(coordinates: Coordinates, factor: int) -> Coordinates:
+    if isinstance(coordinates, Run):
+        axis, start, step, length = coordinates
+        return Run(axis, start * factor, step * factor, length)
+    return coordinates * factor
+
+
+def _is_sum(element: Element) -> TypeGuard[Derived]:
+    return type(element) is Derived and element.operation is operator.add
+
+
+def _addends(element: Element) -> list[Element]:
+    if not _is_sum(element):
+        return [element]
+    return [addend for operand in element.operands for addend in _addends(operand)]
+
+
+def _add_up_inside(terms: Sequence[Coordinates], length: int) -> bool:
+    ends = list(map(ends_of, terms))
+    return sum(map(min, ends)) >= 0 and sum(map(max, ends)) < length
+
+
+@lru_cache(maxsize=2**12)
+def _are_inside(index: Regular, shape: Shape) -> bool:
+    return all(map(_is_inside, index, shape))
 
 
 def _is_inside(coordinates: Coordinates, length: int) -> bool:
@@ -350,7 +411,7 @@ def _is_inside(coordinates: Coordinates, length: int) -> bool:
     return not np.count_nonzero(np.asarray(coordinates).astype(np.uint64) >= length)
 
 
-def _clipped(index: Sequence[Coordinates], shape: Shape, scope: Scope) -> list[Coordinates]:
+def _clipped(index: Sequence[Coordinates], shape: Shape, scope: Scope) -> tuple[Coordinates, ...]:
     """An index may leave its shape only where its branch is not taken."""
     clipped: list[Coordinates] = []
     for axis, (coordinates, length) in enumerate(zip(index, shape, strict=True)):
@@ -361,7 +422,7 @@ def _clipped(index: Sequence[Coordinates], shape: Shape, scope: Scope) -> list[C
         if _anywhere(np.asarray((inside != values) | (length == 0)), scope):
             raise IndexError(f"an index is outside shape {list(shape)} on axis {axis}")
         clipped.append(inside)
-    return clipped
+    return tuple(clipped)
 
 
 def _anywhere(holds: HostArray, scope: Scope) -> bool:

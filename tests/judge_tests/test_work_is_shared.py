@@ -1,19 +1,26 @@
 """What the judge works out once and uses again is what it would have worked out afresh."""
 
+import math
 import random
 
 import numpy as np
 import pytest
 from judged_calls import call, held, judged, op
 
+from opconform import kernel_named
+from opconform.conformance.cases.arrays import ArrayData, Deal, values_of
 from opconform.conformance.cases.packed import pack
-from opconform.conformance.judge import nested
+from opconform.conformance.judge import ball_reductions, nested
 from opconform.conformance.judge.balls import Ball
-from opconform.conformance.judge.boxes import Box, sides_of
+from opconform.conformance.judge.boxes import Box, fit_of
 from opconform.conformance.judge.judge import Judge
 from opconform.conformance.judge.scope import Run, spelt_out
 from opconform.conformance.worker.messages import Reply
+from opconform.spec.case import Case
+from opconform.spec.dtypes import FLOAT32
 from opconform.spec.formulas.formula import Formula
+from opconform.spec.formulas.functions import exp
+from opconform.spec.formulas.nodes import Sum
 from opconform.spec.formulas.reductions import Contraction, each
 from opconform.spec.tensor import Tensor
 
@@ -55,7 +62,7 @@ def test_a_side_of_one_coordinate_is_read_however_that_is_spelt(spelt):
 
 
 def test_an_index_that_numpy_worked_out_makes_no_box():
-    assert sides_of([np.int64(2), Run(-1, 0, 1, 3)]) is None
+    assert fit_of((np.int64(2), Run(-1, 0, 1, 3))) is None
 
 
 def test_grouped_heads_share_their_probabilities(monkeypatch):
@@ -84,3 +91,51 @@ def test_a_bias_pays_only_for_the_products_of_its_own_element():
     case = call(op(with_bias), rows, np.full(1000, 0.3), held([1.5, 1.5], "float32"))
     (wrong,) = judged(case, [1.5 + 2**-16] * 2, details=2).counts.first_wrong
     assert wrong.at == (0,)
+
+
+def dealt(chance, shape, pool_size):
+    pool = held([np.nan, 1e30, 0, *chance.normal(0, 3, pool_size - 3)], "float32").data
+    data = ArrayData.dealt(Deal(pool, chance.bytes(8)), FLOAT32, math.prod(shape))
+    return Tensor(FLOAT32, shape, data if len(data) > 256 else list(data))
+
+
+def exp_and_both(x: Tensor, y: Tensor):
+    return Formula(x.shape, lambda i: Sum(exp(x[i]), x[i], y[i]))
+
+
+@pytest.mark.parametrize("pool_size", [256, 100])
+@pytest.mark.parametrize(
+    ("kernel", "function", "shapes"),
+    [
+        (kernel_named("tanh"), np.tanh, [(90, 101)]),
+        (kernel_named("pow"), np.power, [(3001, 3), (3,)]),
+        (op(exp_and_both), lambda x, y: np.exp(x) + x + y, [(2**17 + 5,)] * 2),
+    ],
+)
+def test_a_table_of_pools_judges_as_the_elements_do(kernel, function, shapes, pool_size):
+    chance = np.random.default_rng(0)
+    tensors = [dealt(chance, shape, pool_size) for shape in shapes]
+    with np.errstate(all="ignore"):
+        result = function(*map(values_of, tensors))
+    result.flat[chance.integers(result.size, size=20)] = 1234.5
+    reply = Reply(pack(Tensor(FLOAT32, result.shape, ArrayData(result.ravel()))))
+    case = Case(kernel, dict(zip(kernel.inputs, tensors, strict=True)), {})
+
+    def counts():
+        found = Judge(details=20)(case, case.formulas(), reply).counts
+        return found.judged, found.inconclusive, [wrong.at for wrong in found.first_wrong]
+
+    by_table = counts()
+    tensors[0].data.origin = None
+    assert by_table == counts() and 10 < len(by_table[2]) <= 20
+
+
+def test_a_line_within_a_branch_is_reduced_once(monkeypatch):
+    reduced, greatest = [], ball_reductions.greatest
+    monkeypatch.setattr(ball_reductions, "greatest", lambda of: reduced.append(1) or greatest(of))
+    logits = Tensor(FLOAT32, (600, 1000), ArrayData(np.zeros(600_000, np.float32)))
+    inputs = {"logits": logits, "labels": held([0, -100] * 300, "int64")}
+    case = Case(kernel_named("cross_entropy"), inputs, {"ignore_index": -100})
+    reply = Reply(pack(held([math.log(1000), 0] * 300, "float32")))
+    assert Judge()(case, case.formulas(), reply).is_acquittal
+    assert len(reduced) == 2  # once where it is subtracted, and once within the weights
