@@ -14,10 +14,9 @@ from opconform.conformance.judge.scope import Scope
 from opconform.conformance.judge.walk import BLOCK, Walk
 from opconform.reports.stored import POOL_SIZE, codes_from
 from opconform.spec.dtypes import UINT8
-from opconform.spec.formulas.formula import Reference
+from opconform.spec.formulas.formula import Reference, elements_in
 from opconform.spec.formulas.functions import Function
 from opconform.spec.formulas.nodes import Coordinate, Element, Load, Node, Several, Where
-from opconform.spec.formulas.traceability import elements_in
 from opconform.spec.tensor import Tensor
 
 _WORTH_A_TABLE = 2**13  # elements of the output
