@@ -34,7 +34,7 @@ from opconform.conformance.judge.scope import Scope, is_regular
 from opconform.conformance.judge.walk import CHUNK, Walk
 from opconform.spec.dtypes import FLOAT64, DType
 from opconform.spec.formulas.evaluation import undefined
-from opconform.spec.formulas.formula import Intermediate, Reference, elements_in
+from opconform.spec.formulas.formula import Intermediate, Reference
 from opconform.spec.formulas.functions import Function
 from opconform.spec.formulas.nodes import (
     Absolute,
