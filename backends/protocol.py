@@ -10,6 +10,7 @@ from opconform.spec.indexing import Shape
 from opconform.spec.tensor import CONTIGUOUS, Lod
 
 Array: TypeAlias = Any  # an array of the backend's own library
+Namespace: TypeAlias = Any  # the module that has its functions
 
 
 class Backend:

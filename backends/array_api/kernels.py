@@ -14,9 +14,8 @@ from opconform.backends.portable.geometry import (
     tamed,
     with_copied_lengths,
 )
-from opconform.backends.portable.products import Namespace
 from opconform.backends.portable.table import KernelTable
-from opconform.backends.protocol import Array
+from opconform.backends.protocol import Array, Namespace
 
 table = KernelTable(activations.table, elementwise.table, norms.table, softmax.table)
 

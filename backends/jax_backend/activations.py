@@ -3,8 +3,8 @@
 import jax
 
 from opconform.backends.jax_backend.autodiff import gradients
-from opconform.backends.portable.arrays import narrowed, widened
 from opconform.backends.portable.table import KernelTable
+from opconform.backends.portable.widening import narrowed, widened
 from opconform.backends.protocol import Array
 
 table = KernelTable()

@@ -6,9 +6,9 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from opconform.backends.portable.arrays import narrowed, widened
 from opconform.backends.portable.table import KernelTable
 from opconform.backends.portable.validation import require_shape
+from opconform.backends.portable.widening import narrowed, widened
 from opconform.backends.protocol import Array
 
 table = KernelTable()

@@ -8,7 +8,6 @@ import jax
 import jax.numpy as jnp
 
 from opconform.backends.jax_backend.autodiff import gradients, transposed
-from opconform.backends.portable.arrays import widened
 from opconform.backends.portable.geometry import (
     SLICING,
     Ints,
@@ -25,6 +24,7 @@ from opconform.backends.portable.products import (
     running_product,
 )
 from opconform.backends.portable.table import KernelTable
+from opconform.backends.portable.widening import widened
 from opconform.backends.protocol import Array
 
 table = KernelTable()

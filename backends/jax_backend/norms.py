@@ -6,10 +6,10 @@ import jax
 import jax.numpy as jnp
 
 from opconform.backends.jax_backend.autodiff import gradients
-from opconform.backends.portable.arrays import narrowed, normalised, widened
-from opconform.backends.portable.norms import require_per_column, row_means
+from opconform.backends.portable.norms import normalised, require_per_column, row_means
 from opconform.backends.portable.table import KernelTable
 from opconform.backends.portable.validation import require_shape
+from opconform.backends.portable.widening import narrowed, widened
 from opconform.backends.protocol import Array
 
 table = KernelTable()

@@ -18,34 +18,16 @@ from opconform.backends.portable.geometry import (
     with_copied_lengths,
 )
 from opconform.backends.portable.products import (
-    Namespace,
     branch_on_host,
     compatible_gradient,
     legacy_gradient,
     running_product,
 )
 from opconform.backends.portable.table import KernelTable
-from opconform.backends.protocol import Array
+from opconform.backends.portable.widening import widened
+from opconform.backends.protocol import Array, Namespace
 
 table = KernelTable()
-
-
-def is_16_bit_float(x: Array) -> bool:
-    """The Array API standard has none, and its dtypes need not have a size."""
-    return getattr(x.dtype, "itemsize", None) == 2 and x.dtype.kind != "i"
-
-
-def wide_dtype(x: Array) -> Any:
-    """The dtype in which an array is computed."""
-    return "float32" if is_16_bit_float(x) else x.dtype
-
-
-def widened(x: Array) -> Array:
-    return x.astype("float32") if is_16_bit_float(x) else x
-
-
-def narrowed(result: Array, like: Array) -> Array:
-    return result if result.dtype == like.dtype else result.astype(like.dtype)
 
 
 def summed(terms: Array, axes: Ints, like: Array) -> Array:
@@ -57,22 +39,6 @@ def summed(terms: Array, axes: Ints, like: Array) -> Array:
 
 def conjugate(x: Array) -> Array:
     return x.conj() if x.dtype.kind == "c" else x
-
-
-def normalised(
-    xp: Namespace, x: Array, weight: Array | None, bias: Array | None, epsilon: float
-) -> Array:
-    """Layer normalisation in two passes, for the libraries that have none."""
-    wide = widened(x)
-    length = max(x.shape[-1], 1)  # `mean` would warn of an empty axis.
-    centred = wide - xp.sum(wide, axis=-1, keepdims=True) / length
-    variance = xp.sum(centred * centred, axis=-1, keepdims=True) / length
-    out = centred / xp.sqrt(variance + epsilon)
-    if weight is not None:
-        out = out * widened(weight)
-    if bias is not None:
-        out = out + widened(bias)
-    return narrowed(out, x)
 
 
 @table.native()

@@ -2,12 +2,11 @@
 
 import math
 
-from opconform.backends.portable.arrays import narrowed, widened
-from opconform.backends.portable.products import Namespace
 from opconform.backends.portable.softmax import shares
 from opconform.backends.portable.table import KernelTable
 from opconform.backends.portable.validation import require_shape
-from opconform.backends.protocol import Array
+from opconform.backends.portable.widening import narrowed, widened
+from opconform.backends.protocol import Array, Namespace
 
 table = KernelTable()
 

@@ -1,8 +1,7 @@
 """Functions of each element or pair, which NumPy, CuPy and the Array API standard spell alike."""
 
-from opconform.backends.portable.products import Namespace
 from opconform.backends.portable.table import KernelTable
-from opconform.backends.protocol import Array
+from opconform.backends.protocol import Array, Namespace
 
 table = KernelTable()
 

@@ -3,10 +3,9 @@
 import math
 from functools import cache
 
-from opconform.backends.portable.arrays import narrowed, widened
-from opconform.backends.portable.products import Namespace
 from opconform.backends.portable.table import KernelTable
-from opconform.backends.protocol import Array
+from opconform.backends.portable.widening import narrowed, widened
+from opconform.backends.protocol import Array, Namespace
 
 table = KernelTable()
 

@@ -1,11 +1,10 @@
 """Cross entropy and its gradient."""
 
-from opconform.backends.portable.arrays import narrowed, wide_dtype, widened
-from opconform.backends.portable.products import Namespace
 from opconform.backends.portable.softmax import log_shares, shares
 from opconform.backends.portable.table import KernelTable
 from opconform.backends.portable.validation import require_indices, require_shape
-from opconform.backends.protocol import Array
+from opconform.backends.portable.widening import narrowed, wide_dtype, widened
+from opconform.backends.protocol import Array, Namespace
 
 table = KernelTable()
 

@@ -1,11 +1,10 @@
 """Kernels that move elements: to other axes, into a frame, or where indices point."""
 
-from opconform.backends.portable.arrays import narrowed, wide_dtype
 from opconform.backends.portable.geometry import Ints
-from opconform.backends.portable.products import Namespace
 from opconform.backends.portable.table import KernelTable
 from opconform.backends.portable.validation import require_indices, require_shape
-from opconform.backends.protocol import Array
+from opconform.backends.portable.widening import narrowed, wide_dtype
+from opconform.backends.protocol import Array, Namespace
 
 table = KernelTable()
 

@@ -3,16 +3,16 @@
 They use only what the Array API standard has, so `xp` may be any such namespace.
 """
 
-from opconform.backends.portable.arrays import narrowed, normalised, widened
-from opconform.backends.portable.products import Namespace
 from opconform.backends.portable.table import KernelTable
 from opconform.backends.portable.validation import require_shape
-from opconform.backends.protocol import Array
+from opconform.backends.portable.widening import narrowed, widened
+from opconform.backends.protocol import Array, Namespace
 
 table = KernelTable()
 
 
 def row_means(xp: Namespace, x: Array) -> Array:
+    """`mean` would warn of an empty axis."""
     return xp.sum(x, axis=-1, keepdims=True) / max(x.shape[-1], 1)
 
 
@@ -22,6 +22,20 @@ def inverse_rms(xp: Namespace, x: Array, epsilon: float) -> Array:
 
 def column_sums(xp: Namespace, terms: Array, like: Array) -> Array:
     return narrowed(xp.sum(terms[None, ...], axis=tuple(range(terms.ndim))), like)
+
+
+def normalised(
+    xp: Namespace, x: Array, weight: Array | None, bias: Array | None, epsilon: float
+) -> Array:
+    """Layer normalisation in two passes, for the libraries that have none."""
+    wide = widened(x)
+    centred = wide - row_means(xp, wide)
+    out = centred / xp.sqrt(row_means(xp, centred * centred) + epsilon)
+    if weight is not None:
+        out = out * widened(weight)
+    if bias is not None:
+        out = out + widened(bias)
+    return narrowed(out, x)
 
 
 def require_per_column(x: Array, **vectors: Array | None) -> None:

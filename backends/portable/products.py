@@ -4,12 +4,11 @@
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 from opconform.backends.portable.geometry import Ints, reduced_axes, reduced_shape
-from opconform.backends.protocol import Array
+from opconform.backends.protocol import Array, Namespace
 
-Namespace: TypeAlias = Any
 Branches: TypeAlias = Sequence[Callable[[], Array]]
 
 

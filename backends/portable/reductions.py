@@ -1,10 +1,9 @@
 """Reductions, running sums and orders. 16-bit data is summed in float32 only on request."""
 
-from opconform.backends.portable.arrays import narrowed, wide_dtype, widened
 from opconform.backends.portable.geometry import Ints
-from opconform.backends.portable.products import Namespace
 from opconform.backends.portable.table import KernelTable
-from opconform.backends.protocol import Array
+from opconform.backends.portable.widening import narrowed, wide_dtype, widened
+from opconform.backends.protocol import Array, Namespace
 
 table = KernelTable()
 

@@ -3,10 +3,9 @@
 They use only what the Array API standard has, so `xp` may be any such namespace.
 """
 
-from opconform.backends.portable.arrays import narrowed, widened
-from opconform.backends.portable.products import Namespace
 from opconform.backends.portable.table import KernelTable
-from opconform.backends.protocol import Array
+from opconform.backends.portable.widening import narrowed, widened
+from opconform.backends.protocol import Array, Namespace
 
 table = KernelTable()
 

@@ -4,11 +4,10 @@ import math
 from functools import reduce
 from itertools import product
 
-from opconform.backends.portable.arrays import narrowed, widened
 from opconform.backends.portable.geometry import Ints
-from opconform.backends.portable.products import Namespace
 from opconform.backends.portable.table import KernelTable
-from opconform.backends.protocol import Array
+from opconform.backends.portable.widening import narrowed, widened
+from opconform.backends.protocol import Array, Namespace
 
 table = KernelTable()
 

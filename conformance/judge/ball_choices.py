@@ -8,44 +8,44 @@ import numpy as np
 
 from opconform.backends.host import HostArray
 from opconform.conformance.judge.balls import Arithmetic, Ball, Sign
-from opconform.conformance.judge.comparison import either, or_none
+from opconform.conformance.judge.comparison import or_none, union
 from opconform.spec.formulas.uncertain import wins
 
 LOGICAL = (operator.and_, operator.or_, operator.xor)
 
 
-class Truth(NamedTuple):
+class Decision(NamedTuple):
     holds: HostArray  # of the exact values
     in_doubt: HostArray  # where a correct kernel may find the opposite
 
 
-def compare(operation: Callable[[Any, Any], Any], a: Ball, b: Ball) -> Truth:
+def compare(operation: Callable[[Any, Any], Any], a: Ball, b: Ball) -> Decision:
     gap, radius = abs(a.centre - b.centre), np.asarray(a.radius + b.radius)
     in_doubt = ~(gap > radius) & (radius != 0) & np.isfinite(gap)
     if operation is wins:
         in_doubt = in_doubt | (a.centre == b.centre)
     holds = operation(a.centre, b.centre)
-    return Truth(np.asarray(holds), np.asarray(either(in_doubt, a.wild, b.wild)))
+    return Decision(np.asarray(holds), np.asarray(union(in_doubt, a.wild, b.wild)))
 
 
-def combine(operation: Callable[[Any, Any], Any], a: Truth, b: Truth) -> Truth:
+def combine(operation: Callable[[Any, Any], Any], a: Decision, b: Decision) -> Decision:
     holds, flipped = operation(a.holds, b.holds), [one.holds ^ one.in_doubt for one in (a, b)]
     others = operation(flipped[0], b.holds), operation(a.holds, flipped[1]), operation(*flipped)
-    return Truth(holds, (others[0] != holds) | (others[1] != holds) | (others[2] != holds))
+    return Decision(holds, (others[0] != holds) | (others[1] != holds) | (others[2] != holds))
 
 
-def choose(arithmetic: Arithmetic, truth: Truth, then: Ball, otherwise: Ball) -> Ball:
+def choose(arithmetic: Arithmetic, decision: Decision, then: Ball, otherwise: Ball) -> Ball:
     """In doubt, the ball of the exact choice grows until it holds the other."""
-    ball = arithmetic.chosen([(truth.holds, then), (~truth.holds, otherwise)])
-    if not truth.in_doubt.any():
+    ball = arithmetic.chosen([(decision.holds, then), (~decision.holds, otherwise)])
+    if not decision.in_doubt.any():
         return ball
-    other = arithmetic.chosen([(truth.holds, otherwise), (~truth.holds, then)])
+    other = arithmetic.chosen([(decision.holds, otherwise), (~decision.holds, then)])
     gap = np.where(ball.centre == other.centre, 0, abs(ball.centre - other.centre))
     is_bounded = np.isfinite(gap)
     grown = np.maximum(ball.radius, gap + other.radius)
-    ball.radius = np.where(truth.in_doubt & is_bounded, grown, ball.radius)
-    unbounded = truth.in_doubt & np.asarray(either(~is_bounded, other.wild))
-    ball.wild, ball.is_whole = either(ball.wild, or_none(unbounded)), False
+    ball.radius = np.where(decision.in_doubt & is_bounded, grown, ball.radius)
+    unbounded = decision.in_doubt & np.asarray(union(~is_bounded, other.wild))
+    ball.wild, ball.is_whole = union(ball.wild, or_none(unbounded)), False
     return ball
 
 

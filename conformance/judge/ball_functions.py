@@ -8,15 +8,15 @@ import numpy as np
 
 from opconform.backends.host import HostArray
 from opconform.conformance.judge.balls import Arithmetic, Ball, Sign, largest, summed
-from opconform.conformance.judge.comparison import either
+from opconform.conformance.judge.comparison import union
 from opconform.conformance.judge.erf import erf
 from opconform.conformance.judge.precision import ACCURACY, APPROXIMATE_TANH, Precision
 from opconform.spec.dtypes import FLOAT32
+from opconform.spec.formulas.slopes import SOFTPLUS_IS_X
 
 _COMPLEX_RECIPROCAL = 6  # ulps of the modulus
 _EXP_RANGE = 750  # past which exp is 0 or infinite in every dtype
 _SLIGHT = 2**-12  # a radius r for which exp(r) is as good as 1 + r
-_SOFTPLUS_THRESHOLD = 20
 
 
 class _Rule(NamedTuple):
@@ -91,7 +91,7 @@ def apply(arithmetic: Arithmetic, name: str, x: Ball, *, is_alone: bool = False)
     if name in _EDGE_AT_ZERO:
         ball.wild = _at_zero(arithmetic, name, x, ball)
     elif name == "log1p":
-        ball.wild = either(x.wild, None if x.is_exact else abs(1 + x.centre) <= x.radius)
+        ball.wild = union(x.wild, None if x.is_exact else abs(1 + x.centre) <= x.radius)
     elif is_alone:
         ball.wild = None
     return ball
@@ -100,7 +100,7 @@ def apply(arithmetic: Arithmetic, name: str, x: Ball, *, is_alone: bool = False)
 def _shortcuts(arithmetic: Arithmetic, name: str, x: Ball, ball: Ball) -> list[HostArray]:
     """The errors of the cheaper forms that a function is allowed."""
     if name == "softplus":  # which may be x itself from a threshold on
-        return [np.where(x.centre + x.radius >= _SOFTPLUS_THRESHOLD, np.exp(-x.magnitude), 0)]
+        return [np.where(x.centre + x.radius >= SOFTPLUS_IS_X, np.exp(-x.magnitude), 0)]
     is_fast = arithmetic.precision >= Precision.FAST_MATH and arithmetic.working is FLOAT32
     if is_fast and name in ("tanh", "sigmoid"):  # sigmoid(x) is (1 + tanh(x / 2)) / 2
         return [APPROXIMATE_TANH * (ball.magnitude if name == "tanh" else abs(ball.centre - 0.5))]
@@ -119,5 +119,5 @@ def _at_zero(arithmetic: Arithmetic, name: str, x: Ball, ball: Ball) -> HostArra
         if x.sign is Sign.POSITIVE:
             near &= x.magnitude < 4 * arithmetic.tiny
         if name != "sqrt" or not x.sign:
-            wild = either(wild, near)
-    return either(x.wild, wild)
+            wild = union(wild, near)
+    return union(x.wild, wild)

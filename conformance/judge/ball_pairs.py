@@ -6,7 +6,7 @@ import numpy as np
 
 from opconform.backends.host import HostArray
 from opconform.conformance.judge.balls import Arithmetic, Ball, largest
-from opconform.conformance.judge.comparison import either
+from opconform.conformance.judge.comparison import union
 from opconform.conformance.judge.precision import ACCURACY
 from opconform.spec.dtypes import FLOAT32
 
@@ -23,7 +23,7 @@ def apply_to_pair(arithmetic: Arithmetic, name: str, x: Ball, y: Ball, *, is_alo
     if is_alone:
         ball.wild = None  # IEEE 754 gives every result
     if name == "power":
-        ball.wild = either(ball.wild, x.may_be_zero())
+        ball.wild = union(ball.wild, x.may_be_zero())
     return ball
 
 

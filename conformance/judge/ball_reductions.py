@@ -17,7 +17,7 @@ from opconform.conformance.judge.balls import (
     largest,
     rounded_again,
 )
-from opconform.conformance.judge.comparison import either, or_none
+from opconform.conformance.judge.comparison import or_none, union
 from opconform.conformance.judge.pieces import Piece
 from opconform.conformance.judge.precision import Precision
 from opconform.conformance.judge.scope import Scope
@@ -57,7 +57,7 @@ class _Totals:
         if not ball.is_exact:
             self.carried = _plus(self.carried, terms.total(ball.radius))
         if ball.wild is not None:
-            self.wild = either(self.wild, terms.anywhere(ball.wild))
+            self.wild = union(self.wild, terms.anywhere(ball.wild))
         self.note(terms.piece.length or 1, ball)
         self.signs.append(min(ball.sign, Sign.NOT_NEGATIVE) if terms.piece.side else ball.sign)
 
@@ -88,7 +88,7 @@ class _Totals:
         ball.wild = self.wild
         most = arithmetic.stored.largest
         if not top <= most / 2:  # a partial sum may overflow where the total does not
-            ball.wild = either(ball.wild, ~(self.magnitude <= most / 2))
+            ball.wild = union(ball.wild, ~(self.magnitude <= most / 2))
         if not (self.is_finite and top < math.inf):
             ball.radius, ball.is_finite = np.where(np.isfinite(ball.centre), ball.radius, 0), False
         return ball
@@ -142,7 +142,7 @@ def greatest(pieces: Iterable[Terms]) -> Ball:
         centre = _greater(centre, top)
         if not ball.is_exact:
             top = piece.reduced(np.maximum, ball.centre + ball.radius, -math.inf)
-        highest, wild = _greater(highest, top), either(wild, terms.anywhere(ball.wild))
+        highest, wild = _greater(highest, top), union(wild, terms.anywhere(ball.wild))
         is_exact, is_whole = is_exact and ball.is_exact, is_whole and ball.is_whole
     result = Ball(np.asarray(centre))
     result.wild, result.top = wild, largest(result.magnitude)
@@ -179,10 +179,10 @@ def contraction(arithmetic: Arithmetic, pieces: Iterable[tuple[Piece, Ball, Ball
         products = products + _count_of_products(piece, a, b)
         for one, other in ((a, b), (b, a)):
             if one.wild is not None:
-                totals.wild = either(totals.wild, Terms(piece, one).anywhere(one.wild))
+                totals.wild = union(totals.wild, Terms(piece, one).anywhere(one.wild))
             if not one.is_finite and (near := other.may_be_zero()) is not None:
                 meetings = contract(np.isinf(one.centre) * 1.0, near * 1.0)
-                totals.wild = either(totals.wild, or_none(meetings > 0))
+                totals.wild = union(totals.wild, or_none(meetings > 0))
         totals.note(piece.length, a, b)
     # A complex product is four real ones, or three and some additions.
     roundings = 4 * products + 8 if arithmetic.is_complex else products + 2

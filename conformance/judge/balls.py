@@ -16,7 +16,7 @@ import numpy as np
 
 from opconform.backends.host import HostArray
 from opconform.conformance.cases.arrays import rounded_to
-from opconform.conformance.judge.comparison import either, or_none, working_dtype
+from opconform.conformance.judge.comparison import or_none, union, working_dtype
 from opconform.conformance.judge.precision import Precision
 from opconform.conformance.judge.scope import in_doubles
 from opconform.spec.dtypes import FLOAT32, FLOAT64, DType
@@ -213,7 +213,7 @@ class Arithmetic:
         self.settled(ball, summed(parts, self.tiny), a, b)
         for infinite, other in ((a, b), (b, a)):
             if not infinite.is_finite and (near := other.may_be_zero()) is not None:
-                ball.wild = either(ball.wild, or_none(np.isinf(infinite.centre) & near))
+                ball.wild = union(ball.wild, or_none(np.isinf(infinite.centre) & near))
         return ball
 
     def settled(self, ball: Ball, radius: HostArray, *operands: Ball) -> Ball:
@@ -224,7 +224,7 @@ class Arithmetic:
                 finite = np.isfinite(operand.centre)
                 given = finite if given is None else given & finite
             if operand.wild is not None:
-                ball.wild = either(ball.wild, operand.wild)
+                ball.wild = union(ball.wild, operand.wild)
         is_tame = ball.top < _FAR_FROM_OVERFLOW
         if is_tame and given is None:
             return ball
@@ -233,7 +233,7 @@ class Arithmetic:
         ball.is_finite = np.count_nonzero(finite) == finite.size
         if not is_tame:
             ball.top = _finite_top(ball, finite)
-            ball.wild = either(ball.wild, or_none(~finite if given is None else ~finite & given))
+            ball.wild = union(ball.wild, or_none(~finite if given is None else ~finite & given))
         return ball
 
     def held(self, ball: Ball, dtype: DType | None = None) -> Ball:
@@ -243,7 +243,7 @@ class Arithmetic:
             return ball
         reach = ball.magnitude + np.fmin(ball.radius, ball.magnitude)
         held = ball.like(ball.centre, ball.radius, ball.sign)
-        held.wild = either(ball.wild, or_none(np.isfinite(ball.centre) & (reach > most)))
+        held.wild = union(ball.wild, or_none(np.isfinite(ball.centre) & (reach > most)))
         return held
 
     def narrowed(self, ball: Ball, dtype: DType | None = None) -> Ball:

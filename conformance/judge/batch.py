@@ -46,7 +46,7 @@ class _Member(Tensor):
         return _Member(self._stack.reshaped((self._which.length, *shape)), self._which)
 
 
-def structure_of(case: Case) -> object:
+def batch_key(case: Case) -> object:
     """Equal for cases of one kernel that can be in one batch."""
     tensors = [(tensor.shape, tensor.dtype, tensor.lod) for tensor in flattened(case.inputs)]
     counts = [(name, type(one) is list and len(one)) for name, one in case.inputs.items()]

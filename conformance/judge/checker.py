@@ -10,7 +10,7 @@ from msgspec import structs
 
 from opconform.conformance.cases.limits import COPIES
 from opconform.conformance.cases.scenario import Trial
-from opconform.conformance.judge.batch import structure_of
+from opconform.conformance.judge.batch import batch_key
 from opconform.conformance.judge.judge import Judge
 from opconform.conformance.judge.judgement import Judgement
 from opconform.conformance.judge.requests import request
@@ -91,7 +91,7 @@ class Checker:
         for trial, reply in zip(trials, replies, strict=True):
             # The next reply may cost a worker, so one that did is given before that is awaited.
             is_alone = isinstance(reply, Loss) or reply.symptoms or trial.case.size > _BATCHED
-            earlier, structure = structure, None if is_alone else structure_of(trial.case)
+            earlier, structure = structure, None if is_alone else batch_key(trial.case)
             if is_alone or structure != earlier:
                 yield from self._together(batch)
                 batch = []

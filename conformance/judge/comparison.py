@@ -36,7 +36,7 @@ def working_dtype(dtype: DType) -> DType:
     return FLOAT64 if dtype in (FLOAT64, COMPLEX128) else FLOAT32
 
 
-def either(*masks: HostArray | None) -> HostArray | None:
+def union(*masks: HostArray | None) -> HostArray | None:
     found = None
     for mask in masks:
         if mask is not None:

@@ -61,24 +61,41 @@ class Estimate(NamedTuple):
         return np.maximum(outer.real, outer.imag) if outer.dtype.kind == "c" else outer
 
 
-class _Terms(NamedTuple):
-    """Of some terms of a sum. The first five add up, and of the others the greatest counts."""
+class _Sizes(NamedTuple):
+    """What adds up over the terms of a sum."""
 
-    plainly: HostArray
-    centre: HostArray
-    count: HostArray  # type: ignore[assignment]  # of those that are finite and not zero
-    real: HostArray  # the magnitudes of their parts
-    imag: HostArray
-    least_in_a_term: HostArray  # roundings
-    most_in_a_term: HostArray
-    inexact: HostArray
-    doubt: HostArray
-    fineness: HostArray
-    peak: HostArray
-    depth: HostArray
+    terms: HostArray = _ZERO  # that are finite and not zero
+    real: HostArray = _ZERO  # the magnitudes of their parts
+    imag: HostArray = _ZERO
+
+
+class _Maxima(NamedTuple):
+    """That of which the greatest among the terms counts."""
+
+    least_in_a_term: HostArray = _ZERO  # roundings
+    most_in_a_term: HostArray = _ZERO
+    inexact: HostArray = _ZERO
+    doubt: HostArray = _ZERO
+    fineness: HostArray = _ZERO
+    peak: HostArray = _ZERO
+    depth: HostArray = _ZERO
+
+
+class _Terms(NamedTuple):
+    """Of some terms of a sum."""
+
+    plainly: HostArray = _ZERO
+    centre: HostArray = _ZERO
+    sizes: _Sizes = _Sizes()
+    maxima: _Maxima = _Maxima()
 
     def joined(self, other: "_Terms") -> "_Terms":
-        return _Terms(*map(np.add, self[:5], other[:5]), *map(np.maximum, self[5:], other[5:]))
+        return _Terms(
+            self.plainly + other.plainly,
+            self.centre + other.centre,
+            _Sizes(*map(np.add, self.sizes, other.sizes)),
+            _Maxima(*map(np.maximum, self.maxima, other.maxima)),
+        )
 
 
 class Estimator:
@@ -194,11 +211,13 @@ class Estimator:
     def _of_sum(self, root: Sum, scope: Scope) -> tuple[HostArray, Estimate]:
         dtype, rounding, is_complex = self._dtype, self._rounding, self._is_complex
         parts = map(self._of_piece, self._walk.pieces(root, scope, arrays=_ARRAYS_OF_A_TERM))
-        found = reduce(_Terms.joined, parts, next(parts, _Terms(*[_ZERO] * len(_Terms._fields))))
+        found = reduce(_Terms.joined, parts, next(parts, _Terms()))
         plainly = np.asarray(found.plainly, self._double)
         centre = np.asarray(found.centre, self._wider) if self._wider else plainly
-        terms, real, imag, least_in_a_term, most_in_a_term, any_inexact, any_doubt = found[2:9]
-        fineness, peak, depth = found[9:]
+        terms, real, imag = found.sizes
+        least_in_a_term, most_in_a_term, any_inexact, any_doubt, fineness, peak, depth = (
+            found.maxima
+        )
         absolute = real + 1j * imag if is_complex else real
 
         accumulator, additions = rounding.accumulator, np.maximum(terms - 1, 0)
@@ -241,8 +260,7 @@ class Estimator:
             centre = piece.reduced(np.add, self.value(piece.term, piece.scope, self._wider), 0)
         if self._is_moderate(piece):
             return _Terms(plainly, centre, *self._of_moderate_terms(piece, abs(values)))
-        added, greatest = self._of_terms(piece)
-        return _Terms(plainly, centre, *added, *greatest)
+        return _Terms(plainly, centre, *self._of_terms(piece))
 
     def _is_moderate(self, piece: Piece) -> bool:
         """Whether its terms have one or two real factors, far from both ends of the range."""
@@ -261,7 +279,7 @@ class Estimator:
                 return False
         return True
 
-    def _of_moderate_terms(self, piece: Piece, absolute: HostArray) -> list[HostArray]:
+    def _of_moderate_terms(self, piece: Piece, absolute: HostArray) -> tuple[_Sizes, _Maxima]:
         """The same as `_of_terms`, from the terms' magnitudes alone, which doubles hold exactly."""
         dtype, absolute = self._dtype, with_rank(np.asarray(absolute), piece.scope.rank)
         counts = np.sign(absolute)
@@ -277,10 +295,9 @@ class Estimator:
                 inexact = piece.reduced(np.logical_or, is_rounded, False).astype(np.float64)
             if np.count_nonzero(inexact) < inexact.size:  # it matters only if all terms are exact
                 fineness = piece.reduced(np.maximum, _fineness(absolute, counts), 0)
-        return [terms, total, _ZERO, *[inexact] * 4, fineness, _ZERO, _ZERO]
+        return _Sizes(terms, total), _Maxima(inexact, inexact, inexact, inexact, fineness)
 
-    def _of_terms(self, piece: Piece) -> tuple[HostArray, HostArray]:
-        """What some terms add to a sum's totals, and what they put up for the sum's maxima."""
+    def _of_terms(self, piece: Piece) -> tuple[_Sizes, _Maxima]:
         term, scope = piece.term, piece.scope
         factors, absolute = self._factors(term, scope, OF_TERMS), self._absolute(term, scope)
         absolute = with_rank(np.asarray(absolute), scope.rank)
@@ -294,8 +311,9 @@ class Estimator:
         fineness = (2 * _DOUBLE_RANGE - factors.grain) * counts  # as from _fineness
         added = np.empty((3, *counts.shape))
         added[0], added[1], added[2] = counts, absolute.real, absolute.imag
-        greatest = [least, most, inexact, doubt, fineness, factors.peak, -factors.trough]
-        return piece.reduced(np.add, added, 0), piece.reduced(np.maximum, np.array(greatest), 0)
+        each = _Maxima(least, most, inexact, doubt, fineness, factors.peak, -factors.trough)
+        sizes = _Sizes(*piece.reduced(np.add, added, 0))
+        return sizes, _Maxima(*piece.reduced(np.maximum, np.array(each), 0))
 
     def _widened(
         self,

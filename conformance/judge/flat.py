@@ -8,7 +8,7 @@ import numpy as np
 
 from opconform.backends.host import HostArray
 from opconform.conformance.cases.arrays import rounded_to
-from opconform.conformance.judge.bounds.allowed import Allowed, Box, Interval
+from opconform.conformance.judge.bounds.allowed import Allowed, Interval, Rectangle
 from opconform.conformance.judge.bounds.elements import bound_of
 from opconform.conformance.judge.bounds.rounding import Rounding
 from opconform.conformance.judge.comparison import (
@@ -16,12 +16,12 @@ from opconform.conformance.judge.comparison import (
     Comparison,
     Errors,
     Expected,
-    either,
     element_at,
     or_none,
     same_bytes,
     same_values,
     too_loose,
+    union,
     within,
 )
 from opconform.conformance.judge.estimates import Estimate, Estimator
@@ -113,7 +113,7 @@ def compare_flat(
     signed_zero = rounding.signed_zero and dtype.kind == "float" and isinstance(root, Product)
     right = same_values(nearest, actual, signed_zero)
     if dtype.kind == "complex":
-        right |= ~np.isfinite(actual) & either(~np.isfinite(plainly), estimate.overflows)
+        right |= ~np.isfinite(actual) & union(~np.isfinite(plainly), estimate.overflows)
     centre, widest = estimate.centre, estimate.widest()
     loose = too_loose(abs(plainly), widest, dtype)
 
@@ -168,7 +168,7 @@ def _outer_bound(estimate: Estimate, place: Index, rounding: Rounding) -> Allowe
     centre, radius = element_at(estimate.centre, place), element_at(estimate.outer, place)
     low, high = rounded_to(rounding.dtype, np.array([centre - radius, centre + radius])).tolist()
     if rounding.is_complex:
-        return Box(Interval(low.real, high.real), Interval(low.imag, high.imag))
+        return Rectangle(Interval(low.real, high.real), Interval(low.imag, high.imag))
     return Interval(low, high)
 
 

@@ -27,6 +27,10 @@ class Judgement:
     @property
     def is_acquittal(self) -> bool:
         """Whether nothing was wrong, and most of it could have been."""
-        counts = self.counts
-        is_conclusive = not counts.inconclusive or counts.judged > counts.inconclusive
+        is_conclusive = is_mostly_judged(self.counts.judged, self.counts.inconclusive)
         return not self.excluded and not self.symptoms and is_conclusive
+
+
+def is_mostly_judged(judged: int, inconclusive: int) -> bool:
+    """Nothing passes without this."""
+    return judged > inconclusive or not inconclusive

@@ -16,16 +16,16 @@ from opconform.conformance.judge.ball_functions import apply
 from opconform.conformance.judge.ball_pairs import apply_to_pair
 from opconform.conformance.judge.ball_reductions import Terms
 from opconform.conformance.judge.balls import Arithmetic, Ball, Sign, arithmetic_for
-from opconform.conformance.judge.bounds.allowed import Allowed, Box, Interval, NonFinite, only
+from opconform.conformance.judge.bounds.allowed import Allowed, Interval, NonFinite, Rectangle, only
 from opconform.conformance.judge.comparison import (
     Comparison,
     Errors,
     Expected,
-    either,
     element_at,
     or_none,
     same_values,
     too_loose,
+    union,
     within,
 )
 from opconform.conformance.judge.flat import fits
@@ -93,7 +93,7 @@ class BallInterpreter:
         ball = self._others[node.dtype].ball(node.operands[0], scope)
         if node.may_lose_nan and not ball.is_finite:
             ball = ball.like(ball.centre, ball.radius, ball.sign)
-            ball.wild = either(ball.wild, np.isnan(ball.centre))
+            ball.wild = union(ball.wild, np.isnan(ball.centre))
         return ball
 
     def _operand(self, element: Element, scope: Scope) -> Ball:
@@ -139,7 +139,7 @@ class BallInterpreter:
     def _either(self, node: Either | Uncertain, scope: Scope) -> Ball:
         condition, *options = node.operands if type(node) is Either else (node, 1, 0)
         balls = (self._operand(one, scope) for one in options)
-        return choices.choose(self._arithmetic, self._truth(condition, scope), *balls)
+        return choices.choose(self._arithmetic, self._decision(condition, scope), *balls)
 
     def _where(self, node: Where, scope: Scope) -> Ball:
         if node.is_plain:
@@ -184,12 +184,12 @@ class BallInterpreter:
                 return choices.stepped(np.floor if type(node) is Floor else np.round, first)
         raise TypeError(undefined(node, arithmetic.dtype))
 
-    def _truth(self, condition: Element, scope: Scope) -> choices.Truth:
+    def _decision(self, condition: Element, scope: Scope) -> choices.Decision:
         if type(condition) is not Uncertain:
-            return choices.Truth(self._walk.plain(condition, scope) != 0, np.asarray(False))
+            return choices.Decision(self._walk.plain(condition, scope) != 0, np.asarray(False))
         operation, operands = condition.operation, condition.operands
         if operation in choices.LOGICAL:
-            return choices.combine(operation, *(self._truth(one, scope) for one in operands))
+            return choices.combine(operation, *(self._decision(one, scope) for one in operands))
         return choices.compare(operation, *(self._operand(one, scope) for one in operands))
 
     def _function(self, node: Function, scope: Scope, *, is_alone: bool = False) -> Ball:
@@ -359,13 +359,13 @@ def compare_nested(ball: Ball, actual: HostArray, dtype: DType, flushes: bool) -
 
     loose = too_loose(ball.magnitude, radius, dtype)
     strain = partial(errors.strain, radius)
-    return Comparison(or_none(~right), either(loose, ball.wild), expected_at, strain)
+    return Comparison(or_none(~right), union(loose, ball.wild), expected_at, strain)
 
 
 def _compare_whole(ball: Ball, actual: HostArray, dtype: DType) -> Comparison:
     """Integers and truth values that were computed from floats. What overflows is open."""
     low, high = np.ceil(ball.centre - ball.radius), np.floor(ball.centre + ball.radius)
-    is_open = either(~((dtype.lowest <= ball.centre) & (ball.centre <= dtype.largest)), ball.wild)
+    is_open = union(~((dtype.lowest <= ball.centre) & (ball.centre <= dtype.largest)), ball.wild)
     wrong = ~np.asarray(is_open) & ((actual < low) | (actual > high))
 
     def expected_at(place: Index) -> Expected:
@@ -373,7 +373,7 @@ def _compare_whole(ball: Ball, actual: HostArray, dtype: DType) -> Comparison:
         least, most = (dtype.cast(min(max(end, dtype.lowest), dtype.largest)) for end in ends)
         return Expected(dtype.cast(value), Interval(least, most))
 
-    return Comparison(or_none(wrong), either(is_open, ~(high <= low)), expected_at)
+    return Comparison(or_none(wrong), union(is_open, ~(high <= low)), expected_at)
 
 
 def _is_rounded_from(ball: Ball, actual: HostArray, dtype: DType) -> HostArray:
@@ -405,7 +405,9 @@ def _allowed(value: complex, radius: float, sign: Sign, dtype: DType, may_flush:
 
     if dtype.kind == "float":
         return interval(value.real)
-    return Box(interval(value.real), interval(value.imag)) if np.isfinite(value) else NonFinite()
+    return (
+        Rectangle(interval(value.real), interval(value.imag)) if np.isfinite(value) else NonFinite()
+    )
 
 
 def _is_pair(node: Node) -> bool:

@@ -13,7 +13,7 @@ from opconform.conformance.cases.arrays import rounded_to
 from opconform.conformance.judge.balls import Ball, arithmetic_for, largest
 from opconform.conformance.judge.bounds.allowed import Allowed, AnyOf
 from opconform.conformance.judge.bounds.rounding import Rounding
-from opconform.conformance.judge.comparison import Comparison, Expected, either, or_none
+from opconform.conformance.judge.comparison import Comparison, Expected, or_none, union
 from opconform.conformance.judge.copies import compare_copies
 from opconform.conformance.judge.estimates import Estimator
 from opconform.conformance.judge.flat import compare_flat, fits, flat_leaves
@@ -33,7 +33,7 @@ from opconform.conformance.judge.walk import Walk
 from opconform.reports.records import Spread
 from opconform.spec.dtypes import DType, Scalar
 from opconform.spec.formulas.formula import Output
-from opconform.spec.formulas.mistakes import MISTAKES, unevaluable
+from opconform.spec.formulas.mistakes import explained
 from opconform.spec.formulas.nodes import Element, Node
 from opconform.spec.formulas.order import PlaceOfRanked
 from opconform.spec.formulas.steps import Computed
@@ -97,13 +97,11 @@ class Reading:
         return self._workings.walk
 
     def compare(self, region: Region, actual: HostArray) -> Comparison:
-        try:
+        with explained(self.output):
             if self.output.by_element:
                 return self._compare_stacked(region, actual)
             tree = self.output.tree()
             return self._compare(tree.root, region.scope(tree), actual)
-        except MISTAKES as error:
-            raise unevaluable(self.output, error) from error
 
     def _compare(self, root: Element, scope: Scope, actual: HostArray) -> Comparison:
         rounding, precision = self._rounding, self._precision
@@ -201,7 +199,7 @@ def judge_values(
             if wrong is not None:
                 comparisons.append(found := other.compare(region, actual))
                 if found.inconclusive is not None:
-                    inconclusive = either(inconclusive, found.inconclusive & wrong)
+                    inconclusive = union(inconclusive, found.inconclusive & wrong)
                 wrong = None if found.wrong is None else or_none(wrong & found.wrong)
         open_count = 0
         if inconclusive is not None:

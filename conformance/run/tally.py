@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from opconform.conformance.cases.scenario import Trial
 from opconform.conformance.failures.record import Found
-from opconform.conformance.judge.judgement import Judgement
+from opconform.conformance.judge.judgement import Judgement, is_mostly_judged
 from opconform.conformance.judge.looseness import why_inconclusive
 from opconform.conformance.run.known.entries import Entry, entry_covering
 from opconform.conformance.worker.messages import Symptom
@@ -105,7 +105,7 @@ class Tally:
         ]
         if failures:
             cell.verdict = "known" if all(failure.known for failure in failures) else "fail"
-        elif cell.cases and (cell.elements > cell.inconclusive or not cell.inconclusive):
+        elif cell.cases and is_mostly_judged(cell.elements, cell.inconclusive):
             cell.verdict = "pass"
         elif cell.inconclusive:
             cell.reason = f"{INCONCLUSIVE}{_TOO_WIDE} {why_inconclusive(self._loosest[1])}"

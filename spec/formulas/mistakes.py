@@ -19,7 +19,7 @@ def place_of(function: Callable[..., object], error: BaseException | None = None
     return f"{os.path.basename(code.co_filename)}:{frame.lineno if frame else code.co_firstlineno}"
 
 
-def unevaluable(output: Output, error: Exception) -> UsageError:
+def _unevaluable(output: Output, error: Exception) -> UsageError:
     if isinstance(error, Untraceable) and output.untraced:
         return UsageError(output.untraced)
     cause = "it nests too deeply" if isinstance(error, RecursionError) else error
@@ -27,12 +27,12 @@ def unevaluable(output: Output, error: Exception) -> UsageError:
 
 
 # What an interpreter raises for a tree that means nothing.
-MISTAKES = (ArithmeticError, IndexError, RecursionError, TypeError, ValueError)
+_MISTAKES = (ArithmeticError, IndexError, RecursionError, TypeError, ValueError)
 
 
 @contextmanager
 def explained(output: Output) -> Iterator[None]:
     try:
         yield
-    except MISTAKES as error:
-        raise unevaluable(output, error) from None
+    except _MISTAKES as error:
+        raise _unevaluable(output, error) from error

@@ -26,7 +26,7 @@ from opconform.spec.formulas.steps import Cast, Computed, StepwiseProduct, Store
 from opconform.spec.formulas.uncertain import Either, Uncertain, compared, either, wins
 
 _TWO_OVER_SQRT_PI = Constant(Fraction(digits.sqrt(4 / digits.pi())))
-_SOFTPLUS_IS_X = 20  # above this, in the spec of softplus
+SOFTPLUS_IS_X = 20  # above this, in the spec of softplus
 
 
 class NotDifferentiable(UsageError):
@@ -35,7 +35,7 @@ class NotDifferentiable(UsageError):
 
 def _of_softplus(g: Element, x: Element, _: Element) -> Element:
     either_of_both = Either(Uncertain(wins, 0, 0), sigmoid(x), 1)
-    return Product(g, either(compared(operator.gt, x, _SOFTPLUS_IS_X), either_of_both, sigmoid(x)))
+    return Product(g, either(compared(operator.gt, x, SOFTPLUS_IS_X), either_of_both, sigmoid(x)))
 
 
 # From the gradient of a function's value, its argument, and that value as a kernel may have saved

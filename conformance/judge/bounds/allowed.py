@@ -52,7 +52,7 @@ class Interval:
 
 
 @dataclass(frozen=True)
-class Box:
+class Rectangle:
     """Complex values, component by component."""
 
     real: Interval

@@ -1,6 +1,6 @@
 """The values that some order of correctly rounded operations could give for an element."""
 
-from opconform.conformance.judge.bounds.allowed import Allowed, Box, only
+from opconform.conformance.judge.bounds.allowed import Allowed, Rectangle, only
 from opconform.conformance.judge.bounds.products import product_bound
 from opconform.conformance.judge.bounds.rounding import Rounding
 from opconform.conformance.judge.bounds.steps import steps_bound
@@ -24,5 +24,5 @@ def bound_of(element: Element, rounding: Rounding) -> Allowed | None:
     assert not isinstance(element, Node)
     real = only(element.real, signed_zero=rounding.signed_zero)
     if rounding.is_complex:
-        return Box(real, only(element.imag, signed_zero=rounding.signed_zero))
+        return Rectangle(real, only(element.imag, signed_zero=rounding.signed_zero))
     return real

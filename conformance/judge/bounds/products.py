@@ -8,9 +8,9 @@ from fractions import Fraction
 from opconform.conformance.judge.bounds.allowed import (
     Allowed,
     AnyOf,
-    Box,
     Interval,
     NonFinite,
+    Rectangle,
     only,
 )
 from opconform.conformance.judge.bounds.rounding import (
@@ -41,7 +41,7 @@ def product_bound(element: Product, rounding: Rounding) -> Allowed:
 
     errors = _errors(element, term, rounding)
     allowed = rounding.around(term.value, errors)
-    if isinstance(allowed, Box):
+    if isinstance(allowed, Rectangle):
         return AnyOf(allowed, NonFinite()) if overflows else allowed
 
     sign = 1.0 if term.value[0] > 0 else -1.0

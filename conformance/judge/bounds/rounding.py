@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from functools import cache
 
-from opconform.conformance.judge.bounds.allowed import Box, Interval
+from opconform.conformance.judge.bounds.allowed import Interval, Rectangle
 from opconform.conformance.judge.bounds.terms import Pair, Term, growth
 from opconform.spec.dtypes import DType
 
@@ -72,13 +72,13 @@ class Rounding:
     def may_vanish(self, term: Term) -> bool:
         return term.factors > 1 and term.trough < 2 * self.smallest
 
-    def around(self, value: Pair, errors: Sequence[Fraction]) -> Interval | Box:
+    def around(self, value: Pair, errors: Sequence[Fraction]) -> Interval | Rectangle:
         """What a number within those errors of the value rounds to."""
         parts = [
             self.interval(self._end(part, -error), self._end(part, error))
             for part, error in zip(value[: 1 + self.is_complex], errors, strict=False)
         ]
-        return Box(*parts) if self.is_complex else parts[0]
+        return Rectangle(*parts) if self.is_complex else parts[0]
 
     def _end(self, value: Fraction, error: Fraction) -> float:
         """An error that is larger than the value itself does not excuse an infinity."""

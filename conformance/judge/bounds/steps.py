@@ -10,9 +10,9 @@ from itertools import combinations
 from opconform.conformance.judge.bounds.allowed import (
     Allowed,
     AnyOf,
-    Box,
     Interval,
     NonFinite,
+    Rectangle,
     only,
 )
 from opconform.conformance.judge.bounds.products import product_bound
@@ -91,7 +91,7 @@ def _complex_near_the_ends(
     relative = growth(roundings - 1, rounding.dtype) + coarseness
     allowed = rounding.around(value, [relative * modulus(value) + 4 * rounding.smallest] * 2)
     vanishes = 2 * below.peak > rounding.dtype.largest
-    return AnyOf(allowed, NonFinite(), *([Box(only(0.0), only(0.0))] if vanishes else []))
+    return AnyOf(allowed, NonFinite(), *([Rectangle(only(0.0), only(0.0))] if vanishes else []))
 
 
 def _underflowing(

@@ -8,7 +8,7 @@ from dataclasses import replace
 from fractions import Fraction
 from itertools import filterfalse
 
-from opconform.conformance.judge.bounds.allowed import Allowed, AnyOf, Box, NonFinite, only
+from opconform.conformance.judge.bounds.allowed import Allowed, AnyOf, NonFinite, Rectangle, only
 from opconform.conformance.judge.bounds.products import product_bound
 from opconform.conformance.judge.bounds.rounding import NO_ERROR, Rounding
 from opconform.conformance.judge.bounds.terms import Pair, Term, growth, term_of
@@ -37,7 +37,7 @@ def sum_bound(element: Sum, rounding: Rounding) -> Allowed | None:
         special = evaluate(element, rounding.dtype)
         return only(special, also=(math.nan,) if (falls if special > 0 else rises) else ())
     allowed = rounding.around(finite.value, finite.errors())
-    if isinstance(allowed, Box):
+    if isinstance(allowed, Rectangle):
         return AnyOf(allowed, NonFinite()) if rises or falls else allowed
     beyond = (math.inf,) * rises + (-math.inf,) * falls + (math.nan,) * (rises and falls)
     return replace(allowed, also=allowed.also + tuple(filterfalse(allowed.admits, beyond)))

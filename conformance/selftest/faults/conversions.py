@@ -3,7 +3,7 @@
 import ml_dtypes
 import numpy as np
 
-from opconform.backends.portable.arrays import widened
+from opconform.backends.portable.widening import widened
 from opconform.conformance.selftest.catalog import Array, fault, right
 from opconform.conformance.selftest.faults.skeletons import whole_blocks
 

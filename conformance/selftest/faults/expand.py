@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from opconform.backends.portable.arrays import widened
 from opconform.backends.portable.geometry import interleaved
+from opconform.backends.portable.widening import widened
 from opconform.conformance.selftest.catalog import Array, fault, right
 from opconform.conformance.selftest.faults.skeletons import tiles_of
 

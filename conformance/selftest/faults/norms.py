@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from opconform.backends.portable.arrays import widened
+from opconform.backends.portable.widening import widened
 from opconform.conformance.selftest.catalog import Array, fault
 from opconform.conformance.selftest.faults.skeletons import (
     Step,

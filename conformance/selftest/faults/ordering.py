@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from opconform.backends.portable.arrays import widened
+from opconform.backends.portable.widening import widened
 from opconform.conformance.selftest.catalog import Array, fault
 from opconform.conformance.selftest.faults.skeletons import Step, each_line, is_integer, unchanged
 

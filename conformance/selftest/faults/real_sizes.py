@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from opconform.backends.portable.arrays import widened
 from opconform.backends.portable.geometry import Ints, header_slice, slices_of
+from opconform.backends.portable.widening import widened
 from opconform.conformance.selftest.catalog import Array, fault, right
 from opconform.conformance.selftest.faults.skeletons import tiles_of
 

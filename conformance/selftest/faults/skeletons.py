@@ -6,8 +6,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from opconform.backends.portable.arrays import widened
 from opconform.backends.portable.geometry import Ints, interleaved, reduced_axes
+from opconform.backends.portable.widening import widened
 from opconform.conformance.selftest.catalog import Array, right
 
 Step: TypeAlias = Callable[[Array], Array]

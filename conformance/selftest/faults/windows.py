@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from opconform.backends.portable.arrays import widened
+from opconform.backends.portable.widening import widened
 from opconform.conformance.selftest.catalog import Array, fault
 from opconform.conformance.selftest.faults.skeletons import stored, whole_blocks
 

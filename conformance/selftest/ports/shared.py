@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from opconform.backends.portable.arrays import widened
+from opconform.backends.portable.widening import widened
 
 Array: TypeAlias = Any
 Port: TypeAlias = Callable[..., Any]
