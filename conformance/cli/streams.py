@@ -3,23 +3,34 @@
 import io
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from opconform.spec.errors import UsageError
 
 
-class _Output(io.FileIO):
-    _is_lost = False
+class _Output(io.BufferedWriter):
+    """It wraps the buffer. Below that, Ctrl-C could hide a write, which would then be repeated."""
 
     def write(self, content: Any) -> int:
+        with self._until_lost():
+            super().write(content)
+        return len(content)
+
+    def flush(self) -> None:
+        with self._until_lost():
+            super().flush()
+
+    @contextmanager
+    def _until_lost(self) -> Iterator[None]:
         try:
-            return len(content) if self._is_lost else super().write(content)
+            yield
         except OSError as error:
-            self._is_lost = True
-            if isinstance(error, BrokenPipeError):  # the reader, such as `head`, has seen enough
-                return len(content)
-            raise UsageError(f"cannot write to standard output: {error.strerror}") from None
+            with open(os.devnull, "wb") as nothing:
+                os.dup2(nothing.fileno(), self.fileno())
+            if not isinstance(error, BrokenPipeError):  # a reader such as `head` has seen enough
+                raise UsageError(f"cannot write to standard output: {error.strerror}") from None
 
 
 def protect_stdout() -> None:
@@ -34,7 +45,7 @@ def protect_stdout() -> None:
     if stream.isatty():
         stream.reconfigure(errors="backslashreplace")
     else:
-        buffer = io.BufferedWriter(_Output(stream.fileno(), "w", closefd=False))
+        buffer = _Output(io.FileIO(stream.fileno(), "w", closefd=False))
         sys.stdout = io.TextIOWrapper(
             buffer, stream.encoding, "backslashreplace", line_buffering=True
         )
