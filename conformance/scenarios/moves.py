@@ -75,7 +75,7 @@ def at_any_diagonal(make: Maker, plan: CallPlan) -> Case:
     return typed_call(make, plan)
 
 
-@suite.scenario(only=["tril"], cases=12)
+@suite.enumerated(only=["tril"])
 def far_diagonal(make: Maker) -> Case:
     """k lies around the ends of int32 or int64."""
     return make.case(make.tensor(make.shape((2, 2), (1, 3))), k=wide_integer(make, signed(make, 1)))

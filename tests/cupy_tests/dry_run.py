@@ -150,8 +150,8 @@ def around_the_kernels():
     return absences, sizes, backend.hardware("cuda")
 
 
-def transposing(x, y):
-    return (x * y).T
+def adding_an_axis(x, y):
+    return (x * y)[None]
 
 
 def widening(x, y):

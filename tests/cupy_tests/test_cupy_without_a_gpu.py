@@ -53,7 +53,7 @@ def test_the_cuda_example(in_cupy):
 @pytest.mark.parametrize(
     ("function", "kind", "words"),
     [
-        (dry_run.transposing, "shape", "has shape"),
+        (dry_run.adding_an_axis, "shape", "has shape"),
         (dry_run.widening, "dtype", "has dtype complex128"),
         (dry_run.miswritten, "raised", "CompileException"),
     ],
