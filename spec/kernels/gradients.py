@@ -1,17 +1,14 @@
 """The backward passes whose form is stated here. The others follow from their forward formulas."""
 
 import math
-import operator
-from collections import Counter
-from collections.abc import Callable, Sequence
-from itertools import accumulate
+from collections.abc import Callable
 
 from opconform.spec.backward import STATED, Stated
-from opconform.spec.dtypes import INT64
 from opconform.spec.formulas.formula import Formula
 from opconform.spec.formulas.functions import exp
-from opconform.spec.formulas.nodes import Derived, Element, as_coordinate, where
-from opconform.spec.formulas.reductions import Total, along, each
+from opconform.spec.formulas.nodes import Element
+from opconform.spec.formulas.pointers import Pointers
+from opconform.spec.formulas.reductions import Total, along
 from opconform.spec.formulas.steps import Stored
 from opconform.spec.indexing import Index, position_of, with_entry
 from opconform.spec.kernel import Defined, Definition, Kernel
@@ -82,33 +79,15 @@ def _(x: Tensor, out_grad: Tensor, *, axis: int, keepdims: bool) -> Formula:
     return Formula(x.shape, element)
 
 
-def _added_up(
-    targets: Sequence[int], count: int
-) -> Callable[[int, Callable[[int], Element]], Element]:
-    """From a target below `count`, to the sum of a term over the places that point at it.
-
-    Sorting them spares each target a look at all the places.
-    """
-    order = sorted(range(len(targets)), key=targets.__getitem__)
-    hits = Counter(targets)
-    places = Tensor(INT64, (len(order),), order)
-    starts = Tensor(INT64, (count + 1,), [0, *accumulate(hits[t] for t in range(count))])
-
-    def total(target: int, term: Callable[[int], Element]) -> Element:
-        def share(k: int) -> Element:
-            at = Derived(operator.add, starts[target], k)
-            return where(at < starts[target + 1], term(as_coordinate(places[at])), 0)
-
-        return Total(each(max(hits.values(), default=0), share))
-
-    return total
-
-
 @backward_pass_of(index.take)
 def _(x: Tensor, indices: Tensor, out_grad: Tensor, *, axis: int) -> Formula:
     axis %= x.rank
-    total = _added_up([pick % (x.shape[axis] or 1) for pick in indices.data], x.shape[axis])
-    return Formula(x.shape, lambda i: total(i[axis], lambda k: out_grad[with_entry(i, axis, k)]))
+    picks = Pointers([pick % (x.shape[axis] or 1) for pick in indices.data], x.shape[axis])
+
+    def element(i: Index) -> Element:
+        return Total(picks.each_at(i[axis], lambda k: out_grad[with_entry(i, axis, k)]))
+
+    return Formula(x.shape, element)
 
 
 @backward_pass_of(index.take_along_axis)
@@ -119,5 +98,7 @@ def _(x: Tensor, indices: Tensor, out_grad: Tensor, *, axis: int) -> Formula:
     targets = [
         n // own_plane * plane + pick * step + n % step for n, pick in enumerate(indices.data)
     ]
-    total, flat = _added_up(targets, x.size), out_grad.reshaped((out_grad.size,))
-    return Formula(x.shape, lambda i: total(position_of(i, x.shape), lambda k: flat[k]))
+    picks, flat = Pointers(targets, x.size), out_grad.reshaped((out_grad.size,))
+    return Formula(
+        x.shape, lambda i: Total(picks.each_at(position_of(i, x.shape), lambda k: flat[k]))
+    )
