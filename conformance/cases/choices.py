@@ -1,7 +1,7 @@
 """Where a scenario's decisions come from. Each is recorded, so any case can be built again."""
 
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, TypeAlias
 
 from opconform.reports.stored import codes_from
@@ -17,7 +17,7 @@ class Trace(NamedTuple):
 LARGE = 2**10  # elements, past which a tensor's codes come from a short seed
 _FEW_OPTIONS = 32
 _RECENT = 6  # decisions, with each of which an option is to have been seen
-_DIGIT = 64
+DIGIT = 64  # options of one draw
 _MOST_DRAWN = 500  # decisions of one case. Hypothesis gives up on an example with many thousands.
 
 
@@ -175,12 +175,12 @@ class DrawnRepeatably(Seeded):
         options = high - low + 1
         if options <= 1 or len(self.steps) >= _MOST_DRAWN:
             return super().integer(low, high)
-        if options <= _DIGIT:
+        if options <= DIGIT:
             step = self._draw(options)
         else:
             share, whole = 0, 1
             while whole < options:
-                share, whole = share * _DIGIT + self._draw(_DIGIT), whole * _DIGIT
+                share, whole = share * DIGIT + self._draw(DIGIT), whole * DIGIT
             step = share * options // whole
         self.steps.append(step)
         return low + step
@@ -192,15 +192,14 @@ class Digits:
     Most decisions have two to four options, so one draw serves about three of them.
     """
 
-    def __init__(self, decisions: random.Random) -> None:
-        self.drawn: list[int] = []
-        self._draw = decisions.randrange
+    def __init__(self, drawn: Iterator[int]) -> None:
+        self._drawn = drawn
         self._unused, self._below = 0, 1
 
     def take(self, options: int) -> int:
-        while self._below < options * _DIGIT:  # a digit to spare keeps the options equally likely
-            self.drawn.append(self._draw(_DIGIT))
-            self._unused, self._below = self._unused * _DIGIT + self.drawn[-1], self._below * _DIGIT
+        while self._below < options * DIGIT:  # a digit to spare keeps the options equally likely
+            self._unused = self._unused * DIGIT + next(self._drawn)
+            self._below *= DIGIT
         self._unused, step = divmod(self._unused, options)
         self._below //= options
         return step

@@ -3,15 +3,17 @@
 import random
 import zlib
 from collections.abc import Callable, Iterator
-from itertools import count
+from functools import lru_cache
+from itertools import chain, count, islice
 
 import hypothesis
 from hypothesis import strategies
 
-from opconform.conformance.cases.choices import Digits, DrawnRepeatably, Pinned
+from opconform.conformance.cases.choices import DIGIT, Digits, DrawnRepeatably, Pinned
 from opconform.conformance.cases.scenario import Recipe, Trial
 
 MAX_MISSES = 500  # in a row, before a scenario is taken to have no cases
+_EXAMPLE = 2**9  # draws
 _SEARCHED_STRUCTURES = 200  # in one search
 _VALUE_SETS = 96  # for one structure, which costs about as much as 25 calls to draw and to judge
 _SMALL = 1000  # elements
@@ -39,26 +41,41 @@ class _Stop(BaseException):
 
 
 def drawn_trials(recipe: Recipe, seed: int, wanted: int) -> list[Trial]:
-    """One example holds them all, since each example costs as much as several structures."""
-    trials: list[Trial] = []
-    misses = 0
+    chance = random.Random(f"{seed}/{recipe}")
+    digits = Digits(_draws(f"{seed}/{recipe.kernel.name}", start=chance.randrange(_EXAMPLE)))
+    digits.take(chance.randint(1, DIGIT))  # which parts the cells that start at the same draw
+    simplest = recipe.telling_trial(DrawnRepeatably(lambda _: 0, chance), seed)
+    trials, misses = [simplest] if simplest else [], 0
+    while len(trials) < wanted and misses < MAX_MISSES:
+        trial = recipe.telling_trial(DrawnRepeatably(digits.take, chance), seed)
+        trials += [trial] if trial else []
+        misses = 0 if trial else misses + 1
+    return trials[::-1]  # The simplest says least, and a slow backend runs only the first.
+
+
+def _draws(key: str, start: int) -> Iterator[int]:
+    """A kernel's cells share them, since starting the engine costs as much as twenty cases.
+
+    Each reads on from a start of its own, and so comes to other structures.
+    """
+    examples = (_example(f"{key}/{number}") for number in count())
+    return islice(chain.from_iterable(examples), start, None)
+
+
+@lru_cache(maxsize=2**10)
+def _example(key: str) -> bytes:
+    drawn = bytearray()
+    is_first = True
 
     def example(decisions: random.Random) -> None:
-        nonlocal misses
-        chance, digits = random.Random(f"{seed}/{recipe}"), Digits(decisions)
-        for number in count():
-            trial = recipe.telling_trial(DrawnRepeatably(digits.take, chance), seed)
-            trials.extend(filter(None, [trial]))
-            misses = 0 if trial else misses + 1
-            if len(trials) >= wanted or misses >= MAX_MISSES:
-                raise _Stop
-            if number == 0 and digits.drawn and not any(digits.drawn):
-                return  # Hypothesis begins with an example in which every decision is the simplest
+        nonlocal is_first
+        drawn[:] = (decisions.randrange(DIGIT) for _ in range(1 if is_first else _EXAMPLE))
+        if not is_first:
+            raise _Stop
+        is_first = False  # Hypothesis begins with an example in which every draw is 0
 
-    _explore(example, f"{seed}/{recipe}", examples=2)
-    # The simplest says least, and a slow backend runs only the first.
-    # The engine's cycles hold this list, so what stayed in it would wait for the collector.
-    return [trials.pop() for _ in range(len(trials))]
+    _explore(example, key, examples=2)
+    return bytes(drawn)
 
 
 def search(recipe: Recipe, seed: int, judging: Judging) -> bool:
