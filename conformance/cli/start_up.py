@@ -6,6 +6,7 @@ import os
 import sys
 import tempfile
 import traceback
+import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -38,6 +39,8 @@ def _economise() -> None:
     # OpenBLAS starts a thread for each core, and an idle one spins for 2^28 cycles.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")
     gc.set_threshold(50_000)  # imports make many objects, and hardly any garbage
+    # Hypothesis cannot see that a frozen object holds its own generator, and warns of that.
+    warnings.filterwarnings("ignore", "It looks like `register_random`")
     atexit.register(gc.freeze)  # which spares the last collections
 
 
