@@ -21,8 +21,7 @@ from opconform.spec.members import flattened
 from opconform.spec.rules import Rule
 
 _BATCHED = 1000  # elements. A larger case gains nothing from a batch.
-_REPEATS_AT_A_TIME = 11
-_SLOW = 0.5  # seconds for a call, from which the deadline is looked at after each repeat
+_REPEATS_AT_A_TIME = 33  # whose replies the worker holds together, if they all differ
 _NOTICEABLE = 2**27  # bytes
 _COPIED_IN_A_SECOND = 2**27  # bytes, to the worker and into place, on a slow machine
 
@@ -53,14 +52,14 @@ class Checker:
         """
         started = time.monotonic()
         (first,) = self._once([trial])
-        at_a_time = 1 if time.monotonic() - started > _SLOW else _REPEATS_AT_A_TIME
+        seconds = max(time.monotonic() - started, 1e-6)
         if first.symptoms or first.excluded:
             return first
         again, left = structs.replace(request(trial), before=()), trial.case.calls - 1
         limits, deadline = self._for([again]), time.monotonic() + self.limits.seconds
         same = Reply(first.returned, [])
-        while left and time.monotonic() < deadline:
-            requests = [again] * min(left, at_a_time)
+        while left and (affordable := (deadline - time.monotonic()) / seconds) > 0:
+            requests = [again] * math.ceil(min(left, affordable, _REPEATS_AT_A_TIME))
             for reply in self.worker.map(self.device, Caller.call_again, requests, limits):
                 if isinstance(reply, Reply) and reply.excluded:
                     continue
