@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Sequence
+from functools import cache
 from typing import TypeAlias
 
 from opconform.spec.indexing import Shape
@@ -13,6 +14,17 @@ def _past(power: int) -> range:
     """Whole blocks of any size up to the power, and a tail that is shorter than a vector."""
     return range(power + 1, power + 8)
 
+
+@cache
+def lengths(shortest: int, longest: int) -> Sequence[int]:
+    """For an axis that is drawn. At each power of two: a whole block, one short, and some tails."""
+    powers = (2**exponent for exponent in range(longest.bit_length() + 1))
+    rungs = {n for p in powers for n in (p - 1, p, p + 1, p + 3, p + p // 2)}
+    return tuple(sorted(n for n in rungs if shortest <= n <= longest))
+
+
+FEW_VECTORS = 67  # the longest axis of a case of medium size
+TILED = (2, *lengths(31, 131))  # axes that end in a whole tile or a ragged one
 
 _ONE, _PAIR, _SHORT = [1], [2, 3], [2, 3, 4, 5]
 _VECTORS, _BLOCKS = [16, 32, 48, 64], [256, 512, 1024]
@@ -73,3 +85,11 @@ HIGHEST_RANK = 5
 
 def shape_of(size: Size, chance: random.Random) -> Shape:
     return tuple(map(chance.choice, size))
+
+
+def boundary_lengths(longest: int) -> list[int]:
+    """Both sides of each power of two. Those just past a common block size come first."""
+    powers = [2**exponent for exponent in range(1, longest.bit_length())]
+    lengths = [33, 1025, longest, 257, *(power + step for step in (1, -1) for power in powers)]
+    lengths += [*powers[:11], *powers[-1:]]  # the last is a whole number of any block
+    return [length for length in dict.fromkeys(lengths) if length <= longest]

@@ -2,7 +2,6 @@
 
 import math
 import zlib
-from bisect import bisect_right
 from cmath import isfinite
 from collections.abc import Collection, Sequence
 from operator import itemgetter, truediv
@@ -12,6 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 import numpy as np
 
 from opconform.backends.host import HostArray
+from opconform.conformance.cases import ladder
 from opconform.conformance.cases.arrays import ArrayData, Deal, picked_by, rounded_to, values_of
 from opconform.conformance.cases.choices import LARGE, Choices, SeededCodes
 from opconform.conformance.cases.layouts import VARIANTS, variant_of
@@ -36,8 +36,6 @@ _MEDIUM_FACTOR = 12
 _REAL_STEPS = 1000
 _LONG_SUM = 16  # terms, which a small case has only if preconditions lengthen it
 _FEW = 16  # indices, each of which is a decision of its own
-# Whole vectors and tiles, and those with a remainder of each size.
-_MEDIUM_LENGTHS = (1, 2, 2, 3, 4, 5, 7, 8, 9, 12, 15, 16, 17, 19, 24, 32, 33, 35, 40, 64, 66)
 
 Option = TypeVar("Option")
 
@@ -154,7 +152,7 @@ class Maker:
         """The last axis goes first, since it is the one that is vectorised."""
         shape: Shape = ()
         for _ in range(rank):
-            shape = (self.choice(_MEDIUM_LENGTHS[: bisect_right(_MEDIUM_LENGTHS, most)]), *shape)
+            shape = (self.choice(ladder.lengths(1, min(most, ladder.FEW_VECTORS))), *shape)
             most //= shape[0]
         return shape
 

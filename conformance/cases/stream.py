@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import chain, count, islice
 
+from opconform.conformance.cases import ladder
 from opconform.conformance.cases.choices import Choices, Covering, Meetings, Pinned, Seeded
 from opconform.conformance.cases.drawing import MAX_MISSES, Judging, drawn_trials, search
 from opconform.conformance.cases.scenario import Recipe, Trial
@@ -14,8 +15,7 @@ from opconform.conformance.cases.suite import scenarios_of
 from opconform.spec.tensor import CONTIGUOUS
 
 QUICK_CASES = 8  # of a drawn scenario
-_MEDIUM_LENGTHS = (9, 16, 17, 19, 23, 32, 35, 47, 64, 69)
-_LONG_LENGTHS = (19, 33, 64, 130, 257, 300, 515, 1027)
+_MEDIUM_LENGTHS, _LONG_LENGTHS = ladder.lengths(9, ladder.FEW_VECTORS), ladder.lengths(19, 1027)
 _MAX_DEAR_MISSES = 6
 _MAX_STEERED_MISSES = 24
 _SIZED_AT_A_TIME = 16
@@ -45,7 +45,7 @@ class CaseStream:
         if scenario.order in ("enumerated", "huge"):
             return self._enumerated()
         if scenario.order == "sized":
-            return self._of_lengths(boundary_lengths(scenario.longest), self._seed)
+            return self._of_lengths(ladder.boundary_lengths(scenario.longest), self._seed)
         if scenario.order == "covering":
             return self._covering(self._seed)
         small = drawn_trials(self._recipe, self._seed, self._examples)
@@ -149,11 +149,3 @@ def _first_telling(
     recipe: Recipe, choices: Callable[[], Choices], seed: int, tries: int
 ) -> Iterator[Trial]:
     return islice(filter(None, (recipe.telling_trial(choices(), seed) for _ in range(tries))), 1)
-
-
-def boundary_lengths(longest: int) -> list[int]:
-    """Both sides of each power of two. Those just past a common block size come first."""
-    powers = [2**exponent for exponent in range(1, longest.bit_length())]
-    lengths = [33, 1025, longest, 257, *(power + step for step in (1, -1) for power in powers)]
-    lengths += [*powers[:11], *powers[-1:]]  # the last is a whole number of any block
-    return [length for length in dict.fromkeys(lengths) if length <= longest]

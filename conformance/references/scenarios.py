@@ -3,13 +3,13 @@
 import math
 from typing import cast
 
+from opconform.conformance.cases import ladder
 from opconform.conformance.cases.maker import Maker
 from opconform.conformance.cases.steering import allowed_length, allowed_lengths, folded
 from opconform.conformance.cases.suite import family
 from opconform.conformance.references.errors import ReferenceRaised
 from opconform.conformance.references.kernel import ReferenceKernel
 from opconform.conformance.references.work import largest_step
-from opconform.conformance.scenarios.common import TILED_LENGTHS
 from opconform.conformance.scenarios.families import contract
 from opconform.conformance.scenarios.families.calls import (
     SHORT,
@@ -100,9 +100,9 @@ def _shorten(make: Maker, lengths: dict[str, int], leading: tuple[int, ...]) -> 
 def tiles(make: Maker) -> Case:
     """Every axis spans several tiles, and ends in a whole one or a ragged one."""
     axes = cast(ReferenceKernel, make.kernel).named_axes
-    lengths = {axis: make.choice(TILED_LENGTHS) for axis in axes}
+    lengths = {axis: make.choice(ladder.TILED) for axis in axes}
     first = first_role(make.kernel)
-    leading = (make.choice(TILED_LENGTHS),) * first.has_leading
+    leading = (make.choice(ladder.TILED),) * first.has_leading
     shape = (*leading, *(int(lengths.get(axis, axis)) for axis in first.names))
     return call(make, CallPlan(shape, lengths=lengths, terms=2))
 

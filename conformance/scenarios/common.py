@@ -5,6 +5,7 @@ import random
 from collections.abc import Callable, Sequence
 
 from opconform.backends.host import HostArray
+from opconform.conformance.cases import ladder
 from opconform.conformance.cases.arrays import ArrayData, Deal, rounded_to
 from opconform.conformance.cases.choices import LARGE
 from opconform.conformance.cases.maker import Maker
@@ -21,13 +22,10 @@ PAST_INT32 = (2**31, 2**32, 2**32 + 1)
 # Inside an axis of three, and the ends of int32 and int64 in both directions.
 EXTREME_BOUNDS = (1, 2**31 - 1, -(2**31), 2**31, -(2**31) - 1, 2**63 - 1, -(2**63))
 
-# Short lengths, and those around common sizes of vectors, warps and blocks.
-_LADDER = (1, 2, 3, 4, 5, 7, 8, 9, 16, 17, 31, 33, 64, 65, 100, 129, 257, 600, 1025, 2049, 4100)
-TILED_LENGTHS = (2, 17, 33, 64, 65, 100, 128, 131)  # which end in a whole tile or a ragged one
 
-
-def ladder_length(make: Maker, longest: int = _LADDER[-1]) -> int:
-    return make.choice([length for length in _LADDER if length <= longest])
+def ladder_length(make: Maker, longest: int = 4099) -> int:
+    """A third are shorter than a vector, since some faults show only there."""
+    return make.choice(ladder.lengths(1, make.choice([7, longest, longest])))
 
 
 def past_narrow_counts(chance: random.Random, dtype: DType) -> list[list[int]]:

@@ -9,10 +9,11 @@ from types import SimpleNamespace
 
 import pytest
 
+from opconform.conformance.cases.ladder import boundary_lengths
 from opconform.conformance.cases.scenario import Recipe, Scenario
 from opconform.conformance.cases.shaped import shaped_scenarios
 from opconform.conformance.cases.standard import standard_scenarios
-from opconform.conformance.cases.stream import CaseStream, boundary_lengths
+from opconform.conformance.cases.stream import CaseStream
 from opconform.conformance.cases.suite import scenarios_of
 from opconform.spec.dtypes import FLOAT32, dtype_named
 from opconform.spec.indexing import indices

@@ -9,10 +9,11 @@ from collections.abc import Callable
 import numpy as np
 
 from opconform.backends.host import HostArray
+from opconform.conformance.cases import ladder
 from opconform.conformance.cases.maker import Maker
 from opconform.conformance.cases.steering import allowed_lengths
 from opconform.conformance.cases.suite import family
-from opconform.conformance.scenarios.common import TILED_LENGTHS, holding_array, ladder_length
+from opconform.conformance.scenarios.common import holding_array, ladder_length
 from opconform.conformance.scenarios.families.calls import OVERFLOWING, CallPlan, call, suite_of
 from opconform.conformance.scenarios.families.invalid import give_invalid
 from opconform.spec.case import Case
@@ -100,7 +101,7 @@ def long_output(make: Maker, length: int) -> Case:
 
 def tiles(make: Maker) -> Case:
     """Every axis spans several tiles, and ends in a whole one or a ragged one."""
-    inner, *outer = (make.choice(TILED_LENGTHS) for _ in range(3))
+    inner, *outer = (make.choice(ladder.TILED) for _ in range(3))
     return of_lengths(make, inner, tuple(outer))
 
 
