@@ -52,7 +52,8 @@ def shortfall(path: Path) -> str | None:
 
 
 def main(folder: str) -> None:
-    paths = sorted(Path(folder).glob("*.py"))
+    if not (paths := sorted(Path(folder).glob("*.py"))):
+        sys.exit(f"{folder} holds no references")
     missed = {path.stem: why for path in paths if (why := shortfall(path))}
     for name, why in missed.items():
         print(f"{name}: {why}")

@@ -5,6 +5,7 @@ The keeper imports no library, so it can end a round that hangs, and tell how on
 
 import atexit
 import importlib
+import io
 import json
 import os
 import signal
@@ -12,7 +13,7 @@ import socket
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from select import select
@@ -21,7 +22,6 @@ from typing import Any, NoReturn
 from opconform.conformance.cli import standby
 from opconform.conformance.cli.standby import stamp
 from opconform.conformance.cli.start_up import as_a_command
-from opconform.conformance.cli.streams import adopt_streams
 from opconform.conformance.worker.guard import kill_family
 from opconform.conformance.worker.parent_watch import follow_parent
 
@@ -126,7 +126,7 @@ def _await_command(
         keeper.send(b".")
         if not (streams := socket.recv_fds(keeper, 1, 3)[1]):
             sys.exit()
-        adopt_streams(streams)
+        _adopt_streams(streams)
         warnings.seek(0)
         with suppress(OSError):
             os.write(2, warnings.read())
@@ -155,3 +155,18 @@ def _stamps() -> dict[str, tuple[int, ...]]:
 def _is_after(changed: int, start: int) -> bool:
     """Then the file may have been imported before its change. Some disks keep only even seconds."""
     return changed + (0 if changed % 10**9 else 2 * 10**9) >= start
+
+
+def _adopt_streams(descriptors: Sequence[int]) -> None:
+    """Make these the standard three. Python's objects are made anew, since they know their file."""
+    for number, name in enumerate(["stdin", "stdout", "stderr"]):
+        old = getattr(sys, f"__{name}__")
+        old.flush()
+        os.dup2(descriptors[number], number)
+        os.close(descriptors[number])
+        size = 0 if old.write_through and name != "stdin" else -1  # as with python -u
+        buffer = open(number, old.mode + "b", size, closefd=False)  # noqa: SIM115
+        by_line = name == "stderr" or buffer.isatty()
+        new = io.TextIOWrapper(buffer, old.encoding, old.errors, "\n", by_line, old.write_through)
+        setattr(sys, name, new)
+        setattr(sys, f"__{name}__", new)

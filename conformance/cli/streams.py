@@ -1,9 +1,9 @@
-"""Standard output that cannot change a command's result, and streams from another process."""
+"""Standard output that cannot change a command's result."""
 
 import io
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -49,18 +49,3 @@ def protect_stdout() -> None:
         sys.stdout = io.TextIOWrapper(
             buffer, stream.encoding, "backslashreplace", line_buffering=True
         )
-
-
-def adopt_streams(descriptors: Sequence[int]) -> None:
-    """Make these the standard three. Python's objects are made anew, since they know their file."""
-    for number, name in enumerate(["stdin", "stdout", "stderr"]):
-        old = getattr(sys, f"__{name}__")
-        old.flush()
-        os.dup2(descriptors[number], number)
-        os.close(descriptors[number])
-        size = 0 if old.write_through and name != "stdin" else -1  # as with python -u
-        buffer = open(number, old.mode + "b", size, closefd=False)  # noqa: SIM115
-        by_line = name == "stderr" or buffer.isatty()
-        new = io.TextIOWrapper(buffer, old.encoding, old.errors, "\n", by_line, old.write_through)
-        setattr(sys, name, new)
-        setattr(sys, f"__{name}__", new)

@@ -59,6 +59,7 @@ def compare_places(root: PlaceOfRanked, scope: Scope, actual: HostArray, walk: W
 
 
 def _has_repeats(places: HostArray, axis: int) -> bool:
+    """It is far quicker than finding them, which needs a stable sort of the places."""
     in_order = np.sort(places, axis).swapaxes(0, axis)
     return bool(np.count_nonzero(in_order[1:] == in_order[:-1]))
 

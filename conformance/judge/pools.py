@@ -16,7 +16,7 @@ from opconform.reports.stored import POOL_SIZE, codes_from
 from opconform.spec.dtypes import UINT8
 from opconform.spec.formulas.formula import Reference, elements_in
 from opconform.spec.formulas.functions import Function
-from opconform.spec.formulas.nodes import Coordinate, Element, Load, Node, Several, Where
+from opconform.spec.formulas.nodes import Coordinate, Load, Node, Several, Where
 from opconform.spec.tensor import Tensor
 
 _WORTH_A_TABLE = 2**13  # elements of the output
@@ -63,14 +63,9 @@ def _deal_of(tensor: Tensor) -> Deal | None:
 def _inputs_of(root: Node) -> list[list[Load]]:
     """The loads of each input element. There are none if it depends on more than their values."""
     inputs: dict[object, list[Load]] = {}
-    left: list[Element] = [root]
-    seen = set()
-    while left:
-        if isinstance(node := left.pop(), Coordinate | Reference | Several | Where):
+    for node in elements_in(root, with_indices=False):
+        if isinstance(node, Coordinate | Reference | Several | Where):
             return []
         if isinstance(node, Load):
             inputs.setdefault((id(node.tensor), *map(id, node.operands)), []).append(node)
-        elif isinstance(node, Node) and id(node) not in seen:
-            seen.add(id(node))
-            left += node.operands
     return list(inputs.values())

@@ -10,6 +10,7 @@ import numpy as np
 
 from opconform.backends.host import HostArray
 from opconform.conformance.cases.arrays import rounded_to
+from opconform.conformance.judge.ball_interpreter import BallInterpreter, only_adds_and_multiplies
 from opconform.conformance.judge.balls import Ball, arithmetic_for, largest
 from opconform.conformance.judge.bounds.allowed import Allowed, AnyOf
 from opconform.conformance.judge.bounds.rounding import Rounding
@@ -17,11 +18,7 @@ from opconform.conformance.judge.comparison import Comparison, Expected, or_none
 from opconform.conformance.judge.copies import compare_copies
 from opconform.conformance.judge.estimates import Estimator
 from opconform.conformance.judge.flat import compare_flat, fits, flat_leaves
-from opconform.conformance.judge.nested import (
-    BallInterpreter,
-    compare_nested,
-    only_adds_and_multiplies,
-)
+from opconform.conformance.judge.nested import compare_nested
 from opconform.conformance.judge.places import compare_places
 from opconform.conformance.judge.pools import tabulated
 from opconform.conformance.judge.precision import Precision

@@ -7,6 +7,7 @@ from opconform.spec.dtypes import DType
 from opconform.spec.formulas.nodes import (
     TRACING,
     Element,
+    Load,
     Node,
     Place,
     Subscript,
@@ -125,7 +126,7 @@ class Intermediate(Reference):
     __slots__ = ()
 
 
-def elements_in(*roots: Element) -> Iterator[Element]:
+def elements_in(*roots: Element, with_indices: bool = True) -> Iterator[Element]:
     """The roots and all their operands, through the formulas that they read. Each comes once."""
     left, seen = list(roots), set()
     while left:
@@ -133,8 +134,10 @@ def elements_in(*roots: Element) -> Iterator[Element]:
             seen.add(id(element))
             yield element
             if isinstance(element, Node):
-                left += element.operands
-                left += [element.tree.root] if isinstance(element, Reference) else []
+                if with_indices or not isinstance(element, Load | Reference):
+                    left += element.operands
+                if isinstance(element, Reference):
+                    left.append(element.tree.root)
 
 
 def has_same_long_axes(shape: Shape, other: Shape) -> bool:

@@ -10,7 +10,7 @@ from judged_calls import call, held, judged, op
 from opconform import kernel_named
 from opconform.conformance.cases.arrays import ArrayData, Deal, values_of
 from opconform.conformance.cases.packed import pack
-from opconform.conformance.judge import ball_reductions, nested
+from opconform.conformance.judge import ball_interpreter, ball_reductions
 from opconform.conformance.judge.balls import Ball
 from opconform.conformance.judge.boxes import Box, fit_of
 from opconform.conformance.judge.judge import Judge
@@ -66,7 +66,7 @@ def test_an_index_that_numpy_worked_out_makes_no_box():
 
 
 def test_grouped_heads_share_their_probabilities(monkeypatch):
-    applied, apply = [], nested.apply
+    applied, apply = [], ball_interpreter.apply
 
     def counting(arithmetic, name, *rest, **more):
         applied.append(name)
@@ -75,7 +75,7 @@ def test_grouped_heads_share_their_probabilities(monkeypatch):
     q, k, v, grad = (np.random.default_rng(n).normal(size=(1, n, 2, 2)) for n in (4, 2, 2, 4))
     case = call("attention_grad", q, k, v, grad, scale=0.5, causal=True)
     reply = Reply(list(map(pack, case.kernel.evaluate(case.inputs, case.attrs).values())))
-    monkeypatch.setattr(nested, "apply", counting)
+    monkeypatch.setattr(ball_interpreter, "apply", counting)
     assert Judge()(case, case.formulas(), reply).is_acquittal
     assert applied.count("exp") == 1
 
