@@ -11,8 +11,8 @@ from opconform.backends.host import HostArray
 from opconform.conformance.judge.scope import Coordinates, Run, Scope, bindings_of
 from opconform.conformance.judge.walk import BLOCK, CHUNK, Walk
 from opconform.conformance.worker.allocator import keep_freed_memory
-from opconform.spec.formulas.formula import Output, Reference, Tree
-from opconform.spec.formulas.nodes import Element, Node
+from opconform.spec.formulas.formula import Intermediate, Output, Reference, Tree, elements_in
+from opconform.spec.formulas.nodes import Element, Load, Node
 from opconform.spec.formulas.order import Ordered
 from opconform.spec.formulas.reductions import Contraction, Each, Part
 from opconform.spec.indexing import Index, Shape
@@ -146,7 +146,7 @@ def _reductions(
     def axes_of(one: Element) -> frozenset[int]:
         return frozenset(axis for used in walk.variables(one) for axis in uses.get(used, ()))
 
-    if isinstance(element, Reference):
+    if isinstance(element, Reference) and not _is_gathered(element):
         inner = dict(zip(map(id, element.tree.index), map(axes_of, element.operands), strict=True))
         yield from _reductions(element.tree.root, inner, walk, seen)
     for operand in element.operands:
@@ -154,6 +154,12 @@ def _reductions(
             kinds = isinstance(element, Part | Ordered), isinstance(element, Contraction)
             yield _Reduction(axes_of(operand), operand.length, *kinds)
         yield from _reductions(operand, uses, walk, seen)
+
+
+def _is_gathered(node: Reference) -> bool:
+    """Then it is evaluated in a box of its own, whose lines say nothing of the output's."""
+    parts = elements_in(*node.operands) if type(node) is Intermediate else ()
+    return any(type(part) is Load for part in parts)
 
 
 def sample_of(positions: HostArray, shape: Shape) -> Sample:

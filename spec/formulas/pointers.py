@@ -1,30 +1,45 @@
-"""The reverse of a gather: for each target, the places that point at it."""
+"""The reverse of a gather: for each target, the sum of the slices that point at it."""
 
 import operator
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import accumulate
 
 from opconform.spec.dtypes import INT64
+from opconform.spec.formulas.formula import Formula, Intermediate
 from opconform.spec.formulas.nodes import Derived, Element, as_coordinate, where
-from opconform.spec.formulas.reductions import Each, each
+from opconform.spec.formulas.reductions import Total, each
+from opconform.spec.indexing import Index, with_entry
 from opconform.spec.tensor import Tensor
 
 
-class Pointers:
-    """Place k points at targets[k], which lies below `count`. The places are kept by target."""
+def scattered(source: Tensor, targets: Sequence[int], length: int, axis: int) -> Formula:
+    """Zeros of a length along the axis, with slice k of the source added to slice targets[k].
 
-    def __init__(self, targets: Sequence[int], count: int) -> None:
-        order, hits = sorted(range(len(targets)), key=targets.__getitem__), Counter(targets)
-        self._places = Tensor(INT64, (len(order),), order)
-        self._starts = Tensor(INT64, (count + 1,), [0, *accumulate(hits[t] for t in range(count))])
-        self._most = max(hits.values(), default=0)
+    Asking each element about each slice would be quadratic, so the slices are grouped by target.
+    """
+    hits = Counter(targets)
+    slices = _vector(sorted(range(len(targets)), key=targets.__getitem__))
+    starts = _vector(accumulate((hits[target] for target in sorted(hits)), initial=0))
+    groups_before = _vector(accumulate((target in hits for target in range(length)), initial=0))
 
-    def each_at(self, target: int, term: Callable[[int], Element]) -> Each:
-        """The operands of a sum: the term at each place that points at a target, and zeros."""
-
+    def of_group(i: Index) -> Element:
         def share(k: int) -> Element:
-            at = Derived(operator.add, self._starts[target], k)
-            return where(at < self._starts[target + 1], term(as_coordinate(self._places[at])), 0)
+            at = Derived(operator.add, starts[i[axis]], k)
+            term = source[with_entry(i, axis, as_coordinate(slices[at]))]
+            return where(at < starts[i[axis] + 1], term, 0)
 
-        return each(self._most, share)
+        return Total(each(max(hits.values()), share))
+
+    totals = Formula(with_entry(source.shape, axis, len(hits)), of_group)
+
+    def element(i: Index) -> Element:
+        group = as_coordinate(groups_before[i[axis]])
+        total = Intermediate(totals, with_entry(i, axis, group))
+        return where(group < groups_before[i[axis] + 1], total, 0)
+
+    return Formula(with_entry(source.shape, axis, length), element)
+
+
+def _vector(values: Iterable[int]) -> Tensor:
+    return Tensor(INT64, (len(data := list(values)),), data)

@@ -7,10 +7,10 @@ from opconform.spec.backward import STATED, Stated
 from opconform.spec.formulas.formula import Formula
 from opconform.spec.formulas.functions import exp
 from opconform.spec.formulas.nodes import Element
-from opconform.spec.formulas.pointers import Pointers
+from opconform.spec.formulas.pointers import scattered
 from opconform.spec.formulas.reductions import Total, along
 from opconform.spec.formulas.steps import Stored
-from opconform.spec.indexing import Index, position_of, with_entry
+from opconform.spec.indexing import Index, with_entry
 from opconform.spec.kernel import Defined, Definition, Kernel
 from opconform.spec.kernels import activations, attention, index, norms, prod, reduce, softmax
 from opconform.spec.parameters import Attribute
@@ -82,12 +82,8 @@ def _(x: Tensor, out_grad: Tensor, *, axis: int, keepdims: bool) -> Formula:
 @backward_pass_of(index.take)
 def _(x: Tensor, indices: Tensor, out_grad: Tensor, *, axis: int) -> Formula:
     axis %= x.rank
-    picks = Pointers([pick % (x.shape[axis] or 1) for pick in indices.data], x.shape[axis])
-
-    def element(i: Index) -> Element:
-        return Total(picks.each_at(i[axis], lambda k: out_grad[with_entry(i, axis, k)]))
-
-    return Formula(x.shape, element)
+    length = x.shape[axis]
+    return scattered(out_grad, [pick % (length or 1) for pick in indices.data], length, axis)
 
 
 @backward_pass_of(index.take_along_axis)
@@ -98,7 +94,4 @@ def _(x: Tensor, indices: Tensor, out_grad: Tensor, *, axis: int) -> Formula:
     targets = [
         n // own_plane * plane + pick * step + n % step for n, pick in enumerate(indices.data)
     ]
-    picks, flat = Pointers(targets, x.size), out_grad.reshaped((out_grad.size,))
-    return Formula(
-        x.shape, lambda i: Total(picks.each_at(position_of(i, x.shape), lambda k: flat[k]))
-    )
+    return scattered(out_grad.reshaped((out_grad.size,)), targets, x.size, 0).reshaped(x.shape)

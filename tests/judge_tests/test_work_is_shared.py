@@ -14,10 +14,13 @@ from opconform.conformance.judge import ball_interpreter, ball_reductions
 from opconform.conformance.judge.balls import Ball
 from opconform.conformance.judge.boxes import Box, fit_of
 from opconform.conformance.judge.judge import Judge
+from opconform.conformance.judge.regions import blocks_of
 from opconform.conformance.judge.scope import Run, spelt_out
+from opconform.conformance.judge.walk import BLOCK, Walk
 from opconform.conformance.worker.messages import Reply
+from opconform.spec.backward import backward_of
 from opconform.spec.case import Case
-from opconform.spec.dtypes import FLOAT32
+from opconform.spec.dtypes import FLOAT32, INT64
 from opconform.spec.formulas.formula import Formula
 from opconform.spec.formulas.functions import exp
 from opconform.spec.formulas.nodes import Sum
@@ -139,3 +142,20 @@ def test_a_line_within_a_branch_is_reduced_once(monkeypatch):
     reply = Reply(pack(held([math.log(1000), 0] * 300, "float32")))
     assert Judge()(case, case.formulas(), reply).is_acquittal
     assert len(reduced) == 2  # once where it is subtracted, and once within the weights
+
+
+@pytest.mark.parametrize("name", ["take", "take_along_axis"])
+@pytest.mark.parametrize("spoilt", [None, 7, 8])
+def test_a_gather_that_repeats_a_few_places_is_summed_only_at_those(name, spoilt):
+    length = 2 * BLOCK
+    picks = np.resize([7, length - 1, 5000], length)
+    ones = Tensor(FLOAT32, (length,), ArrayData(np.ones(length, "float32")))
+    inputs = {"x": ones, "indices": Tensor(INT64, (length,), picks.tolist()), "out_grad": ones}
+    case = Case(backward_of(kernel_named(name)), inputs, {"axis": 0, "requires_grad": ["x"]})
+    (output,) = (expected := case.formulas()).values()
+    assert len(list(blocks_of(output, Walk()))) == 2
+    counts = np.bincount(picks).astype("float32")
+    if spoilt:
+        counts[spoilt] += 1
+    reply = Reply(pack(Tensor(FLOAT32, (length,), ArrayData(counts))))
+    assert Judge()(case, expected, reply).counts.wrong == bool(spoilt)
