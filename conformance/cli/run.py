@@ -37,7 +37,7 @@ from opconform.conformance.run.settings import options_from
 from opconform.conformance.run.shared_options import Settings
 from opconform.conformance.run.user_ops import try_user_ops
 from opconform.conformance.worker import interpreter_pace
-from opconform.conformance.worker.code_files import drop_stale_bytecode
+from opconform.conformance.worker.code_files import drop_bytecode, is_users_file
 from opconform.reports.html.page import compile_templates
 from opconform.reports.records import Cell, CellId, Results
 from opconform.reports.results_file import read_results
@@ -57,7 +57,8 @@ def run_backends(settings: Settings) -> int:
 def check_function(kernel: str, impl: str, settings: Settings) -> int:
     with Outputs(settings) as outputs:
         if last := last_results(outputs.results):
-            drop_stale_bytecode(name for name, _ in last.code_files())
+            paths = (name for name, _ in last.code_files())
+            drop_bytecode(path for path in paths if is_users_file(os.path.realpath(path)))
         load_ops(settings.get("op", []))
         target = Target(settings.get("array", "numpy"), kernel_named(kernel).name, impl)
         options = options_from({"invalid": False} | settings, [target], kernels=(kernel,))

@@ -16,7 +16,7 @@ from contextlib import chdir, suppress
 from pathlib import Path
 from typing import Any
 
-VARIABLE = "OPCONFORM_STANDBY"  # makes a command the standby, and holds its order
+VARIABLE = "_OPCONFORM_STANDBY_ORDER"  # makes a command the standby
 
 _USUAL_SECONDS = 600
 _IMPORTING_SECONDS, _ANSWERING_SECONDS = 20, 2  # past both, a standby is taken for hung

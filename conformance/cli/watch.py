@@ -7,7 +7,6 @@ import time
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import lru_cache
-from importlib.util import cache_from_source
 from pathlib import Path
 
 from rich.console import Console
@@ -15,7 +14,7 @@ from rich.console import Console
 from opconform.conformance.cli.output_files import has_content, last_results
 from opconform.conformance.cli.outputs import Outputs
 from opconform.conformance.run.shared_options import Settings
-from opconform.conformance.worker.code_files import file_digests, shown_path
+from opconform.conformance.worker.code_files import drop_bytecode, file_digests, shown_path
 from opconform.conformance.worker.guard import kill_family
 from opconform.conformance.worker.parent_watch import start_follower
 from opconform.conformance.worker.read_log import new_entries
@@ -122,7 +121,7 @@ class _Watch:
             now = self._await_edit(folders, {} if is_due else seen)
             self._rounds[0].stop()
             del self._rounds[0]
-            _drop_bytecode([*outdated, *(path for path in now if now[path] != seen.get(path))])
+            drop_bytecode([*outdated, *(path for path in now if now[path] != seen.get(path))])
             print(flush=True)
 
     def close(self) -> None:
@@ -224,10 +223,3 @@ def _versions(paths: Iterable[str]) -> Versions:
 @lru_cache(2**14)
 def _digest(path: str, stamp: object) -> str:
     return file_digests([path]).get(path, "")
-
-
-def _drop_bytecode(paths: Iterable[str]) -> None:
-    """Python knows a source by its size and its second, so it would miss a quick, small edit."""
-    for path in _sources(paths):
-        with suppress(OSError):
-            os.unlink(cache_from_source(path))

@@ -41,7 +41,7 @@ def pattern_of(wrong: HostArray) -> str:
     return f"some of {best.words}" if 2 * best.size <= wrong.size else "in no simple pattern"
 
 
-def ends_of(line: HostArray) -> tuple[int, int]:
+def first_and_last(line: HostArray) -> tuple[int, int]:
     """The first and the last place that is true."""
     return int(line.argmax()), len(line) - 1 - int(line[::-1].argmax())
 
@@ -78,7 +78,7 @@ def _by_axis(wrong: HostArray) -> _Part:
 
 
 def _along(line: HostArray, noun: str, plural: str) -> _Part:
-    (first, last), count = ends_of(line), int(np.count_nonzero(line))
+    (first, last), count = first_and_last(line), int(np.count_nonzero(line))
     span = last + 1 - first
     if count < span:
         if stripes := _stripes(line[first : last + 1], first, noun, plural):

@@ -11,7 +11,7 @@ from opconform.backends.host import DIRT, HostArray
 from opconform.conformance.cases.arrays import array_from_bytes
 from opconform.conformance.cases.to_json import scalar_to_json
 from opconform.conformance.judge.comparison import Comparison, element_at
-from opconform.conformance.judge.pattern import ends_of, pattern_of
+from opconform.conformance.judge.pattern import first_and_last, pattern_of
 from opconform.conformance.judge.regions import Block
 from opconform.reports.maps import LIMITS, Grade, box_text, boxing_of
 from opconform.reports.records import Spread, Window
@@ -63,7 +63,7 @@ class Survey:
         if 0 < 2 * self._unwritten < count:  # among many wrong values, a few are dirt by chance
             grades[grades == Grade.UNWRITTEN] = Grade.FAR
             self._unwritten = 0
-        first, last = (list(index_at(end, shape)) for end in ends_of(wrong))
+        first, last = (list(index_at(end, shape)) for end in first_and_last(wrong))
         actual = self._like(expected, lambda at: scalar_to_json(self._returned.item(at)))
         return Spread(
             self._name,

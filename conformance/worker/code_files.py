@@ -120,14 +120,12 @@ def imported_files() -> set[str]:
     return {file for file in files if isinstance(file, str)} | libraries
 
 
-def drop_stale_bytecode(paths: Iterable[str]) -> None:
+def drop_bytecode(paths: Iterable[str]) -> None:
     """Python knows a source by its size and its second, so it would miss a quick, small edit."""
     for path in paths:
-        with suppress(OSError, ValueError):
-            if path.endswith(".py") and is_users_file(os.path.realpath(path)):
-                bytecode = cache_from_source(path)
-                if os.stat(path).st_ctime_ns >= os.stat(bytecode).st_mtime_ns:
-                    os.unlink(bytecode)
+        if path.endswith(".py"):
+            with suppress(OSError, ValueError):
+                os.unlink(cache_from_source(path))
 
 
 class CodeWatch:
