@@ -113,8 +113,8 @@ def check(
     precision: str | None = None,
     quick: bool = False,
     name: str | None = None,
-    out_arg: str | None = None,
-    in_place: str | None = None,
+    out_arg: Names | None = None,
+    in_place: Names | None = None,
     backward: bool = False,
     exitfirst: bool = False,
     layouts: Names = (),
@@ -148,12 +148,15 @@ def function_options(
     name = kernel_name(kernel)
     if not callable(function):
         raise UsageError(f"{function!r} is not a function")
+    if not isinstance(array, str):
+        raise UsageError(f'array names a library, such as "torch", and {array!r} is no name')
     return options_for(Target(array, name, function), {"invalid": False, "kernels": kernel} | more)
 
 
 def options_for(target: Target, keywords: dict[str, Any]) -> Options:
     own = named_options({key: one for key, one in keywords.items() if key not in Calling._fields})
     calling = {key: one for key, one in keywords.items() if key in Calling._fields}
+    calling |= {key: ",".join(_names(calling.get(key))) for key in ("out_arg", "in_place")}
     return Options(called_as(calling | {"attrs": own["preconditions"].attrs}, [target]), **own)
 
 

@@ -23,7 +23,7 @@ from opconform.conformance.run.user_ops import try_user_ops
 from opconform.conformance.run.variants import named_variants
 from opconform.reports.records import CellId
 from opconform.reports.terminal import describe_failure
-from opconform.reports.verdicts import is_inconclusive
+from opconform.reports.verdicts import is_inconclusive, is_unanswered
 from opconform.spec.errors import UsageError, unknown
 from opconform.spec.kernel import Kernel
 from opconform.spec.registry import under_its_name
@@ -71,7 +71,7 @@ class PytestCell:
             self._failed.append(cell.id)
             described = [describe_failure(cell.id, f) for f in cell.failures if not f.known]
             pytest.fail("\n\n".join(described), pytrace=False)
-        if cell.verdict == "error":
+        if cell.verdict == "error" or is_unanswered(cell):
             pytest.fail(f"{cell.id} could not be judged: {cell.reason}", pytrace=False)
         if cell.given_up:
             pytest.fail(f"{cell.id} was not checked: {cell.reason}", pytrace=False)

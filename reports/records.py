@@ -37,6 +37,7 @@ FAILURE_KINDS: tuple[Kind, ...] = get_args(Kind)
 LOSSES = ("crash", "hang", "memory")  # the kinds of failure that cost a worker
 
 INVALID_PREFIX = "invalid_"
+GIVEN_SHAPES = "given_shapes"  # the scenario of --shape
 PRECISIONS = ("standard", "fast_math", "stepwise", "narrow_sums")  # the strictest first
 
 
@@ -219,6 +220,7 @@ class Cell:
     repeats_left_out: int = 0  # calls that would have looked for a race, if there had been time
     strain: Share | None = None  # the largest error of a conclusive element, over its bound
     warnings: list[str] = field(default_factory=list)  # that the code under test gave first here
+    exclusion: str = ""  # why the last of the excluded cases was
 
 
 @dataclass

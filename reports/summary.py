@@ -15,6 +15,7 @@ from opconform.reports.verdicts import (
     Standing,
     count_standings,
     is_inconclusive,
+    is_unanswered,
     standing_of,
 )
 
@@ -141,11 +142,13 @@ class Summary:
                 )
             if declining := [cell for cell in column.cells.values() if cell.excluded]:
                 excluded = sum(cell.excluded for cell in declining)
+                reasons = [one_line(cell.exclusion) for cell in declining if cell.exclusion]
                 offered = excluded + sum(cell.cases for cell in declining)
                 said.append(
                     f"Excluded by {column.name}: {excluded:,} of {counted(offered, 'case')} in "
                     f"{counted(len(declining), 'cell')} "
-                    f"({listed(cell.id.kernel for cell in declining)})."
+                    f"({listed(cell.id.kernel for cell in declining)})"
+                    + (f": {listed(reasons, 2)}." if reasons else ".")
                 )
         if self.merged.disputed:
             said.append(
@@ -160,9 +163,7 @@ class Summary:
 
 
 _MAX_WARNINGS = 10  # of one column
-_QUICK = (
-    "Small cases only: --quick draws 8 a cell, with no tiles, long axes, large tensors or races."
-)
+_QUICK = "Small cases only: --quick draws 8 a cell, with no long axes, large tensors or races."
 _WHY_LEFT_OUT = "A shape needs the scenario given_shapes, and --quick leaves out large ones."
 _GIVE_SHAPES = "a family gives an op those, and so does a `shaped` scenario."
 _PREDICATES: dict[Standing, tuple[str, str]] = {
@@ -211,6 +212,11 @@ def undecided(merged: Merged) -> list[str]:
             said.append(
                 f"Too little of {listed(kernels)} on {column.name} could be judged to pass."
             )
+        said += [
+            f"Too little of {cell.id.shared_cases} on {column.name} could be judged to pass."
+            for cell in column.cells.values()
+            if is_unanswered(cell) and cell.id.kernel not in kernels
+        ]
     return said
 
 

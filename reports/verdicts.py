@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-from opconform.reports.records import Cell, Verdict
+from opconform.reports.records import GIVEN_SHAPES, Cell, Verdict
 
 # As a report shows a verdict. Results files keep an inconclusive cell among those not run.
 Standing: TypeAlias = Verdict | Literal["inconclusive"]
@@ -60,3 +60,8 @@ def is_inconclusive(cells: Iterable[Cell]) -> bool:
     """Whether most cells of a kernel say nothing. One with no element to judge does not count."""
     counts = count_standings(cell for cell in cells if cell.elements or cell.inconclusive)
     return counts.get("inconclusive", 0) > sum(counts.get(verdict, 0) for verdict in COMPARED)
+
+
+def is_unanswered(cell: Cell) -> bool:
+    """Whether it has the shapes that the user asked about, for which no other cell can speak."""
+    return cell.id.scenario == GIVEN_SHAPES and standing_of(cell) == "inconclusive"

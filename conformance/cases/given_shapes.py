@@ -10,12 +10,12 @@ from opconform.conformance.cases.adapting import steered
 from opconform.conformance.cases.maker import Maker
 from opconform.conformance.cases.scenario import Builder, Scenario
 from opconform.conformance.cases.suite import scenarios_of
+from opconform.reports.records import GIVEN_SHAPES
 from opconform.spec.case import Case
 from opconform.spec.dtypes import BFLOAT16, FLOAT16, FLOAT32, DType
 from opconform.spec.kernel import Kernel
 from opconform.spec.parameters import AxisKind
 
-GIVEN_SHAPES = "given_shapes"
 _ABOUT = "Each --shape, with ordinary values, small integers, a few spikes and negative values."
 # Each is a pool, so that a record can say in a few bytes how to build a tensor of any size.
 _VALUES = (values.ORDINARY, values.SMALL_INTEGERS, values.SPIKES, values.NEGATIVE)

@@ -12,6 +12,7 @@ from opconform.backends.host import HostArray
 from opconform.conformance.cases.arrays import array_from_bytes
 from opconform.conformance.judge.batch import stacked_outputs
 from opconform.conformance.judge.bounds.rounding import Rounding
+from opconform.conformance.judge.conclusiveness import Checked
 from opconform.conformance.judge.flat import fits
 from opconform.conformance.judge.form import form_symptom, match_outputs
 from opconform.conformance.judge.judgement import Judgement
@@ -89,18 +90,20 @@ class Judge:
         if (outputs := stacked_outputs([case for case, _, _ in cases])) is None:
             return None
         counts, first = self._counts(), cases[0][0]
-        for output, parts in zip(outputs, zip(*contents, strict=True), strict=True):
+        names = [name for name, _ in members(cases[0][1])]
+        for name, output, parts in zip(names, outputs, zip(*contents, strict=True), strict=True):
             if content := b"".join(parts):
                 reading = Reading(
                     output, self._rounding(first, output.dtype), self.precision_for(first)
                 )
                 with np.errstate(all="ignore"):
                     values = array_from_bytes(content, output.dtype)
-                    judge_values("", [reading], values, None, counts, details=0)
+                    judge_values(name, [reading], values, None, counts, details=0)
         if counts.wrong or counts.inconclusive:
             return None
         size = counts.judged // len(cases)
-        each = Counts(size, size, strain=counts.strain)
+        own = {name: Checked(one.judged // len(cases)) for name, one in counts.by_output.items()}
+        each = Counts(size, size, by_output=own, strain=counts.strain)
         return [Judgement([], each, returned=returned) for _, _, returned in cases]
 
     def _counts(self) -> Counts:

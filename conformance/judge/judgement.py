@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from opconform.conformance.judge.conclusiveness import unjudged_output
 from opconform.conformance.judge.values import Counts
 from opconform.conformance.worker.messages import Returned, Symptom
 
@@ -26,11 +27,5 @@ class Judgement:
 
     @property
     def is_acquittal(self) -> bool:
-        """Whether nothing was wrong, and most of it could have been."""
-        is_conclusive = is_mostly_judged(self.counts.judged, self.counts.inconclusive)
-        return not self.excluded and not self.symptoms and is_conclusive
-
-
-def is_mostly_judged(judged: int, inconclusive: int) -> bool:
-    """Nothing passes without this."""
-    return judged > inconclusive or not inconclusive
+        """Whether nothing was wrong, and enough of it could have been."""
+        return not (self.excluded or self.symptoms or unjudged_output(self.counts.by_output))

@@ -1,16 +1,23 @@
 """Why the bounds of a formula can be too wide to judge by."""
 
-from opconform.spec.formulas.formula import Reference
-from opconform.spec.formulas.nodes import Element, Node
+import numpy as np
+
+from opconform.conformance.cases.arrays import values_of
+from opconform.spec.cyclic import Cyclic
+from opconform.spec.formulas.formula import Reference, elements_in
+from opconform.spec.formulas.nodes import Element, Load, Node
 from opconform.spec.formulas.reductions import Contraction
+from opconform.spec.formulas.uncertain import Uncertain
 from opconform.spec.kernel import Formulas
 from opconform.spec.members import flattened
+from opconform.spec.tensor import Tensor
 
 _MOST_IN_A_ROW = 2  # contractions, past which a worst case says nearly nothing
 
 
-def why_inconclusive(expected: Formulas) -> str:
-    roots = [output.tree().root for output in flattened(expected) if not output.by_element]
+def why_inconclusive(expected: Formulas, name: str) -> str:
+    outputs = flattened({name: expected[name]})
+    roots = [output.tree().root for output in outputs if not output.by_element]
     in_a_row = max((_contractions_in_a_row(root, {}) for root in roots), default=0)
     if in_a_row >= _MOST_IN_A_ROW:
         return (
@@ -18,10 +25,22 @@ def why_inconclusive(expected: Formulas) -> str:
             "each multiplies the error that rounding may cause. Check the stages one by one, or "
             "with shorter sums."
         )
+    parts = list(elements_in(*roots))
+    if any(type(part) is Load and _holds_infinity(part.tensor) for part in parts):
+        return "The inputs hold infinities, and the order of the steps decides what becomes of one."
+    if any(type(part) is Uncertain for part in parts):
+        return (
+            "Rounding may change most of their digits, or decide a comparison of computed values, "
+            "such as which of them is the greatest."
+        )
     return (
         "Rounding may change most of their digits: terms cancel, a sum is very long, or a step "
         "overflows. Try shorter sums, smaller values or a wider dtype."
     )
+
+
+def _holds_infinity(tensor: Tensor) -> bool:
+    return type(tensor.data) is not Cyclic and bool(np.isinf(values_of(tensor)).any())
 
 
 def _contractions_in_a_row(element: Element, seen: dict[int, int]) -> int:

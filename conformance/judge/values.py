@@ -15,6 +15,7 @@ from opconform.conformance.judge.balls import Ball, arithmetic_for, largest
 from opconform.conformance.judge.bounds.allowed import Allowed, AnyOf
 from opconform.conformance.judge.bounds.rounding import Rounding
 from opconform.conformance.judge.comparison import Comparison, Expected, or_none, union
+from opconform.conformance.judge.conclusiveness import Checked, add_checked
 from opconform.conformance.judge.copies import compare_copies
 from opconform.conformance.judge.estimates import Estimator
 from opconform.conformance.judge.flat import compare_flat, fits, flat_leaves
@@ -53,6 +54,7 @@ class Counts:
     returned: int = 0
     judged: int = 0  # conclusively, which the wrong ones all are
     inconclusive: int = 0
+    by_output: dict[str, Checked] = field(default_factory=dict)
     wrong: int = 0
     first_wrong: list[Wrong] = field(default_factory=list)
     strain: float | None = None  # the largest error as a share of its bound, where it is measured
@@ -184,6 +186,7 @@ def judge_values(
     others: list[Reading] = []
     first = next(unread)
     shape, dtype = first.output.shape, first.output.dtype
+    owner = name.partition(".")[0]  # of a list's member
     survey = Survey(name, shape, dtype, returned) if surveys else None
     regions = blocks_of(first.output, first.walk) if sample is None else [sample_of(sample, shape)]
     for region in regions:
@@ -204,6 +207,7 @@ def judge_values(
             open_count = int(np.count_nonzero(inconclusive)) * (actual.size // inconclusive.size)
         counts.inconclusive += open_count
         counts.judged += actual.size - open_count
+        add_checked(counts.by_output, owner, actual.size - open_count, open_count)
         is_graded = survey is not None and wrong is not None
         shares = strain() if strain and (is_graded or counts.strain is not None) else None
         if counts.strain is not None and shares is not None:

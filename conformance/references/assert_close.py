@@ -11,6 +11,7 @@ from opconform.backends.host import HostArray
 from opconform.conformance.cases.packed import pack_array
 from opconform.conformance.cases.scenario import Trial
 from opconform.conformance.failures.record import Found, failure_record
+from opconform.conformance.judge.conclusiveness import unjudged_output
 from opconform.conformance.judge.judge import Judge
 from opconform.conformance.judge.looseness import why_inconclusive
 from opconform.conformance.judge.precision import precision_named
@@ -37,7 +38,7 @@ def assert_close(
     """Raise an AssertionError unless `actual` is what `reference(*inputs)` means.
 
     Each element may be as far from the exact value as correct arithmetic can take it. It raises
-    too if those bounds are so wide that most elements could not be judged.
+    too if those bounds are so wide that too few elements could be judged.
     """
     __tracebackhide__ = True
     judge = Judge(precision=precision_named(precision)).detailed()
@@ -53,11 +54,12 @@ def assert_close(
         raise AssertionError(
             said.replace(f"--precision {failure.precision}", f'precision="{failure.precision}"')
         )
-    if not judgement.is_acquittal:
-        counts = judgement.counts
+    if name := unjudged_output(judgement.counts.by_output):
+        checked = judgement.counts.by_output[name]
+        elements = f"elements of {name}" if len(expected) > 1 else "elements"
         raise AssertionError(
-            f"assert_close: inconclusive: only {counts.judged:,} of {counts.returned:,} elements "
-            f"could be judged. {why_inconclusive(expected)}"
+            f"assert_close: inconclusive: only {checked.judged:,} of {sum(checked):,} "
+            f"{elements} could be judged. {why_inconclusive(expected, name)}"
         )
 
 

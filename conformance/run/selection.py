@@ -7,7 +7,7 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from opconform.backends.user_code import import_user_module
-from opconform.conformance.cases.given_shapes import GIVEN_SHAPES, given_shapes
+from opconform.conformance.cases.given_shapes import given_shapes
 from opconform.conformance.cases.preconditions import Preconditions
 from opconform.conformance.cases.scenario import Recipe, Scenario
 from opconform.conformance.cases.stated import preconditions_from
@@ -17,7 +17,7 @@ from opconform.conformance.run.backward import require_gradients, with_backward
 from opconform.conformance.run.fingerprints import watching_ops
 from opconform.conformance.run.options import Options
 from opconform.conformance.worker.declaration import Declaration
-from opconform.reports.records import CellId
+from opconform.reports.records import GIVEN_SHAPES, CellId
 from opconform.spec.backward import BackwardKernel
 from opconform.spec.dtypes import DTYPES, FLOAT32, dtype_named
 from opconform.spec.errors import UsageError, at, unknown

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from opconform.conformance.cases.scenario import Trial
 from opconform.conformance.failures.record import Found
-from opconform.conformance.judge.judgement import Judgement, is_mostly_judged
+from opconform.conformance.judge.conclusiveness import Checked, add_checked, unjudged_output
+from opconform.conformance.judge.judgement import Judgement
 from opconform.conformance.judge.looseness import why_inconclusive
 from opconform.conformance.run.known.entries import Entry, entry_covering
 from opconform.conformance.worker.messages import Symptom
@@ -17,7 +18,6 @@ from opconform.spec.kernel import Formulas
 MAX_CRASHES = 3  # in one cell
 _KEPT = 8  # failing cases of one kind, which a looser precision must accept to be named
 _MAX_WORDINGS = 12  # past it, messages hold data, and only the exceptions' types are kept
-_TOO_WIDE = "most elements have error bounds that are too wide to say anything."
 
 
 class Judged(NamedTuple):
@@ -44,8 +44,8 @@ class Tally:
         self._is_stored = is_stored
         self._is_steered = is_steered  # by preconditions
         self._wordings: dict[Entry | None, set[str]] = {}  # of exceptions
-        self._exclusion = ""
-        self._loosest: tuple[int, Formulas] = 0, {}  # the most inconclusive elements of a case
+        self._by_output: dict[str, Checked] = {}
+        self._loosest: dict[str, tuple[int, Formulas]] = {}  # the case that left most of an output
 
     def add_all(self, cases: Iterable[Judged]) -> float:
         """It gives the largest error that was measured, as a share of its bound."""
@@ -69,7 +69,7 @@ class Tally:
         cell = self.cell
         if judgement.excluded:
             cell.excluded += 1
-            self._exclusion = judgement.excluded
+            cell.exclusion = judgement.excluded
             return
         cell.cases += judgement.compared
         cell.nondeterministic += judgement.varies
@@ -79,8 +79,10 @@ class Tally:
         cell.inconclusive += judgement.counts.inconclusive
         if judgement.counts.strain is not None and judgement.counts.judged:
             cell.strain = max(cell.strain or 0, float(f"{judgement.counts.strain:.3g}"))
-        if judgement.counts.inconclusive > self._loosest[0] and isinstance(trial.expected, dict):
-            self._loosest = judgement.counts.inconclusive, trial.expected
+        for name, (judged, inconclusive) in judgement.counts.by_output.items():
+            add_checked(self._by_output, name, judged, inconclusive)
+            if inconclusive > self._loosest.get(name, (0,))[0] and isinstance(trial.expected, dict):
+                self._loosest[name] = inconclusive, trial.expected
         if judgement.symptoms:
             self._add_symptoms(trial, judgement)
 
@@ -105,12 +107,16 @@ class Tally:
         ]
         if failures:
             cell.verdict = "known" if all(failure.known for failure in failures) else "fail"
-        elif cell.cases and is_mostly_judged(cell.elements, cell.inconclusive):
+        elif name := unjudged_output(self._by_output):
+            elements = f"elements of {name}" if len(self._by_output) > 1 else "elements"
+            cell.reason = (
+                f"{INCONCLUSIVE}most {elements} have error bounds that are too wide to say "
+                f"anything. {why_inconclusive(self._loosest[name][1], name)}"
+            )
+        elif cell.cases:
             cell.verdict = "pass"
-        elif cell.inconclusive:
-            cell.reason = f"{INCONCLUSIVE}{_TOO_WIDE} {why_inconclusive(self._loosest[1])}"
         elif cell.excluded:
-            cell.verdict, cell.reason = "unsupported", self._exclusion
+            cell.verdict, cell.reason = "unsupported", cell.exclusion
         elif self._is_steered:
             cell.verdict, cell.reason = "unsupported", "no case of it meets the preconditions"
         else:

@@ -10,7 +10,6 @@ import numpy as np
 
 from opconform.conformance.cases.arrays import HELD_IN
 from opconform.conformance.cases.from_json import case_from_json
-from opconform.conformance.cases.given_shapes import GIVEN_SHAPES
 from opconform.conformance.cases.scenario import Recipe, Trial
 from opconform.conformance.cases.stream import CaseStream
 from opconform.conformance.cases.to_json import case_to_json
@@ -20,6 +19,7 @@ from opconform.conformance.judge.regions import Block
 from opconform.conformance.judge.values import Reading
 from opconform.conformance.run.options import Options
 from opconform.conformance.run.selection import selected_recipes
+from opconform.reports.records import GIVEN_SHAPES
 from opconform.spec.backward import BackwardKernel
 from opconform.spec.errors import UsageError
 from opconform.spec.formulas.mistakes import place_of

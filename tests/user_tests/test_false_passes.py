@@ -112,6 +112,7 @@ def test_excluded_cases_show_in_the_summary(user):
     ran = user.cli("run", "--backend=few.py:Few", "--kernel=kron", "--in-process", *user.ONE_CELL)
     (cell,) = user.cells()
     assert f"Excluded by few/cpu: {cell.excluded} of {cell.excluded + cell.cases} cases" in ran.out
+    assert "(kron): rank." in " ".join(ran.out.split())
 
 
 @pytest.mark.parametrize(

@@ -110,3 +110,14 @@ def test_a_wrong_name_is_refused(options, words):
 def test_a_fixed_attribute_goes_only_to_a_function_that_takes_it(function, passed):
     backend = load(Target("numpy", "softmax", function, Calling()))
     assert convention_of(backend, "softmax", ["axis"]).passed({"axis": -1}) == passed
+
+
+def test_the_keywords_of_several_outputs_may_be_a_list():
+    def both(x, a, b):
+        np.abs(x, out=a), np.negative(x, out=b)
+
+    op = opconform.from_reference(lambda x: (np.abs(x), -x), x="n")
+    narrow = {"dtypes": "float32", "scenarios": "random", "in_process": True}
+    assert opconform.check(op, both, out_arg=["a", "b"], **narrow).ok
+    with pytest.raises(opconform.UsageError, match="array names a library"):
+        opconform.check(op, both, array=None)

@@ -6,10 +6,9 @@ from fnmatch import filter as matching
 from itertools import product
 
 from opconform.conformance.cases.backward import OWN_SCENARIOS
-from opconform.conformance.cases.given_shapes import GIVEN_SHAPES
 from opconform.conformance.cases.suite import scenarios_of
 from opconform.conformance.run.selection import dtype_pattern
-from opconform.reports.records import CellId
+from opconform.reports.records import GIVEN_SHAPES, CellId
 from opconform.spec.backward import backward_name
 from opconform.spec.dtypes import DTYPES
 from opconform.spec.errors import UsageError, unknown
