@@ -251,7 +251,7 @@ def _decrease_twice(make: Maker) -> Case:
 def _decrease_long_or_empty(make: Maker) -> Case:
     shape = (3,) if _is_of_list(make.kernel) else make.with_length(make.shape((0, 1), (1, 2)), 3)
     axis = shape.index(3)
-    cut = make.choice([Cut(0, make.choice([2, 0, 3]), 1), cuts.nearly_last(make, 3)])
+    cut = cuts.nearly_last(make, 3) if make.boolean() else Cut(0, make.choice([2, 0, 3]), 1)
     return call(make, shape, attrs_of([axis], [cut], [axis]))
 
 
@@ -270,7 +270,9 @@ def _give_invalid(suite: Suite, kernel: Kernel) -> None:
     }
     for rule in kernel.rules:
         if rule.name in builders:
-            suite.invalid(rule.name)(builders[rule.name])
+            # Only a few of the near misses of the last-element case break this rule.
+            is_sparse = rule.name == "decrease_length"
+            suite.invalid(rule.name, enumerated=is_sparse)(builders[rule.name])
 
 
 class _Counts(NamedTuple):
