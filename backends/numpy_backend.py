@@ -1,11 +1,14 @@
 """NumPy."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
+from functools import cache
 from importlib.metadata import version
+from typing import Any
 
 import numpy as np
 
 from opconform.backends.host import DIRT, HostArray
+from opconform.backends.portable import attention
 from opconform.backends.portable.catalogue import table
 from opconform.backends.protocol import Array, Backend
 from opconform.backends.storage import fill_cyclically
@@ -41,6 +44,22 @@ def cycled(pattern: HostArray, size: int) -> Array:
     return fill_cyclically(np.empty(size, pattern.dtype), pattern)
 
 
+@cache
+def thread_pools() -> Any:
+    from threadpoolctl import ThreadpoolController  # it sets a variable, so only where it is needed
+
+    return ThreadpoolController()
+
+
+def on_one_thread(function: Callable[..., Array], /, *tensors: Array, **attrs: object) -> Array:
+    """For our own compositions of many small products. `matmul` is what tests BLAS's threads.
+
+    While other jobs hold the cores, each threaded product waits for a whole time slice.
+    """
+    with thread_pools().limit(limits=1, user_api="blas"):
+        return function(*tensors, **attrs)
+
+
 class NumpyArrays(Backend):
     """NumPy's arrays, without kernels. A subclass sets `name` and `kernels`."""
 
@@ -65,7 +84,7 @@ class NumpyArrays(Backend):
 
 class NumpyBackend(NumpyArrays):
     name = "numpy"
-    kernels = table.kernels(np)
+    kernels = table.kernels(np) | attention.table.kernels(np, through=on_one_thread)
     native = frozenset(table.native_names)
 
     def hardware(self, device: str) -> str:
