@@ -1,12 +1,11 @@
 """NumPy."""
 
 from collections.abc import Callable, Collection, Sequence
-from functools import cache
 from importlib.metadata import version
-from typing import Any
 
 import numpy as np
 
+from opconform.backends.blas import one_blas_thread
 from opconform.backends.host import DIRT, HostArray
 from opconform.backends.portable import attention
 from opconform.backends.portable.catalogue import table
@@ -44,19 +43,9 @@ def cycled(pattern: HostArray, size: int) -> Array:
     return fill_cyclically(np.empty(size, pattern.dtype), pattern)
 
 
-@cache
-def thread_pools() -> Any:
-    from threadpoolctl import ThreadpoolController  # it sets a variable, so only where it is needed
-
-    return ThreadpoolController()
-
-
 def on_one_thread(function: Callable[..., Array], /, *tensors: Array, **attrs: object) -> Array:
-    """For our own compositions of many small products. `matmul` is what tests BLAS's threads.
-
-    While other jobs hold the cores, each threaded product waits for a whole time slice.
-    """
-    with thread_pools().limit(limits=1, user_api="blas"):
+    """For our own compositions of many small products. `matmul` is what tests BLAS's threads."""
+    with one_blas_thread():
         return function(*tensors, **attrs)
 
 

@@ -1,11 +1,13 @@
 """The operands of a node in runs, and how the values of one run are combined."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from functools import lru_cache, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from opconform.backends.blas import one_blas_thread
 from opconform.backends.host import HostArray
 from opconform.conformance.judge.scope import (
     SHORT_LOOP,
@@ -21,6 +23,7 @@ from opconform.spec.formulas.reductions import Side
 from opconform.spec.indexing import Shape
 
 _FEW_PRODUCTS = 2**9
+_THREADED_IN_VAIN = range(2**17, 2**27)  # products. BLAS seldom uses threads for fewer.
 
 
 class Piece(NamedTuple):
@@ -83,7 +86,9 @@ class Piece(NamedTuple):
         left, right, out = _as_matrices(a.shape, b.shape)
         a = a.transpose(left.axes).reshape(left.shape)
         b = b.transpose(right.axes).reshape(right.shape)
-        return np.asarray((a @ b).reshape(out.shape).transpose(out.axes))
+        with one_blas_thread() if self.scope.size in _THREADED_IN_VAIN else nullcontext():
+            product = a @ b
+        return np.asarray(product.reshape(out.shape).transpose(out.axes))
 
     def picked(self, scanned: HostArray, shift: int = 0) -> HostArray:
         """The entries of the first axis that lie at the piece's place."""
