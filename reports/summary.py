@@ -1,7 +1,7 @@
 """What every format says first: the verdict, and whatever qualifies it."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -142,13 +142,11 @@ class Summary:
                 )
             if declining := [cell for cell in column.cells.values() if cell.excluded]:
                 excluded = sum(cell.excluded for cell in declining)
-                reasons = [one_line(cell.exclusion) for cell in declining if cell.exclusion]
                 offered = excluded + sum(cell.cases for cell in declining)
                 said.append(
                     f"Excluded by {column.name}: {excluded:,} of {counted(offered, 'case')} in "
                     f"{counted(len(declining), 'cell')} "
-                    f"({listed(cell.id.kernel for cell in declining)})"
-                    + (f": {listed(reasons, 2)}." if reasons else ".")
+                    f"({listed(cell.id.kernel for cell in declining)}){_why_excluded(declining)}."
                 )
         if self.merged.disputed:
             said.append(
@@ -218,6 +216,13 @@ def undecided(merged: Merged) -> list[str]:
             if is_unanswered(cell) and cell.id.kernel not in kernels
         ]
     return said
+
+
+def _why_excluded(cells: Iterable[Cell]) -> str:
+    """The commonest reason. Older results give none."""
+    reasons = Counter(cell.exclusion for cell in cells if cell.exclusion)
+    commonest = "".join(f": {one_line(reason)}" for reason, _ in reasons.most_common(1))
+    return commonest + ", among other reasons" * (len(reasons) > 1)
 
 
 def _inconclusive_notes(column: MergedColumn) -> list[str]:
