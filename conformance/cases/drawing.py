@@ -75,6 +75,7 @@ def _example(key: str) -> bytes:
         is_first = False  # Hypothesis begins with an example in which every draw is 0
 
     _explore(example, key, examples=2)
+    assert len(drawn) == _EXAMPLE
     return bytes(drawn)
 
 

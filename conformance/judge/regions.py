@@ -99,7 +99,7 @@ def blocks_of(output: Output, walk: Walk) -> Iterable[Block]:
         keep_freed_memory()
         tree = output.tree()
         uses = {id(variable): frozenset([axis]) for axis, variable in enumerate(tree.index)}
-        order = _plan(steps, list(_reductions(tree.root, uses, walk, set())))
+        order = _plan(steps, list(_reductions(tree.root, uses, walk, set(), math.prod(shape))))
 
     def block(starts: Index) -> Block:
         ranges = sorted(zip(order, starts, strict=True))
@@ -136,9 +136,9 @@ def _fit(steps: list[int], axes: Sequence[int], room: int) -> None:
 
 
 def _reductions(
-    element: Element, uses: dict[int, frozenset[int]], walk: Walk, seen: set[int]
+    element: Element, uses: dict[int, frozenset[int]], walk: Walk, seen: set[int], size: int
 ) -> Iterator[_Reduction]:
-    """`uses` gives the axes of the output that each variable depends on."""
+    """`uses` gives the axes of the output that each variable depends on, and `size` is its own."""
     if not isinstance(element, Node) or id(element) in seen:
         return
     seen.add(id(element))
@@ -146,20 +146,20 @@ def _reductions(
     def axes_of(one: Element) -> frozenset[int]:
         return frozenset(axis for used in walk.variables(one) for axis in uses.get(used, ()))
 
-    if isinstance(element, Reference) and not _is_gathered(element):
+    if isinstance(element, Reference) and not _is_gathered(element, size):
         inner = dict(zip(map(id, element.tree.index), map(axes_of, element.operands), strict=True))
-        yield from _reductions(element.tree.root, inner, walk, seen)
+        yield from _reductions(element.tree.root, inner, walk, seen, size)
     for operand in element.operands:
         if isinstance(operand, Each):
             kinds = isinstance(element, Part | Ordered), isinstance(element, Contraction)
             yield _Reduction(axes_of(operand), operand.length, *kinds)
-        yield from _reductions(operand, uses, walk, seen)
+        yield from _reductions(operand, uses, walk, seen, size)
 
 
-def _is_gathered(node: Reference) -> bool:
-    """Then it is evaluated in a box of its own, whose lines say nothing of the output's."""
-    parts = elements_in(*node.operands) if type(node) is Intermediate else ()
-    return any(type(part) is Load for part in parts)
+def _is_gathered(node: Reference, most: int) -> bool:
+    """Then it gets a box of its own. One larger than the output still needs small blocks to fit."""
+    is_small = type(node) is Intermediate and math.prod(node.shape) <= most
+    return is_small and any(type(part) is Load for part in elements_in(*node.operands))
 
 
 def sample_of(positions: HostArray, shape: Shape) -> Sample:

@@ -21,7 +21,7 @@ from opconform.conformance.worker.messages import Reply
 from opconform.spec.backward import backward_of
 from opconform.spec.case import Case
 from opconform.spec.dtypes import FLOAT32, INT64
-from opconform.spec.formulas.formula import Formula
+from opconform.spec.formulas.formula import Formula, Intermediate, Output
 from opconform.spec.formulas.functions import exp
 from opconform.spec.formulas.nodes import Sum
 from opconform.spec.formulas.reductions import Contraction, each
@@ -159,3 +159,11 @@ def test_a_gather_that_repeats_a_few_places_is_summed_only_at_those(name, spoilt
         counts[spoilt] += 1
     reply = Reply(pack(Tensor(FLOAT32, (length,), ArrayData(counts))))
     assert Judge()(case, expected, reply).counts.wrong == bool(spoilt)
+
+
+def test_a_gather_from_a_larger_step_still_goes_a_few_lines_at_a_time():
+    x = Tensor(FLOAT32, (BLOCK // 8, 64), ArrayData(np.ones(8 * BLOCK, "float32")))
+    labels = Tensor(INT64, x.shape[:1], [0] * x.shape[0])
+    step = Formula(x.shape, lambda i: x[i] / Sum(each(64, lambda k: x[i[0], k])))
+    picked = Formula(labels.shape, lambda i: Intermediate(step, (i[0], labels[i])))
+    assert len(list(blocks_of(Output(picked, FLOAT32), Walk()))) == 8

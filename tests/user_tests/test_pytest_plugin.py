@@ -146,3 +146,29 @@ def test_the_mark_takes_a_function_for_each_block_size(user):
     ran = user.python(*PYTEST, *PLUGIN, **NO_OTHER_PLUGINS)
     assert "2 failed, 2 passed, 1 skipped" in ran.out, ran
     assert "test_partials[kron-block=16/cpu" in ran.out and "closures[k-block=16/cpu" in ran.out
+
+
+def test_a_given_shape_that_cannot_be_judged_fails_its_test(user):
+    user.write(
+        "test_deep.py",
+        """
+        import numpy as np, opconform, pytest
+
+        def deep(x, w):
+            for _ in range(5):
+                x = np.matmul(x, w)
+                x = x / np.sqrt(np.mean(x * x, axis=-1, keepdims=True) + 1e-5)
+            return x
+
+        op = opconform.from_reference(deep, x="m k", w="k k")
+
+        @pytest.mark.opconform(
+            op, deep, dtypes="float32", scenarios="random,given_shapes", shapes=[dict(m=2, k=256)]
+        )
+        def test_deep(opconform_cell):
+            opconform_cell.check()
+        """,
+    )
+    ran = user.python(*PYTEST)
+    assert ran.status == 1 and "given_shapes/float32 could not be judged" in ran.out
+    assert "1 failed, 1 passed" in ran.out
