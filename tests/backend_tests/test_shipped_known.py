@@ -13,7 +13,11 @@ from opconform.spec.case import expectation_of
 from opconform.spec.rules import Rule
 
 LIBRARIES = ("array_api_strict", "cupy", "dask", "jax", "numpy", "paddle", "torch")
-BACKENDS = {"array_api_strict": "array-api:array_api_strict", "dask": "array-api:dask.array"}
+BACKENDS = {
+    "array_api_strict": ["array-api:array_api_strict"],
+    "dask": ["array-api:dask.array"],
+    "jax": ["jax", "jax-jit"],
+}
 FOLDER = Path(known.__file__).parent
 
 
@@ -43,7 +47,8 @@ def test_each_case_could_come_from_a_cell_of_its_entry(library: str) -> None:
         rule = expected.name if isinstance(expected, Rule) else None
         dtype = str(case.dtype or case.attrs.get("dtype") or "float32")
         cells = [
-            CellId(BACKENDS.get(library, library), device, case.kernel.name, name, dtype)
+            CellId(backend, device, case.kernel.name, name, dtype)
+            for backend in BACKENDS.get(library, [library])
             for device in ("cpu", "cuda")
             for name, scenario in scenarios_of(case.kernel).items()
             if scenario.rule == rule
