@@ -78,13 +78,20 @@ class ArrayData(Sequence[Scalar]):
         if not len(array := self.array):
             return []
         with np.errstate(invalid="ignore"):
-            if (least := array.min()) == least:
-                return [least.item(), array.max().item()]
+            ends = _ends_of_bits(array) if array.dtype == np.float16 else array
+            if (least := ends.min()) == least:
+                return [least.item(), ends.max().item()]
             numbers = array[array == array]
         return [math.nan, *ArrayData(numbers).extremes()]
 
     def count(self, value: object) -> int:
         return int(np.count_nonzero(self.array == value))
+
+
+def _ends_of_bits(halves: HostArray) -> HostArray:
+    """The least and greatest magnitude of each sign. NumPy compares integers far more quickly."""
+    views = halves.view(np.int16), halves.view(np.uint16)
+    return np.array([end.view(np.float16) for one in views for end in (one.min(), one.max())])
 
 
 def array_of(data: Sequence[Scalar], dtype: DType) -> HostArray:

@@ -17,12 +17,13 @@ from opconform.conformance.cases.layouts import OWN_STORAGE
 from opconform.conformance.cases.maker import Maker
 from opconform.conformance.cases.overlaps import periodic
 from opconform.conformance.cases.preconditions import Preconditions, Unmet
-from opconform.conformance.cases.scenario import Builder, Recipe, Scenario
+from opconform.conformance.cases.scenario import Builder, Recipe, Scenario, Trial
 from opconform.spec.backward import OUT_GRAD, REQUIRES_GRAD, BackwardKernel
 from opconform.spec.case import Case
 from opconform.spec.dtypes import FLOAT16, FLOAT32, FLOATS
 from opconform.spec.formulas.formula import Output
 from opconform.spec.formulas.slopes import NotDifferentiable
+from opconform.spec.kernel import Inputs
 from opconform.spec.members import flattened
 from opconform.spec.rules import Unspecified
 from opconform.spec.tensor import Tensor
@@ -68,6 +69,23 @@ def reason_for_no_gradient(recipe: Recipe) -> str | None:
     return "no call of it was found that takes floats and returns one"
 
 
+def every_gradient_first(trials: Iterator[Trial], recipe: Recipe) -> Iterator[Trial]:
+    """Or a backend that runs only the first few might never be asked for some gradient."""
+    kernel, put_off = recipe.kernel, []
+    if isinstance(kernel, BackwardKernel) and REQUIRES_GRAD not in recipe.preconditions.attrs:
+        for trial in trials:
+            if trial.case.attrs[REQUIRES_GRAD] == _present(kernel, trial.case.inputs):
+                yield trial
+                break
+            put_off.append(trial)
+    yield from put_off
+    yield from trials
+
+
+def _present(kernel: BackwardKernel, inputs: Inputs) -> list[str]:
+    return [name for name in kernel.variables if inputs.get(name)]
+
+
 def _has_strided_out_grad(case: Case) -> bool:
     return any(one.size > 1 for one in flattened({OUT_GRAD: case.inputs[OUT_GRAD]}))
 
@@ -95,8 +113,7 @@ def _with_out_grad(
         terms = max((length for one in flattened(inputs) for length in one.shape), default=1)
         grads = [_out_grad(ahead, one, terms, layouts, is_constant) for one in outputs]
         inputs[OUT_GRAD] = grads if kernel.takes_list(OUT_GRAD) else grads[0]
-        present = [name for name in kernel.variables if inputs.get(name)]
-        wanted = given.attrs.get(REQUIRES_GRAD) or _some_of(make, present)
+        wanted = given.attrs.get(REQUIRES_GRAD) or _some_of(make, _present(kernel, inputs))
         return Case(kernel, inputs, case.attrs | {REQUIRES_GRAD: list(wanted)})
 
     return backward_case

@@ -41,7 +41,7 @@ class Scenario:
     rule: str | None = None  # the name of the rule that every case breaks
     shows: Callable[[Case], bool] | None = None  # whether a generated case is worth running
     order: Literal["drawn", "enumerated", "sized", "covering", "huge"] = "drawn"
-    starts: Starts = lambda *_: ()  # of a covering scenario: the first decisions of each case
+    starts: Starts = lambda *_: ()  # the first decisions of each case that is not left to chance
     longest: int = 0  # of a sized scenario, whose first decision is a length from 1 to this
     cases: int = 24  # of a drawn one
     # Faults often need a hazard and a size at once. So some more cases have medium shapes, and

@@ -7,6 +7,7 @@ from functools import partial
 from itertools import chain, count, islice
 
 from opconform.conformance.cases import ladder
+from opconform.conformance.cases.backward import every_gradient_first
 from opconform.conformance.cases.choices import Choices, Covering, Meetings, Pinned, Seeded
 from opconform.conformance.cases.drawing import MAX_MISSES, Judging, drawn_trials, search
 from opconform.conformance.cases.scenario import Recipe, Trial
@@ -49,14 +50,17 @@ class CaseStream:
         if scenario.order == "covering":
             return self._covering(self._seed)
         small = drawn_trials(self._recipe, self._seed, self._examples)
-        return chain(small, self._larger(self._seed))
+        return chain(small, self._covering(self._seed), self._larger(self._seed))
 
     def limited(self, max_cases: int | None, value_sets: int) -> Iterator[Trial]:
         """The cases for a backend with these declarations."""
+        planned = self.planned()
+        if max_cases is not None:
+            planned = every_gradient_first(planned, self._recipe)
         if max_cases is None or value_sets <= 1:
-            return islice(self.planned(), max_cases)
+            return islice(planned, max_cases)
         chance = random.Random(f"{self._seed}/{self._recipe}/value sets")
-        return first_and_alike(self.planned(), max_cases, value_sets, chance)
+        return first_and_alike(planned, max_cases, value_sets, chance)
 
     def further(self, judging: Judging) -> None:
         """Offer more cases until no more are wanted, for a run with time to spend."""

@@ -117,7 +117,9 @@ class Suite:
         """Like `enumerated`, for more than 2^31 outputs. These run only when asked for."""
         return self._decorator(only, order="huge", usual=[UINT8], possible=[UINT8, INT8])
 
-    def invalid(self, rule: str, *, enumerated: bool = False) -> Callable[[Builder], Builder]:
+    def invalid(
+        self, rule: str, *, enumerated: bool = False, starts: Starts = lambda *_: ()
+    ) -> Callable[[Builder], Builder]:
         """Calls that break the named rule, for the kernels that have it."""
         having = [k for k in self.kernels if any(rule == one.name for one in k.rules)]
         if not having:
@@ -127,7 +129,7 @@ class Suite:
             for kernel in having:
                 (statement,) = {one.statement for one in kernel.rules if one.name == rule}
                 about = f"Breaks the rule: {statement}"
-                scenario = Scenario(INVALID_PREFIX + rule, about, build, rule=rule)
+                scenario = Scenario(INVALID_PREFIX + rule, about, build, rule=rule, starts=starts)
                 _add(kernel, replace(scenario, order="enumerated") if enumerated else scenario)
             return build
 

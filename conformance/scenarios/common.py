@@ -78,12 +78,6 @@ def wide_integer(make: Maker, sign: int) -> int:
     return magnitude if sign > 0 else -magnitude - make.integer(0, 1)
 
 
-def missing_axis(make: Maker, rank: int) -> int:
-    """Just past either end, or so far past that only its low bits name an axis."""
-    wide = wide_integer(make, make.choice([1, -1]))
-    return make.choice([rank, -rank - 1] * 2 + [wide])
-
-
 def signed(make: Maker, magnitude: Scalar) -> Scalar:
     return -magnitude if make.dtype.lowest < 0 and make.boolean() else magnitude
 

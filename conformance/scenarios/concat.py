@@ -6,13 +6,9 @@ from opconform.conformance.cases.maker import Maker
 from opconform.conformance.cases.preconditions import Unmet
 from opconform.conformance.cases.steering import allowed_attribute, folded
 from opconform.conformance.cases.suite import Suite
-from opconform.conformance.scenarios.common import (
-    beside,
-    empty_shape,
-    has_room_to_double,
-    missing_axis,
-)
+from opconform.conformance.scenarios.common import beside, empty_shape, has_room_to_double
 from opconform.conformance.scenarios.families.calls import CallPlan, builds
+from opconform.conformance.scenarios.families.missing_axes import Missing, give_missing_axes
 from opconform.spec.case import Case
 from opconform.spec.indexing import Shape, with_entry
 from opconform.spec.members import flattened
@@ -149,10 +145,12 @@ def ranks_differ(make: Maker) -> Case:
     return call(make, make.sample([shape, odd], 2), 0)
 
 
-@suite.invalid("axis_range")
-def axis_out_of_range(make: Maker) -> Case:
+def axis_out_of_range(make: Maker, missing: Missing) -> Case:
     shape = make.shape((0, 3), (1, 3), 6)
-    return call(make, [shape] * make.integer(1, 2), missing_axis(make, len(shape)))
+    return call(make, [shape] * make.integer(1, 2), missing(len(shape), -len(shape) - 1))
+
+
+give_missing_axes(suite, "axis_range", axis_out_of_range)
 
 
 @suite.invalid("same_lengths")

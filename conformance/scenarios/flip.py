@@ -2,8 +2,9 @@
 
 from opconform.conformance.cases.maker import Maker
 from opconform.conformance.cases.suite import Suite
-from opconform.conformance.scenarios.common import beside, missing_axis
+from opconform.conformance.scenarios.common import beside
 from opconform.conformance.scenarios.families.calls import CallPlan, builds
+from opconform.conformance.scenarios.families.missing_axes import Missing, give_missing_axes
 from opconform.spec.case import Case
 from opconform.spec.indexing import Shape
 from opconform.spec.registry import shipped
@@ -66,10 +67,12 @@ def long_axis(make: Maker, length: int) -> Case:
     return call(make, shape, sorted({axis, make.integer(0, len(shape) - 1)}))
 
 
-@suite.invalid("axis_range")
-def axis_out_of_range(make: Maker) -> Case:
+def axis_out_of_range(make: Maker, missing: Missing) -> Case:
     shape = make.shape((0, 3), (1, 3), 6)
-    return call(make, shape, [missing_axis(make, len(shape))])
+    return call(make, shape, [missing(len(shape), -len(shape) - 1)])
+
+
+give_missing_axes(suite, "axis_range", axis_out_of_range)
 
 
 @suite.invalid("axis_distinct")

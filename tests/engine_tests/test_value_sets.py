@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+import pytest
 from engine_runs import command, results_in
 
 from opconform.conformance.cases.scenario import Recipe
@@ -9,6 +10,7 @@ from opconform.conformance.cases.stream import CaseStream
 from opconform.conformance.cases.structures import structure_of
 from opconform.conformance.cases.suite import scenarios_of
 from opconform.conformance.scenarios.families.sweeps import special_values
+from opconform.spec.backward import backward_of
 from opconform.spec.dtypes import FLOAT32
 from opconform.spec.registry import kernel_named
 
@@ -45,6 +47,19 @@ def test_the_first_planned_cases_come_first_and_then_with_other_values():
     assert min(sets.values()) >= 8
     assert len(set(values_of(cases))) >= 12
     assert values_of(cases) == values_of(trials_of("kron", "random", 2))
+
+
+@pytest.mark.parametrize("value_sets", [1, 8])
+@pytest.mark.parametrize("scenario", ["random", "layout_sizes"])
+def test_a_backend_that_runs_one_structure_is_asked_for_every_gradient(scenario, value_sets):
+    kernel = backward_of(kernel_named("multiply"))
+    recipe = Recipe(kernel, scenarios_of(kernel)[scenario], FLOAT32)
+    for seed in range(8):
+        first = next(CaseStream(recipe, seed).limited(1, value_sets))
+        assert first.case.attrs["requires_grad"] == ["x", "y"]
+    every = list(CaseStream(recipe, 0).limited(1000, 1))
+    assert len(every) == len(list(CaseStream(recipe, 0).planned()))
+    assert {len(trial.case.attrs["requires_grad"]) for trial in every} == {1, 2}
 
 
 def test_later_planned_cases_of_the_same_structure_are_run():

@@ -9,7 +9,7 @@ import pytest
 from planned_trials import WITH_INPUTS, planned, stream_of
 
 from opconform.backends.numpy_backend import NumpyBackend
-from opconform.conformance.cases.arrays import values_of
+from opconform.conformance.cases.arrays import ArrayData, values_of
 from opconform.conformance.cases.from_json import case_from_json, tensor_from_json
 from opconform.conformance.cases.packed import pack
 from opconform.conformance.cases.suite import scenarios_of
@@ -192,3 +192,34 @@ def test_further_cases_are_steered_toward_the_largest_error():
         return np.mean(reached[100:])
 
     assert mean_reach(1.0) > 1.5 * mean_reach(0.0)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    ("kernel", "rule", "attribute"),
+    [
+        ("cumsum", "axis_range", "axis"),
+        ("sum", "axis_range", "axis"),
+        ("take", "axis_range", "axis"),
+        ("concat", "axis_range", "axis"),
+        ("flip", "axis_range", "axis"),
+        ("prod_grad", "dim_range", "dims"),
+        ("strided_slice", "axis_range", "axes"),
+        ("strided_slice", "decrease_range", "decrease_axis"),
+    ],
+)
+def test_a_missing_axis_is_near_and_at_each_extreme(kernel, rule, attribute, seed):
+    trials = planned(kernel, f"invalid_{rule}", seed=seed, quick=True)
+    axes = {int(np.ravel(trial.case.attrs[attribute])[0]) for trial in trials}
+    assert axes >= {2**31 - 1, 2**31, -(2**31), -(2**31) - 1, 2**32, -(2**32), 2**63 - 1, -(2**63)}
+    assert min(map(abs, axes)) < 9
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32"])
+def test_the_extremes_of_an_array_are_those_of_its_values(dtype):
+    values = [-math.inf, -3.0, -(2.0**-24), -0.0, 0.5, 7.0, math.inf, math.nan, -math.nan]
+    for chosen in permutations(values, 3):
+        numbers = [value for value in chosen if value == value]
+        found = ArrayData(np.array(chosen, dtype)).extremes()
+        assert found[-2:] == [min(numbers), max(numbers)]
+        assert math.isnan(found[0]) == (len(numbers) < 3)

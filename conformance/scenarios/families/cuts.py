@@ -192,6 +192,6 @@ def wrong_direction(make: Maker, length: int) -> Cut:
     return Cut(high, low, stride) if stride > 0 else Cut(low, high, stride)
 
 
-def outside(make: Maker, rank: int) -> int:
-    """An axis that does not exist."""
-    return make.choice([rank, -1, rank + 1, -rank, -rank - 1, wide_integer(make, 1)])
+def outside(rank: int) -> list[int]:
+    """The nearest axes that do not exist. A slice counts none from the end."""
+    return [rank, -1, rank + 1, -rank, -rank - 1]

@@ -5,8 +5,9 @@ from collections.abc import Callable
 
 from opconform.conformance.cases.maker import Maker
 from opconform.conformance.cases.suite import Suite
-from opconform.conformance.scenarios.common import missing_axis, with_wrong_out_grad
+from opconform.conformance.scenarios.common import with_wrong_out_grad
 from opconform.conformance.scenarios.families.calls import SHORT, single_axes
+from opconform.conformance.scenarios.families.missing_axes import Missing, give_missing_axes
 from opconform.spec.case import Case
 from opconform.spec.indexing import with_entry
 from opconform.spec.kernel import Kernel
@@ -27,9 +28,10 @@ def give_invalid(suite: Suite, kernel: Kernel, valid: Callable[[Maker], Case]) -
             case.inputs = {**case.inputs, name: change(tensor)}
         return case
 
-    def missing(make: Maker) -> Case:
+    def out_of_range(make: Maker, missing: Missing) -> Case:
         case, name = valid(make), make.choice(list(kernel.axes))
-        axis = missing_axis(make, kernel.data_in(case.inputs)[0].rank)
+        rank = kernel.data_in(case.inputs)[0].rank
+        axis = missing(rank, -rank - 1)
         case.attrs[name] = (
             axis if kernel.axes[name] is AxisKind.ONE else [axis, *case.attrs[name][1:]]
         )
@@ -57,8 +59,10 @@ def give_invalid(suite: Suite, kernel: Kernel, valid: Callable[[Maker], Case]) -
 
         return changed(make, pointing, pointed_out)
 
+    if kernel.axes:
+        give_missing_axes(suite, "axis_range", out_of_range)
     builders: dict[str, Callable[[Maker], Case]] = {}
-    builders |= {"axis_range": missing, "axis_distinct": repeated} if kernel.axes else {}
+    builders |= {"axis_distinct": repeated} if kernel.axes else {}
     builders |= {"shapes": longer} if named else {}
     builders |= {"index_range": outside} if pointing else {}
     builders |= {"out_grad_shape": with_wrong_out_grad(valid)} if "out_grad" in typed else {}

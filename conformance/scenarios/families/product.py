@@ -18,10 +18,10 @@ from opconform.conformance.scenarios.common import (
     beside,
     empty_shape,
     high_rank_shape,
-    missing_axis,
 )
 from opconform.conformance.scenarios.families.calls import CallPlan, call, suite_of
 from opconform.conformance.scenarios.families.invalid import give_invalid
+from opconform.conformance.scenarios.families.missing_axes import Missing, give_missing_axes
 from opconform.spec.case import Case
 from opconform.spec.dtypes import COMPLEX64, FLOAT16, FLOAT32, INT32, Scalar
 from opconform.spec.indexing import Shape, with_entry
@@ -208,9 +208,10 @@ def many_lines(make: Maker, count: int) -> Case:
     return over(make, *_rows_or_columns(make, count, length))
 
 
-def dim_out_of_range(make: Maker) -> Case:
+def dim_out_of_range(make: Maker, missing: Missing) -> Case:
     shape = make.shape((0, 3), (1, 3), 6)
-    return over(make, shape, [missing_axis(make, max(len(shape), 1))])
+    rank = max(len(shape), 1)
+    return over(make, shape, [missing(rank, -rank - 1)])
 
 
 @family
@@ -229,5 +230,5 @@ def product(kernel: Kernel) -> None:
     if not kernel.axes:  # for which rank 0 is unspecified
         suite.scenario(dtypes=[FLOAT32, INT32], cases=12)(rank_zero)
     if any(rule.name == "dim_range" for rule in kernel.rules):
-        suite.invalid("dim_range")(dim_out_of_range)
+        give_missing_axes(suite, "dim_range", dim_out_of_range)
     give_invalid(suite, kernel, any_axes)

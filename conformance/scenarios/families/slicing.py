@@ -26,6 +26,7 @@ from opconform.conformance.scenarios.common import (
 from opconform.conformance.scenarios.families import cuts
 from opconform.conformance.scenarios.families.calls import suite_of
 from opconform.conformance.scenarios.families.cuts import Attrs, Cut, Cutter, attrs_of
+from opconform.conformance.scenarios.families.missing_axes import Missing, give_missing_axes
 from opconform.spec.case import Case
 from opconform.spec.errors import UsageError
 from opconform.spec.indexing import Shape
@@ -228,9 +229,9 @@ def _unequal_lengths(make: Maker) -> Case:
     return case
 
 
-def _axis_out_of_range(make: Maker) -> Case:
+def _axis_out_of_range(make: Maker, missing: Missing) -> Case:
     shape = _small_shape(make, 2, 3)
-    return call(make, shape, attrs_of([cuts.outside(make, len(shape))], [Cut(0, 3, 1)]))
+    return call(make, shape, attrs_of([missing(*cuts.outside(len(shape)))], [Cut(0, 3, 1)]))
 
 
 def _last_of_nothing(make: Maker) -> Case:
@@ -238,9 +239,9 @@ def _last_of_nothing(make: Maker) -> Case:
     return call(make, shape, decreasing(make, shape, [shape.index(0)], cuts.last_element))
 
 
-def _decrease_out_of_range(make: Maker) -> Case:
+def _decrease_out_of_range(make: Maker, missing: Missing) -> Case:
     shape, attrs = _one_axis(make, cuts.one_element)
-    return call(make, shape, attrs | {"decrease_axis": [cuts.outside(make, len(shape))]})
+    return call(make, shape, attrs | {"decrease_axis": [missing(*cuts.outside(len(shape)))]})
 
 
 def _decrease_twice(make: Maker) -> Case:
@@ -256,23 +257,25 @@ def _decrease_long_or_empty(make: Maker) -> Case:
 
 
 def _give_invalid(suite: Suite, kernel: Kernel) -> None:
-    builders: dict[str, Builder] = {
+    drawn: dict[str, Builder] = {
         "rank": _rank_zero,
         "attribute_lengths": _unequal_lengths,
-        "axis_range": _axis_out_of_range,
         "nonzero_stride": lambda make: call(make, *_one_axis(make, cuts.zero_stride)),
         "direction": lambda make: call(make, *_one_axis(make, cuts.wrong_direction)),
         "last_exists": _last_of_nothing,
-        "decrease_range": _decrease_out_of_range,
         "decrease_distinct": _decrease_twice,
-        "decrease_length": _decrease_long_or_empty,
         "out_grad_shape": with_wrong_out_grad(on_small_shapes(cuts.forward)),
     }
-    for rule in kernel.rules:
-        if rule.name in builders:
-            # Only a few of the near misses of the last-element case break this rule.
-            is_sparse = rule.name == "decrease_length"
-            suite.invalid(rule.name, enumerated=is_sparse)(builders[rule.name])
+    of_axes = {"axis_range": _axis_out_of_range, "decrease_range": _decrease_out_of_range}
+    # Only a few of the near misses of the last-element case break its rule.
+    enumerated = {"decrease_length": _decrease_long_or_empty}
+    for rule in (one.name for one in kernel.rules):
+        if rule in drawn:
+            suite.invalid(rule)(drawn[rule])
+        elif rule in of_axes:
+            give_missing_axes(suite, rule, of_axes[rule])
+        elif rule in enumerated:
+            suite.invalid(rule, enumerated=True)(enumerated[rule])
 
 
 class _Counts(NamedTuple):
