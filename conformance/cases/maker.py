@@ -226,7 +226,7 @@ class Maker:
 
     def typical_magnitude(self) -> float:
         """The median of the scenario's finite values, for an attribute that must suit them."""
-        return float(median(abs(value) for value in self._pool(None, 1, 1) if isfinite(value)))
+        return float(median(map(abs, filter(isfinite, self._pool(None, 1, 1)))))
 
     def indices(self, shape: Shape, below: int, negative: bool = False) -> Tensor:
         """A tensor of int64 or int32 indices into an axis of some length."""

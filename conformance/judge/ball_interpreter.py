@@ -14,9 +14,7 @@ from opconform.conformance.judge.ball_functions import apply
 from opconform.conformance.judge.ball_pairs import apply_to_pair
 from opconform.conformance.judge.ball_reductions import Terms
 from opconform.conformance.judge.balls import Arithmetic, Ball, Sign, arithmetic_for
-from opconform.conformance.judge.comparison import (
-    union,
-)
+from opconform.conformance.judge.comparison import union
 from opconform.conformance.judge.flat import fits
 from opconform.conformance.judge.pieces import Piece
 from opconform.conformance.judge.scope import Scope, is_regular
@@ -140,7 +138,10 @@ class BallInterpreter:
         if not _is_pair(node):
             return self._reduced_once(node, scope)
         first, second = node.operands
-        return self._arithmetic.add(self._operand(first, scope), self._operand(second, scope))
+        combine = self._arithmetic.add
+        if type(second) is Negative:
+            combine, (second,) = self._arithmetic.subtract, second.operands
+        return combine(self._operand(first, scope), self._operand(second, scope))
 
     def _product(self, node: Node, scope: Scope) -> Ball:
         arithmetic = self._arithmetic

@@ -6,6 +6,7 @@ from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import structs
 
 from opconform.backends.host import HostArray
 from opconform.conformance.judge.balls import (
@@ -14,6 +15,7 @@ from opconform.conformance.judge.balls import (
     Ball,
     Radius,
     Sign,
+    has_zero,
     largest,
     rounded_again,
 )
@@ -118,7 +120,7 @@ def total(arithmetic: Arithmetic, pieces: Callable[[], Iterable[Terms]]) -> Ball
 def _reach_of(terms: Terms) -> tuple[Piece, HostArray]:
     """With none of the arrays that its scope holds."""
     piece, scope = terms.piece, terms.piece.scope
-    return Piece(piece.term, Scope({}, scope.rank, scope.size), *piece[2:]), terms.ball.reach
+    return structs.replace(piece, scope=Scope({}, scope.rank, scope.size)), terms.ball.reach
 
 
 def mean(arithmetic: Arithmetic, pieces: Iterable[Terms]) -> Ball:
@@ -196,7 +198,7 @@ def contraction(arithmetic: Arithmetic, pieces: Iterable[tuple[Piece, Ball, Ball
 
 def _count_of_products(piece: Piece, a: Ball, b: Ball) -> HostArray | int:
     """Of those that are not zero."""
-    masks = [one.reach != 0 for one in (a, b) if np.count_nonzero(one.centre == 0)]
+    masks = [one.reach != 0 for one in (a, b) if has_zero(one.centre)]
     with_zeros = [mask for mask in masks if np.count_nonzero(mask) < mask.size]
     if len(with_zeros) == 2:
         return piece.contracted(*[one.astype(np.float32) for one in with_zeros]).astype(np.float64)

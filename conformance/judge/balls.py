@@ -127,6 +127,8 @@ def rounded_again(ball: Ball, relative: float, least: float) -> Ball:
 
 def summed(parts: list[HostArray], constant: float) -> HostArray:
     """The smallest are added first. The arrays are new ones, and the largest takes the sum."""
+    if parts[0].size < _FEW:
+        return np.asarray(sum(parts, constant))
     parts.sort(key=_SIZE)
     total: Any = constant
     shape: tuple[int, ...] = ()
@@ -177,9 +179,13 @@ class Arithmetic:
         return ball
 
     def add(self, a: Ball, b: Ball) -> Ball:
-        ball = Ball(
-            a.centre + b.centre, sign=max(a.sign, b.sign) if min(a.sign, b.sign) else Sign.ANY
-        )
+        sign = max(a.sign, b.sign) if a.sign and b.sign else Sign.ANY
+        return self._added(Ball(a.centre + b.centre, sign=sign), a, b)
+
+    def subtract(self, a: Ball, b: Ball) -> Ball:
+        return self._added(Ball(a.centre - b.centre), a, b)
+
+    def _added(self, ball: Ball, a: Ball, b: Ball) -> Ball:
         ball.top = a.top + b.top
         if self._stays_whole(ball, a, b):
             return ball
@@ -296,6 +302,12 @@ def largest(magnitudes: HostArray) -> float:
     if 0 < magnitudes.size < _FEW:
         return max(float(magnitudes.item(magnitudes.argmax())), 0.0)
     return float(magnitudes.max(initial=0))
+
+
+def has_zero(values: HostArray) -> bool:
+    """Counting floats takes one call, and counting truth values a fifth as long an element."""
+    counted = values if values.size < _FEW else values != 0
+    return bool(np.count_nonzero(counted) < values.size)
 
 
 def _finite_top(ball: Ball, finite: HostArray) -> float:

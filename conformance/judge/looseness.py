@@ -26,7 +26,8 @@ def why_inconclusive(expected: Formulas, name: str) -> str:
             "with shorter sums."
         )
     parts = list(elements_in(*roots))
-    if any(type(part) is Load and _holds_infinity(part.tensor) for part in parts):
+    tensors = {id(part.tensor): part.tensor for part in parts if type(part) is Load}
+    if any(map(_holds_infinity, tensors.values())):
         return "The inputs hold infinities, and the order of the steps decides what becomes of one."
     if any(type(part) is Uncertain for part in parts):
         return (

@@ -6,6 +6,7 @@ from functools import lru_cache, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
+from msgspec import Struct, structs
 
 from opconform.backends.blas import one_blas_thread
 from opconform.backends.host import HostArray
@@ -22,11 +23,11 @@ from opconform.spec.formulas.nodes import Element
 from opconform.spec.formulas.reductions import Side
 from opconform.spec.indexing import Shape
 
-_FEW_PRODUCTS = 2**9
+_FEW_PRODUCTS = 2**11
 _THREADED_IN_VAIN = range(2**17, 2**27)  # products. BLAS seldom uses threads for fewer.
 
 
-class Piece(NamedTuple):
+class Piece(Struct, frozen=True):
     """One operand of a node, or a run of operands along the first axis of its scope."""
 
     term: Element
@@ -76,13 +77,15 @@ class Piece(NamedTuple):
         if self.side != "without":
             return self.reduced(np.add, values, 0)
         own = self.picked(self.lined_up(values).swapaxes(0, -self.scope.rank))
-        return self._replace(side=None).reduced(np.add, values, 0) - own
+        return structs.replace(self, side=None).reduced(np.add, values, 0) - own
 
     def contracted(self, a: HostArray, b: HostArray) -> HostArray:
         """The sum over the run of a * b, by matrix multiplication where that is quicker."""
-        if self.length == 1 or self.scope.size < _FEW_PRODUCTS:
+        if self.length == 1:
             return self.reduced(np.add, a * b, 0)
         a, b = self.lined_up(a), self.lined_up(b)
+        if self.scope.size < _FEW_PRODUCTS:
+            return np.asarray(np.einsum("k...,k...->...", a, b))
         left, right, out = _as_matrices(a.shape, b.shape)
         a = a.transpose(left.axes).reshape(left.shape)
         b = b.transpose(right.axes).reshape(right.shape)

@@ -2,8 +2,7 @@
 
 import inspect
 import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 
 from opconform.spec.errors import UsageError, innermost_frame
 from opconform.spec.formulas.formula import Output
@@ -19,7 +18,7 @@ def place_of(function: Callable[..., object], error: BaseException | None = None
     return f"{os.path.basename(code.co_filename)}:{frame.lineno if frame else code.co_firstlineno}"
 
 
-def _unevaluable(output: Output, error: Exception) -> UsageError:
+def unevaluable(output: Output, error: Exception) -> UsageError:
     if isinstance(error, Untraceable) and output.untraced:
         return UsageError(output.untraced)
     cause = "it nests too deeply" if isinstance(error, RecursionError) else error
@@ -27,12 +26,4 @@ def _unevaluable(output: Output, error: Exception) -> UsageError:
 
 
 # What an interpreter raises for a tree that means nothing.
-_MISTAKES = (ArithmeticError, IndexError, RecursionError, TypeError, ValueError)
-
-
-@contextmanager
-def explained(output: Output) -> Iterator[None]:
-    try:
-        yield
-    except _MISTAKES as error:
-        raise _unevaluable(output, error) from error
+MISTAKES = (ArithmeticError, IndexError, RecursionError, TypeError, ValueError)
