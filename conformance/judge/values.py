@@ -31,7 +31,7 @@ from opconform.conformance.judge.walk import Walk
 from opconform.reports.records import Spread
 from opconform.spec.dtypes import DType, Scalar
 from opconform.spec.formulas.formula import Output
-from opconform.spec.formulas.mistakes import MISTAKES, unevaluable
+from opconform.spec.formulas.mistakes import explained
 from opconform.spec.formulas.nodes import Element, Node
 from opconform.spec.formulas.order import PlaceOfRanked
 from opconform.spec.formulas.steps import Computed
@@ -96,13 +96,11 @@ class Reading:
         return self._workings.walk
 
     def compare(self, region: Region, actual: HostArray) -> Comparison:
-        try:
+        with explained(self.output):
             if self.output.by_element:
                 return self._compare_stacked(region, actual)
             tree = self.output.tree()
             return self._compare(tree.root, region.scope(tree), actual)
-        except MISTAKES as error:
-            raise unevaluable(self.output, error) from error
 
     def _compare(self, root: Element, scope: Scope, actual: HostArray) -> Comparison:
         rounding, precision = self._rounding, self._precision

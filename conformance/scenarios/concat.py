@@ -147,7 +147,7 @@ def ranks_differ(make: Maker) -> Case:
 
 def axis_out_of_range(make: Maker, missing: Missing) -> Case:
     shape = make.shape((0, 3), (1, 3), 6)
-    return call(make, [shape] * make.integer(1, 2), missing(len(shape), -len(shape) - 1))
+    return call(make, [shape] * make.integer(1, 2), missing(len(shape)))
 
 
 give_missing_axes(suite, "axis_range", axis_out_of_range)

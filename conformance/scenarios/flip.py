@@ -69,7 +69,7 @@ def long_axis(make: Maker, length: int) -> Case:
 
 def axis_out_of_range(make: Maker, missing: Missing) -> Case:
     shape = make.shape((0, 3), (1, 3), 6)
-    return call(make, shape, [missing(len(shape), -len(shape) - 1)])
+    return call(make, shape, [missing(len(shape))])
 
 
 give_missing_axes(suite, "axis_range", axis_out_of_range)

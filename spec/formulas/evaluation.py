@@ -10,7 +10,7 @@ from opconform.spec.formulas import exact
 from opconform.spec.formulas.digits import function_value
 from opconform.spec.formulas.formula import Output, Reference, Tree
 from opconform.spec.formulas.functions import Constant, Function
-from opconform.spec.formulas.mistakes import MISTAKES, unevaluable
+from opconform.spec.formulas.mistakes import explained
 from opconform.spec.formulas.nodes import (
     Absolute,
     Calculation,
@@ -53,14 +53,12 @@ FRACTION_IN_INTEGERS = "an output of integers is computed in integers, and an op
 def materialise(output: Output) -> Tensor:
     """Every element of an output, evaluated."""
     dtype, where = output.dtype, indices(output.shape)
-    try:
+    with explained(output):
         if output.by_element:
             values = [evaluate(output.element(index), dtype) for index in where]
         else:
             interpreter, tree = Interpreter(dtype), output.tree()
             values = [interpreter.rounded(tree.root, bound(tree, index)) for index in where]
-    except MISTAKES as error:
-        raise unevaluable(output, error) from error
     return Tensor(dtype, output.shape, values, lod=output.lod)
 
 

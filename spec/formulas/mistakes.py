@@ -2,7 +2,8 @@
 
 import inspect
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from opconform.spec.errors import UsageError, innermost_frame
 from opconform.spec.formulas.formula import Output
@@ -18,7 +19,7 @@ def place_of(function: Callable[..., object], error: BaseException | None = None
     return f"{os.path.basename(code.co_filename)}:{frame.lineno if frame else code.co_firstlineno}"
 
 
-def unevaluable(output: Output, error: Exception) -> UsageError:
+def _unevaluable(output: Output, error: Exception) -> UsageError:
     if isinstance(error, Untraceable) and output.untraced:
         return UsageError(output.untraced)
     cause = "it nests too deeply" if isinstance(error, RecursionError) else error
@@ -26,4 +27,12 @@ def unevaluable(output: Output, error: Exception) -> UsageError:
 
 
 # What an interpreter raises for a tree that means nothing.
-MISTAKES = (ArithmeticError, IndexError, RecursionError, TypeError, ValueError)
+_MISTAKES = (ArithmeticError, IndexError, RecursionError, TypeError, ValueError)
+
+
+@contextmanager
+def explained(output: Output) -> Iterator[None]:
+    try:
+        yield
+    except _MISTAKES as error:
+        raise _unevaluable(output, error) from error

@@ -30,8 +30,7 @@ def give_invalid(suite: Suite, kernel: Kernel, valid: Callable[[Maker], Case]) -
 
     def out_of_range(make: Maker, missing: Missing) -> Case:
         case, name = valid(make), make.choice(list(kernel.axes))
-        rank = kernel.data_in(case.inputs)[0].rank
-        axis = missing(rank, -rank - 1)
+        axis = missing(kernel.data_in(case.inputs)[0].rank)
         case.attrs[name] = (
             axis if kernel.axes[name] is AxisKind.ONE else [axis, *case.attrs[name][1:]]
         )

@@ -210,8 +210,7 @@ def many_lines(make: Maker, count: int) -> Case:
 
 def dim_out_of_range(make: Maker, missing: Missing) -> Case:
     shape = make.shape((0, 3), (1, 3), 6)
-    rank = max(len(shape), 1)
-    return over(make, shape, [missing(rank, -rank - 1)])
+    return over(make, shape, [missing(max(len(shape), 1))])
 
 
 @family

@@ -231,7 +231,7 @@ def _unequal_lengths(make: Maker) -> Case:
 
 def _axis_out_of_range(make: Maker, missing: Missing) -> Case:
     shape = _small_shape(make, 2, 3)
-    return call(make, shape, attrs_of([missing(*cuts.outside(len(shape)))], [Cut(0, 3, 1)]))
+    return call(make, shape, attrs_of([missing(len(shape))], [Cut(0, 3, 1)]))
 
 
 def _last_of_nothing(make: Maker) -> Case:
@@ -241,7 +241,7 @@ def _last_of_nothing(make: Maker) -> Case:
 
 def _decrease_out_of_range(make: Maker, missing: Missing) -> Case:
     shape, attrs = _one_axis(make, cuts.one_element)
-    return call(make, shape, attrs | {"decrease_axis": [missing(*cuts.outside(len(shape)))]})
+    return call(make, shape, attrs | {"decrease_axis": [missing(len(shape))]})
 
 
 def _decrease_twice(make: Maker) -> Case:
@@ -273,7 +273,7 @@ def _give_invalid(suite: Suite, kernel: Kernel) -> None:
         if rule in drawn:
             suite.invalid(rule)(drawn[rule])
         elif rule in of_axes:
-            give_missing_axes(suite, rule, of_axes[rule])
+            give_missing_axes(suite, rule, of_axes[rule], near=cuts.outside)
         elif rule in enumerated:
             suite.invalid(rule, enumerated=True)(enumerated[rule])
 
