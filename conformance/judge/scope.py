@@ -116,6 +116,10 @@ class Scope:
         live = taken if self.live is None else taken & self.live
         return Scope(self.bindings, self.rank, self.size, live)
 
+    def anywhere(self, holds: HostArray) -> bool:
+        """The places at which its branch is not taken do not count."""
+        return bool(np.count_nonzero(holds if self.live is None else holds & self.live))
+
     def size_over(self, variables: Iterable[int]) -> int:
         """That of an array which depends on these variables alone."""
         shapes = [np.shape(spelt_out(self.bindings[variable])) for variable in variables]

@@ -2,22 +2,30 @@
 
 import math
 import operator
-from collections.abc import Callable, Iterator, Sequence
-from functools import lru_cache
-from typing import Any, TypeGuard
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 
 from opconform.backends.host import HostArray
 from opconform.conformance.cases.arrays import array_of, rounded_to
+from opconform.conformance.judge.addressing import (
+    add_up_inside,
+    addends,
+    are_inside,
+    clipped,
+    is_inside,
+    is_sum,
+    strides_of,
+    times,
+    view_at,
+)
 from opconform.conformance.judge.pieces import Piece
 from opconform.conformance.judge.scope import (
     WORTH_ARRANGING,
     Coordinates,
-    Regular,
     Run,
     Scope,
-    ends_of,
     is_regular,
     spelt_out,
     with_rank,
@@ -145,7 +153,7 @@ class Walk:
         """In int64. Each step wraps to the dtype, as in the exact interpreter."""
         if not isinstance(element, Node) or element.is_plain:
             values = self.plain(element, scope)
-            if values.dtype.kind == "f" and _anywhere(values != np.trunc(values), scope):
+            if values.dtype.kind == "f" and scope.anywhere(values != np.trunc(values)):
                 raise TypeError(FRACTION_IN_INTEGERS)
             return whole(values)
 
@@ -174,7 +182,7 @@ class Walk:
                 return whole(self._ordered(element, scope))
             case Quotient() | Function(name="floor_divide" | "remainder"):
                 dividend, divisor = (operand(one, scope) for one in element.operands)
-                if _anywhere(divisor == 0, scope):
+                if scope.anywhere(divisor == 0):
                     raise ZeroDivisionError("an integer is divided by zero")
                 if isinstance(element, Function):
                     values = getattr(np, element.name)(dividend, divisor)
@@ -252,14 +260,14 @@ class Walk:
         shape = node.tensor.shape if isinstance(node, Load) else node.shape
         operands = node.operands
         index: Any = tuple(map(scope.bindings.get, map(id, operands), operands))
-        if is_regular(index) and _are_inside(index, shape):  # most are variables and numbers
+        if is_regular(index) and are_inside(index, shape):  # most are variables and numbers
             return index
         index = tuple([self.coordinates(operand, scope) for operand in operands])
-        return index if all(map(_is_inside, index, shape)) else _clipped(index, shape, scope)
+        return index if all(map(is_inside, index, shape)) else clipped(index, shape, scope)
 
     def loaded(self, tensor: Tensor, index: tuple[Coordinates, ...], rank: int) -> HostArray:
         """The elements at an index that `index_of` gave."""
-        return self._at(tensor, index, _strides(tensor.shape), rank)
+        return self._at(tensor, index, strides_of(tensor.shape), rank)
 
     def line(self, node: Ordered, scope: Scope) -> tuple[Piece, HostArray]:
         """All its terms, along the first axis, and a piece that picks among them by rank."""
@@ -296,7 +304,7 @@ class Walk:
             if node.operation is operator.add:
                 return Run(left.axis, left.start + right, left.step, left.length)
             if node.operation is operator.mul:
-                return _times(left, right)
+                return times(left, right)
         left, right = spelt_out(left), spelt_out(right)
         found: Coordinates
         if node.operation is operator.mod and getattr(left, "size", 0) > _FEW:
@@ -309,10 +317,10 @@ class Walk:
     def _loaded(self, node: Load, scope: Scope) -> HostArray:
         """A coordinate that is a sum is as large as all its terms together, so they stay apart."""
         tensor = node.tensor
-        if scope.size >= WORTH_ARRANGING and any(map(_is_sum, node.operands)):
-            terms = [[self.coordinates(one, scope) for one in _addends(at)] for at in node.operands]
-            if all(map(_add_up_inside, terms, tensor.shape)):
-                pairs = zip(terms, _strides(tensor.shape), strict=True)
+        if scope.size >= WORTH_ARRANGING and any(map(is_sum, node.operands)):
+            terms = [[self.coordinates(one, scope) for one in addends(at)] for at in node.operands]
+            if all(map(add_up_inside, terms, tensor.shape)):
+                pairs = zip(terms, strides_of(tensor.shape), strict=True)
                 index, strides = zip(
                     *[(one, step) for at, step in pairs for one in at], strict=True
                 )
@@ -326,13 +334,13 @@ class Walk:
         if not flat.size:
             return np.zeros((), flat.dtype)
         if not is_cyclic and is_regular(index):
-            lengths, offset, steps = _view(index, strides, rank, flat.itemsize)
+            lengths, offset, steps = view_at(index, strides, rank, flat.itemsize)
             return np.ndarray(lengths, flat.dtype, flat, offset, steps)
         parts: dict[Shape, HostArray] = {}  # by their shape, so that few sums are of the full size
         for coordinates, stride in zip(index, strides, strict=True):
             if type(coordinates) is not int or coordinates:
                 part = np.asarray(
-                    spelt_out(coordinates if stride == 1 else _times(coordinates, stride))
+                    spelt_out(coordinates if stride == 1 else times(coordinates, stride))
                 )
                 parts[part.shape] = parts[part.shape] + part if part.shape in parts else part
         ordered = [parts[shape] for shape in sorted(parts, key=math.prod)]
@@ -356,74 +364,3 @@ def whole(values: HostArray) -> HostArray:
     if values.dtype.kind == "c" or (values.dtype.kind == "f" and not np.isfinite(values).all()):
         raise ValueError("a value that is complex or not finite cannot become an integer")
     return values.astype(np.int64, copy=False)
-
-
-@lru_cache(maxsize=2**12)
-def _strides(shape: Shape) -> Shape:
-    return tuple([math.prod(shape[axis + 1 :]) for axis in range(len(shape))])
-
-
-@lru_cache(maxsize=2**12)
-def _view(index: Regular, strides: Shape, rank: int, itemsize: int) -> tuple[Shape, int, Shape]:
-    """The shape of the elements at an index, and their offset and strides in bytes."""
-    lengths, steps, offset = [1] * rank, [0] * rank, 0
-    for coordinates, stride in zip(index, strides, strict=True):
-        if isinstance(coordinates, Run):
-            axis, coordinates, step, lengths[axis] = coordinates
-            steps[axis] += step * stride * itemsize
-        offset += coordinates * stride * itemsize
-    return tuple(lengths), offset, tuple(steps)
-
-
-def _times(coordinates: Coordinates, factor: int) -> Coordinates:
-    if isinstance(coordinates, Run):
-        axis, start, step, length = coordinates
-        return Run(axis, start * factor, step * factor, length)
-    return coordinates * factor
-
-
-def _is_sum(element: Element) -> TypeGuard[Derived]:
-    return type(element) is Derived and element.operation is operator.add
-
-
-def _addends(element: Element) -> list[Element]:
-    if not _is_sum(element):
-        return [element]
-    return [addend for operand in element.operands for addend in _addends(operand)]
-
-
-def _add_up_inside(terms: Sequence[Coordinates], length: int) -> bool:
-    ends = list(map(ends_of, terms))
-    return sum(map(min, ends)) >= 0 and sum(map(max, ends)) < length
-
-
-@lru_cache(maxsize=2**12)
-def _are_inside(index: Regular, shape: Shape) -> bool:
-    return all(map(_is_inside, index, shape))
-
-
-def _is_inside(coordinates: Coordinates, length: int) -> bool:
-    if type(coordinates) is Run:
-        return 0 <= coordinates.start < length and 0 <= coordinates.last < length
-    if type(coordinates) is int:
-        return 0 <= coordinates < length
-    # A negative one wraps round to the largest.
-    return not np.count_nonzero(np.asarray(coordinates).astype(np.uint64) >= length)
-
-
-def _clipped(index: Sequence[Coordinates], shape: Shape, scope: Scope) -> tuple[Coordinates, ...]:
-    """An index may leave its shape only where its branch is not taken."""
-    clipped: list[Coordinates] = []
-    for axis, (coordinates, length) in enumerate(zip(index, shape, strict=True)):
-        if not isinstance(coordinates, np.ndarray) and _is_inside(coordinates, length):
-            clipped.append(coordinates)
-            continue
-        inside = np.maximum(np.minimum(values := spelt_out(coordinates), length - 1), 0)
-        if _anywhere(np.asarray((inside != values) | (length == 0)), scope):
-            raise IndexError(f"an index is outside shape {list(shape)} on axis {axis}")
-        clipped.append(inside)
-    return tuple(clipped)
-
-
-def _anywhere(holds: HostArray, scope: Scope) -> bool:
-    return bool(np.count_nonzero(holds if scope.live is None else holds & scope.live))
