@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from opconform.reports.records import Window
+from opconform.spec.indexing import position_of
 
 MAX_ROWS, MAX_COLUMNS = 6, 8
 _BEFORE = 3  # columns
@@ -26,7 +27,7 @@ def flat_position(shape: Sequence[int], index: Sequence[int]) -> int | None:
     """Where an index falls in row-major order, or None if the shape has no such index."""
     if len(index) != len(shape) or not all(0 <= i < n for i, n in zip(index, shape, strict=True)):
         return None
-    return sum(i * math.prod(shape[axis + 1 :]) for axis, i in enumerate(index))
+    return position_of(tuple(index), tuple(shape))
 
 
 def counterpart(index: Sequence[int], output: Sequence[int], shape: Sequence[int]) -> list[int]:

@@ -1,5 +1,6 @@
 """Shapes, and the indices within them. The order is always row-major."""
 
+import math
 from collections.abc import Iterable, Sequence
 from functools import reduce
 from itertools import product
@@ -34,6 +35,11 @@ def position_of(index: Index, shape: Shape) -> int:
     for coordinate, length in zip(index, shape, strict=True):
         position = position * length + coordinate
     return position
+
+
+def strides_of(shape: Shape) -> Shape:
+    """How far one step along each axis moves the flat position."""
+    return tuple([math.prod(shape[axis + 1 :]) for axis in range(len(shape))])
 
 
 def is_inside(index: Index, shape: Shape) -> bool:

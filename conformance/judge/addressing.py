@@ -1,6 +1,5 @@
 """Where the elements at an index lie in a tensor's data, and whether they lie inside it."""
 
-import math
 import operator
 from collections.abc import Sequence
 from functools import lru_cache
@@ -10,12 +9,9 @@ import numpy as np
 
 from opconform.conformance.judge.scope import Coordinates, Regular, Run, Scope, ends_of, spelt_out
 from opconform.spec.formulas.nodes import Derived, Element
-from opconform.spec.indexing import Shape
+from opconform.spec.indexing import Shape, strides_of
 
-
-@lru_cache(maxsize=2**12)
-def strides_of(shape: Shape) -> Shape:
-    return tuple([math.prod(shape[axis + 1 :]) for axis in range(len(shape))])
+cached_strides = lru_cache(maxsize=2**12)(strides_of)
 
 
 @lru_cache(maxsize=2**12)

@@ -13,10 +13,10 @@ from opconform.conformance.judge.addressing import (
     add_up_inside,
     addends,
     are_inside,
+    cached_strides,
     clipped,
     is_inside,
     is_sum,
-    strides_of,
     times,
     view_at,
 )
@@ -267,7 +267,7 @@ class Walk:
 
     def loaded(self, tensor: Tensor, index: tuple[Coordinates, ...], rank: int) -> HostArray:
         """The elements at an index that `index_of` gave."""
-        return self._at(tensor, index, strides_of(tensor.shape), rank)
+        return self._at(tensor, index, cached_strides(tensor.shape), rank)
 
     def line(self, node: Ordered, scope: Scope) -> tuple[Piece, HostArray]:
         """All its terms, along the first axis, and a piece that picks among them by rank."""
@@ -320,7 +320,7 @@ class Walk:
         if scope.size >= WORTH_ARRANGING and any(map(is_sum, node.operands)):
             terms = [[self.coordinates(one, scope) for one in addends(at)] for at in node.operands]
             if all(map(add_up_inside, terms, tensor.shape)):
-                pairs = zip(terms, strides_of(tensor.shape), strict=True)
+                pairs = zip(terms, cached_strides(tensor.shape), strict=True)
                 index, strides = zip(
                     *[(one, step) for at, step in pairs for one in at], strict=True
                 )

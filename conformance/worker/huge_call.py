@@ -12,7 +12,7 @@ from opconform.conformance.cases.packed import Packed, pack_array
 from opconform.conformance.worker.call import Caller, Destinations, adapter_error, overrun_symptoms
 from opconform.conformance.worker.destinations import DIRTY, Destination
 from opconform.conformance.worker.messages import Reply
-from opconform.spec.indexing import Shape
+from opconform.spec.indexing import Shape, strides_of
 
 
 class Repeated(NamedTuple):
@@ -76,5 +76,4 @@ def _built(caller: Caller, period: Packed, shape: Shape) -> Array | None:
     pattern = backend.from_numpy(
         np.frombuffer(period.content, NUMPY_DTYPES[period.dtype]).copy(), caller.device
     )
-    strides = tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
-    return backend.view(backend.cycled(pattern, math.prod(shape)), shape, strides, 0)
+    return backend.view(backend.cycled(pattern, math.prod(shape)), shape, strides_of(shape), 0)
