@@ -4,6 +4,7 @@ import math
 import zlib
 from cmath import isfinite
 from collections.abc import Collection, Sequence
+from functools import lru_cache
 from operator import itemgetter, truediv
 from statistics import median
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
@@ -226,7 +227,7 @@ class Maker:
 
     def typical_magnitude(self) -> float:
         """The median of the scenario's finite values, for an attribute that must suit them."""
-        return float(median(map(abs, filter(isfinite, self._pool(None, 1, 1)))))
+        return _median_magnitude(tuple(self._pool(None, 1, 1)))
 
     def indices(self, shape: Shape, below: int, negative: bool = False) -> Tensor:
         """A tensor of int64 or int32 indices into an axis of some length."""
@@ -309,6 +310,11 @@ class Maker:
         """Of one that is not allowed. The scenario's own strided ones go before the others."""
         allowed = [name for name in self.preconditions.layouts if name != "shared"]
         return [n for n in allowed if n in self.scenario.layouts and n != CONTIGUOUS] or allowed
+
+
+@lru_cache(maxsize=2**6)
+def _median_magnitude(values: tuple[Scalar, ...]) -> float:
+    return float(median(map(abs, filter(isfinite, values))))
 
 
 def _checksum(tensor: Tensor) -> int:

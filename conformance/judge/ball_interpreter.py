@@ -17,7 +17,7 @@ from opconform.conformance.judge.balls import Arithmetic, Ball, Sign, arithmetic
 from opconform.conformance.judge.comparison import union
 from opconform.conformance.judge.flat import fits
 from opconform.conformance.judge.pieces import Piece
-from opconform.conformance.judge.scope import Scope, is_regular
+from opconform.conformance.judge.scope import Coordinates, Scope, is_regular
 from opconform.conformance.judge.walk import CHUNK, Walk
 from opconform.spec.dtypes import DType
 from opconform.spec.formulas.evaluation import undefined
@@ -43,6 +43,7 @@ from opconform.spec.formulas.order import Ranked
 from opconform.spec.formulas.reductions import Contraction, Each, Extreme, Least, Mean, Part
 from opconform.spec.formulas.steps import Cast, Computed, StepwiseProduct, Stored
 from opconform.spec.formulas.uncertain import Either, Uncertain
+from opconform.spec.indexing import Shape
 
 _PASSED_ON = (Reference, Unrounded, Where)  # whose values were held to the range where they arose
 _INEXACT_STEPS = (Function, Quotient, Mean, Stored)
@@ -108,8 +109,9 @@ class BallInterpreter:
         """Inputs are converted once, along whichever axes they are then read."""
         if id(node) in scope.loads:
             return self._plain(node, scope)
-        index, tensor, rank = self._walk.index_of(node, scope), node.tensor, scope.rank
-        if (fit := boxes.fit_of(index)) is None:
+        tensor, rank = node.tensor, scope.rank
+        index, fit = self._located(node, tensor.shape, scope)
+        if fit is None:
             return _given(self._arithmetic, node, self._walk.loaded(tensor, index, rank))
         box = self._boxes.get(id(tensor))
         if box is None or box.sides != fit.sides:
@@ -118,6 +120,19 @@ class BallInterpreter:
             if values.size <= CHUNK:  # to bound the memory
                 self._boxes[id(tensor)] = box
         return box.along(fit.axes, rank)
+
+    def _located(
+        self, node: Load | Reference, shape: Shape, scope: Scope
+    ) -> tuple[tuple[Coordinates, ...], boxes.Fit | None]:
+        """The index that is read, which most often has only variables and numbers."""
+        if is_regular(index := scope.bound(node.operands)) and (fit := boxes.fit_of(index, shape)):
+            return index, fit
+        worked_out = self._walk.index_of(node, scope)
+        return worked_out, boxes.fit_of(worked_out, shape) if is_regular(worked_out) else None
+
+    def _stored(self, node: Stored, scope: Scope) -> Ball:
+        dtype = node.dtype if type(node) is Cast else None
+        return self._arithmetic.narrowed(self._operand(node.operands[0], scope), dtype)
 
     def _ranked(self, node: Ranked, scope: Scope) -> Ball:
         return self._arithmetic.given(self._walk.plain(node, scope), is_held=True)
@@ -160,8 +175,6 @@ class BallInterpreter:
             raise TypeError(undefined(node, arithmetic.dtype))
         first, *others = [self._operand(operand, scope) for operand in node.operands]
         match node:
-            case Stored():
-                return arithmetic.narrowed(first, node.dtype if type(node) is Cast else None)
             case Quotient():
                 reciprocal = arithmetic.held(apply(arithmetic, "reciprocal", *others))
                 return arithmetic.multiply(first, reciprocal)
@@ -240,7 +253,8 @@ class BallInterpreter:
         if arithmetic.is_complex:
             raise TypeError(undefined(node, arithmetic.dtype))
         if type(node) is Least:
-            return reductions.greatest(Terms(at, ball.negated()) for at, ball in terms()).negated()
+            negated = (Terms(one.piece, one.ball.negated()) for one in terms())
+            return reductions.greatest(negated).negated()
         return reductions.greatest(terms())
 
     def _with_factors(self, piece: Piece) -> tuple[Piece, Ball, Ball]:
@@ -252,9 +266,8 @@ class BallInterpreter:
 
     def _referred(self, node: Reference, scope: Scope) -> Ball:
         """A box of another formula is evaluated once, whichever part of it is then read."""
-        index, tree = self._walk.index_of(node, scope), node.tree
-        box, fit = self._boxes.get(id(tree)), boxes.fit_of(index)
-        if box is not None:
+        index, fit = self._located(node, node.shape, scope)
+        if (box := self._boxes.get(id(tree := node.tree))) is not None:
             if fit is not None and fit.sides == box.sides:
                 return box.along(fit.axes, scope.rank)
             if (ball := box.read(index, scope.rank)) is not None:
@@ -276,6 +289,7 @@ _Step: TypeAlias = Callable[[BallInterpreter, Any, Scope], Ball]
 _STEPS: dict[type, _Step] = {
     Load: BallInterpreter._loaded,
     Negative: BallInterpreter._negative,
+    Stored: BallInterpreter._stored,
     Ranked: BallInterpreter._ranked,
     Reference: BallInterpreter._referred,
     Either: BallInterpreter._either,
@@ -319,4 +333,4 @@ def only_adds_and_multiplies(root: Node) -> bool:
 
 def _is_pair(node: Node) -> bool:
     operands = node.operands
-    return len(operands) == 2 and _SEVERAL.isdisjoint(map(type, operands))
+    return len(operands) == 2 and not (type(operands[0]) in _SEVERAL or type(operands[1]) in _SEVERAL)

@@ -3,10 +3,9 @@
 import math
 from collections.abc import Callable, Iterable
 from functools import reduce
-from typing import NamedTuple
 
 import numpy as np
-from msgspec import structs
+from msgspec import Struct, structs
 
 from opconform.backends.host import HostArray
 from opconform.conformance.judge.balls import (
@@ -30,7 +29,7 @@ _MOST_KEPT = 2**21 + 2**17  # terms of a sum. More are worked out twice, to boun
 _NOTHING, _LOWEST = np.zeros(()), np.asarray(-math.inf)
 
 
-class Terms(NamedTuple):
+class Terms(Struct, frozen=True):
     piece: Piece
     ball: Ball
 
@@ -139,7 +138,7 @@ def greatest(pieces: Iterable[Terms]) -> Ball:
     centre = highest = _LOWEST
     wild, is_exact, is_whole = None, True, True
     for terms in pieces:
-        piece, ball = terms
+        piece, ball = terms.piece, terms.ball
         top = piece.reduced(np.maximum, ball.centre, -math.inf)
         centre = _greater(centre, top)
         if not ball.is_exact:

@@ -8,6 +8,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from opconform.backends.host import HostArray
+from opconform.conformance.judge.addressing import is_inside
 from opconform.conformance.judge.balls import Ball
 from opconform.conformance.judge.scope import (
     Coordinates,
@@ -16,11 +17,11 @@ from opconform.conformance.judge.scope import (
     Scope,
     bindings_of,
     ends_of,
-    is_regular,
     spelt_out,
     with_rank,
 )
 from opconform.spec.formulas.formula import Tree
+from opconform.spec.indexing import Shape
 
 _WHOLE = 2**13  # elements. An intermediate tensor of up to so many is evaluated all at once.
 
@@ -67,14 +68,10 @@ class Box:
         return self._ball.moved(partial(_picked, places, rank)) if places else self._ball
 
 
-def fit_of(index: tuple[Coordinates, ...]) -> Fit | None:
-    return _fit_of(index) if is_regular(index) else None
-
-
-@lru_cache(maxsize=2**12)
-def _fit_of(index: Regular) -> Fit | None:
+@lru_cache(maxsize=2**13)
+def fit_of(index: Regular, shape: Shape) -> Fit | None:
     axes = tuple([one.axis for one in index if isinstance(one, Run)])
-    if len(set(axes)) < len(axes):
+    if len(set(axes)) < len(axes) or not all(map(is_inside, index, shape)):
         return None
     own = iter(range(-len(axes), 0))
     sides = [Run(next(own), *one[1:]) if isinstance(one, Run) else one for one in index]
@@ -120,7 +117,7 @@ def _arrangement(axes: tuple[int, ...], rank: int) -> Callable[[HostArray], Host
         return None
     spare = iter(range(added := rank - len(axes)))
     order = [added + axes.index(axis) if axis in axes else next(spare) for axis in range(-rank, 0)]
-    return lambda values: with_rank(values, rank).transpose(order)
+    return lambda values: values[(None,) * (rank - values.ndim)].transpose(order)
 
 
 def _picked(places: Sequence[Coordinates], rank: int, values: HostArray) -> HostArray:

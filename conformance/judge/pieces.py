@@ -1,5 +1,6 @@
 """The operands of a node in runs, and how the values of one run are combined."""
 
+import math
 from collections.abc import Sequence
 from contextlib import nullcontext
 from functools import lru_cache, reduce
@@ -23,7 +24,8 @@ from opconform.spec.formulas.nodes import Element
 from opconform.spec.formulas.reductions import Side
 from opconform.spec.indexing import Shape
 
-_FEW_PRODUCTS = 2**11
+_FEW_PRODUCTS = 2**12
+_TINY_MATRIX = 2**4  # products. BLAS is called for each matrix of a stack.
 _THREADED_IN_VAIN = range(2**17, 2**27)  # products. BLAS seldom uses threads for fewer.
 
 
@@ -87,6 +89,8 @@ class Piece(Struct, frozen=True):
         if self.scope.size < _FEW_PRODUCTS:
             return np.asarray(np.einsum("k...,k...->...", a, b))
         left, right, out = _as_matrices(a.shape, b.shape)
+        if self.scope.size < _TINY_MATRIX * math.prod(left.shape[:-2]):
+            return _combined(np.add, a * b, 0)
         a = a.transpose(left.axes).reshape(left.shape)
         b = b.transpose(right.axes).reshape(right.shape)
         with one_blas_thread() if self.scope.size in _THREADED_IN_VAIN else nullcontext():
@@ -147,7 +151,7 @@ def _combined(combine: np.ufunc, values: HostArray, axis: int) -> HostArray:
     """NumPy's own reduction is ten times slower where its inner loop is short."""
     length = values.shape[axis]
     if length <= SHORT_LOOP:
-        return np.asarray(reduce(combine, np.moveaxis(values, axis, 0)))
+        return np.asarray(reduce(combine, values.swapaxes(0, axis)))
     if values.size // length <= SHORT_LOOP:
         values, axis = np.ascontiguousarray(np.moveaxis(values, axis, -1)), -1
     return np.asarray(combine.reduce(values, axis))

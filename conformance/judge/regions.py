@@ -12,7 +12,7 @@ from opconform.conformance.judge.scope import Coordinates, Run, Scope, bindings_
 from opconform.conformance.judge.walk import BLOCK, CHUNK, Walk
 from opconform.conformance.worker.allocator import keep_freed_memory
 from opconform.spec.formulas.formula import Intermediate, Output, Reference, Tree, elements_in
-from opconform.spec.formulas.nodes import Element, Load, Node
+from opconform.spec.formulas.nodes import Element, Load, Node, Variable
 from opconform.spec.formulas.order import Ordered
 from opconform.spec.formulas.reductions import Contraction, Each, Part
 from opconform.spec.indexing import Index, Shape
@@ -99,7 +99,7 @@ def blocks_of(output: Output, walk: Walk) -> Iterable[Block]:
         keep_freed_memory()
         tree = output.tree()
         uses = {id(variable): frozenset([axis]) for axis, variable in enumerate(tree.index)}
-        order = _plan(steps, list(_reductions(tree.root, uses, walk, set(), math.prod(shape))))
+        order = _plan(steps, _reductions(tree.root, uses, walk, set(), math.prod(shape)))
 
     def block(starts: Index) -> Block:
         ranges = sorted(zip(order, starts, strict=True))
@@ -108,17 +108,19 @@ def blocks_of(output: Output, walk: Walk) -> Iterable[Block]:
     return map(block, product(*(range(0, shape[axis], steps[axis]) for axis in order)))
 
 
-def _plan(steps: list[int], reductions: Sequence[_Reduction]) -> list[int]:
+def _plan(steps: list[int], found: Iterable[_Reduction]) -> list[int]:
     """Shorten the steps, and give the order in which to walk the axes, the slowest first.
 
     A block holds whole lines where it can, so that no line's reduction is worked out twice.
     """
-    axes = list(range(len(steps)))
-    if any(reduction.is_contraction for reduction in reductions):
-        while math.prod(steps) > CHUNK:  # square tiles, which convert each operand least often
-            longest = steps.index(max(steps))
-            steps[longest] = -(-steps[longest] // 2)
-        return axes
+    axes, reductions = list(range(len(steps))), []
+    for reduction in found:
+        if reduction.is_contraction:
+            while math.prod(steps) > CHUNK:  # square tiles, which convert each operand least often
+                longest = steps.index(max(steps))
+                steps[longest] = -(-steps[longest] // 2)
+            return axes
+        reductions.append(reduction)
     across = [axis for axis in axes if all(axis in reduction.axes for reduction in reductions)]
     within = [axis for axis in axes if axis not in across]
     line = max([math.prod(steps[axis] for axis in within), *(one.length for one in reductions)])
@@ -139,7 +141,7 @@ def _reductions(
     element: Element, uses: dict[int, frozenset[int]], walk: Walk, seen: set[int], size: int
 ) -> Iterator[_Reduction]:
     """`uses` gives the axes of the output that each variable depends on, and `size` is its own."""
-    if not isinstance(element, Node) or id(element) in seen:
+    if not isinstance(element, Node) or type(element) is Variable or id(element) in seen:
         return
     seen.add(id(element))
 

@@ -13,6 +13,7 @@ import numpy as np
 
 from opconform.backends.host import HostArray
 from opconform.spec.formulas.formula import Tree
+from opconform.spec.formulas.nodes import Element
 from opconform.spec.indexing import Index
 
 WORTH_ARRANGING, SHORT_LOOP = 2**11, 8  # elements
@@ -68,7 +69,7 @@ def ends_of(coordinates: Coordinates) -> tuple[int, int]:
 
 
 def with_rank(array: HostArray, rank: int) -> HostArray:
-    return array if array.ndim >= rank else array.reshape((1,) * (rank - array.ndim) + array.shape)
+    return array if array.ndim >= rank else array[(None,) * (rank - array.ndim)]
 
 
 def in_doubles(values: HostArray, double: type | None = None) -> HostArray:
@@ -101,6 +102,10 @@ class Scope:
         self.coordinates: dict[int, Coordinates] = {}
         self.loads: dict[int, HostArray] = {}
         self.operands: dict[int, Any] = {}
+
+    def bound(self, operands: Sequence[Element]) -> tuple[Any, ...]:
+        """With their coordinates in the places of the variables."""
+        return tuple(map(self.bindings.get, map(id, operands), operands))
 
     def inside(self, variable: object, start: int, length: int) -> "Scope":
         bindings = self.bindings

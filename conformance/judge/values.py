@@ -240,4 +240,4 @@ def _worst(shares: HostArray, wrong: HostArray | None, inconclusive: HostArray |
         counts &= ~inconclusive
     if wrong is not None:
         counts |= wrong & (shares < np.inf)
-    return largest(np.where(counts, shares, 0))
+    return float(np.fmax.reduce(shares * counts, None, initial=0))

@@ -258,8 +258,7 @@ class Walk:
     def index_of(self, node: Load | Reference, scope: Scope) -> tuple[Coordinates, ...]:
         """That of the elements which are read of a tensor or a formula."""
         shape = node.tensor.shape if isinstance(node, Load) else node.shape
-        operands = node.operands
-        index: Any = tuple(map(scope.bindings.get, map(id, operands), operands))
+        index = scope.bound(operands := node.operands)
         if is_regular(index) and are_inside(index, shape):  # most are variables and numbers
             return index
         index = tuple([self.coordinates(operand, scope) for operand in operands])

@@ -11,6 +11,8 @@ from opconform.spec.tensor import Tensor
 
 Side: TypeAlias = Literal["before", "after", "without"]
 
+_NO_VARIABLES: frozenset[int] = frozenset()
+
 
 class Each(Several):
     """Its term at each value of its variable."""
@@ -118,10 +120,12 @@ def dot(first: Sequence[Element], second: Sequence[Element]) -> Sum:
 def variables_in(element: Element, seen: dict[int, frozenset[int]]) -> frozenset[int]:
     """The ids of the variables that an element depends on. `seen` holds the answers so far."""
     if not isinstance(element, Node):
-        return frozenset()
-    if isinstance(element, Variable):
-        return frozenset([id(element)])
-    if id(element) not in seen:
-        used = frozenset[int]().union(*[variables_in(one, seen) for one in element.operands])
-        seen[id(element)] = used - {id(element.variable)} if isinstance(element, Each) else used
-    return seen[id(element)]
+        return _NO_VARIABLES
+    if (used := seen.get(id(element))) is None:
+        used = frozenset([id(element)]) if type(element) is Variable else _NO_VARIABLES
+        for operand in element.operands:
+            used |= variables_in(operand, seen)
+        if type(element) is Each:
+            used -= {id(element.variable)}
+        seen[id(element)] = used
+    return used
