@@ -333,4 +333,4 @@ def only_adds_and_multiplies(root: Node) -> bool:
 
 def _is_pair(node: Node) -> bool:
     operands = node.operands
-    return len(operands) == 2 and not (type(operands[0]) in _SEVERAL or type(operands[1]) in _SEVERAL)
+    return len(operands) == 2 and _SEVERAL.isdisjoint(map(type, operands))

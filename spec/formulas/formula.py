@@ -134,7 +134,7 @@ def elements_in(*roots: Element, with_indices: bool = True) -> Iterator[Element]
             seen.add(id(element))
             yield element
             if isinstance(element, Node):
-                if with_indices or not isinstance(element, (Load, Reference)):
+                if with_indices or not isinstance(element, Load | Reference):
                     left += element.operands
                 if isinstance(element, Reference):
                     left.append(element.tree.root)
@@ -158,8 +158,6 @@ def variable_for(length: int) -> Variable | int:
 
 def traced(function: Callable[..., Element], argument: Subscript) -> Element:
     """The function is written for integers, and the argument has variables in their places."""
-    if TRACING.get():
-        return function(argument)
     token = TRACING.set(True)
     try:
         return function(argument)
