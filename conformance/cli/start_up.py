@@ -38,7 +38,7 @@ def _economise() -> None:
     """It must come before NumPy is imported, and changes no result."""
     # OpenBLAS starts a thread for each core, and an idle one spins for 2^28 cycles.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")
-    gc.set_threshold(500_000)  # imports make many objects, and hardly any garbage
+    gc.set_threshold(50_000)  # imports make many objects, and hardly any garbage
     # Hypothesis cannot see that a frozen object holds its own generator, and warns of that.
     warnings.filterwarnings("ignore", "It looks like `register_random`")
     atexit.register(gc.freeze)  # which spares the last collections
