@@ -125,10 +125,9 @@ class BallInterpreter:
         self, node: Load | Reference, shape: Shape, scope: Scope
     ) -> tuple[tuple[Coordinates, ...], boxes.Fit | None]:
         """The index that is read, which most often has only variables and numbers."""
-        if is_regular(index := scope.bound(node.operands)) and (fit := boxes.fit_of(index, shape)):
-            return index, fit
-        worked_out = self._walk.index_of(node, scope)
-        return worked_out, boxes.fit_of(worked_out, shape) if is_regular(worked_out) else None
+        if (fit := boxes.fit_of(index := scope.bound(node.operands), shape)) is None:
+            fit = boxes.fit_of(index := self._walk.index_of(node, scope), shape)
+        return index, fit
 
     def _stored(self, node: Stored, scope: Scope) -> Ball:
         dtype = node.dtype if type(node) is Cast else None

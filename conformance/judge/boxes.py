@@ -17,6 +17,7 @@ from opconform.conformance.judge.scope import (
     Scope,
     bindings_of,
     ends_of,
+    is_regular,
     spelt_out,
     with_rank,
 )
@@ -68,8 +69,13 @@ class Box:
         return self._ball.moved(partial(_picked, places, rank)) if places else self._ball
 
 
+def fit_of(index: tuple[Coordinates, ...], shape: Shape) -> Fit | None:
+    """None unless the index has only numbers and runs, and lies inside the shape."""
+    return _fit_of(index, shape) if is_regular(index) else None
+
+
 @lru_cache(maxsize=2**13)
-def fit_of(index: Regular, shape: Shape) -> Fit | None:
+def _fit_of(index: Regular, shape: Shape) -> Fit | None:
     axes = tuple([one.axis for one in index if isinstance(one, Run)])
     if len(set(axes)) < len(axes) or not all(map(is_inside, index, shape)):
         return None

@@ -65,7 +65,12 @@ def test_a_side_of_one_coordinate_is_read_however_that_is_spelt(spelt):
 
 
 def test_an_index_that_numpy_worked_out_makes_no_box():
-    assert fit_of((np.int64(2), Run(-1, 0, 1, 3))) is None
+    assert fit_of((np.int64(2), Run(-1, 0, 1, 3)), (3, 3)) is None
+
+
+@pytest.mark.parametrize(("shape", "has_box"), [((3, 3), True), ((2, 3), False), ((3, 2), False)])
+def test_only_an_index_inside_the_shape_makes_a_box(shape, has_box):
+    assert (fit_of((2, Run(-1, 0, 1, 3)), shape) is not None) == has_box
 
 
 def test_grouped_heads_share_their_probabilities(monkeypatch):
