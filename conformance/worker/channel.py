@@ -1,56 +1,30 @@
-"""Messages between the harness and a worker, sent with no whole copy of a large tensor.
-
-They go through shared memory, which costs a third of what a socket does. The connection only says
-whose turn it is, and shows when the other process has gone.
-"""
+"""Messages between the harness and a worker, sent with no whole copy of a large tensor."""
 
 import copyreg
 import io
-import mmap
+import os
 import pickle
 from multiprocessing.connection import Connection
-from typing import IO, Any
+from typing import Any
 
-_PIECE = 2**20  # bytes
-_PROGRESS_BYTES = 8
-
-
-class SharedMemory:
-    """A file that the harness and its workers all map."""
-
-    def __init__(self, descriptor: int) -> None:
-        self.piece = mmap.mmap(descriptor, _PIECE)
-        # The worker writes here which item it is on, so that a batch costs one message.
-        self.progress = memoryview(mmap.mmap(descriptor, _PROGRESS_BYTES, offset=_PIECE)).cast("q")
-
-    @classmethod
-    def made_in(cls, file: IO[bytes]) -> "SharedMemory":
-        file.write(bytes(_PIECE + _PROGRESS_BYTES))  # a hole on a full disk would be a bus error
-        file.flush()
-        return cls(file.fileno())
-
-    def close(self) -> None:
-        self.piece.close()
-        self.progress.release()
+_PIECE = 2**18  # bytes
 
 
 class Channel:
-    """The two ends take turns to send."""
+    """Unlike `Connection.send`, pickling to a stream writes and reads large bytes in place."""
 
-    def __init__(self, connection: Connection, shared: SharedMemory) -> None:
+    def __init__(self, connection: Connection, *, is_forked: bool) -> None:
         self.poll, self.close = connection.poll, connection.close
-        self._connection, self._piece = connection, shared.piece
+        self._stream = _Descriptor(connection) if is_forked else _Pieces(connection)
+        self._reader = io.BufferedReader(self._stream, _PIECE)
 
     def send(self, message: object) -> None:
-        self._connection.fileno()  # it raises in a kernel's fork, which must not write either
-        outgoing = _Outgoing(self._connection, self._piece)
-        pickler = pickle.Pickler(outgoing, protocol=5)
+        pickler = pickle.Pickler(self._stream, protocol=5)
         pickler.dispatch_table = copyreg.dispatch_table | {memoryview: _as_bytes}
         pickler.dump(message)
-        outgoing.hand_over()
 
     def recv(self) -> Any:
-        return pickle.load(io.BufferedReader(_Incoming(self._connection, self._piece)))
+        return pickle.load(self._reader)
 
 
 def _as_bytes(view: memoryview) -> tuple[Any, ...]:
@@ -58,38 +32,45 @@ def _as_bytes(view: memoryview) -> tuple[Any, ...]:
     return bytes, (pickle.PickleBuffer(view),)
 
 
-class _Outgoing:
-    """One message, which is handed over whenever it fills the piece."""
+class _Descriptor(io.RawIOBase):
+    """A connection's socket as a stream. It spares the copies that `recv_bytes` makes."""
 
-    def __init__(self, connection: Connection, piece: mmap.mmap) -> None:
-        self._connection, self._piece = connection, piece
-        piece.seek(0)
-
-    def write(self, data: Any) -> None:
-        left = memoryview(data).cast("B")
-        while left := left[self._piece.write(left[: _PIECE - self._piece.tell()]) :]:
-            self.hand_over()
-            self._connection.recv()  # the piece has been read
-            self._piece.seek(0)
-
-    def hand_over(self) -> None:
-        self._connection.send(self._piece.tell())
-
-
-class _Incoming(io.RawIOBase):
-    """One message, whose next piece is asked for when it is needed."""
-
-    def __init__(self, connection: Connection, piece: mmap.mmap) -> None:
-        self._connection, self._piece = connection, piece
-        self._start, self._end = 0, connection.recv()
+    def __init__(self, connection: Connection) -> None:
+        self._fileno = connection.fileno
 
     def readable(self) -> bool:
         return True
 
+    def write(self, data: Any) -> int:
+        left = content = memoryview(data).cast("B")
+        while left:
+            left = left[os.write(self._fileno(), left) :]
+        return len(content)
+
     def readinto(self, buffer: Any) -> int:
-        if self._start == self._end:
-            self._connection.send(None)
-            self._start, self._end = 0, self._connection.recv()
-        start, self._start = self._start, min(self._start + len(buffer), self._end)
-        buffer[: self._start - start] = memoryview(self._piece)[start : self._start]
-        return int(self._start - start)
+        if not (size := os.readv(self._fileno(), [buffer])):
+            raise EOFError
+        return size
+
+
+class _Pieces(io.RawIOBase):
+    """Any connection as a stream. On Windows it has no file descriptor."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._unread = memoryview(b"")
+
+    def readable(self) -> bool:
+        return True
+
+    def write(self, data: Any) -> int:
+        content = memoryview(data).cast("B")
+        for start in range(0, len(content), _PIECE):
+            self._connection.send_bytes(content[start : start + _PIECE])
+        return len(content)
+
+    def readinto(self, buffer: Any) -> int:
+        unread = self._unread or memoryview(self._connection.recv_bytes())
+        size = min(len(buffer), len(unread))
+        buffer[:size], self._unread = unread[:size], unread[size:]
+        return size

@@ -1,5 +1,6 @@
 """The parent's side of the server that forks workers."""
 
+import mmap
 import os
 import socket
 import subprocess
@@ -11,7 +12,6 @@ from multiprocessing.connection import Connection, Pipe
 
 import psutil
 
-from opconform.conformance.worker.channel import SharedMemory
 from opconform.conformance.worker.guard import kill_family
 from opconform.conformance.worker.parent_watch import start_follower
 from opconform.conformance.worker.stderr import StderrFile
@@ -28,7 +28,8 @@ class ForkServer:
         self.stderr = StderrFile()
         self._control, theirs = Pipe()
         with tempfile.TemporaryFile() as shared, theirs:
-            self.shared = SharedMemory.made_in(shared)
+            shared.truncate(8)
+            self.progress = memoryview(mmap.mmap(shared.fileno(), 8)).cast("q")
             self._process = start_follower(
                 f"{__package__}.server",
                 [theirs.fileno(), shared.fileno()],
@@ -50,7 +51,7 @@ class ForkServer:
         return set(self._control.recv())
 
     def launch(self, preload: Preload, seconds: float) -> tuple[psutil.Process, Connection] | None:
-        ours, theirs = Pipe()
+        ours, theirs = map(_roomy, socket.socketpair())
         try:
             with theirs, socket.socket(fileno=os.dup(self._control.fileno())) as channel:
                 self._control.send(tuple(preload))
@@ -72,6 +73,13 @@ class ForkServer:
             status = self._process.wait()
         self._workers.clear()
         return status
+
+
+def _roomy(end: socket.socket) -> Connection:
+    """A large tensor then takes fewer turns of the two processes."""
+    end.setblocking(True)
+    end.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 2**20)
+    return Connection(end.detach())
 
 
 def end_process() -> None:

@@ -112,7 +112,7 @@ class IsolatedWorker(Worker):
             answer = self._exchange(batch, limits)
             if isinstance(answer, Loss):
                 # The answers before it went with the worker.
-                culprit = self._launcher.shared.progress[0]
+                culprit = self._launcher.progress[0]
                 yield from self.map(device, function, items[:culprit], limits)
                 yield answer
                 items = items[culprit + 1 :]
@@ -159,7 +159,7 @@ class IsolatedWorker(Worker):
             self._launcher.stop()
             raise self._not_loaded(loss)
         self._process, connection = started
-        self._connection = Channel(connection, self._launcher.shared)
+        self._connection = Channel(connection, is_forked=isinstance(self._launcher, ForkServer))
         self._device, self._compiling.calls = device, 0
         answer = self._exchange(Assignment(loading, device), PREPARING)
         if isinstance(answer, Loss):
@@ -179,7 +179,7 @@ class IsolatedWorker(Worker):
     def _exchange(self, message: Any, limits: Limits) -> Any:
         """Send a message, and watch the worker until it answers or is lost."""
         assert self._connection is not None
-        progress, stderr = self._launcher.shared.progress, self._launcher.stderr
+        progress, stderr = self._launcher.progress, self._launcher.stderr
         progress[0] = position = 0
         stderr.clear()
         try:

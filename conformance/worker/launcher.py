@@ -7,7 +7,6 @@ from typing import Literal, Protocol
 
 import psutil
 
-from opconform.conformance.worker.channel import SharedMemory
 from opconform.conformance.worker.stderr import StderrFile
 from opconform.conformance.worker.worker import Preload
 from opconform.spec.errors import UsageError
@@ -19,7 +18,7 @@ class Launcher(Protocol):
     """It has one worker at a time."""
 
     stderr: StderrFile
-    shared: SharedMemory
+    progress: memoryview  # the worker writes here which item it is on, so a batch costs one message
 
     def status(self) -> int | None:
         """How it ended, or a worker that never answered it. Then it is of no more use."""

@@ -16,7 +16,7 @@ import psutil
 
 from opconform.conformance.worker.allocator import keep_freed_memory
 from opconform.conformance.worker.call import Caller
-from opconform.conformance.worker.channel import Channel, SharedMemory
+from opconform.conformance.worker.channel import Channel
 from opconform.conformance.worker.loaded_once import Ready, loaded_once
 from opconform.conformance.worker.messages import Answers, Batch
 from opconform.conformance.worker.worker import activated, exit_status
@@ -25,7 +25,7 @@ from opconform.spec.errors import UsageError
 _WEIGHING_SECONDS = 0.02
 
 
-def work(connection: Connection, shared: SharedMemory) -> NoReturn:
+def work(connection: Connection, progress: memoryview, *, is_forked: bool) -> NoReturn:
     status = 1
     try:
         if sys.version_info >= (3, 14):  # its C stack would crowd out the kernel's last words
@@ -43,7 +43,7 @@ def work(connection: Connection, shared: SharedMemory) -> NoReturn:
         gc.freeze()  # or each collection would copy the pages that the library's objects are on
         gc.enable()
         keep_freed_memory()
-        _serve(Channel(connection, shared), shared.progress)
+        _serve(Channel(connection, is_forked=is_forked), progress)
     except SystemExit as request:
         status = exit_status(request)
         if isinstance(request.code, str):

@@ -6,6 +6,7 @@ starts ends with it. It loads the user's code too, once a worker has found that 
 """
 
 import gc
+import mmap
 import os
 import pickle
 import signal
@@ -16,15 +17,14 @@ from collections.abc import Iterable
 from contextlib import suppress
 from multiprocessing.connection import Connection
 
-from opconform.conformance.worker.channel import SharedMemory
 from opconform.conformance.worker.parent_watch import follow_parent
 from opconform.conformance.worker.preload import import_quietly
 
 
 class Server:
-    def __init__(self, control_descriptor: int, shared_descriptor: int) -> None:
+    def __init__(self, control_descriptor: int, progress_descriptor: int) -> None:
         self._control = Connection(control_descriptor)
-        self._shared = SharedMemory(shared_descriptor)
+        self._progress = memoryview(mmap.mmap(progress_descriptor, 8)).cast("q")
         self._worker: int | None = None
 
     def serve(self, modules: Iterable[str]) -> None:
@@ -60,7 +60,7 @@ class Server:
                 worker = os.fork()
             if not worker:
                 self._control.close()
-                work(connection, self._shared)
+                work(connection, self._progress, is_forked=True)
         os.setpgid(worker, worker)
         return worker
 

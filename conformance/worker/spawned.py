@@ -1,22 +1,22 @@
 """The program of a worker that is not forked."""
 
+import mmap
 import os
 import sys
 from collections.abc import Sequence
 from multiprocessing.connection import Listener
 from typing import NoReturn
 
-from opconform.conformance.worker.channel import SharedMemory
 from opconform.conformance.worker.preload import import_quietly
 
 LISTENING = b"the worker listens"
 
 
-def main(address: str, shared_path: str, modules: Sequence[str]) -> NoReturn:
+def main(address: str, progress_path: str, modules: Sequence[str]) -> NoReturn:
     if not (key := sys.stdin.buffer.read()):
         sys.exit("the parent is gone")
-    with open(shared_path, "r+b") as file:
-        shared = SharedMemory(file.fileno())
+    with open(progress_path, "r+b") as shared:
+        progress = memoryview(mmap.mmap(shared.fileno(), 8)).cast("q")
     with Listener(address, authkey=key) as listener:
         os.write(1, LISTENING + b"\n")
         with open(os.devnull, "wb") as nothing:
@@ -27,7 +27,7 @@ def main(address: str, shared_path: str, modules: Sequence[str]) -> NoReturn:
     from opconform.conformance.worker.serve import work
 
     connection.send(os.getpid())
-    work(connection, shared)
+    work(connection, progress, is_forked=False)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """Starts each worker as a new interpreter, with only what every system has."""
 
+import mmap
 import os
 import secrets
 import subprocess
@@ -16,7 +17,6 @@ from typing import IO
 
 import psutil
 
-from opconform.conformance.worker.channel import SharedMemory
 from opconform.conformance.worker.guard import kill_family
 from opconform.conformance.worker.parent_watch import start_follower
 from opconform.conformance.worker.spawned import LISTENING
@@ -34,12 +34,13 @@ class Spawner:
         self._modules = modules
         self._folder = Path(tempfile.mkdtemp(prefix="opconform-", dir=_folder_for_sockets()))
         self._guard = start_follower(f"{__package__}.guard", [], str(self._folder))
-        with (self._folder / "shared").open("w+b") as shared:
-            self.shared = SharedMemory.made_in(shared)
+        with (self._folder / "progress").open("w+b") as shared:
+            shared.truncate(8)
+            self.progress = memoryview(mmap.mmap(shared.fileno(), 8)).cast("q")
         self._workers: list[subprocess.Popen[bytes]] = []  # the one in use, for the finalizer
         self._failed: int | None = None
         self.stop = weakref.finalize(
-            self, _stop, os.getpid(), self._guard, self._workers, self.shared, self.stderr
+            self, _stop, os.getpid(), self._guard, self._workers, self.progress, self.stderr
         )
 
     def status(self) -> int | None:
@@ -51,7 +52,7 @@ class Spawner:
         worker = start_follower(
             f"{__package__}.spawned",
             [],
-            *(address, str(self._folder / "shared"), *self._modules),
+            *(address, str(self._folder / "progress"), *self._modules),
             stdout=subprocess.PIPE,
             stderr=self.stderr.file,
         )
@@ -110,13 +111,13 @@ def _stop(
     owner: int,
     guard: "subprocess.Popen[bytes]",
     workers: "list[subprocess.Popen[bytes]]",
-    shared: SharedMemory,
+    progress: memoryview,
     stderr: StderrFile,
 ) -> None:
     if os.getpid() != owner:
         return  # a fork of the owner is exiting
     while workers:
         _end(workers.pop())
-    shared.close()  # Windows cannot remove a file that is mapped
+    progress.release()  # Windows cannot remove a file that is mapped
     guard.communicate(b"\n")
     stderr.file.close()
