@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from opconform.backends.host import HostArray
-from opconform.conformance.judge.addressing import is_inside
+from opconform.conformance.judge.addressing import are_inside
 from opconform.conformance.judge.balls import Ball
 from opconform.conformance.judge.scope import (
     Coordinates,
@@ -77,7 +77,7 @@ def fit_of(index: tuple[Coordinates, ...], shape: Shape) -> Fit | None:
 @lru_cache(maxsize=2**13)
 def _fit_of(index: Regular, shape: Shape) -> Fit | None:
     axes = tuple([one.axis for one in index if isinstance(one, Run)])
-    if len(set(axes)) < len(axes) or not all(map(is_inside, index, shape)):
+    if len(set(axes)) < len(axes) or not are_inside(index, shape):
         return None
     own = iter(range(-len(axes), 0))
     sides = [Run(next(own), *one[1:]) if isinstance(one, Run) else one for one in index]
@@ -123,7 +123,7 @@ def _arrangement(axes: tuple[int, ...], rank: int) -> Callable[[HostArray], Host
         return None
     spare = iter(range(added := rank - len(axes)))
     order = [added + axes.index(axis) if axis in axes else next(spare) for axis in range(-rank, 0)]
-    return lambda values: values[(None,) * (rank - values.ndim)].transpose(order)
+    return lambda values: with_rank(values, rank).transpose(order)
 
 
 def _picked(places: Sequence[Coordinates], rank: int, values: HostArray) -> HostArray:

@@ -12,7 +12,7 @@ from opconform.conformance.judge.scope import Coordinates, Run, Scope, bindings_
 from opconform.conformance.judge.walk import BLOCK, CHUNK, Walk
 from opconform.conformance.worker.allocator import keep_freed_memory
 from opconform.spec.formulas.formula import Intermediate, Output, Reference, Tree, elements_in
-from opconform.spec.formulas.nodes import Element, Load, Node, Variable
+from opconform.spec.formulas.nodes import Element, Load, Node
 from opconform.spec.formulas.order import Ordered
 from opconform.spec.formulas.reductions import Contraction, Each, Part
 from opconform.spec.indexing import Index, Shape
@@ -116,9 +116,7 @@ def _plan(steps: list[int], found: Iterable[_Reduction]) -> list[int]:
     axes, reductions = list(range(len(steps))), []
     for reduction in found:
         if reduction.is_contraction:
-            while math.prod(steps) > CHUNK:  # square tiles, which convert each operand least often
-                longest = steps.index(max(steps))
-                steps[longest] = -(-steps[longest] // 2)
+            _square(steps)
             return axes
         reductions.append(reduction)
     across = [axis for axis in axes if all(axis in reduction.axes for reduction in reductions)]
@@ -131,6 +129,13 @@ def _plan(steps: list[int], found: Iterable[_Reduction]) -> list[int]:
     return across + within
 
 
+def _square(steps: list[int]) -> None:
+    """Square tiles convert each operand of a contraction least often."""
+    while math.prod(steps) > CHUNK:
+        longest = steps.index(max(steps))
+        steps[longest] = -(-steps[longest] // 2)
+
+
 def _fit(steps: list[int], axes: Sequence[int], room: int) -> None:
     for axis in reversed(axes):
         steps[axis] = max(min(steps[axis], room), 1)
@@ -141,7 +146,7 @@ def _reductions(
     element: Element, uses: dict[int, frozenset[int]], walk: Walk, seen: set[int], size: int
 ) -> Iterator[_Reduction]:
     """`uses` gives the axes of the output that each variable depends on, and `size` is its own."""
-    if not isinstance(element, Node) or type(element) is Variable or id(element) in seen:
+    if not isinstance(element, Node) or id(element) in seen:
         return
     seen.add(id(element))
 
