@@ -145,25 +145,27 @@ def shapes_rule(roles: Mapping[str, Role]) -> Rule | None:
 def named_lengths(shapes: Sequence[tuple[Role, Shape]], rule: Rule | None) -> dict[str, int]:
     """The length of each named axis. The shapes must agree with their names."""
 
-    def require(holds: bool, *, may_broadcast: bool = False) -> None:
-        if holds:
-            return
+    def misfit(*, may_broadcast: bool) -> Exception:
         if rule and not may_broadcast and all(0 not in shape for _, shape in shapes):
-            raise InvalidInput(rule)
-        raise Unspecified("a shape does not fit its axes")
+            return InvalidInput(rule)
+        return Unspecified("a shape does not fit its axes")
 
     lengths: dict[str, int] = {}
     leading = set()
     for role, shape in shapes:
         split = len(shape) - len(role.names)
-        require(split >= 0 if role.has_leading else split == 0, may_broadcast=True)
+        if split < 0 or (split and not role.has_leading):
+            raise misfit(may_broadcast=True)
         if role.has_leading:
             leading.add(shape[:split])
         for name, length in zip(role.names, shape[split:], strict=True):
-            require(not name.isdecimal() or length == int(name), may_broadcast=True)
-            low, high = sorted([lengths.setdefault(name, length), length])
-            require(low == high, may_broadcast=low > 0 and high % low == 0)
-    require(len(leading) <= 1)
+            if name.isdecimal() and length != int(name):
+                raise misfit(may_broadcast=True)
+            if lengths.setdefault(name, length) != length:
+                low, high = sorted([lengths[name], length])
+                raise misfit(may_broadcast=low > 0 and high % low == 0)
+    if len(leading) > 1:
+        raise misfit(may_broadcast=False)
     return lengths
 
 

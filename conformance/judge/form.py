@@ -2,7 +2,7 @@
 
 from typing import cast
 
-from opconform.conformance.cases.packed import Packed, PackedInputs
+from opconform.conformance.cases.packed import Packed
 from opconform.conformance.worker.messages import Returned, Symptom
 from opconform.spec.formulas.formula import Output
 from opconform.spec.kernel import Formulas
@@ -14,18 +14,20 @@ def match_outputs(
 ) -> list[tuple[str, Output, Packed]] | Symptom:
     """Each output's name and formula, beside the array returned for it."""
     if len(expected) == 1:
-        ((name, formula),) = expected.items()
-        if type(formula) is Output and type(returned) is Packed:
-            return [(name, formula, returned)]
         returned = [returned]
     elif not isinstance(returned, list) or len(returned) != len(expected):
         wanted = f"a tuple ({', '.join(expected)})"
         return Symptom("count", f"returned {_counted(returned)}; expected {wanted}")
+    matched = []
     for (name, formulas), arrays in zip(expected.items(), returned, strict=True):
-        if _counted(arrays) != _counted(formulas):
+        if type(formulas) is Output and type(arrays) is Packed:
+            matched.append((name, formulas, arrays))
+        elif _counted(arrays) == _counted(formulas):
+            pairs = zip(members({name: formulas}), cast(list[Packed], arrays), strict=True)
+            matched += [(member, formula, packed) for (member, formula), packed in pairs]
+        else:
             return Symptom("count", f"{name} is {_counted(arrays)}; expected {_counted(formulas)}")
-    named = members(cast(PackedInputs, dict(zip(expected, returned, strict=True))))
-    return [(n, f, packed) for (n, f), (_, packed) in zip(members(expected), named, strict=True)]
+    return matched
 
 
 def _counted(value: object) -> str:
