@@ -243,7 +243,7 @@ def cases(
         recipe for recipe in recipes if recipe.scenario.order not in ("sized", "covering")
     ] or recipes
     if not recipes:
-        raise UsageError("huge scenarios are too large to draw from. Use opconform.check.")
+        raise UsageError("the scenarios of --huge are too large to draw from. Use opconform.check.")
 
     @strategies.composite
     def drawn(draw: strategies.DrawFn) -> DrawnCase:

@@ -97,10 +97,13 @@ def findings_of(merged: Merged) -> list[Finding]:
 
 
 def suspect_cases(merged: Merged) -> set[SharedCases]:
-    """Where two or more libraries gave an unexplained answer, and none gave the reference's."""
+    """Where two or more libraries gave an unexplained answer, and none gave the reference's.
+
+    A user's function has no native kernels, and does not speak for the library of its arrays.
+    """
     dissenters: dict[SharedCases, set[str]] = defaultdict(set)
     for each in merged.occurrences():
-        if _is_unexplained(each.failure):
+        if each.column.about.native and _is_unexplained(each.failure):
             dissenters[each.id.shared_cases].add(each.column.about.library or each.id.backend)
     agreed = {
         cell.id.shared_cases

@@ -5,14 +5,15 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from opconform.reports.failure_text import evidence_lines
 from opconform.reports.merge import MergedColumn, Occurrence, merge
+from opconform.reports.paths import without_local_paths
 from opconform.reports.records import Cell, Results
-from opconform.reports.summary import INCONCLUSIVE, undecided
+from opconform.reports.summary import INCONCLUSIVE, strictly_stale, undecided
 from opconform.reports.text import one_line, printable
 from opconform.reports.verdicts import WORDS, standing_of
 
 
 def render_junit(runs: Sequence[Results]) -> str:
-    merged = merge(runs)
+    merged = merge(without_local_paths(runs))
     root = Element("testsuites", name="opconform")
     for column in merged.columns:
         _add_suite(root, column)
@@ -20,6 +21,7 @@ def render_junit(runs: Sequence[Results]) -> str:
     for name, kind, sentences in (
         ("the run is complete", "incomplete", merged.gaps),
         ("the run is conclusive", "inconclusive", undecided(merged)),
+        ("each known failure still occurs", "stale", strictly_stale(merged)),
     ):
         if sentences:
             suite = _add(root, "testsuite", name="opconform")

@@ -231,6 +231,7 @@ class StaleEntry:
     place: str  # the file, and the entry in it
     kind: str
     reason: str
+    fails_run: bool = False  # as --strict asks
 
 
 @dataclass

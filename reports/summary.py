@@ -8,7 +8,7 @@ from itertools import islice
 
 from opconform.reports.findings import Finding, findings_of
 from opconform.reports.merge import Merged, MergedColumn, merge
-from opconform.reports.records import Cell, Column, Header, Json, Results
+from opconform.reports.records import Cell, Column, Header, Json, Results, StaleEntry
 from opconform.reports.text import counted, listed, one_line
 from opconform.reports.verdicts import (
     COMPARED,
@@ -49,6 +49,8 @@ class Summary:
             return gravest
         if self.undecided:
             return "inconclusive"
+        if strictly_stale(self.merged):
+            return "fail"
         return gravest if gravest in COMPARED and not self.merged.gaps else "not_run"
 
     @property
@@ -56,6 +58,7 @@ class Summary:
         """The verdict in one sentence."""
         passed, failed, known = (self.counts.get(verdict, 0) for verdict in COMPARED)
         compared = counted(passed + failed + known, "compared cell")
+        told = ""  # the standing that the start accounts for
         if failed:
             start = f"{failed:,} of {compared} {'fails' if failed == 1 else 'fail'}"
             if self.unexpected:
@@ -63,8 +66,12 @@ class Summary:
         elif self.verdict == "inconclusive":
             tried = counted(passed + known + self.counts["inconclusive"], "cell")
             start = f"Inconclusive: {passed + known:,} of {tried} could be judged"
-        elif known:
+            told = "inconclusive"
+        elif known and passed:
             start = f"No unexpected failure: {passed:,} of {compared} pass"
+        elif known:
+            start = f"No unexpected failure: {counted(known, 'cell fails', 'cells fail')} as known"
+            told = "known"
         elif passed:
             start = f"All {compared} pass" if passed > 1 else "The one compared cell passes"
         else:
@@ -72,7 +79,7 @@ class Summary:
         rest = [
             f"{count:,} {one if count == 1 else several}"
             for verdict, (one, several) in _PREDICATES.items()
-            if (count := self.counts.get(verdict)) and not verdict == self.verdict == "inconclusive"
+            if (count := self.counts.get(verdict)) and verdict != told
         ]
         return self._qualified(f"{start}; {', '.join(rest)}." if rest else f"{start}.")
 
@@ -90,7 +97,12 @@ class Summary:
         return f"{self.headline.partition('; ')[0].removesuffix('.')}."
 
     def _qualified(self, sentence: str) -> str:
-        return f"Incomplete: {sentence[0].lower()}{sentence[1:]}" if self.merged.gaps else sentence
+        after = f"{sentence[0].lower()}{sentence[1:]}"
+        if self.merged.gaps:
+            return f"Incomplete: {after}"
+        if strictly_stale(self.merged):
+            return f"A known failure is gone, which fails --strict: {after}"
+        return sentence
 
     def assurance(self) -> str:
         """What the cells that pass amount to."""
@@ -153,11 +165,7 @@ class Summary:
                 f"{counted(self.merged.disputed, 'cell')} had different verdicts in different "
                 "runs. The gravest stands."
             )
-        return said + [
-            f"A known failure no longer occurs on {entry.column}: {entry.place} "
-            f"({entry.kind}: {one_line(entry.reason)})"
-            for entry in self.merged.stale
-        ]
+        return said + list(map(_staleness, self.merged.stale))
 
 
 _MAX_WARNINGS = 10  # of one column
@@ -216,6 +224,18 @@ def undecided(merged: Merged) -> list[str]:
             if is_unanswered(cell) and cell.id.kernel not in kernels
         ]
     return said
+
+
+def strictly_stale(merged: Merged) -> list[str]:
+    """A sentence for each known failure that failed its run by no longer occurring."""
+    return [_staleness(entry) for entry in merged.stale if entry.fails_run]
+
+
+def _staleness(entry: StaleEntry) -> str:
+    return (
+        f"A known failure no longer occurs on {entry.column}: {entry.place} "
+        f"({entry.kind}: {one_line(entry.reason)})"
+    )
 
 
 def _why_excluded(cells: Iterable[Cell]) -> str:

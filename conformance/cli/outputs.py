@@ -103,6 +103,8 @@ class Outputs:
         ):
             task = bar.add_task("", total=header.planned, completed=len(finished))
             for record in records:
+                for entry in record.stale if isinstance(record, Footer) else ():
+                    entry.fails_run = self._strict
                 write_record(file, record)
                 if isinstance(record, Footer):
                     results.footer = record
@@ -128,8 +130,7 @@ class Outputs:
         print(f"Results: {self.results}\nReport: {self._html}")
         if problem := problem_of(results):
             raise UsageError(problem)
-        is_stale = self._strict and results.footer is not None and bool(results.footer.stale)
-        return int(is_stale or has_failed(results))
+        return int(has_failed(results))
 
 
 def _bar() -> AbstractContextManager[Progress]:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from opconform.conformance.cases.choices import Trace
 from opconform.conformance.cases.limits import MAX_EARLIER
 from opconform.conformance.cases.scenario import Trial
+from opconform.conformance.cases.shaped import RACING_CALLS
 from opconform.conformance.failures.history import CallLog, fewest_calls
 from opconform.conformance.failures.record import Found, failure_record, matching_dialect
 from opconform.conformance.failures.reproducer import reproducer
@@ -34,6 +35,8 @@ _MAX_SECONDS_FOR_LOSS = 6  # less, because confirming it costs fresh workers too
 _MAX_SECONDS_IF_LARGE = 4
 _LARGE = 2**17  # elements
 _SIMILAR = 6
+_CALLS_FOR_STEADINESS, _SECONDS_FOR_STEADINESS = 16, 0.1
+_SECONDS_FOR_REPEATS = 2
 # Shrinking takes less as a sign of a hang or of runaway memory. Confirming uses the real limits.
 _PATIENCE = {"hang": Limits(0.4, math.inf), "memory": Limits(3, 2**28)}
 _USUAL_PATIENCE = Limits(3, math.inf)
@@ -75,7 +78,9 @@ class Minimiser:
         if alone and alone.trial.case.calls > 1 and alone.judgement.call_number == 1:
             once = alone.trial._replace(case=replace(alone.trial.case, calls=1))
             alone = self._alone(found, once) or alone
-        again = alone or self._after_earlier_calls(found)
+        if alone and _can_be_repeated(alone) and self._is_sometimes_right(alone):
+            alone = replace(alone, trial=_repeated(alone.trial))
+        again = alone or self._among_repeats(found, smaller) or self._after_earlier_calls(found)
         found, repeats = again or found, again is not None
         failure = failure_record(found, None if is_chance else judge)
         failure.repeats = repeats
@@ -83,7 +88,7 @@ class Minimiser:
             failure.message += f"\n{_IF_ONLY_SLOW}"
         if found.symptom.kind in ("accepted_invalid", "mutated_input", "overrun") or not repeats:
             self.checker.worker.refresh()  # its heap may be spoilt, and the next cell is innocent
-        failure.reproducer = self._reproducer(found)
+        failure.reproducer = self._reproducer(found, repeats)
         return failure
 
     def _forms(self, found: Found, smaller: Trial | None) -> Iterator[Trial]:
@@ -98,6 +103,25 @@ class Minimiser:
         judgement = self.checker.detailed().check_one(trial)
         symptom = self._same_symptom(found, judgement)
         return symptom and replace(found, trial=trial, judgement=judgement, symptom=symptom)
+
+    def _is_sometimes_right(self, alone: Found) -> bool:
+        """Then one call would not show whether it is mended."""
+        deadline = time.monotonic() + _SECONDS_FOR_STEADINESS
+        for _ in range(_CALLS_FOR_STEADINESS):
+            (again,) = self.checker.again([(alone.trial, alone.judgement)])
+            if not (again.symptoms or again.excluded):
+                return True
+            if time.monotonic() > deadline:
+                break
+        return False
+
+    def _among_repeats(self, found: Found, smaller: Trial | None) -> Found | None:
+        """It goes before a search among earlier calls, in which it might show by chance."""
+        if not _can_be_repeated(found):
+            return None
+        hurried = replace(self, checker=self.checker.impatient(_SECONDS_FOR_REPEATS))
+        again = hurried._alone(found, _repeated(smaller or found.trial))
+        return again if again and self._is_sometimes_right(again) else None
 
     def _after_earlier_calls(self, found: Found) -> Found | None:
         """The failure, with as few as it needs of the calls that its worker had made."""
@@ -157,7 +181,7 @@ class Minimiser:
                 return symptom if self.known_alike(symptom, found.symptom) else None
         return None
 
-    def _reproducer(self, found: Found) -> str:
+    def _reproducer(self, found: Found, repeats: bool) -> str:
         """It is empty if no script can hold the code, and the failure is still worth reporting."""
         kernel, is_invalid = found.trial.case.kernel, isinstance(found.trial.expected, Rule)
         checker, sources, key = self.checker, self.memory.sources, (kernel.name, is_invalid)
@@ -169,7 +193,19 @@ class Minimiser:
             except UsageError:
                 return ""
         source = sources[key]
-        return reproducer(source, self.column, found, checker.limits) if source.text else ""
+        if not source.text:
+            return ""
+        return reproducer(source, self.column, found, checker.limits, repeats=repeats)
+
+
+def _can_be_repeated(found: Found) -> bool:
+    if found.known or found.symptom.kind in LOSSES or isinstance(found.trial.expected, Rule):
+        return False
+    return found.trial.case.calls == 1 and not found.trial.case.calls_before()
+
+
+def _repeated(trial: Trial) -> Trial:
+    return trial._replace(case=replace(trial.case, calls=RACING_CALLS))
 
 
 def _after(trial: Trial, calls: list[Case]) -> Trial:

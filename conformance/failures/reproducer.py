@@ -3,6 +3,7 @@
 import builtins
 import math
 import symtable
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -60,8 +61,10 @@ _WATCHED = """def tensor(values, dtype, shape):
     stored.append((from_numpy(host.copy(), device), host))
     return stored[-1][0]"""
 _SNAPSHOT = """def snapshot(result):
-    is_list = isinstance(result, (list, tuple))
-    return list(map(snapshot, result)) if is_list else to_numpy(result).tobytes()"""
+    if isinstance(result, (list, tuple)):
+        return list(map(snapshot, result))
+    array = to_numpy(result)
+    return array.shape, array.dtype, array.tobytes()"""
 _MUST_RAISE = """try:
     result = {call}
 except Exception as error:
@@ -78,6 +81,11 @@ for _ in range({calls}):
     assert snapshot({call}) == first, 'the same call gave another result'"""
 _UNCHANGED = """for storage, before in stored:
     assert to_numpy(storage).tobytes() == before.tobytes(), 'an input or its padding changed'"""
+_NEVER_REPEATED = """print("The failure never repeated, so this right call shows no mend.")
+raise SystemExit(2)"""
+_LIMITED = """import resource
+in_use = int(open("/proc/self/statm").read().split()[5]) * resource.getpagesize()
+resource.setrlimit(resource.RLIMIT_DATA, (in_use + {size},) * 2)"""
 _IN_A_CHILD = """import os
 if os.fork():  # the call exits with status 0, so a child makes it, and ends with 42 if it returns
     ended_early = os.waitstatus_to_exitcode(os.wait()[1]) != 42
@@ -85,14 +93,14 @@ if os.fork():  # the call exits with status 0, so a child makes it, and ends wit
 # What the steps assign to. A user's op may give one of these names to a tensor.
 _OWN_NAMES = {"as_returned", "before", "earlier", "error", "first", "is_kept", "outside", "result"}
 _OWN_NAMES |= {"device", "guards", "inf", "nan", "shared", "storage", "stored", "tensor", "value"}
-_OWN_NAMES |= {"ml_dtypes", "np", "os"}
+_OWN_NAMES |= {"as_given", "in_use", "ml_dtypes", "np", "os", "resource"}
 # Each is in a script only if its steps call it. One of three forms of `tensor` always is.
 _HELPERS = {"guarded": _GUARDED, "unpacked": UNPACKED, "dealt": DEALT, "tiled": TILED}
 _HELPERS |= {"snapshot": _SNAPSHOT}
 _MAX_CHECKED = 4
 
 
-def reproducer(code: Source, column: Column, found: Found, limits: Limits) -> str:
+def reproducer(code: Source, column: Column, found: Found, limits: Limits, *, repeats: bool) -> str:
     source, convention = code
     case, symptom = found.trial.case, found.symptom
     defined = _names_in(source)
@@ -111,12 +119,12 @@ def reproducer(code: Source, column: Column, found: Found, limits: Limits) -> st
         found.trial,
         symptom,
         found.judgement.counts.first_wrong,
-        found.judgement.call_number > 1,
         is_plain,
         convention,
         defined,
     )
-    body = "\n".join([*_guards(symptom, limits), "activate(device)", *steps.lines()])
+    ending = 'print("ok")' if repeats else _NEVER_REPEATED
+    body = "\n".join([*_start(symptom, limits), *steps.lines(), ending])
     if _exits_quietly(symptom):
         body += "\nprint(end='', flush=True)\nos._exit(42)"
 
@@ -144,15 +152,15 @@ def _exits_quietly(symptom: Symptom) -> bool:
     return symptom.kind == "crash" and "exited with status 0" in symptom.message
 
 
-def _guards(symptom: Symptom, limits: Limits) -> Iterator[str]:
+def _start(symptom: Symptom, limits: Limits) -> Iterator[str]:
     if _exits_quietly(symptom):
         yield _IN_A_CHILD
     if symptom.kind == "hang":
         yield "import faulthandler"
         yield f"faulthandler.dump_traceback_later({limits.seconds!r}, exit=True)"
-    if symptom.kind == "memory":
-        yield "import resource"
-        yield f"resource.setrlimit(resource.RLIMIT_DATA, ({int(limits.memory) + 2**30},) * 2)"
+    yield "activate(device)"
+    if symptom.kind == "memory" and sys.platform == "linux":  # no other enforces this limit
+        yield _LIMITED.format(size=int(limits.memory))
 
 
 @dataclass
@@ -162,7 +170,6 @@ class _Steps:
     trial: Trial
     symptom: Symptom
     wrong: list[Wrong]
-    is_race: bool
     is_plain: bool
     convention: Convention
     defined: set[str]  # by the source of the code under test
@@ -179,7 +186,11 @@ class _Steps:
         if isinstance(expected, Rule):
             yield _MUST_RAISE.format(call=call)
             return
-        if self.is_race:  # another element may be wrong each time
+        read = [name for name in case.inputs if name not in self.convention.in_place]
+        inputs = f"snapshot([{', '.join(map(self._variable, read))}])"
+        if kind == "mutated_input":
+            yield f"as_given = {inputs}"
+        if case.calls > 1:  # another element may be wrong each time
             yield _RACE.format(call=call, calls=10 * case.calls)
         if kind == "value" and not self.convention.gives_outputs:
             yield from _dirtying(expected)
@@ -192,9 +203,9 @@ class _Steps:
         yield from self._checks(expected)
         if kind == "mutated_input":
             yield _UNCHANGED
+            yield f"assert {inputs} == as_given, 'an input reads its memory in another way'"
         if kind == "overwritten_output":
             yield 'assert snapshot(earlier) == as_returned, "the call changed the earlier result"'
-        yield 'print("ok")'
 
     def _variable(self, name: str) -> str:
         """A tensor's name, unless the script needs that for something else."""

@@ -17,6 +17,12 @@ _FROM_BACKEND = """backend = backend() if isinstance(backend, type) else backend
 activate, from_numpy, to_numpy = backend.activate, backend.from_numpy, backend.to_numpy
 kernel = backend.kernels[{kernel!r}]
 """
+_IN_CONTEXT = """
+
+def kernel(*tensors, _kernel=kernel, **attrs):
+    with backend.around_call():
+        return _kernel(*tensors, **attrs)
+"""
 _LOD_FROM_BACKEND = "with_lod, lod_of = backend.with_lod, backend.lod_of\n"
 
 
@@ -38,7 +44,15 @@ def source_of(caller: Caller, request: SourceRequest) -> Source:
     text = _of_function(caller, options, offered, is_invalid) if options else ""
     if text and offered != kernel:
         text = _under_autograd(caller.backend, text, inputs[:-1])
+    has_context = type(caller.backend).around_call is not Backend.around_call
+    if options and _is_users_backend(options) and has_context:
+        text += _IN_CONTEXT
     return Source(text, caller.convention(kernel))
+
+
+def _is_users_backend(options: list[str]) -> bool:
+    option, reference, *_ = options
+    return option == "--backend" and not (reference in shipped() or reference.startswith(ARRAY_API))
 
 
 def _under_autograd(backend: Backend, source: str, inputs: list[str]) -> str:
@@ -51,7 +65,7 @@ def _under_autograd(backend: Backend, source: str, inputs: list[str]) -> str:
 def _of_function(caller: Caller, options: list[str], kernel: str, is_invalid: bool) -> str:
     (option, reference, *_), backend = options, caller.backend
     needs_lod = _needs_lod(backend, kernel)
-    if option == "--backend" and reference not in shipped() and not reference.startswith(ARRAY_API):
+    if _is_users_backend(options):
         source = _importing(backend_reference(reference), "backend")
         source += _FROM_BACKEND.format(kernel=kernel) + "view = backend.view\n" * bool(backend.view)
         return source + _LOD_FROM_BACKEND * needs_lod

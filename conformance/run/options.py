@@ -62,6 +62,16 @@ class Options:
     def limits(self) -> Limits:
         return Limits(self.timeout, self.memory * 2**30)
 
+    def to_replay(self) -> list[str]:
+        """The words of a command line that bear on the verdict of a stored case."""
+        words = [word for place in self.ops for word in ("--op", place)]
+        for name in ("timeout", "memory"):
+            if (limit := getattr(self, name)) != getattr(Options, name):
+                words += [f"--{name}", f"{limit:g}"]
+        if self.precision:
+            words += ["--precision", str(precision_named(self.precision))]
+        return words if self.shipped_known else [*words, "--no-shipped-known"]
+
     def selection(self) -> Json:
         """What decides the cells and their cases, for the header of the results."""
         chosen: Json = {

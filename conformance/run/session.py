@@ -145,12 +145,8 @@ class Session:
     def subject(self, target: Target, device: str, absent: str | None = None) -> Subject:
         """Look for the device, unless it is known to be `absent`, and check the conversions."""
         worker, declared = self.worker(target), self.declaration(target, device)
-        ops = [word for place in self.options.ops for word in ("--op", place)]
         loading = target.options
-        is_usual = self.options.timeout == Options.timeout
-        timeout = [] if is_usual else ["--timeout", f"{self.options.timeout:g}"]
         precision = str(precision_named(self.options.precision or declared.precision))
-        asked = ["--precision", precision] if self.options.precision else []
         column = Column(
             declared.name,
             device,
@@ -163,10 +159,10 @@ class Session:
             flushes_subnormals=declared.flushes_subnormals,
             max_cases=declared.max_cases,
             value_sets=declared.value_sets,
-            options=[*loading, "--device", device, *ops, *timeout, *asked] if loading else None,
+            options=[*loading, "--device", device, *self.options.to_replay()] if loading else None,
             precision=precision,
             precisions={}
-            if asked
+            if self.options.precision
             else {k: str(precision_named(p)) for k, p in declared.precisions.items()},
         )
         subject = Subject(target, declared, column)

@@ -68,7 +68,9 @@ def cell(name, verdict=None, *failures, **more):
 
 def run(*cells, version="1.0", source="results.jsonl", complete=True, columns=None, **header):
     places = dict.fromkeys(each.id[:2] for each in cells)
-    columns = columns or [Column(b, d, b, version, hardware="Test CPU") for b, d in places]
+    columns = columns or [
+        Column(b, d, b, version, hardware="Test CPU", native=["kron"]) for b, d in places
+    ]
     fields = {"seed": 0, "spec_version": "1", "date": "2030-01-02T03:04:05Z", "planned": len(cells)}
     kernels = {
         name: Definition(

@@ -118,7 +118,13 @@ def test_the_spec_is_suspect_when_every_backend_disagrees(others, suspect):
 
 
 def test_two_backends_of_one_library_are_one_opinion():
-    columns = [Column(name, "cpu", "jax") for name in ("jax", "jax-jit")]
+    columns = [Column(name, "cpu", "jax", native=["kron"]) for name in ("jax", "jax-jit")]
+    cells = [cell(f"{one.backend}/cpu/kron/random/int8", "fail") for one in columns]
+    assert not any(one.suspect for one in summarise([run(*cells, columns=columns)]).findings)
+
+
+def test_a_users_functions_cast_no_doubt_on_the_spec():
+    columns = [Column("first", "cpu", "numpy"), Column("second", "cpu", "torch")]
     cells = [cell(f"{one.backend}/cpu/kron/random/int8", "fail") for one in columns]
     assert not any(one.suspect for one in summarise([run(*cells, columns=columns)]).findings)
 

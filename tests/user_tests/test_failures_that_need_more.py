@@ -91,6 +91,22 @@ def test_a_failure_that_never_repeated_does_not_replay_green(user):
     assert user.check("mine.py:f").status == 1 and not user.cells()[0].failures[0].repeats
     ran = user.cli("replay", RESULTS, "--impl=mine.py:f", "--out=again.jsonl")
     assert ran.status == 2 and "never repeated" in ran.out + ran.err
+    ran = user.python("-", stdin=user.cells()[0].failures[0].reproducer)
+    assert ran.status == 2 and "never repeated" in ran.out
+
+
+@pytest.mark.parametrize("turn", [0, 1, 2])
+def test_a_fault_that_comes_and_goes_is_kept_with_many_calls(user, turn):
+    user.define(
+        f"{STATE}state['calls'] = state.get('calls', -1) + 1\n"
+        f"return np.full_like(out, 12345) if state['calls'] % 3 == {turn} else out"
+    )
+    assert user.check("mine.py:f").status == 1
+    (failure,) = user.cells()[0].failures
+    assert failure.case["calls"] == 100 and "earlier" not in failure.case
+    assert "AssertionError" in user.python("-", stdin=failure.reproducer).err
+    assert user.cli("replay", RESULTS, "--impl=mine.py:f", "--out=again.jsonl").status == 1
+    assert user.cli("replay", RESULTS, "--impl=my.py:kron", "--out=again.jsonl").status == 0
 
 
 BACKENDS = """

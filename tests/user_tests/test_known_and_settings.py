@@ -2,6 +2,7 @@
 
 import codecs
 import os
+import shlex
 from pathlib import Path
 
 import pytest
@@ -36,7 +37,26 @@ def test_adopting_failures_and_then_mending_them(user):
     lenient = user.check("my.py:swapped", *KNOWN)
     assert lenient.status == 0
     assert "known.toml, entry 2" in lenient.out
-    assert user.check("my.py:swapped", *KNOWN, "--strict").status == 1
+    assert "--strict" not in lenient.out
+    strict = user.check(f"{Path.cwd()}/my.py:swapped", *KNOWN, "--strict", "--junit=junit.xml")
+    assert strict.status == 1 and "which fails --strict" in strict.out
+    assert "which fails --strict" in Path("opconform-out/report.html").read_text()
+    assert '<error type="stale"' in Path("junit.xml").read_text()
+
+
+def test_junit_holds_no_path_of_the_machine(user):
+    user.check(f"{Path.cwd()}/my.py:swapped", "--junit=junit.xml")
+    text = Path("junit.xml").read_text()
+    assert "--impl my.py:swapped" in text and str(Path.cwd()) not in text
+
+
+def test_the_replay_command_fails_where_the_shipped_known_failures_were_left_out(user):
+    cells = "--kernel=tril", "--dtype=float32", "--quick"
+    ran = user.cli("run", "--backend=numpy", *cells, "--no-shipped-known")
+    command = shlex.split(ran.out.partition("opconform replay")[2].splitlines()[0])
+    assert user.cli("replay", *command).status == 1
+    known = user.cli("replay", *command[:-1])
+    assert known.status == 0 and "No unexpected failure: 1 cell fails as known." in known.out
 
 
 def test_a_stored_case_keeps_an_entry_alive_when_generation_misses_it(user):

@@ -95,6 +95,8 @@ FAULTS = {
     "none": ("count", SMALL, "return None"),
     "input": ("mutated_input", SMALL, "out = kron(*tensors); x[0] = 9; return out"),
     "padding": ("mutated_input", SMALL, "after(x)[0] = 0"),
+    "reshaped": ("mutated_input", SMALL, "out = kron(*tensors); x.shape = 1, 2; return out"),
+    "memory": ("memory", SMALL, "time.sleep(np.ones(2**26)[0])"),
     "raised": ("raised", SMALL, "raise ValueError('coding: é\\r\\nexit(0)\\0')"),
     "accepted": ("accepted_invalid", BAD_AXIS, "return x"),
     "segfault": ("crash", SMALL, "ctypes.string_at(0)"),
@@ -108,8 +110,9 @@ FAULTS = {
 def test_a_script_fails_until_the_fault_is_mended(user, kind, stored, fault):
     user.write("k.py", FILE.format(fault=fault, kernel=stored["kernel"]))
     user.write("case.json", json.dumps(stored))
-    timeout = ["--timeout", 1] * (kind == "hang")
-    assert user.cli("replay", "case.json", "--impl", "k.py:f", "--out", "r", *timeout).status == 1
+    limit = {"hang": ["--timeout", 1], "memory": ["--memory", 0.25]}.get(kind, [])
+    ran = user.cli("replay", "case.json", "--impl", "k.py:f", "--out", "r", *limit)
+    assert ran.status == 1 and " ".join(map(str, limit)) in ran.out
     script = user.cli("repro", "r", user.cells("r")[0].id, "--kind", kind).out
     assert len(script.splitlines()) < 85
     assert len(script) < 4000
@@ -166,6 +169,28 @@ def test_a_backend_from_an_entry_point_that_loses_lod(user, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(site), prepend=":")
     assert "AssertionError" in user.python("-", stdin=failure.reproducer).err
     user.write("site/plugin.py", BACKEND.format(element="one"))
+    assert user.python("-", stdin=failure.reproducer).status == 0
+
+
+STRICT = """
+import numpy as np
+import opconform
+
+class Strict(opconform.NumpyArrays):
+    name, kernels = "strict", {{"kron": np.kron}}
+
+    def around_call(self):
+        return np.errstate(all={mode!r})
+"""
+
+
+def test_a_script_calls_in_the_backends_context(user):
+    user.write("case.json", json.dumps(case("kron", x=tensor([1e30]), y=tensor([1e30]))))
+    user.write("b.py", STRICT.format(mode="raise"))
+    assert user.cli("replay", "case.json", "--backend", "b.py:Strict", "--out", "r").status == 1
+    (failure,) = user.cells("r")[0].failures
+    assert "FloatingPointError" in user.python("-", stdin=failure.reproducer).err
+    user.write("b.py", STRICT.format(mode="ignore"))
     assert user.python("-", stdin=failure.reproducer).status == 0
 
 
