@@ -141,10 +141,15 @@ def every_value(dtype: DType) -> HostArray:
     return np.concatenate([values, -values]).astype(np.float32)
 
 
+def binade_in(dtype: DType, doubles: HostArray) -> HostArray:
+    """The power of two at or below each magnitude, and at least the dtype's smallest normal."""
+    powers = (doubles.view(np.int64) & _EXPONENT_BITS).view(np.float64)
+    return np.maximum(powers, dtype.smallest_normal)
+
+
 def with_precision_of(dtype: DType, doubles: HostArray) -> HostArray:
     """Rounded to the bits of a narrow float, by adding a number whose last place is theirs."""
-    binade = (doubles.view(np.int64) & _EXPONENT_BITS).view(np.float64)
-    binade = np.minimum(np.maximum(binade, dtype.smallest_normal), 2.0 ** (dtype.max_exponent + 1))
+    binade = np.minimum(binade_in(dtype, doubles), 2.0 ** (dtype.max_exponent + 1))
     shift = binade * (1.5 * 2.0 ** (53 - dtype.precision))
     return np.asarray(np.copysign(doubles + shift - shift, doubles))
 

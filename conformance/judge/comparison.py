@@ -6,14 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from opconform.backends.host import HostArray
-from opconform.conformance.cases.arrays import rounded_to, with_precision_of
+from opconform.conformance.cases.arrays import binade_in, rounded_to, with_precision_of
 from opconform.conformance.judge.bounds.allowed import Allowed
 from opconform.spec.dtypes import COMPLEX128, FLOAT16, FLOAT32, FLOAT64, DType, Scalar
 from opconform.spec.indexing import Index
 
 VAGUE = 2**-3  # of a value: a bound that is wider checks fewer than three bits
 _FEW = 2**8  # elements
-_EXPONENT_BITS = np.array(0x7FF << 52)
 
 
 class Expected(NamedTuple):
@@ -141,8 +140,7 @@ class Errors:
 
 def _half_step(doubles: HostArray, dtype: DType) -> HostArray:
     """Half of the distance from each value to the next larger one of the dtype."""
-    binade = (doubles.view(np.int64) & _EXPONENT_BITS).view(np.float64)
-    np.maximum(binade, dtype.smallest_normal, out=binade)
+    binade = binade_in(dtype, doubles)
     binade *= dtype.unit_roundoff
     return binade
 

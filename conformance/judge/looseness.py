@@ -12,14 +12,14 @@ from opconform.spec.kernel import Formulas
 from opconform.spec.members import flattened
 from opconform.spec.tensor import Tensor
 
-_MOST_IN_A_ROW = 2  # contractions, past which a worst case says nearly nothing
+_TOO_MANY_IN_A_ROW = 2  # contractions, from which a worst case says nearly nothing
 
 
 def why_inconclusive(expected: Formulas, name: str) -> str:
     outputs = flattened({name: expected[name]})
     roots = [output.tree().root for output in outputs if not output.by_element]
     in_a_row = max((_contractions_in_a_row(root, {}) for root in roots), default=0)
-    if in_a_row >= _MOST_IN_A_ROW:
+    if in_a_row >= _TOO_MANY_IN_A_ROW:
         return (
             f"The result passes through {in_a_row} matrix products or convolutions in a row, and "
             "each multiplies the error that rounding may cause. Check the stages one by one, or "
@@ -27,7 +27,7 @@ def why_inconclusive(expected: Formulas, name: str) -> str:
         )
     parts = list(elements_in(*roots))
     tensors = {id(part.tensor): part.tensor for part in parts if type(part) is Load}
-    if any(map(_holds_infinity, tensors.values())):
+    if any(map(holds_infinity, tensors.values())):
         return "The inputs hold infinities, and the order of the steps decides what becomes of one."
     if any(type(part) is Uncertain for part in parts):
         return (
@@ -40,7 +40,7 @@ def why_inconclusive(expected: Formulas, name: str) -> str:
     )
 
 
-def _holds_infinity(tensor: Tensor) -> bool:
+def holds_infinity(tensor: Tensor) -> bool:
     return type(tensor.data) is not Cyclic and bool(np.isinf(values_of(tensor)).any())
 
 

@@ -55,7 +55,10 @@ def compare_places(root: PlaceOfRanked, scope: Scope, actual: HostArray, walk: W
         alike = np.flatnonzero(same_values(line, value, signed_zero=False))
         return Expected(int(alike[0]), _Places(alike.tolist(), axis))
 
-    return Comparison(or_none(wrong), None, expected_at)
+    tied = None
+    if isinstance(piece.place, np.ndarray):  # no axis holds a line's ranks, so repeats go unseen
+        tied = or_none(np.count_nonzero(same_values(terms, wanted, signed_zero=False), 0) > 1)
+    return Comparison(or_none(wrong), tied, expected_at)
 
 
 def _has_repeats(places: HostArray, axis: int) -> bool:

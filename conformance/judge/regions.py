@@ -1,6 +1,7 @@
 """The parts in which an output is judged: blocks that fit the cache, or a sample."""
 
 import math
+import operator
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import product
 from typing import NamedTuple, TypeAlias
@@ -12,7 +13,7 @@ from opconform.conformance.judge.scope import Coordinates, Run, Scope, bindings_
 from opconform.conformance.judge.walk import BLOCK, CHUNK, Walk
 from opconform.conformance.worker.allocator import keep_freed_memory
 from opconform.spec.formulas.formula import Intermediate, Output, Reference, Tree, elements_in
-from opconform.spec.formulas.nodes import Element, Load, Node
+from opconform.spec.formulas.nodes import Derived, Element, Load, Node
 from opconform.spec.formulas.order import Ordered
 from opconform.spec.formulas.reductions import Contraction, Each, Part
 from opconform.spec.indexing import Index, Shape
@@ -166,7 +167,12 @@ def _reductions(
 def _is_gathered(node: Reference, most: int) -> bool:
     """Then it gets a box of its own. One larger than the output still needs small blocks to fit."""
     is_small = type(node) is Intermediate and math.prod(node.shape) <= most
-    return is_small and any(type(part) is Load for part in elements_in(*node.operands))
+    return is_small and any(map(_scatters, elements_in(*node.operands)))
+
+
+def _scatters(part: Element) -> bool:
+    """Of an index: it is read from a tensor, or takes a flat position apart."""
+    return type(part) is Load or (type(part) is Derived and part.operation is operator.mod)
 
 
 def sample_of(positions: HostArray, shape: Shape) -> Sample:

@@ -229,6 +229,8 @@ class Walk:
             elif (line := operand.line).length:
                 inner = scope.inside(line.variable, 0, line.length)
                 place = self.coordinates(operand.place, scope)
+                if operand.side == "without" and not is_inside(place, line.length):
+                    (place,) = clipped([place], (line.length,), scope)
                 yield Piece(line.term, inner, line.length, operand.side, place)
 
     def branches(self, node: Where, scope: Scope) -> list[tuple[HostArray, Element, Scope]]:

@@ -80,7 +80,7 @@ class Array:
         if self.is_view or self.is_plain or isinstance(self.root, Condition | PlaceOfRanked):
             return self.element(index)
         at = [0 if length == 1 else i for i, length in zip(index, self.shape, strict=True)]
-        return Intermediate(self.formula, tuple(at))
+        return Intermediate(self.formula, tuple(at), self.dtype)
 
     def viewed(self, shape: Shape, locate: Callable[[Index], Index]) -> "Array":
         """`locate` gives the place in this array of each element of the view."""

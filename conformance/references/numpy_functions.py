@@ -40,7 +40,8 @@ _AS_IN_TORCH = {
 
 
 def _logaddexp(x: Element, y: Element) -> Element:
-    return Sum(Greatest(x, y), log1p(exp(Negative(Absolute(Sum(x, Negative(y)))))))
+    distance = Absolute(Sum(x, Negative(y)))
+    return reductions.above_peak(Greatest(x, y), log1p(exp(Negative(distance))))
 
 
 def _sign(x: Element) -> Element:
@@ -76,8 +77,13 @@ def _norm(
 
 
 def _along(x: Array, axis: int | None) -> tuple[Array, int]:
-    """Without an axis, the array is flattened."""
-    return (x.fitted((x.size,)), 0) if axis is None else (x, axis % x.rank)
+    """Without an axis, the array is flattened. So is a scalar."""
+    return (x.fitted((x.size,)), 0) if axis is None or not x.rank else (x, axis % x.rank)
+
+
+def _as_matrices(x: Array) -> Array:
+    """A vector stands for each row of a square matrix."""
+    return x.broadcast_to(x.shape * 2) if x.rank == 1 else x
 
 
 def _scan(combine: Callable[[Element], Element], x: Array, axis: int | None = None) -> Array:
@@ -216,8 +222,8 @@ FUNCTIONS: dict[str, Callable[..., Array]] = {
     "stack": _stack,
     "roll": _roll,
     "pad": _pad,
-    "tril": lambda x, k=0: moves.triangle(x, k, operator.le),
-    "triu": lambda x, k=0: moves.triangle(x, k, operator.ge),
+    "tril": lambda x, k=0: moves.triangle(_as_matrices(x), k, operator.le),
+    "triu": lambda x, k=0: moves.triangle(_as_matrices(x), k, operator.ge),
     "take": _take,
     "take_along_axis": _take_along_axis,
     "repeat": _repeat,

@@ -4,30 +4,29 @@ import math
 from collections.abc import Sequence
 
 from opconform.conformance.judge.flat import flat_leaves
+from opconform.conformance.judge.looseness import holds_infinity
 from opconform.conformance.references.array import Array
-from opconform.spec.dtypes import BOOL, FLOAT32, FLOAT64, DType
+from opconform.spec.dtypes import BFLOAT16, BOOL, FLOAT16, FLOAT32, FLOAT64, DType
 from opconform.spec.errors import UsageError
-from opconform.spec.formulas.formula import Formula, Output, Tree, elements_in
+from opconform.spec.formulas.formula import Formula, Intermediate, Output, Tree, elements_in
 from opconform.spec.formulas.nodes import Element, Product, Untraceable, Where, is_plain
 from opconform.spec.formulas.order import PlaceOfRanked
 from opconform.spec.formulas.reductions import Contraction, Part
 from opconform.spec.formulas.steps import Cast, Computed
 from opconform.spec.tensor import Tensor
 
+_NARROW = (FLOAT16, BFLOAT16, FLOAT32)
+
 
 def outputs_of(arrays: Sequence[Array], inputs: Sequence[Tensor]) -> list[Output]:
     floats = [tensor for tensor in inputs if tensor.dtype.is_inexact]
-    narrowest = min((one.dtype for one in floats), key=lambda one: one.precision, default=None)
+    dtypes = sorted({one.dtype for one in floats}, key=lambda one: (one.precision, one.name))
     # Forms that are equal on paper differ where an infinity or a wholly masked row gives NaN.
-    may_lose_nan = any(one.dtype is BOOL for one in inputs) or any(map(_has_infinity, floats))
-    return [_output(array, narrowest, may_lose_nan) for array in arrays]
+    may_lose_nan = any(one.dtype is BOOL for one in inputs) or any(map(holds_infinity, floats))
+    return [_output(array, dtypes, may_lose_nan) for array in arrays]
 
 
-def _has_infinity(tensor: Tensor) -> bool:
-    return any(map(math.isinf, tensor.extremes()))
-
-
-def _output(array: Array, data: DType | None, may_lose_nan: bool) -> Output:
+def _output(array: Array, data: Sequence[DType], may_lose_nan: bool) -> Output:
     try:
         index, root = array.formula.tree()
     except Untraceable as reason:
@@ -36,7 +35,7 @@ def _output(array: Array, data: DType | None, may_lose_nan: bool) -> Output:
         (root,) = root.operands
     _require_final_steps_last(root)
     if not is_plain(root) and type(root) is not PlaceOfRanked:
-        dtype = _computed_as(root, data or (array.dtype if array.dtype.is_inexact else FLOAT32))
+        dtype = _computed_as(root, array.dtype, data)
         may_lose_nan = may_lose_nan or _masks_a_product(root)
         if dtype is not array.dtype or (may_lose_nan and flat_leaves(root) is None):
             root = Computed(root, dtype, may_lose_nan=may_lose_nan)
@@ -62,7 +61,18 @@ def _masks_a_product(root: Element) -> bool:
     return hides and any(type(one) is Contraction for one in elements)
 
 
-def _computed_as(root: Element, data: DType) -> DType:
-    """A reference that takes a step in float32 is no more accurate for float64 data."""
-    is_narrowed = data is FLOAT64 and any(type(one) is Cast for one in elements_in(root))
-    return FLOAT32 if is_narrowed else data
+def _computed_as(root: Element, result: DType, data: Sequence[DType]) -> DType:
+    """The narrowest of the data, which come in that order, unless every step is in float64.
+
+    A reference that takes a step in float32 is no more accurate for float64 data.
+    """
+    narrowest = data[0] if data else result if result.is_inexact else FLOAT32
+    if narrowest is not FLOAT64 and not (result is FLOAT64 and FLOAT64 in data):
+        return narrowest
+    if not any(map(_is_narrow_step, elements_in(root))):
+        return FLOAT64
+    return FLOAT32 if narrowest is FLOAT64 else narrowest
+
+
+def _is_narrow_step(element: Element) -> bool:
+    return type(element) is Cast or (type(element) is Intermediate and element.dtype in _NARROW)

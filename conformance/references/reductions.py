@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 from opconform.conformance.references import masks
 from opconform.conformance.references.array import Array, is_integer, mapped, truth
-from opconform.conformance.references.pointwise import negative, power
+from opconform.conformance.references.pointwise import is_infinite, is_nan, negative, power
 from opconform.spec.dtypes import INT64
 from opconform.spec.formulas.functions import exp, log
 from opconform.spec.formulas.nodes import Absolute, Derived, Element, Product, Quotient, Sum
@@ -96,7 +96,12 @@ def log_softmax(x: Array, axis: AxisList) -> Array:
 
 def logsumexp(x: Array, axis: AxisList) -> Array:
     peak, weights = _weights(x, axis)
-    return mapped(Sum, peak, reduced(lambda terms: log(Sum(terms)), weights, axis))
+    return mapped(above_peak, peak, reduced(lambda terms: log(Sum(terms)), weights, axis))
+
+
+def above_peak(peak: Element, rest: Element) -> Element:
+    """A logarithm of a sum of exponentials. Beside an infinite peak, the rest is NaN."""
+    return either(is_infinite(peak), peak, Sum(peak, rest))
 
 
 def place_of_greatest(x: Array, axis: AxisList) -> Array:
@@ -105,6 +110,7 @@ def place_of_greatest(x: Array, axis: AxisList) -> Array:
         return reduced(PlaceOfGreatest, x, axis).typed(INT64)
     axes = resolved(x, axis)
     lengths = entries_at(x.shape, axes)
+    x = mapped(lambda value: either(is_nan(value), math.inf, value), x)  # NaN is the greatest
 
     def own_place(index: Index) -> Element:
         place = position_of(entries_at(index, axes), lengths)

@@ -123,7 +123,11 @@ class Reference(Node):
 class Intermediate(Reference):
     """Of a formula that is defined at every index, so that more of it may be evaluated at once."""
 
-    __slots__ = ()
+    __slots__ = ("dtype",)
+
+    def __init__(self, formula: Formula, index: Place, dtype: DType | None = None) -> None:
+        super().__init__(formula, index)
+        self.dtype = dtype  # in which a user's reference computes it
 
 
 def elements_in(*roots: Element, with_indices: bool = True) -> Iterator[Element]:

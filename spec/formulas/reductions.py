@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 
 from opconform.spec.formulas.formula import Formula, traced, variable_for
 from opconform.spec.formulas.nodes import Element, Node, Product, Several, Sum, Variable, is_plain
-from opconform.spec.indexing import Index, Shape, index_at, with_entry
+from opconform.spec.indexing import Index, Shape, index_at, require_inside, with_entry
 from opconform.spec.tensor import Tensor
 
 Side: TypeAlias = Literal["before", "after", "without"]
@@ -51,6 +51,8 @@ class Part(Several):
         """Those of the terms that it stands for, given the value of its own."""
         every = range(self.line.length)
         if self.side == "without":
+            if every:
+                require_inside((place,), (len(every),))
             return [other for other in every if other != place]
         return every[: max(place, 0)] if self.side == "before" else every[max(place + 1, 0) :][::-1]
 

@@ -5,9 +5,9 @@ import random
 
 import numpy as np
 import pytest
-from judged_calls import call, held, judged, op
+from judged_calls import call, held, judged, op, reference
 
-from opconform import kernel_named
+from opconform import UsageError, kernel_named
 from opconform.conformance.cases.arrays import ArrayData, Deal, values_of
 from opconform.conformance.cases.packed import pack
 from opconform.conformance.judge import ball_interpreter, ball_reductions
@@ -24,7 +24,7 @@ from opconform.spec.dtypes import FLOAT32, INT64
 from opconform.spec.formulas.formula import Formula, Intermediate, Output
 from opconform.spec.formulas.functions import exp
 from opconform.spec.formulas.nodes import Sum
-from opconform.spec.formulas.reductions import Contraction, each
+from opconform.spec.formulas.reductions import Contraction, along, each
 from opconform.spec.tensor import Tensor
 
 
@@ -172,3 +172,20 @@ def test_a_gather_from_a_larger_step_still_goes_a_few_lines_at_a_time():
     step = Formula(x.shape, lambda i: x[i] / Sum(each(64, lambda k: x[i[0], k])))
     picked = Formula(labels.shape, lambda i: Intermediate(step, (i[0], labels[i])))
     assert len(list(blocks_of(Output(picked, FLOAT32), Walk()))) == 8
+
+
+def test_a_step_that_is_flattened_goes_in_whole_blocks():
+    x = Tensor(FLOAT32, (32, BLOCK // 16), ArrayData(np.ones(2 * BLOCK, "float32")))
+    step = Formula(x.shape, lambda i: x[i] / Sum(each(x.shape[1], lambda k: x[i[0], k])))
+    flat = Formula((x.size,), lambda i: Intermediate(step, divmod(i[0], x.shape[1])))
+    assert len(list(blocks_of(Output(flat, FLOAT32), Walk()))) == 2
+
+
+def test_neither_interpreter_leaves_out_a_place_beyond_the_line():
+    def others(x: Tensor):
+        return Formula(x.shape, lambda i: Sum(along(x, 0, i).without(i[0] + 1)))
+
+    case = call(op(others), [1, 2, 4])
+    for interpret in (reference, lambda case: judged(case, [5, 3, 3])):
+        with pytest.raises((IndexError, UsageError), match="outside shape"):
+            interpret(case)

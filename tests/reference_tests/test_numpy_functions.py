@@ -354,3 +354,65 @@ def test_an_index_outside_its_axis_stops_a_check():
     chosen = {"dtypes": "float32", "scenarios": "random", "in_process": True}
     with pytest.raises(UsageError, match="lies outside an axis"):
         opconform.check(op, lambda x, at: x[(at + 1) % len(x)], **chosen)
+
+
+def assert_judged(right, wrong, reference, *inputs):
+    assert_close(right, reference, *inputs)
+    with pytest.raises(AssertionError, match="value"):
+        assert_close(wrong, reference, *inputs)
+
+
+@pytest.mark.parametrize("peak", [-np.inf, np.inf])
+def test_logaddexp_of_equal_infinities_is_that_infinity(peak):
+    x, out = np.float32([peak, 0, 0]), np.float32([peak, np.log(2), np.log(2)])
+    assert_judged(out, np.float32([np.nan, *out[1:]]), lambda x, y: np.logaddexp(x, y), x, x.copy())
+
+
+@pytest.mark.parametrize("find", [np.argmax, np.argmin])
+def test_a_computed_nan_is_found_before_any_number(find):
+    x = np.float32([[3, -1, 2], [1, 2, -5]])
+    assert_judged(np.int64([1, 2]), np.int64([0, 2]), lambda x: find(np.log(x), 1), x)
+
+
+@pytest.mark.parametrize(
+    ("reference", "has_narrow_step"),
+    [
+        (lambda x, s: np.exp(x), False),
+        (lambda x, s: np.exp(x) * s, False),
+        (lambda x, s: s * np.exp(x), False),
+        (lambda x, s: x * np.exp(s), True),
+        (lambda x, s: np.exp(x) * (s * 3 > 1), True),
+    ],
+)
+def test_only_a_step_in_float32_loosens_a_float64_result(reference, has_narrow_step):
+    x, s = np.linspace(0.1, 2, 50), np.linspace(1, 2, 50, dtype=np.float32)
+    out = reference(x, s)
+    rounded = out.astype(np.float32).astype(np.float64)
+    if has_narrow_step:
+        assert_close(rounded, reference, x, s)
+    else:
+        assert_judged(out, rounded, reference, x, s)
+
+
+def test_reshaped_places_of_equal_values_do_not_pass_unseen():
+    def reference(x):
+        return np.argsort(x).reshape(2, 3)
+
+    distinct = np.float32([5, 3, 1, 0, 2, 4])
+    assert_judged(reference(distinct), reference(distinct)[::-1], reference, distinct)
+    with pytest.raises(AssertionError, match=r"(?i)inconclusive"):
+        assert_close(np.zeros((2, 3), np.int64), reference, np.ones(6, np.float32))
+
+
+@pytest.mark.parametrize(
+    "reference",
+    [
+        lambda x: np.cumsum(x.sum(), 0),
+        lambda x: np.repeat(x.sum(), 2, 0),
+        lambda x: np.tril(x),
+        lambda x: np.triu(x, 1),
+    ],
+)
+def test_scalars_and_vectors_stand_in_where_numpy_lets_them(reference):
+    x = np.float32([1, 2, 4])
+    assert_judged(reference(x), reference(x) + 1, reference, x)

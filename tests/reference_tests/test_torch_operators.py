@@ -184,3 +184,13 @@ def test_the_inverse_root_of_negative_zero_is_right_eager_and_fused(dtype):
     x = torch.tensor([-0.0, 0, 4, 16], dtype=dtype)
     assert_right_and_tight(lambda x: x**-0.5, [x], 2**-5)
     opconform.assert_close(x.float().rsqrt().to(dtype), lambda x: x**-0.5, x)
+
+
+def test_the_logsumexp_of_a_wholly_masked_row_is_minus_infinity():
+    def reference(x):
+        return x.masked_fill(torch.ones(4, 4).triu().bool(), -torch.inf).logsumexp(-1)
+
+    x = torch.arange(16.0).reshape(4, 4)
+    opconform.assert_close(out := reference(x), reference, x)
+    with pytest.raises(AssertionError, match=r"out\[0\] is nan"):
+        opconform.assert_close(out.nan_to_num(neginf=torch.nan), reference, x)
