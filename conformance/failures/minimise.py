@@ -63,9 +63,11 @@ class Minimiser:
     has_returned: bool  # whether any call to the backend has come back
 
     def shrunk(self, found: Found) -> Failure:
-        return self.confirmed(found, self._smallest(found))
+        return self.confirmed(found, self._smallest(found), is_new=True)
 
-    def confirmed(self, found: Found, smaller: Trial | None = None) -> Failure:
+    def confirmed(
+        self, found: Found, smaller: Trial | None = None, *, is_new: bool = False
+    ) -> Failure:
         """The record of the smaller case if it fails alone, or else of the one first found."""
         judge = self.checker.judge
         # A small case may be one that another dialect rejects by chance.
@@ -78,7 +80,8 @@ class Minimiser:
         if alone and alone.trial.case.calls > 1 and alone.judgement.call_number == 1:
             once = alone.trial._replace(case=replace(alone.trial.case, calls=1))
             alone = self._alone(found, once) or alone
-        if alone and _can_be_repeated(alone) and self._is_sometimes_right(alone):
+        may_vary = is_new or found.trial.case.calls > 1  # a stored case of one call was steady
+        if alone and may_vary and _can_be_repeated(alone) and self._is_sometimes_right(alone):
             alone = replace(alone, trial=_repeated(alone.trial))
         again = alone or self._among_repeats(found, smaller) or self._after_earlier_calls(found)
         found, repeats = again or found, again is not None

@@ -6,6 +6,7 @@ import symtable
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
+from textwrap import indent
 
 from opconform.backends.host import DIRT
 from opconform.backends.loading import shipped
@@ -76,9 +77,11 @@ _EARLIER = """try:
     earlier = {call}
 except Exception as error:
     print("an earlier call raised:", error)"""
-_RACE = """first = snapshot({call})
-for _ in range({calls}):
-    assert snapshot({call}) == first, 'the same call gave another result'"""
+_LIKE_THE_FIRST = """result = to_numpy({array})
+first = first if turn else result.copy()
+if result.tobytes() != first.tobytes():
+    is_close = np.allclose(result.astype(complex), first.astype(complex), 0, {margin!r}, True)
+    assert is_close, 'the same call gave another result'"""
 _UNCHANGED = """for storage, before in stored:
     assert to_numpy(storage).tobytes() == before.tobytes(), 'an input or its padding changed'"""
 _NEVER_REPEATED = """print("The failure never repeated, so this right call shows no mend.")
@@ -93,7 +96,7 @@ if os.fork():  # the call exits with status 0, so a child makes it, and ends wit
 # What the steps assign to. A user's op may give one of these names to a tensor.
 _OWN_NAMES = {"as_returned", "before", "earlier", "error", "first", "is_kept", "outside", "result"}
 _OWN_NAMES |= {"device", "guards", "inf", "nan", "shared", "storage", "stored", "tensor", "value"}
-_OWN_NAMES |= {"as_given", "in_use", "ml_dtypes", "np", "os", "resource"}
+_OWN_NAMES |= {"as_given", "in_use", "is_close", "ml_dtypes", "np", "os", "resource", "turn"}
 # Each is in a script only if its steps call it. One of three forms of `tensor` always is.
 _HELPERS = {"guarded": _GUARDED, "unpacked": UNPACKED, "dealt": DEALT, "tiled": TILED}
 _HELPERS |= {"snapshot": _SNAPSHOT}
@@ -176,7 +179,6 @@ class _Steps:
 
     def lines(self) -> Iterator[str]:
         case, expected, kind = self.trial.case, self.trial.expected, self.symptom.kind
-        call = self._call_text(case)
         for earlier in case.calls_before():
             yield from self._assignments(earlier.inputs)
             yield _EARLIER.format(call=self._call_text(earlier))
@@ -184,14 +186,32 @@ class _Steps:
             yield "as_returned = snapshot(earlier)"
         yield from self._assignments(case.inputs)
         if isinstance(expected, Rule):
-            yield _MUST_RAISE.format(call=call)
+            yield _MUST_RAISE.format(call=self._call_text(case))
             return
+        if case.calls == 1:
+            yield from self._one_call(expected)
+            return
+        turn = []
+        if self.convention.gives_outputs:  # the last call wrote them, and its guards are spent
+            turn += ["stored, guards = [], []", *self._assignments(case.inputs)]
+        turn += [*self._one_call(expected), *self._like_the_first()]
+        yield f"for turn in range({10 * case.calls}):"
+        yield indent("\n".join(turn), "    ")
+
+    def _like_the_first(self) -> Iterator[str]:
+        """Another element may be wrong each time, while a right sum may come in any order."""
+        if self.wrong:
+            errors = [abs(wrong.actual - wrong.expected) for wrong in self.wrong]
+            margin = min(filter(math.isfinite, errors), default=sys.float_info.max) / 2
+            yield _LIKE_THE_FIRST.format(array=self._array(self.wrong[0].output), margin=margin)
+
+    def _one_call(self, expected: Formulas) -> Iterator[str]:
+        case, kind = self.trial.case, self.symptom.kind
+        call = self._call_text(case)
         read = [name for name in case.inputs if name not in self.convention.in_place]
         inputs = f"snapshot([{', '.join(map(self._variable, read))}])"
         if kind == "mutated_input":
             yield f"as_given = {inputs}"
-        if case.calls > 1:  # another element may be wrong each time
-            yield _RACE.format(call=call, calls=10 * case.calls)
         if kind == "value" and not self.convention.gives_outputs:
             yield from _dirtying(expected)
         if kind == "count" and len(expected) > 1:
@@ -211,6 +231,10 @@ class _Steps:
         """A tensor's name, unless the script needs that for something else."""
         is_taken = name in self.defined or name in _OWN_NAMES or name in _HELPERS
         return f"{name}_" if is_taken or hasattr(builtins, name) else name
+
+    def _array(self, member: str) -> str:
+        name, _, position = member.partition(".")
+        return self._variable(name) + (f"[{position}]" if position else "")
 
     def _assignments(self, inputs: Inputs) -> Iterator[str]:
         tensors = flattened(inputs)
@@ -289,8 +313,7 @@ class _Steps:
         for number, (name, formula) in enumerate(members(expected)):
             if name not in of_interest and number >= _MAX_CHECKED:
                 continue
-            output_name, _, position = name.partition(".")
-            array = self._variable(output_name) + (f"[{position}]" if position else "")
+            array = self._array(name)
             if symptom.kind == "device":
                 yield f"assert device in str({array}.device).lower(), {array}.device"
             if symptom.kind == "lod":

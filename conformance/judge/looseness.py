@@ -35,8 +35,9 @@ def why_inconclusive(expected: Formulas, name: str) -> str:
             "such as which of them is the greatest."
         )
     return (
-        "Rounding may change most of their digits: terms cancel, a sum is very long, or a step "
-        "overflows. Try shorter sums, smaller values or a wider dtype."
+        "Rounding may change most of their digits: terms cancel, a sum is very long, a step "
+        "overflows, or a function such as tanh is near 0. Try shorter sums, smaller values or a "
+        "wider dtype."
     )
 
 

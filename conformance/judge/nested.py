@@ -20,11 +20,13 @@ from opconform.conformance.judge.comparison import (
     union,
     within,
 )
-from opconform.spec.dtypes import FLOAT64, DType
+from opconform.spec.dtypes import FLOAT32, FLOAT64, DType
 from opconform.spec.indexing import Index
 
 
-def compare_nested(ball: Ball, actual: HostArray, dtype: DType, flushes: bool) -> Comparison:
+def compare_nested(
+    ball: Ball, actual: HostArray, dtype: DType, flushes: bool, computed_in: DType
+) -> Comparison:
     if not dtype.is_inexact:
         return _compare_whole(ball, actual, dtype)
     centre, radius = ball.centre, np.asarray(ball.radius)
@@ -47,7 +49,9 @@ def compare_nested(ball: Ball, actual: HostArray, dtype: DType, flushes: bool) -
         value, error = element_at(centre, place), element_at(radius, place)
         return Expected(dtype.cast(value), _allowed(value, error, ball.sign, dtype, may_flush))
 
-    loose = too_loose(ball.magnitude, radius, dtype)
+    # Doubles that were computed in floats underflow where those do.
+    is_widened = dtype is FLOAT64 and computed_in is not FLOAT64
+    loose = too_loose(ball.magnitude, radius, FLOAT32 if is_widened else dtype)
     strain = partial(errors.strain, radius)
     return Comparison(or_none(~right), union(loose, ball.wild), expected_at, strain)
 

@@ -123,7 +123,8 @@ class Reading:
             freest = Precision.STEPWISE if rounding.accumulate else Precision.NARROW_SUMS
             precision = max(precision, freest)
         ball = self._balls(root, precision)(scope)
-        found = compare_nested(ball, actual, dtype, rounding.flushes)
+        computed_in = root.dtype if type(root) is Computed else dtype
+        found = compare_nested(ball, actual, dtype, rounding.flushes, computed_in)
         return _about(found, lambda: ball.centre, dtype)
 
     def _balls(self, root: Node, precision: Precision) -> Callable[[Scope], Ball]:

@@ -11,7 +11,7 @@ from opconform.spec.errors import UsageError, describe_error
 from opconform.spec.formulas.nodes import Untraceable
 
 _LIBRARIES = ("opconform", "torch", "numpy", "functools", "contextlib")
-NO_RULE = "there is no rule for its rounding errors"
+NO_RULE = "opconform has no rule for it"
 
 
 class ReferenceRaised(UsageError):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from opconform.conformance.judge.flat import flat_leaves
 from opconform.conformance.judge.looseness import holds_infinity
-from opconform.conformance.references.array import Array
+from opconform.conformance.references.array import Array, is_unrounded
 from opconform.spec.dtypes import BFLOAT16, BOOL, FLOAT16, FLOAT32, FLOAT64, DType
 from opconform.spec.errors import UsageError
 from opconform.spec.formulas.formula import Formula, Intermediate, Output, Tree, elements_in
@@ -75,4 +75,6 @@ def _computed_as(root: Element, result: DType, data: Sequence[DType]) -> DType:
 
 
 def _is_narrow_step(element: Element) -> bool:
-    return type(element) is Cast or (type(element) is Intermediate and element.dtype in _NARROW)
+    if type(element) is Intermediate:
+        return element.dtype in _NARROW and not is_unrounded(element.tree.root)
+    return type(element) is Cast

@@ -55,6 +55,8 @@ def compared(operation: Operation, left: Element, right: Element) -> Truth:
 
 def either(condition: Truth, then: Element, otherwise: Element) -> Element:
     """Like `where`, for any condition. Both elements are read, so neither may leave its tensor."""
-    if not isinstance(condition, Node) or all(map(is_plain, (condition, then, otherwise))):
+    if not isinstance(condition, Node):
+        return then if condition else otherwise
+    if all(map(is_plain, (condition, then, otherwise))):
         return where(condition, then, otherwise)
     return Either(condition, then, otherwise)

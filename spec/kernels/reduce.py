@@ -7,11 +7,12 @@ from typing import Annotated
 
 from opconform.spec.dtypes import FLOATS, INT64, NUMERIC, REALS, DType
 from opconform.spec.formulas.formula import Formula
-from opconform.spec.formulas.functions import Constant, exp, log
+from opconform.spec.formulas.functions import Constant, log
 from opconform.spec.formulas.nodes import Element, Sum, where
 from opconform.spec.formulas.order import PlaceOfGreatest
 from opconform.spec.formulas.reductions import Each, Greatest, Least, Mean, Total, along, each_index
 from opconform.spec.indexing import Index, Ints, entries_at, with_entries
+from opconform.spec.kernels.softmax import weights
 from opconform.spec.parameters import Axes, Axis, Usually
 from opconform.spec.registry import kernel
 from opconform.spec.rules import Rule, Unspecified
@@ -92,7 +93,7 @@ def logsumexp(x: Tensor, *, axis: Axis, keepdims: bool) -> Formula:
     >>> logsumexp(tensor([1000, float("-inf")]), axis=0, keepdims=False).tolist()
     1000.0
     """
-    weight = Formula(x.shape, lambda i: exp(x[i] - Greatest(along(x, axis, i))))
+    weight = weights(x, axis)
 
     def element(i: Index) -> Element:
         peak = Greatest(along(x, axis, i))

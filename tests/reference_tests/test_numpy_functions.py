@@ -380,7 +380,10 @@ def test_a_computed_nan_is_found_before_any_number(find):
         (lambda x, s: np.exp(x), False),
         (lambda x, s: np.exp(x) * s, False),
         (lambda x, s: s * np.exp(x), False),
+        (lambda x, s: x * np.maximum(s, 0), False),
+        (lambda x, s: x * s.max(), False),
         (lambda x, s: x * np.exp(s), True),
+        (lambda x, s: x * np.maximum(s * 2 - 3.5, 0), True),
         (lambda x, s: np.exp(x) * (s * 3 > 1), True),
     ],
 )

@@ -157,6 +157,14 @@ def test_a_custom_op_that_reads_its_saved_output():
 
 
 @pytest.mark.torch
+@pytest.mark.parametrize(("share", "verdict"), [(1, "pass"), (0.5, "fail")])
+def test_a_power_of_a_constant_has_a_gradient(share, verdict):
+    op = opconform.from_reference(lambda x: 2**x, array="numpy", x="rows")
+    result = checked(op, lambda x: share * 2**x + (1 - share) * 2 ** x.detach())
+    assert list(result.verdicts.values()) == ["pass", verdict], result
+
+
+@pytest.mark.torch
 def test_a_torch_reference_says_which_input_gets_the_gradient_of_a_maximum():
     op = opconform.from_reference(lambda x: x.amax(-1), array="torch", x="rows cols")
     for function, verdict in ((lambda x: x.amax(-1), "pass"), (lambda x: x.max(-1)[0], "fail")):

@@ -109,6 +109,37 @@ def test_a_fault_that_comes_and_goes_is_kept_with_many_calls(user, turn):
     assert user.cli("replay", RESULTS, "--impl=my.py:kron", "--out=again.jsonl").status == 0
 
 
+COMES_AND_GOES = """
+import itertools, os
+import numpy as np
+
+turns = itertools.count()
+
+def spoilt(out):
+    if next(turns) % 3 == 0 and out.size and not os.path.exists("mended"):
+        out.flat[0] = 777
+    return out
+
+def negative(x):
+    return spoilt(np.negative(x, out=x))
+
+def exp(x):
+    out = np.array(np.exp(x))
+    return spoilt(np.array(np.nextafter(out, out * 2)) if next(turns) % 4 else out)
+"""
+
+
+@pytest.mark.parametrize(("kernel", "more"), [("negative", ["--in-place=x"]), ("exp", [])])
+def test_the_script_of_many_calls_passes_once_the_fault_is_mended(user, kernel, more):
+    user.write("k.py", COMES_AND_GOES)
+    user.cli("check", kernel, f"--impl=k.py:{kernel}", *user.ONE_CELL, *more)
+    (failure,) = user.cells()[0].failures
+    assert failure.case["calls"] == 100
+    assert "AssertionError" in user.python("-", stdin=failure.reproducer).err
+    user.write("mended", "")
+    assert user.python("-", stdin=failure.reproducer).status == 0
+
+
 BACKENDS = """
 import os
 import numpy as np
