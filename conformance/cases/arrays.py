@@ -143,8 +143,8 @@ def every_value(dtype: DType) -> HostArray:
 
 def binade_in(dtype: DType, doubles: HostArray) -> HostArray:
     """The power of two at or below each magnitude, and at least the dtype's smallest normal."""
-    powers = (doubles.view(np.int64) & _EXPONENT_BITS).view(np.float64)
-    return np.maximum(powers, dtype.smallest_normal)
+    powers = np.asarray(doubles.view(np.int64) & _EXPONENT_BITS).view(np.float64)
+    return np.maximum(powers, dtype.smallest_normal, out=powers)
 
 
 def with_precision_of(dtype: DType, doubles: HostArray) -> HostArray:

@@ -103,14 +103,14 @@ class Outputs:
         ):
             task = bar.add_task("", total=header.planned, completed=len(finished))
             for record in records:
-                for entry in record.stale if isinstance(record, Footer) else ():
-                    entry.fails_run = self._strict
-                write_record(file, record)
                 if isinstance(record, Footer):
                     results.footer = record
+                    for entry in record.stale:
+                        entry.fails_run = self._strict
                 else:
                     results.cells.append(record)
                     bar.update(task, advance=1, description="/".join(record.id[:3]))
+                write_record(file, record)
         return results
 
     def conclude(self, results: Results, advice: Iterable[str] = ()) -> int:
@@ -130,7 +130,8 @@ class Outputs:
         print(f"Results: {self.results}\nReport: {self._html}")
         if problem := problem_of(results):
             raise UsageError(problem)
-        return int(has_failed(results))
+        is_stale = self._strict and results.footer is not None and bool(results.footer.stale)
+        return int(is_stale or has_failed(results))
 
 
 def _bar() -> AbstractContextManager[Progress]:

@@ -27,7 +27,7 @@ def why_inconclusive(expected: Formulas, name: str) -> str:
         )
     parts = list(elements_in(*roots))
     tensors = {id(part.tensor): part.tensor for part in parts if type(part) is Load}
-    if any(map(holds_infinity, tensors.values())):
+    if any(map(_holds_infinity, tensors.values())):
         return "The inputs hold infinities, and the order of the steps decides what becomes of one."
     if any(type(part) is Uncertain for part in parts):
         return (
@@ -41,7 +41,7 @@ def why_inconclusive(expected: Formulas, name: str) -> str:
     )
 
 
-def holds_infinity(tensor: Tensor) -> bool:
+def _holds_infinity(tensor: Tensor) -> bool:
     return type(tensor.data) is not Cyclic and bool(np.isinf(values_of(tensor)).any())
 
 

@@ -27,6 +27,7 @@ from opconform.spec.formulas.nodes import (
     Sum,
     Truth,
     Where,
+    is_comparable,
     is_plain,
 )
 from opconform.spec.formulas.order import PlaceOfRanked, StablePlace
@@ -135,14 +136,9 @@ class Array:
     def widened_for(self, dtype: DType) -> "Array":
         """As an operand of a step in a wider dtype, before which the reference has rounded it."""
         is_narrower = self.dtype.is_inexact and self.dtype.precision < dtype.precision
-        if not is_narrower or is_unrounded(self.root) or type(self.root) is Cast:
+        if not is_narrower or is_comparable(self.root) or type(self.root) is Cast:
             return self
         return mapped(lambda x: Cast(x, self.dtype), self)
-
-
-def is_unrounded(x: Element) -> bool:
-    """Such as an input, or the greatest of some."""
-    return not isinstance(x, Node) or x.is_comparable
 
 
 def given(tensor: Tensor) -> Array:

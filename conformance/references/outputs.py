@@ -4,12 +4,18 @@ import math
 from collections.abc import Sequence
 
 from opconform.conformance.judge.flat import flat_leaves
-from opconform.conformance.judge.looseness import holds_infinity
-from opconform.conformance.references.array import Array, is_unrounded
+from opconform.conformance.references.array import Array
 from opconform.spec.dtypes import BFLOAT16, BOOL, FLOAT16, FLOAT32, FLOAT64, DType
 from opconform.spec.errors import UsageError
 from opconform.spec.formulas.formula import Formula, Intermediate, Output, Tree, elements_in
-from opconform.spec.formulas.nodes import Element, Product, Untraceable, Where, is_plain
+from opconform.spec.formulas.nodes import (
+    Element,
+    Product,
+    Untraceable,
+    Where,
+    is_comparable,
+    is_plain,
+)
 from opconform.spec.formulas.order import PlaceOfRanked
 from opconform.spec.formulas.reductions import Contraction, Part
 from opconform.spec.formulas.steps import Cast, Computed
@@ -22,8 +28,12 @@ def outputs_of(arrays: Sequence[Array], inputs: Sequence[Tensor]) -> list[Output
     floats = [tensor for tensor in inputs if tensor.dtype.is_inexact]
     dtypes = sorted({one.dtype for one in floats}, key=lambda one: (one.precision, one.name))
     # Forms that are equal on paper differ where an infinity or a wholly masked row gives NaN.
-    may_lose_nan = any(one.dtype is BOOL for one in inputs) or any(map(holds_infinity, floats))
+    may_lose_nan = any(one.dtype is BOOL for one in inputs) or any(map(_has_infinity, floats))
     return [_output(array, dtypes, may_lose_nan) for array in arrays]
+
+
+def _has_infinity(tensor: Tensor) -> bool:
+    return any(map(math.isinf, tensor.extremes()))
 
 
 def _output(array: Array, data: Sequence[DType], may_lose_nan: bool) -> Output:
@@ -76,5 +86,5 @@ def _computed_as(root: Element, result: DType, data: Sequence[DType]) -> DType:
 
 def _is_narrow_step(element: Element) -> bool:
     if type(element) is Intermediate:
-        return element.dtype in _NARROW and not is_unrounded(element.tree.root)
+        return element.dtype in _NARROW and not is_comparable(element.tree.root)
     return type(element) is Cast

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from opconform.reports.merge import merge
 from opconform.reports.records import Results
-from opconform.reports.summary import strictly_stale, undecided
+from opconform.reports.summary import undecided
 from opconform.spec.backward import backward_name
 
 
@@ -15,8 +15,7 @@ def has_failed(results: Results) -> bool:
     """
     if any(cell.verdict == "fail" or cell.given_up for cell in results.cells):
         return True
-    merged = merge([results])
-    return bool(undecided(merged) or strictly_stale(merged))
+    return bool(undecided(merge([results])))
 
 
 def problem_of(results: Results) -> str | None:

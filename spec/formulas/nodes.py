@@ -332,6 +332,10 @@ def is_plain(element: Element) -> bool:
     return not isinstance(element, Node) or element.is_plain
 
 
+def is_comparable(element: Element) -> bool:
+    return not isinstance(element, Node) or element.is_comparable
+
+
 def single(element: Element) -> Element:
     if isinstance(element, Several):
         raise Untraceable("each() and along() give many operands. Put the arithmetic inside each()")
@@ -375,6 +379,6 @@ def _calculated(operation: Operation, left: Node, right: Element) -> Node:
 
 
 def _compared(operation: Operation, left: Node, right: Element) -> Condition:
-    if not all(one.is_comparable for one in (left, right) if isinstance(one, Node)):
+    if not (is_comparable(left) and is_comparable(right)):
         raise Untraceable("only indices, inputs and constants can be compared")
     return Condition(operation, left, right)

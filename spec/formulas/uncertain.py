@@ -9,6 +9,7 @@ from opconform.spec.formulas.nodes import (
     Operation,
     Truth,
     Where,
+    is_comparable,
     is_plain,
     where,
 )
@@ -45,11 +46,10 @@ def wins(first: float, second: float) -> bool:
 
 def compared(operation: Operation, left: Element, right: Element) -> Truth:
     """A condition on any two real elements, or a bool if both are numbers."""
-    nodes = [one for one in (left, right) if isinstance(one, Node)]
-    if not nodes:
+    if not (isinstance(left, Node) or isinstance(right, Node)):
         holds: bool = operation(left, right)
         return holds
-    is_certain = operation is not wins and all(one.is_comparable for one in nodes)
+    is_certain = operation is not wins and is_comparable(left) and is_comparable(right)
     return (Condition if is_certain else Uncertain)(operation, left, right)
 
 
