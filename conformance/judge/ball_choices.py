@@ -9,6 +9,7 @@ import numpy as np
 from opconform.backends.host import HostArray
 from opconform.conformance.judge.balls import Arithmetic, Ball, Sign
 from opconform.conformance.judge.comparison import or_none, union
+from opconform.conformance.judge.pieces import Piece
 from opconform.spec.formulas.uncertain import wins
 
 LOGICAL = (operator.and_, operator.or_, operator.xor)
@@ -46,6 +47,25 @@ def choose(arithmetic: Arithmetic, decision: Decision, then: Ball, otherwise: Ba
     ball.radius = np.where(decision.in_doubt & is_bounded, grown, ball.radius)
     unbounded = decision.in_doubt & np.asarray(union(~is_bounded, other.wild))
     ball.wild, ball.is_whole = union(ball.wild, or_none(unbounded)), False
+    return ball
+
+
+def contenders(piece: Piece, terms: Ball) -> HostArray:
+    """Along the first axis, the terms of a line that a correct kernel may find the greatest."""
+    low, high = terms.centre - terms.radius, terms.centre + terms.radius
+    if terms.wild is not None:
+        low, high = np.where(terms.wild, -np.inf, low), np.where(terms.wild, np.inf, high)
+    return ~(piece.lined_up(high) < piece.reduced(np.fmax, low, -np.inf))
+
+
+def winner(arithmetic: Arithmetic, piece: Piece, terms: Ball) -> Ball:
+    """The place of the greatest term, in a ball that holds those of all the contenders."""
+    may_win, first = contenders(piece, terms), piece.lined_up(terms.centre).argmax(0)
+    places = np.arange(piece.length).reshape(-1, *[1] * (may_win.ndim - 1))
+    ball = arithmetic.given(np.asarray(first), is_held=True)
+    if (reach := (abs(places - first) * may_win).max(0)).any():
+        ball.radius, ball.is_whole, ball.is_given = np.asarray(reach, float), False, False
+    ball.sign = Sign.NOT_NEGATIVE
     return ball
 
 

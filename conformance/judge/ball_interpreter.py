@@ -39,7 +39,7 @@ from opconform.spec.formulas.nodes import (
     Where,
     is_plain,
 )
-from opconform.spec.formulas.order import Ranked
+from opconform.spec.formulas.order import PlaceOfWinner, Ranked
 from opconform.spec.formulas.reductions import Contraction, Each, Extreme, Least, Mean, Part
 from opconform.spec.formulas.steps import Cast, Computed, StepwiseProduct, Stored
 from opconform.spec.formulas.uncertain import Either, Uncertain
@@ -135,6 +135,10 @@ class BallInterpreter:
 
     def _ranked(self, node: Ranked, scope: Scope) -> Ball:
         return self._arithmetic.given(self._walk.plain(node, scope), is_held=True)
+
+    def _winner(self, node: PlaceOfWinner, scope: Scope) -> Ball:
+        piece = self._walk.whole_line(node, scope)
+        return choices.winner(self._arithmetic, piece, self._operand(piece.term, piece.scope))
 
     def _either(self, node: Either | Uncertain, scope: Scope) -> Ball:
         condition, *options = node.operands if type(node) is Either else (node, 1, 0)
@@ -290,6 +294,7 @@ _STEPS: dict[type, _Step] = {
     Negative: BallInterpreter._negative,
     Stored: BallInterpreter._stored,
     Ranked: BallInterpreter._ranked,
+    PlaceOfWinner: BallInterpreter._winner,
     Reference: BallInterpreter._referred,
     Either: BallInterpreter._either,
     Uncertain: BallInterpreter._either,

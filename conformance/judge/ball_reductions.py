@@ -72,8 +72,8 @@ class _Totals:
     def reach(self) -> HostArray:
         return _plus(self.carried, self.magnitude)
 
-    def ball(self, arithmetic: Arithmetic, own: HostArray, divisor: int = 1) -> Ball:
-        """`own` is the error of adding up."""
+    def ball(self, arithmetic: Arithmetic, own: HostArray, most: float, divisor: int = 1) -> Ball:
+        """`own` is the error of adding up, and past `most` a partial sum overflows."""
         sign = max(self.signs, default=Sign.ANY) if Sign.ANY not in self.signs else Sign.ANY
         ball = Ball(np.asarray(self.centre / divisor if divisor != 1 else self.centre), sign=sign)
         top = largest(self.magnitude)
@@ -87,7 +87,6 @@ class _Totals:
         if storing := arithmetic.storing:
             ball.radius = radius * (1 + storing) + ball.magnitude * storing
         ball.wild = self.wild
-        most = arithmetic.stored.largest
         if not top <= most / 2:  # a partial sum may overflow where the total does not
             ball.wild = union(ball.wild, ~(self.magnitude <= most / 2))
         if not (self.is_finite and top < math.inf):
@@ -113,7 +112,8 @@ def total(arithmetic: Arithmetic, pieces: Callable[[], Iterable[Terms]]) -> Ball
     for piece, reaches in kept if room >= 0 else map(_reach_of, pieces()):
         errors = np.asarray(1.0) if piece.side else np.fmin(reaches, most)
         own = own + piece.reduced(np.add, errors, 0) * (most * growth if piece.side else growth)
-    return totals.ball(arithmetic, own * 2 if arithmetic.is_complex else own)
+    own = own * 2 if arithmetic.is_complex else own
+    return totals.ball(arithmetic, own, arithmetic.accumulator.largest)
 
 
 def _reach_of(terms: Terms) -> tuple[Piece, HostArray]:
@@ -130,7 +130,11 @@ def mean(arithmetic: Arithmetic, pieces: Iterable[Terms]) -> Ball:
     growth = math.expm1(min((totals.count + 5) * arithmetic.adding, 700))
     own = totals.reach * (growth * (2 if arithmetic.is_complex else 1))
     totals.is_whole = False
-    return totals.ball(arithmetic, own, totals.count)
+    ball = totals.ball(arithmetic, own, arithmetic.accumulator.largest, totals.count)
+    if arithmetic.storing:  # The total may be stored before it is divided.
+        is_great = ball.reach * totals.count > arithmetic.stored.largest
+        ball.wild = union(ball.wild, or_none(is_great & np.isfinite(ball.centre)))
+    return ball
 
 
 def greatest(pieces: Iterable[Terms]) -> Ball:
@@ -190,7 +194,8 @@ def contraction(arithmetic: Arithmetic, pieces: Iterable[tuple[Piece, Ball, Ball
     error = roundings * arithmetic.dotting + arithmetic.storing
     is_number = isinstance(error, float)
     growth = math.expm1(min(error, 700)) if is_number else np.expm1(np.minimum(error, 700))
-    ball = totals.ball(arithmetic, totals.reach * growth)
+    most = arithmetic.stored.largest  # since each product may be stored
+    ball = totals.ball(arithmetic, totals.reach * growth, most)
     ball.terms = products
     return ball
 

@@ -160,7 +160,8 @@ class Arithmetic:
         if self.stored is not working:
             self.storing = dtype.unit_roundoff
             self.tiny += dtype.smallest_subnormal / 2
-        self.adding = self.unit + (self.storing if precision >= Precision.NARROW_SUMS else 0)
+        self.accumulator = self.stored if precision >= Precision.NARROW_SUMS else working
+        self.adding = self.unit + (0 if self.accumulator is working else self.storing)
         self.dotting = self.adding + self.unit  # matrix units truncate where they accumulate
 
     def given(self, values: HostArray, is_held: bool) -> Ball:
@@ -231,13 +232,13 @@ class Arithmetic:
                 given = finite if given is None else given & finite
             if operand.wild is not None:
                 ball.wild = union(ball.wild, operand.wild)
-        is_tame = ball.top < _FAR_FROM_OVERFLOW
-        if is_tame and given is None:
+        is_moderate = ball.top < _FAR_FROM_OVERFLOW
+        if is_moderate and given is None:
             return ball
         finite = np.isfinite(ball.centre)
         ball.radius = np.where(finite if given is None else finite & given, radius, 0)
         ball.is_finite = np.count_nonzero(finite) == finite.size
-        if not is_tame:
+        if not is_moderate:
             ball.top = _finite_top(ball, finite)
             ball.wild = union(ball.wild, or_none(~finite if given is None else ~finite & given))
         return ball

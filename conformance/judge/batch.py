@@ -6,7 +6,7 @@ A small case costs little more to judge than the calls of NumPy, so a batch cost
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-from opconform.conformance.judge.flat import flat_leaves
+from opconform.conformance.judge.flat import is_flat
 from opconform.spec.case import Case
 from opconform.spec.dtypes import Scalar
 from opconform.spec.errors import UsageError
@@ -74,7 +74,7 @@ def stacked_outputs(cases: Sequence[Case]) -> list[Output] | None:
         outputs = flattened(first.kernel.formulas(inputs, first.attrs))
     except (Untraceable, UsageError):
         return None
-    if any(output.by_element or flat_leaves(output.tree().root) is None for output in outputs):
+    if any(one.by_element or not is_flat(one.tree().root, one.dtype) for one in outputs):
         return None
     stacked = []
     for output in outputs:

@@ -18,6 +18,7 @@ from opconform.conformance.judge.bounds.rounding import (
     COMPLEX_MULTIPLICATION,
     DIVIDING_OUT,
     FAST_DIVISION,
+    FAST_DIVISION_ULPS,
     Rounding,
 )
 from opconform.conformance.judge.factors import (
@@ -196,7 +197,7 @@ class Estimator:
         if self._rounding.divides_fast and not self._is_complex:
             outer = _growth(roundings + FAST_DIVISION, dtype)
             if isinstance(root, Quotient):
-                inner = FAST_DIVISION / 2 * dtype.unit_roundoff / abs(np.frexp(centre)[0])
+                inner = FAST_DIVISION_ULPS * dtype.unit_roundoff / abs(np.frexp(centre)[0])
         estimate = self._widened(centre, scale, count, inner, outer, lost, is_tame, is_tame)
         return estimate._replace(is_bounded=is_bounded)
 

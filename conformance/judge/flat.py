@@ -74,6 +74,13 @@ def flat_leaves(element: Element) -> list[Element] | None:
     return leaves
 
 
+def is_flat(element: Element, dtype: DType) -> bool:
+    """A copy is, and so is arithmetic on integers, whatever it reads."""
+    if (leaves := flat_leaves(element)) is None:
+        return False
+    return is_plain(element) or not dtype.is_inexact or all(fits(leaf, dtype) for leaf in leaves)
+
+
 def fits(leaf: Element, dtype: DType) -> bool:
     """Whether every value that a leaf can have is one of the dtype."""
     if type(leaf) is Load:
@@ -103,7 +110,9 @@ def compare_flat(
         assert allowed
         return Expected(evaluate(element, dtype), allowed)
 
-    if _is_one_rounding(root, dtype) or _multiplies_units(root, walk, dtype):
+    # The bound of a lone operation is tight, so equality settles everything.
+    is_tight = _is_lone(root) if dtype.kind == "float" else is_one_rounding(root)
+    if is_tight or _multiplies_units(root, walk, dtype):
         nearest = rounded_to(dtype, estimator.value(root, scope))
         if same_bytes(nearest, actual):
             return Comparison(None, None, expected_at)
@@ -183,7 +192,10 @@ def _multiplies_units(root: Node, walk: Walk, dtype: DType) -> bool:
     return are_units and len(root.operands) - len(runs) <= 1
 
 
-def _is_one_rounding(root: Node, dtype: DType) -> bool:
-    """The bound of a lone operation is always tight, so equality settles everything."""
-    is_lone = len(root.operands) <= 2 and all(map(is_plain, root.operands))
-    return is_lone and (dtype.kind == "float" or isinstance(root, Sum | Product))
+def is_one_rounding(root: Node) -> bool:
+    """A lone addition or multiplication. A division may go by way of the reciprocal."""
+    return _is_lone(root) and isinstance(root, Sum | Product)
+
+
+def _is_lone(root: Node) -> bool:
+    return len(root.operands) <= 2 and all(map(is_plain, root.operands))

@@ -6,6 +6,7 @@ from opconform.conformance.cases.arrays import values_of
 from opconform.spec.cyclic import Cyclic
 from opconform.spec.formulas.formula import Reference, elements_in
 from opconform.spec.formulas.nodes import Element, Load, Node
+from opconform.spec.formulas.order import PlaceOfWinner
 from opconform.spec.formulas.reductions import Contraction
 from opconform.spec.formulas.uncertain import Uncertain
 from opconform.spec.kernel import Formulas
@@ -29,7 +30,7 @@ def why_inconclusive(expected: Formulas, name: str) -> str:
     tensors = {id(part.tensor): part.tensor for part in parts if type(part) is Load}
     if any(map(_holds_infinity, tensors.values())):
         return "The inputs hold infinities, and the order of the steps decides what becomes of one."
-    if any(type(part) is Uncertain for part in parts):
+    if any(type(part) in (Uncertain, PlaceOfWinner) for part in parts):
         return (
             "Rounding may change most of their digits, or decide a comparison of computed values, "
             "such as which of them is the greatest."

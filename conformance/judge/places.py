@@ -5,7 +5,16 @@ from typing import NamedTuple
 import numpy as np
 
 from opconform.backends.host import HostArray
-from opconform.conformance.judge.comparison import Comparison, Expected, or_none, same_values
+from opconform.conformance.judge.ball_choices import contenders
+from opconform.conformance.judge.balls import Ball
+from opconform.conformance.judge.comparison import (
+    Comparison,
+    Expected,
+    element_at,
+    or_none,
+    same_values,
+)
+from opconform.conformance.judge.pieces import Piece
 from opconform.conformance.judge.scope import Run, Scope
 from opconform.conformance.judge.walk import Walk
 from opconform.spec.formulas.order import PlaceOfRanked, Ranked
@@ -59,6 +68,22 @@ def compare_places(root: PlaceOfRanked, scope: Scope, actual: HostArray, walk: W
     if isinstance(piece.place, np.ndarray):  # no axis holds a line's ranks, so repeats go unseen
         tied = or_none(np.count_nonzero(same_values(terms, wanted, signed_zero=False), 0) > 1)
     return Comparison(or_none(wrong), tied, expected_at)
+
+
+def compare_winners(piece: Piece, terms: Ball, actual: HostArray) -> Comparison:
+    """Where several terms may be the greatest, nothing shows that the first of a tie is taken."""
+    may_win = np.broadcast_to(
+        np.moveaxis(contenders(piece, terms), 0, -1), (*actual.shape, piece.length)
+    )
+    first = piece.lined_up(terms.centre).argmax(0)
+    inside = np.clip(actual.astype(np.int64), 0, piece.length - 1)
+    wins = np.take_along_axis(may_win, inside[..., np.newaxis], -1)[..., 0] & (inside == actual)
+
+    def expected_at(place: Index) -> Expected:
+        allowed = _Places(np.flatnonzero(may_win[place]).tolist(), None)
+        return Expected(element_at(first, place), allowed)
+
+    return Comparison(or_none(~wins), or_none(np.count_nonzero(may_win, -1) > 1), expected_at)
 
 
 def _has_repeats(places: HostArray, axis: int) -> bool:

@@ -18,9 +18,9 @@ from opconform.conformance.judge.comparison import Comparison, Expected, or_none
 from opconform.conformance.judge.conclusiveness import Checked, add_checked
 from opconform.conformance.judge.copies import compare_copies
 from opconform.conformance.judge.estimates import Estimator
-from opconform.conformance.judge.flat import compare_flat, fits, flat_leaves
+from opconform.conformance.judge.flat import compare_flat, fits, flat_leaves, is_one_rounding
 from opconform.conformance.judge.nested import compare_nested
-from opconform.conformance.judge.places import compare_places
+from opconform.conformance.judge.places import compare_places, compare_winners
 from opconform.conformance.judge.pools import tabulated
 from opconform.conformance.judge.precision import Precision
 from opconform.conformance.judge.regions import Block, Region, blocks_of, sample_of
@@ -33,7 +33,7 @@ from opconform.spec.dtypes import DType, Scalar
 from opconform.spec.formulas.formula import Output
 from opconform.spec.formulas.mistakes import explained
 from opconform.spec.formulas.nodes import Element, Node
-from opconform.spec.formulas.order import PlaceOfRanked
+from opconform.spec.formulas.order import PlaceOfRanked, PlaceOfWinner
 from opconform.spec.formulas.steps import Computed
 from opconform.spec.indexing import Index
 
@@ -110,6 +110,11 @@ class Reading:
             return _about(compare_copies(values, actual, rounding), lambda: values, dtype)
         if type(root) is PlaceOfRanked:
             return compare_places(root, scope, actual, self.walk)
+        if type(root) is Computed and type(place := root.operands[0]) is PlaceOfWinner:
+            piece = self.walk.whole_line(place, scope)
+            interpreter = self._workings.interpreter(dtype, precision, root)
+            terms = interpreter.result(Computed(piece.term, root.dtype), piece.scope)
+            return compare_winners(piece, terms, actual)
         if not dtype.is_inexact and type(root) is not Computed:
             values = self.walk.integers(root, scope, dtype)
             return _about(compare_copies(values, actual, rounding), lambda: values, dtype)
@@ -120,8 +125,9 @@ class Reading:
                     found, lambda: Estimator(self.walk, rounding).value(root, scope), dtype
                 )
             # Only an attribute or a wider input keeps it from being flat, so it is as free as one.
-            freest = Precision.STEPWISE if rounding.accumulate else Precision.NARROW_SUMS
-            precision = max(precision, freest)
+            if not is_one_rounding(root):
+                freest = Precision.STEPWISE if rounding.accumulate else Precision.NARROW_SUMS
+                precision = max(precision, freest)
         ball = self._balls(root, precision)(scope)
         computed_in = root.dtype if type(root) is Computed else dtype
         found = compare_nested(ball, actual, dtype, rounding.flushes, computed_in)

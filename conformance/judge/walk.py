@@ -269,12 +269,16 @@ class Walk:
         """The elements at an index that `index_of` gave."""
         return self._at(tensor, index, cached_strides(tensor.shape), rank)
 
-    def line(self, node: Ordered, scope: Scope) -> tuple[Piece, HostArray]:
-        """All its terms, along the first axis, and a piece that picks among them by rank."""
+    def whole_line(self, node: Ordered, scope: Scope) -> Piece:
+        """A piece that has all its terms, and picks among them by rank."""
         line, rank = node.line, self.coordinates(node.rank, scope)
         inner = scope.inside(line.variable, 0, line.length)
-        piece = Piece(line.term, inner, line.length, place=rank)
-        return piece, piece.lined_up(self.plain(line.term, inner))
+        return Piece(line.term, inner, line.length, place=rank)
+
+    def line(self, node: Ordered, scope: Scope) -> tuple[Piece, HostArray]:
+        """With the values of its terms, along the first axis."""
+        piece = self.whole_line(node, scope)
+        return piece, piece.lined_up(self.plain(piece.term, piece.scope))
 
     def _ordered(self, node: Ordered, scope: Scope) -> HostArray:
         piece, terms = self.line(node, scope)

@@ -31,7 +31,7 @@ from opconform.spec.formulas.functions import sqrt
 from opconform.spec.formulas.nodes import Element, Product, Sum, Untraceable
 from opconform.spec.formulas.reductions import Greatest, Least, Mean, Total
 from opconform.spec.formulas.uncertain import wins
-from opconform.spec.indexing import Index, Ints, Shape
+from opconform.spec.indexing import Index, Ints, Shape, entries_at
 
 PerAxis: TypeAlias = Ints | int  # one number stands for all axes
 Reduction: TypeAlias = Callable[[Array, AxisList], Array]
@@ -91,6 +91,13 @@ def _over(reduction: Reduction, x: Array, dim: AxisList = None, *_: bool) -> Arr
     return reduction(x, None if dim == [] else dim)
 
 
+def _of_some(reduction: Reduction, x: Array, dim: AxisList = None, *_: bool) -> Array:
+    """Torch refuses an extreme of nothing, but not always on the meta device."""
+    if 0 in entries_at(x.shape, reductions.resolved(x, None if dim == [] else dim)):
+        raise IndexError("an axis of length 0 has no greatest or least element")
+    return _over(reduction, x, dim)
+
+
 def _in_dtype(
     reduction: Reduction, dtype: DType, x: Array, dim: AxisList = None, *_: bool
 ) -> Array:
@@ -101,14 +108,11 @@ def _extreme(
     kind: type[Greatest | Least], x: Array, other: Array | int | None = None, *_: bool
 ) -> Array | list[Array]:
     """Of all elements, of two arrays, or along an axis and with its places."""
-    if not isinstance(other, int):
-        return (
-            POINTWISE["maximum" if kind is Greatest else "minimum"](*_promoted(x, other))
-            if other
-            else reduced(kind, x)
-        )
+    if isinstance(other, Array):
+        return POINTWISE["maximum" if kind is Greatest else "minimum"](*_promoted(x, other))
+    values = _of_some(partial(reduced, kind), x, other)
     place_of = reductions.place_of_greatest if kind is Greatest else reductions.place_of_least
-    return [reduced(kind, x, other), place_of(x, other)]
+    return values if other is None else [values, place_of(x, other)]
 
 
 def _var_mean(x: Array, dim: AxisList = None, correction: float | None = None) -> list[Array]:
@@ -270,12 +274,12 @@ _OPERATORS: dict[str, Translation] = {
     **_named(lambda *_: 1, "ones ones_like new_ones"),
     **_named(matmul, "mm bmm mv dot _int_mm"),
     **_named(_added_product, "addmm baddbmm addmv"),
-    "amax": partial(_over, partial(reduced, Greatest)),
-    "amin": partial(_over, partial(reduced, Least)),
+    "amax": partial(_of_some, partial(reduced, Greatest)),
+    "amin": partial(_of_some, partial(reduced, Least)),
     "any": lambda x, dim=None, *_: reductions.any_of(x, dim),
     "all": lambda x, dim=None, *_: reductions.all_of(x, dim),
-    "argmax": partial(_over, reductions.place_of_greatest),
-    "argmin": partial(_over, reductions.place_of_least),
+    "argmax": partial(_of_some, reductions.place_of_greatest),
+    "argmin": partial(_of_some, reductions.place_of_least),
     "logsumexp": partial(_over, reductions.logsumexp),
     **_named(partial(_over, reductions.softmax), "_softmax _safe_softmax"),
     "_log_softmax": partial(_over, reductions.log_softmax),

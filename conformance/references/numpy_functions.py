@@ -127,6 +127,15 @@ def _repeat(x: Array, repeats: int, axis: int | None = None) -> Array:
     return x.viewed(shape, lambda index: with_entry(index, along, index[along] // repeats))
 
 
+def _tile(x: Array, reps: int | Ints | Array) -> Array:
+    if isinstance(reps, Array):
+        raise Untraceable("its counts are an array. Make them a tuple")
+    counts = np.ravel(reps).tolist()
+    x = x.fitted((*[1] * (len(counts) - x.rank), *x.shape))
+    shape = tuple(map(operator.mul, x.shape, [1] * (x.rank - len(counts)) + counts))
+    return x.viewed(shape, lambda index: tuple(map(operator.mod, index, x.shape)))
+
+
 def _stack(arrays: Sequence[Array], axis: int = 0) -> Array:
     axis %= arrays[0].rank + 1
     return moves.joined([x.fitted((*x.shape[:axis], 1, *x.shape[axis:])) for x in arrays], axis)
@@ -227,6 +236,7 @@ FUNCTIONS: dict[str, Callable[..., Array]] = {
     "take": _take,
     "take_along_axis": _take_along_axis,
     "repeat": _repeat,
+    "tile": _tile,
     "dot": _dot,
     "outer": lambda a, b: mapped(Product, a.fitted((a.size, 1)), b.fitted((1, b.size))),
     "einsum": _einsum,

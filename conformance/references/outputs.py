@@ -3,9 +3,9 @@
 import math
 from collections.abc import Sequence
 
-from opconform.conformance.judge.flat import flat_leaves
+from opconform.conformance.judge.flat import flat_leaves, is_flat
 from opconform.conformance.references.array import Array
-from opconform.spec.dtypes import BFLOAT16, BOOL, FLOAT16, FLOAT32, FLOAT64, DType
+from opconform.spec.dtypes import BFLOAT16, BOOL, FLOAT16, FLOAT32, FLOAT64, INTEGERS, DType
 from opconform.spec.errors import UsageError
 from opconform.spec.formulas.formula import Formula, Intermediate, Output, Tree, elements_in
 from opconform.spec.formulas.nodes import (
@@ -16,9 +16,10 @@ from opconform.spec.formulas.nodes import (
     is_comparable,
     is_plain,
 )
-from opconform.spec.formulas.order import PlaceOfRanked
+from opconform.spec.formulas.order import PlaceOfRanked, PlaceOfWinner
 from opconform.spec.formulas.reductions import Contraction, Part
 from opconform.spec.formulas.steps import Cast, Computed
+from opconform.spec.formulas.substitution import substituted
 from opconform.spec.tensor import Tensor
 
 _NARROW = (FLOAT16, BFLOAT16, FLOAT32)
@@ -43,13 +44,27 @@ def _output(array: Array, data: Sequence[DType], may_lose_nan: bool) -> Output:
         raise UsageError(f"an output of the reference cannot be traced: {reason}") from None
     if type(root) is Cast and root.dtype is array.dtype:  # The judge rounds each output.
         (root,) = root.operands
+    if array.dtype in INTEGERS:
+        root = _with_winner_on_top(root, array.dtype)
     _require_final_steps_last(root)
     if not is_plain(root) and type(root) is not PlaceOfRanked:
         dtype = _computed_as(root, array.dtype, data)
         may_lose_nan = may_lose_nan or _masks_a_product(root)
-        if dtype is not array.dtype or (may_lose_nan and flat_leaves(root) is None):
+        # Unmarked, a step with a constant that the dtype lacks could round it to 16 bits.
+        needs_mark = may_lose_nan if flat_leaves(root) is None else not is_flat(root, dtype)
+        if dtype is not array.dtype or needs_mark:
             root = Computed(root, dtype, may_lose_nan=may_lose_nan)
     return Output(Formula(array.shape, array.element), array.dtype, Tree(index, root))
+
+
+def _with_winner_on_top(element: Element, dtype: DType) -> Element:
+    """An argmax that was only moved or cast can still be judged by what it picks."""
+    if type(element) is Intermediate:
+        inner = _with_winner_on_top(element.tree.root, dtype)
+        if type(inner) is PlaceOfWinner and inner.line.length <= dtype.largest:
+            index = zip(map(id, element.tree.index), element.operands, strict=True)
+            return substituted(inner, dict(index))
+    return element
 
 
 def _require_final_steps_last(root: Element) -> None:

@@ -15,12 +15,13 @@ from opconform.spec.formulas.order import (
     Ordered,
     PlaceOfGreatest,
     PlaceOfRanked,
+    PlaceOfWinner,
     Ranked,
     StablePlace,
 )
-from opconform.spec.formulas.reductions import Each, Greatest, Least, Mean, Total, each_index
-from opconform.spec.formulas.uncertain import compared, either, wins
-from opconform.spec.indexing import Index, entries_at, position_of, with_entries
+from opconform.spec.formulas.reductions import Each, Greatest, Least, Mean, Total, group
+from opconform.spec.formulas.uncertain import either
+from opconform.spec.indexing import Index, entries_at, with_entries
 
 AxisList: TypeAlias = int | Sequence[int] | None
 
@@ -31,21 +32,16 @@ def resolved(x: Array, axes: AxisList) -> list[int]:
     return sorted(axis % x.rank for axis in ([axes] if isinstance(axes, int) else axes))
 
 
-def line(x: Array, axes: Sequence[int], index: Index) -> Each:
-    """The elements whose index differs from this one only on the axes."""
-    return each_index(entries_at(x.shape, axes), lambda at: x[with_entries(index, axes, at)])
-
-
 def reduced(combine: Callable[[Each], Element], x: Array, axis: AxisList = None) -> Array:
     axes = resolved(x, axis)
     shape = with_entries(x.shape, axes, [1] * len(axes))
-    return Array(shape, x.dtype, lambda index: combine(line(x, axes, index)))
+    return Array(shape, x.dtype, lambda index: combine(group(x, axes, index)))
 
 
 def scanned(combine: Callable[[Element], Element], x: Array, axis: int) -> Array:
     if not (axes := resolved(x, axis)):
         return x
-    return Array(x.shape, x.dtype, lambda i: combine(line(x, axes, i).before(i[axes[0]] + 1)))
+    return Array(x.shape, x.dtype, lambda i: combine(group(x, axes, i).before(i[axes[0]] + 1)))
 
 
 def any_of(x: Array, axis: AxisList = None) -> Array:
@@ -105,19 +101,10 @@ def above_peak(peak: Element, rest: Element) -> Element:
 
 
 def place_of_greatest(x: Array, axis: AxisList) -> Array:
-    """Among computed values, any that may be the greatest may win."""
     if x.is_plain:
         return reduced(PlaceOfGreatest, x, axis).typed(INT64)
-    axes = resolved(x, axis)
-    lengths = entries_at(x.shape, axes)
     x = mapped(lambda value: either(is_nan(value), math.inf, value), x)  # NaN is the greatest
-
-    def own_place(index: Index) -> Element:
-        place = position_of(entries_at(index, axes), lengths)
-        best_other = Greatest(line(x, axes, index).without(place))
-        return either(compared(wins, x[index], best_other), place, 0)
-
-    return reduced(Sum, Array(x.shape, INT64, own_place), axis)
+    return reduced(PlaceOfWinner, x, axis).typed(INT64)
 
 
 def place_of_least(x: Array, axis: AxisList) -> Array:
@@ -138,7 +125,7 @@ def in_order(
     shape = x.shape if count is None else with_entries(x.shape, [axis], [count])
 
     def ranked(kind: type[Ordered]) -> Callable[[Index], Element]:
-        return lambda i: kind(line(x, [axis], i), i[axis], descending=descending)
+        return lambda i: kind(group(x, [axis], i), i[axis], descending=descending)
 
     places = ranked(StablePlace if is_stable else PlaceOfRanked)
     return [Array(shape, x.dtype, ranked(Ranked)), Array(shape, INT64, places)]

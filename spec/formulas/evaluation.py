@@ -148,7 +148,7 @@ class Interpreter:
 
     def _place_of(self, node: Ordered, at: Bindings) -> int:
         def places(line: Each, at: Bindings) -> list[int]:
-            return node.places(self._operands(Node(line), at))
+            return node.places(list(map(_comparable, self._operands(Node(line), at))))
 
         order = self._once(self._orders[bool(node.descending)], places, node.line, at)
         return order[self._whole(node.rank, at)]

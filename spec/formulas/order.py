@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from opconform.spec.dtypes import Scalar
 from opconform.spec.formulas.nodes import Element, Node, Untraceable, is_plain
 from opconform.spec.formulas.reductions import Each
 
@@ -13,14 +12,14 @@ class Ordered(Node):
     __slots__ = ("descending", "line", "rank")
 
     def __init__(self, line: Each, rank: Element, *, descending: bool) -> None:
-        if not is_plain(line.term):
+        if not (is_plain(line.term) or type(self) is PlaceOfWinner):
             raise Untraceable("only inputs can be put in order, and no arithmetic that rounds")
         self.line = line
         self.rank = rank
         self.descending = descending
         self.operands = line, rank
 
-    def places(self, values: Sequence[Scalar]) -> list[int]:
+    def places(self, values: Sequence[object]) -> list[int]:
         """Those of the line's values, in sorted order. Of equal ones the earliest comes first."""
         keys = [(1, 0) if value != value else (0, value) for value in values]
         return sorted(range(len(keys)), key=keys.__getitem__, reverse=self.descending)
@@ -46,6 +45,15 @@ class StablePlace(Ordered):
 
 class PlaceOfGreatest(StablePlace):
     """The place of the first of the largest terms."""
+
+    __slots__ = ()
+
+    def __init__(self, line: Each) -> None:
+        super().__init__(line, 0, descending=True)
+
+
+class PlaceOfWinner(Ordered):
+    """The same among terms that were computed. Any that rounding can make the largest will do."""
 
     __slots__ = ()
 

@@ -2,11 +2,19 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Literal, TypeAlias
+from typing import Literal, Protocol, TypeAlias
 
 from opconform.spec.formulas.formula import Formula, traced, variable_for
 from opconform.spec.formulas.nodes import Element, Node, Product, Several, Sum, Variable, is_plain
-from opconform.spec.indexing import Index, Shape, index_at, require_inside, with_entry
+from opconform.spec.indexing import (
+    Index,
+    Shape,
+    entries_at,
+    index_at,
+    require_inside,
+    with_entries,
+    with_entry,
+)
 from opconform.spec.tensor import Tensor
 
 Side: TypeAlias = Literal["before", "after", "without"]
@@ -68,10 +76,26 @@ def each_index(shape: Shape, term: Callable[[Index], Element]) -> Each:
     return each(math.prod(shape), lambda k: term(index_at(k, shape)))
 
 
+class Indexed(Protocol):
+    """A tensor, a formula or the like."""
+
+    @property
+    def shape(self) -> Shape: ...
+
+    def __getitem__(self, index: Index, /) -> Element: ...
+
+
 def along(source: Tensor | Formula, axis: int, index: Index) -> Each:
     """The elements whose index differs from this one only on an axis."""
     axis %= len(source.shape)
     return each(source.shape[axis], lambda k: source[with_entry(index, axis, k)])
+
+
+def group(source: Indexed, axes: Sequence[int], index: Index) -> Each:
+    """The elements whose index differs from this one only on the axes."""
+    axes = sorted(axes)
+    lengths = entries_at(source.shape, axes)
+    return each_index(lengths, lambda at: source[with_entries(index, axes, at)])
 
 
 class Extreme(Node):

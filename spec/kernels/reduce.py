@@ -10,7 +10,7 @@ from opconform.spec.formulas.formula import Formula
 from opconform.spec.formulas.functions import Constant, log
 from opconform.spec.formulas.nodes import Element, Sum, where
 from opconform.spec.formulas.order import PlaceOfGreatest
-from opconform.spec.formulas.reductions import Each, Greatest, Least, Mean, Total, along, each_index
+from opconform.spec.formulas.reductions import Greatest, Least, Mean, Total, along, group
 from opconform.spec.indexing import Index, Ints, entries_at, with_entries
 from opconform.spec.kernels.softmax import weights
 from opconform.spec.parameters import Axes, Axis, Usually
@@ -19,12 +19,6 @@ from opconform.spec.rules import Rule, Unspecified
 from opconform.spec.tensor import Tensor
 
 SOME_ELEMENT = Rule("some_element", "No axis that is reduced has length 0.")
-
-
-def group(x: Tensor | Formula, axes: Ints, index: Index) -> Each:
-    """The elements whose index differs from this one only on the axes."""
-    axes = sorted(axes)
-    return each_index(entries_at(x.shape, axes), lambda m: x[with_entries(index, axes, m)])
 
 
 def reduced(

@@ -111,6 +111,15 @@ def test_complex_products_by_the_schoolbook(assert_admits, count):
         assert_admits(Product(*factors), Rounding(COMPLEX64), every_order(factors, multiply))
 
 
+@pytest.mark.parametrize("smaller", [-5.477794e-38, 2e-38, 3e-37])
+def test_a_complex_quotient_whose_small_step_is_flushed(assert_admits, smaller):
+    x, y = 7 + 1j, COMPLEX64.cast(complex(-1.3196614e-35, smaller))
+    ratio = y.imag / y.real
+    assert abs(y.imag * ratio) < FLOAT32.smallest_normal  # which Smith's division adds to y.real
+    result = COMPLEX64.cast(complex(x.real + x.imag * ratio, x.imag - x.real * ratio) / y.real)
+    assert_admits(Quotient(x, y), Rounding(COMPLEX64, flushes=True), [result])
+
+
 @pytest.mark.parametrize("dtype", FLOATS, ids=str)
 def test_steps_as_they_are_written(assert_admits, dtype):
     for grad, out, x in samples(dtype, 3):

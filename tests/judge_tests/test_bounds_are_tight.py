@@ -190,3 +190,34 @@ def test_a_flushed_part_of_a_complex_step_is_magnified():
     assert judged(case, [out_grad.real], **flushing).is_acquittal
     assert judged(case, [out_grad.real * 1.001], **flushing).symptoms
     assert judged(case, [out_grad.real]).symptoms
+
+
+def test_a_lone_product_may_not_round_its_constant_to_16_bits():
+    x = np.float16(np.linspace(0.5, 1, 200))
+    case = call(unary(lambda value: value * 3072**0.5), x, dtype="float16")
+    assert passes(case, np.float32(x) * 3072**0.5)
+    assert not passes(case, x * np.float16(3072**0.5))
+    assert passes(case, x * np.float16(3072**0.5), "stepwise")
+
+
+@pytest.mark.parametrize("kernel", ["sum", "mean"])
+def test_partial_sums_may_overflow_16_bits_only_in_a_narrow_accumulator(kernel):
+    case = call(kernel, [1000, -900] * 64, dtype="float16", axis=[0], keepdims=False)
+    assert passes(case, reference(case), "stepwise")
+    assert not passes(case, math.inf, "stepwise")
+    assert not judged(case, math.inf, "narrow_sums").symptoms
+
+
+def test_the_total_of_a_mean_may_overflow_if_it_is_stored():
+    case = call("mean", [1000] * 128, dtype="float16", axis=[0], keepdims=False)
+    assert not passes(case, math.inf)
+    assert not judged(case, math.inf, "stepwise").symptoms
+
+
+@pytest.mark.parametrize(
+    ("x", "y", "may_overflow"),
+    [(1e-39, 1, False), (1e-39j, 3 + 4j, False), (1e-30, 1e-38, True), (3e38, 2 + 2j, True)],
+)
+def test_a_complex_quotient_may_be_nan_only_near_the_top_of_the_range(x, y, may_overflow):
+    case = call("divide", [x], [y], dtype="complex64")
+    assert bool(judged(case, [math.nan]).symptoms) != may_overflow

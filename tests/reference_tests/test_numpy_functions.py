@@ -103,6 +103,7 @@ REFERENCES = {
     "joins": (lambda x: np.concatenate(np.split(np.pad(x, 1), 2, -1)[::-1]).repeat(2, 0), X),
     "triangles": (lambda x: np.tril(x, 1) - np.triu(np.flip(x), 3), X),
     "picks": (lambda x: (x[np.arange(5), LABELS], x[:, LABELS], x.take(LABELS, 1), x[1, [2]]), X),
+    "tile": (lambda x, v: (np.tile(x, 2), np.tile(v * 2, (2, 1, 3)), np.tile(x, (3, 1))), X, V),
     "along": (lambda x, y: np.take_along_axis(y, x.argmax(1)[:, None], 1), X, X),
     "casts": (lambda x: (np.rint(x * 9).astype(np.int32), x.astype(np.float16).astype(x.dtype)), X),
 }
@@ -372,6 +373,29 @@ def test_logaddexp_of_equal_infinities_is_that_infinity(peak):
 def test_a_computed_nan_is_found_before_any_number(find):
     x = np.float32([[3, -1, 2], [1, 2, -5]])
     assert_judged(np.int64([1, 2]), np.int64([0, 2]), lambda x: find(np.log(x), 1), x)
+
+
+@pytest.mark.parametrize("step", [np.multiply, np.divide, np.add])
+@pytest.mark.parametrize("constant", [3072**0.5, 65536.0])
+def test_a_constant_is_not_rounded_to_the_16_bits_of_the_data(step, constant):
+    x = np.linspace(-0.99, -0.5, 200).astype(np.float16) * (64 if step is np.add else 1)
+    with np.errstate(over="ignore"):
+        right, wrong = step(np.float32(x), constant), step(x, np.float16(constant))
+    assert_judged(np.float16(right), wrong, lambda x: step(x, constant), x)
+
+
+@pytest.mark.parametrize("wrong", [-1, 0, 2, 4, 5])
+@pytest.mark.parametrize(
+    "then", [lambda at: at, lambda at: at.astype(np.int32), lambda at: at[::-1].reshape(3, 1)]
+)
+def test_an_argmax_of_computed_values_must_pick_one_of_those_that_tie(then, wrong):
+    x = np.float32([[0, 7, 1, 7], [9, 1, 2, 3], [1, 2, 9, 3]])
+
+    def reference(x):
+        return then((x / 3).argmax(1))
+
+    for right in (1, 3):
+        assert_judged(then(np.int64([right, 0, 2])), then(np.int64([wrong, 0, 2])), reference, x)
 
 
 @pytest.mark.parametrize(

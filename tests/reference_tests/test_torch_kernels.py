@@ -17,6 +17,15 @@ def checked(op, function, scenarios="random,empty_axis,large_offset", **more):
     return check(op, function, array="torch", scenarios=scenarios, **chosen | more)
 
 
+@pytest.mark.parametrize("backward", [False, True])
+@pytest.mark.parametrize(
+    "extreme", [lambda x: x.max(-1).values, lambda x: (x * 2).min(0).values, lambda x: x.max()]
+)
+def test_an_empty_axis_that_has_no_extreme_is_left_out(extreme, backward):
+    op = from_reference(extreme, x="rows cols", name="extreme")
+    checked(op, extreme, "random,empty_axis", backward=backward).raise_for_failures()
+
+
 def losses(logits, labels):
     return F.cross_entropy(logits, labels, reduction="none")
 

@@ -14,11 +14,13 @@ from opconform.conformance.judge.bounds.allowed import Interval, Rectangle
 from opconform.conformance.judge.bounds.terms import Pair, Term, growth
 from opconform.spec.dtypes import DType
 
+FAST_DIVISION_ULPS = 2  # and so 2.5 with the last rounding
+
 # In roundings. The complex ones are relative to the modulus.
 DIVIDING_OUT = 4  # more, when a real product is computed whole and a factor divided out
 COMPLEX_MULTIPLICATION = 3  # its error is at most sqrt(5) u
 COMPLEX_DIVISION = 12
-FAST_DIVISION = 4  # two ulps, and so 2.5 with the last rounding
+FAST_DIVISION = 2 * FAST_DIVISION_ULPS
 
 NO_ERROR = (Fraction(0), Fraction(0))
 

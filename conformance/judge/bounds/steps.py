@@ -20,6 +20,7 @@ from opconform.conformance.judge.bounds.rounding import (
     COMPLEX_DIVISION,
     COMPLEX_MULTIPLICATION,
     FAST_DIVISION,
+    FAST_DIVISION_ULPS,
     NO_ERROR,
     Rounding,
 )
@@ -52,12 +53,14 @@ def steps_bound(element: Quotient | StepwiseProduct, rounding: Rounding) -> Allo
     else:
         in_range = min(above.trough / below.peak, below.trough / above.peak) >= normal
     if rounding.is_complex and not in_range:
-        return _complex_near_the_ends(value, above, below, rounding)
+        is_great = max(above.peak, below.peak, modulus(value), 4 / below.trough) * normal >= 1
+        may_overflow = is_great or isinstance(element, StepwiseProduct)
+        return _complex_near_the_ends(value, above, below, rounding, may_overflow)
 
     errors: Sequence[Fraction] = NO_ERROR
     is_fast = rounding.divides_fast and not rounding.is_complex and bool(divisors)
     if is_fast and isinstance(element, Quotient):
-        errors = [FAST_DIVISION // 2 * _ulp(value[0], rounding.dtype)]
+        errors = [FAST_DIVISION_ULPS * _ulp(value[0], rounding.dtype)]
     elif is_fast or not (in_range and below.width == 1 and rounding.is_exact(above)):
         # A division may be a multiplication by the reciprocal.
         roundings = max(above.factors + 2 * below.factors - 1, 1) + FAST_DIVISION * is_fast
@@ -73,6 +76,8 @@ def steps_bound(element: Quotient | StepwiseProduct, rounding: Rounding) -> Allo
                     magnified, modulus(value) * _underflowing(factors, divisors, rounding)
                 )
             lost = max(lost, magnified)
+        elif rounding.is_complex and rounding.flushes:
+            lost = max(lost, modulus(value) * _underflowing(factors, divisors, rounding))
         errors = [growth(roundings - 1, rounding.dtype) * modulus(value) + lost] * 2
     allowed = rounding.around(value, errors)
     if in_range or isinstance(element, Quotient):
@@ -81,7 +86,7 @@ def steps_bound(element: Quotient | StepwiseProduct, rounding: Rounding) -> Allo
 
 
 def _complex_near_the_ends(
-    value: Pair, above: Term, below: Term, rounding: Rounding
+    value: Pair, above: Term, below: Term, rounding: Rounding, may_overflow: bool
 ) -> Allowed | None:
     """Libraries overflow early there, and keep only the bits that subnormal steps have."""
     coarseness = 4 * rounding.smallest * max(below.peak / above.trough, 1 / below.trough)
@@ -90,6 +95,8 @@ def _complex_near_the_ends(
     roundings = COMPLEX_MULTIPLICATION * above.factors + COMPLEX_DIVISION
     relative = growth(roundings - 1, rounding.dtype) + coarseness
     allowed = rounding.around(value, [relative * modulus(value) + 4 * rounding.smallest] * 2)
+    if not may_overflow:
+        return allowed
     vanishes = 2 * below.peak > rounding.dtype.largest
     return AnyOf(allowed, NonFinite(), *([Rectangle(only(0.0), only(0.0))] if vanishes else []))
 
