@@ -1,4 +1,4 @@
-"""Reductions, running sums and orders. 16-bit data is summed in float32 only on request."""
+"""Reductions, running sums and orders. NumPy sums 16-bit data in float32 only if asked to."""
 
 from opconform.backends.portable.geometry import Ints
 from opconform.backends.portable.table import KernelTable

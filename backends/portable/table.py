@@ -1,4 +1,4 @@
-"""Collects a backend's functions, and puts validation in front of each."""
+"""Collects a backend's functions, and puts validation in front of those that have any."""
 
 from collections.abc import Callable, Mapping
 from functools import partial

@@ -1,7 +1,7 @@
 """Rejects invalid input before a library sees it, reading only shapes and attributes.
 
 `check_NAME` takes the arguments of the kernel NAME and of its dialects. A kernel without such a
-function has no invalid input. Unspecified input may be rejected too.
+function leaves that to the library. Unspecified input may be rejected too.
 """
 
 import math

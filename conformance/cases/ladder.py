@@ -25,6 +25,7 @@ def lengths(shortest: int, longest: int) -> Sequence[int]:
 
 FEW_VECTORS = 67  # the longest axis of a case of medium size
 TILED = (2, *lengths(31, 131))  # axes that end in a whole tile or a ragged one
+MANY_TILES = _past(256)  # past the largest tile of a matrix product
 
 _ONE, _PAIR, _SHORT = [1], [2, 3], [2, 3, 4, 5]
 _VECTORS, _BLOCKS = [16, 32, 48, 64], [256, 512, 1024]

@@ -82,6 +82,12 @@ def signed(make: Maker, magnitude: Scalar) -> Scalar:
     return -magnitude if make.dtype.lowest < 0 and make.boolean() else magnitude
 
 
+def past_a_value(make: Maker, ulps: float) -> Scalar:
+    """So many units in the last place beyond a value of the dtype, whose last bit may be either."""
+    significand = 1 + (make.integer(0, 15) + ulps) * 2 * make.dtype.unit_roundoff
+    return signed(make, math.ldexp(significand, make.integer(0, 3)))
+
+
 def empty_shape(make: Maker, ranks: tuple[int, int] = (1, 4)) -> Shape:
     return make.with_length(make.shape((ranks[0] - 1, ranks[1] - 1), (0, 3), 12), 0)
 

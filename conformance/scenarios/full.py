@@ -1,12 +1,12 @@
 """What full has beyond the scenarios of its family."""
 
-import math
 from collections.abc import Sequence
 
 from opconform.conformance.cases.maker import Maker
 from opconform.conformance.cases.suite import Suite
 from opconform.conformance.scenarios.common import (
     PAST_INT32,
+    past_a_value,
     signed,
     wide_integer,
 )
@@ -36,12 +36,6 @@ def call(make: Maker, shape: Sequence[int]) -> Case:
 
 def filled(make: Maker, value: Scalar) -> Case:
     return make.case(shape=list(make.shape((1, 2), (1, 3))), value=value, dtype=make.dtype.name)
-
-
-def past_a_value(make: Maker, ulps: float) -> Scalar:
-    """So many units in the last place beyond a value of the dtype, whose last bit may be either."""
-    significand = 1 + (make.integer(0, 15) + ulps) * 2 * make.dtype.unit_roundoff
-    return signed(make, math.ldexp(significand, make.integer(0, 3)))
 
 
 @builds("full", without=["many_lines"])

@@ -1,5 +1,8 @@
 """What matmul has beyond the scenarios of its family: vectors and batches."""
 
+import random
+
+from opconform.conformance.cases import ladder
 from opconform.conformance.cases.maker import Maker
 from opconform.conformance.cases.preconditions import Unmet
 from opconform.conformance.cases.suite import LONGEST, Suite
@@ -7,11 +10,14 @@ from opconform.conformance.scenarios.common import past_narrow_counts
 from opconform.conformance.scenarios.families.calls import CallPlan, builds, typed_call
 from opconform.conformance.scenarios.families.contract import of_shape
 from opconform.spec.case import Case
-from opconform.spec.dtypes import NUMERIC
+from opconform.spec.dtypes import BFLOAT16, FLOAT16, FLOAT32, NUMERIC, DType
 from opconform.spec.indexing import Shape
 from opconform.spec.registry import shipped
 
 suite = Suite(*shipped("matmul"))
+
+_OF_MATRIX_UNITS = (FLOAT32, FLOAT16, BFLOAT16)
+_BATCHES = (((2,), (2,)), ((3,), ()), ((1,), (2,)), ((2, 1), (2,)))
 
 
 def call(make: Maker, x: Shape, y: Shape) -> Case:
@@ -25,10 +31,14 @@ def in_an_allowed_rank(make: Maker, plan: CallPlan) -> Case:
     ranks = [rank for rank in make.preconditions.ranks if rank]
     if ranks and 2 not in ranks:
         rank, (m, k, n) = make.choice(ranks), (plan.lengths[axis] for axis in "mkn")
-        batch = make.shape((max(rank - 2, 0),) * 2, (1, 3), 6 if m * k * n < 2**12 else 1)
+        batch = make.shape((max(rank - 2, 0),) * 2, (1, 3), _most_matrices(m * k * n))
         x, y = (*batch, m, k)[-rank:], (*broadcasting_to(make, batch), k, n)
         plan.shapes = {"x": x, "y": y}
     return typed_call(make, plan)
+
+
+def _most_matrices(products: int) -> int:
+    return 6 if products < 2**12 else 2 if products <= ladder.TILED[-1] ** 3 else 1
 
 
 def broadcasting_to(make: Maker, batch: Shape) -> Shape:
@@ -60,6 +70,28 @@ def vectors(make: Maker) -> Case:
     k, other = make.integer(1, 5), make.shape((1, 3), (1, 3))
     options = [((k,), (k,)), ((*other, k), (k,)), ((k,), (*other[1:], k, other[0]))]
     return call(make, *make.choice(options))
+
+
+@suite.scenario(dtypes=_OF_MATRIX_UNITS, cases=9)
+def long_vectors(make: Maker) -> Case:
+    """A vector of several blocks meets a matrix of several tiles, or another vector."""
+    k, other = make.choice(ladder.lengths(31, 1027)), make.choice(ladder.TILED)
+    return call(make, *make.choice([((other, k), (k,)), ((k,), (k, other)), ((k,), (k,))]))
+
+
+def _each_pair_of_batches(chance: random.Random, dtype: DType) -> list[list[int]]:
+    tiled = ladder.TILED[1:]
+    return [[pair, *(n - 1 for n in chance.sample(tiled, 3))] for pair in range(len(_BATCHES))]
+
+
+@suite.covering(_each_pair_of_batches, dtypes=_OF_MATRIX_UNITS)
+def batches_of_tiles(make: Maker) -> Case:
+    """Each matrix of a batch spans several tiles, and either operand may be broadcast."""
+    if make.preconditions.dims:
+        raise Unmet
+    first, second = make.choice(_BATCHES)
+    m, k, n = (make.integer(1, ladder.TILED[-1]) for _ in range(3))
+    return call(make, (*first, m, k), (*second, k, n))
 
 
 @suite.scenario(dtypes=NUMERIC)

@@ -5,7 +5,7 @@ import math
 from opconform.conformance.cases.maker import Maker
 from opconform.conformance.cases.steering import allowed_length, folded
 from opconform.conformance.cases.suite import Suite
-from opconform.conformance.scenarios.common import signed, wide_integer
+from opconform.conformance.scenarios.common import past_a_value, signed, wide_integer
 from opconform.conformance.scenarios.families.calls import (
     OVERFLOWING,
     CallPlan,
@@ -14,6 +14,7 @@ from opconform.conformance.scenarios.families.calls import (
 )
 from opconform.conformance.scenarios.families.shapes import any_shape, rank_zero
 from opconform.spec.case import Case
+from opconform.spec.dtypes import FLOATS
 from opconform.spec.indexing import padded
 from opconform.spec.registry import shipped
 
@@ -61,10 +62,17 @@ def with_any_margins(make: Maker, plan: CallPlan) -> Case:
 
 @suite.sized(only=["pad"], longest=4100)
 def wide_margin(make: Maker, count: int) -> Case:
-    """The padding on one side is far longer than x."""
-    margins = make.sample([[0, 0], make.sample([0, count], 2)], 2)
+    """The padding on one side is far longer than x, and there may be some on the other."""
+    margins = make.sample([[make.integer(0, 2) for _ in range(2)], make.sample([0, count], 2)], 2)
     x, value = make.tensor(make.shape((2, 2), (1, 3))), make.values(1)[0]
     return make.case(x, before=margins[0], after=margins[1], value=value)
+
+
+@suite.scenario(only=["pad"], dtypes=FLOATS[:3], possible=FLOATS, cases=8)
+def rounded_value(make: Maker) -> Case:
+    """The value lies between two of the dtype's, and must become the nearer."""
+    value = past_a_value(make, make.choice([0.75, 0.25, 0.5]))
+    return make.case(make.tensor((make.integer(1, 3),)), before=[1], after=[1], value=value)
 
 
 @builds("tril")

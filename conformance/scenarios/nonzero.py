@@ -3,12 +3,15 @@
 import math
 from collections.abc import Sequence
 
+import numpy as np
+
 from opconform.conformance.cases.maker import Maker
 from opconform.conformance.cases.suite import Suite
 from opconform.conformance.cases.values import SMALL_INTEGERS
 from opconform.conformance.scenarios.common import (
     beside,
     has_room_to_double,
+    holding_array,
     substitute,
 )
 from opconform.conformance.scenarios.families.calls import CallPlan, builds
@@ -126,6 +129,14 @@ def long_axis(make: Maker, length: int) -> Case:
     values = make.values(math.prod(shape) - 1, family=SMALL_INTEGERS)
     data = [value if value.real % 2 else zero for value in values]
     return make.case(make.holding(shape, [*data, make.dtype.cast(1)]))
+
+
+@suite.sized(alone=True)
+def few_hits(make: Maker, length: int) -> Case:
+    """Whole blocks are zero. So is everything but the last element, and up to two more."""
+    values = np.zeros(length)
+    values[[-1, *(make.integer(0, length - 1) for _ in range(make.integer(0, 2)))]] = 1
+    return make.case(holding_array(make, values))
 
 
 @suite.invalid("rank")

@@ -180,8 +180,8 @@ def long_group_with_zeros(make: Maker, length: int) -> Case:
 
     def zeros(size: int) -> Sequence[int]:
         options = [range(size - 1 or 1), [size - 1], [0, size - 1], [size // 2]]
-        # A count of zeros that is kept in a byte wraps here.
-        return options[0] if size == 257 else make.choice(options)
+        is_wrapping = size % 2**8 == 1  # a count of zeros that is kept in a byte
+        return options[0] if is_wrapping else make.choice(options)
 
     return with_long_lines(make, length, zeros)
 

@@ -9,7 +9,7 @@ from opconform.spec.formulas.functions import rsqrt
 from opconform.spec.formulas.nodes import Element
 from opconform.spec.formulas.reductions import Mean, Total, along, each_index
 from opconform.spec.indexing import Index
-from opconform.spec.parameters import Floats, finite
+from opconform.spec.parameters import Floats, Usually, finite
 from opconform.spec.registry import kernel
 from opconform.spec.rules import Unspecified
 from opconform.spec.tensor import Tensor
@@ -18,6 +18,7 @@ Rows = Annotated[Tensor, Floats("... cols")]
 PerColumn = Annotated[Tensor, Floats("cols")]
 FiniteRows = Annotated[Tensor, finite("... cols")]
 FinitePerColumn = Annotated[Tensor, finite("cols")]
+Epsilon = Annotated[float, Usually(1e-5, 0.1, 1.0, 1e-6, 1e-3, 1e-12)]
 
 
 def centred(x: Tensor) -> Formula:
@@ -45,7 +46,7 @@ def column_sums(x: Tensor, term: Callable[[Index], Element]) -> Formula:
 
 @kernel(dtypes=FLOATS, family="normalise")
 def layer_norm(
-    x: Rows, weight: PerColumn | None, bias: PerColumn | None, *, epsilon: float
+    x: Rows, weight: PerColumn | None, bias: PerColumn | None, *, epsilon: Epsilon
 ) -> Formula:
     """(x - mean) / sqrt(variance + epsilon) * weight + bias, over the last axis.
 
@@ -66,7 +67,7 @@ def layer_norm(
 
 
 @kernel(dtypes=FLOATS, family="normalise")
-def rms_norm(x: Rows, weight: PerColumn, *, epsilon: float) -> Formula:
+def rms_norm(x: Rows, weight: PerColumn, *, epsilon: Epsilon) -> Formula:
     """x / sqrt(mean(x^2) + epsilon) * weight, over the last axis. Unspecified: epsilon below 0.
 
     >>> rms_norm(tensor([[3, -3]]), tensor([10, 5]), epsilon=16.0).tolist()
@@ -80,7 +81,7 @@ def rms_norm(x: Rows, weight: PerColumn, *, epsilon: float) -> Formula:
     dtypes=FLOATS, outputs=["x_grad", "weight_grad", "bias_grad"], gradient=True, family="normalise"
 )
 def layer_norm_grad(
-    x: FiniteRows, weight: FinitePerColumn, out_grad: FiniteRows, *, epsilon: float
+    x: FiniteRows, weight: FinitePerColumn, out_grad: FiniteRows, *, epsilon: Epsilon
 ) -> tuple[Formula, Formula, Formula]:
     """The gradients of layer_norm. With u the normalised x, and g = out_grad * weight:
 
@@ -108,7 +109,7 @@ def layer_norm_grad(
 
 @kernel(dtypes=FLOATS, outputs=["x_grad", "weight_grad"], gradient=True, family="normalise")
 def rms_norm_grad(
-    x: FiniteRows, weight: FinitePerColumn, out_grad: FiniteRows, *, epsilon: float
+    x: FiniteRows, weight: FinitePerColumn, out_grad: FiniteRows, *, epsilon: Epsilon
 ) -> tuple[Formula, Formula]:
     """The gradients of rms_norm. With u the normalised x, and g = out_grad * weight:
 

@@ -60,7 +60,7 @@ def mean(x: Tensor, *, axis: Axes, keepdims: bool) -> Formula:
 
 @kernel(dtypes=FLOATS, family="reduce")
 def var(
-    x: Tensor, *, axis: Axes, keepdims: bool, correction: Annotated[float, Usually(0, 1, 1, 2)]
+    x: Tensor, *, axis: Axes, keepdims: bool, correction: Annotated[float, Usually(0, 1, 2, 0.5)]
 ) -> Formula:
     """The sum of the squared deviations from the mean over a list of axes, over n - correction.
 

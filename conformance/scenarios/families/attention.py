@@ -25,6 +25,7 @@ from opconform.spec.kernel import Kernel
 from opconform.spec.members import flattened
 
 _WIDEST_HEAD = 256
+_TUNED_HEADS = (32, 64, 128)
 _MOST_SCORES = 2**18  # of a call. The judge works out each several times.
 _MOST_KEYS = 2**16 + 77
 _BLOCKS = (16, 64, 128, 256, 1024, 4096)
@@ -158,6 +159,18 @@ def _pairs_of_tiles(chance: random.Random, dtype: DType) -> Iterator[list[int]]:
             yield from ([q_len - 1, kv_len - 2, causal] for causal in (1, 0))
 
 
+def head_tiles(make: Maker) -> Case:
+    """Several heads of the lengths that kernels are tuned for each span several tiles."""
+    dim, q_len, kv_len = make.choice(_TUNED_HEADS), make.integer(1, 150), make.integer(2, 150)
+    heads = make.choice([(1, 2, 1), (2, 1, 2), (1, 2, 2)])
+    return of_lengths(make, Lengths(q_len, kv_len, dim, dim, *heads))
+
+
+def _tiles_of_each_head(chance: random.Random, dtype: DType) -> Iterator[list[int]]:
+    for head in range(len(_TUNED_HEADS)):
+        yield [head, *(tile + chance.randrange(7) for tile in chance.sample([64, 128], 2))]
+
+
 # It changes q, k and v in place, and gives what to add to the score of each key.
 Hazard = Callable[[Maker, HostArray, HostArray, HostArray], HostArray | float]
 
@@ -252,6 +265,7 @@ def attention(kernel: Kernel) -> None:
     suite.scenario(cases=12)(empty_axis)
     suite.sized(longest=2**14 + 77)(long_keys)
     suite.covering(_pairs_of_tiles, dtypes=FLOATS)(tiles)
+    suite.covering(_tiles_of_each_head, dtypes=FLOATS[:3])(head_tiles)
     for hazard in _HAZARDS:
         suite.scenario(dtypes=FLOATS, cases=10)(_with_few_keys(hazard))
     suite.covering(_past_blocks, dtypes=FLOATS[:3])(blocked_keys)

@@ -150,6 +150,14 @@ def special_pairs(make: Maker) -> Case:
     return make.case(*tensors)
 
 
+def special_scalars(make: Maker) -> Case:
+    """The same pairs, where the second operand has one element and may choose a fast path."""
+    values = special_values(make.dtype)
+    second, first = make.choice(values), part_of(make, values)
+    scalar = make.holding((1,) * make.integer(0, 1), [second])
+    return make.case(make.holding((len(first),), first), scalar)
+
+
 def _each_special_value(chance: random.Random, dtype: DType) -> list[list[int]]:
     values = special_values(dtype)
     return [[second, *whole_of(values)] for second in range(len(values))]
@@ -174,5 +182,8 @@ def broadcast(kernel: Kernel) -> None:
     suite.sized()(long_axis)
     if [one.is_data for one in kernel.inputs.values()] == [True, True]:
         suite.covering(_each_special_value, dtypes=REALS, possible=REALS)(special_pairs)
+        suite.covering(_each_special_value, dtypes=[FLOAT32, INT32], possible=REALS)(
+            special_scalars
+        )
     if any(rule.name == "broadcast" for rule in kernel.rules):
         suite.invalid("broadcast")(mismatched_lengths)

@@ -4,6 +4,7 @@ Two inputs whose axes have no names are taken for the matrices "m k" and "k n".
 """
 
 import math
+import random
 from collections.abc import Callable
 
 import numpy as np
@@ -17,7 +18,7 @@ from opconform.conformance.scenarios.common import holding_array, ladder_length
 from opconform.conformance.scenarios.families.calls import OVERFLOWING, CallPlan, call, suite_of
 from opconform.conformance.scenarios.families.invalid import give_invalid
 from opconform.spec.case import Case
-from opconform.spec.dtypes import BFLOAT16, FLOAT16, FLOAT32, INEXACT, INT8, INT32, NUMERIC
+from opconform.spec.dtypes import BFLOAT16, FLOAT16, FLOAT32, INEXACT, INT8, INT32, NUMERIC, DType
 from opconform.spec.errors import UsageError
 from opconform.spec.indexing import Shape
 from opconform.spec.kernel import Kernel
@@ -105,6 +106,16 @@ def tiles(make: Maker) -> Case:
     return of_lengths(make, inner, tuple(outer))
 
 
+def many_tiles(make: Maker) -> Case:
+    """Every axis is longer than the largest tile."""
+    inner, *outer = (make.integer(1, ladder.MANY_TILES[-1]) for _ in range(3))
+    return of_lengths(make, inner, tuple(outer))
+
+
+def _past_the_largest_tile(chance: random.Random, dtype: DType) -> list[list[int]]:
+    return [[length - 1 for length in chance.sample(ladder.MANY_TILES, 3)]]
+
+
 def same_sign(make: Maker) -> Case:
     """Nothing cancels, so a sum grows until a narrow accumulator stalls."""
     return of_lengths(make, ladder_length(make), few(make), lambda _, values: abs(values))
@@ -154,6 +165,7 @@ def contract(kernel: Kernel) -> None:
     suite.long_sums(longest=LONGEST_SUM)(long_one_hot)
     suite.sized()(long_output)
     suite.scenario(dtypes=[FLOAT32, *narrow, INT8], possible=NUMERIC, cases=8)(tiles)
+    suite.covering(_past_the_largest_tile, dtypes=[FLOAT32, FLOAT16], possible=NUMERIC)(many_tiles)
     suite.scenario(dtypes=INEXACT, possible=INEXACT, cases=16)(same_sign)
     suite.scenario(dtypes=INEXACT, possible=INEXACT, cases=16)(one_hot)
     suite.scenario(dtypes=narrow, possible=narrow, cases=16)(large_partial_sums)

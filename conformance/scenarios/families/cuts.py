@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
+from opconform.conformance.cases import ladder
 from opconform.conformance.cases.maker import Maker
 from opconform.conformance.cases.steering import allowed_attribute
 from opconform.conformance.scenarios.common import EXTREME_BOUNDS, wide_integer
@@ -24,7 +25,7 @@ Cutter: TypeAlias = Callable[[Maker, int], Cut]  # given the length of the axis
 
 
 def is_python(make: Maker) -> bool:
-    return make.kernel.name.endswith(".python")
+    return make.kernel.name.endswith(".python") or "strides" not in make.kernel.attributes
 
 
 def _has_strides(make: Maker) -> bool:
@@ -132,6 +133,11 @@ def end_to_end(make: Maker, length: int) -> Cut:
     if stride > 0:
         return Cut(skipped, length, stride)
     return Cut(length - 1 - skipped, through_zero(make, length), stride)
+
+
+def far_apart(make: Maker, length: int) -> Cut:
+    """From the first element, which is counted from the end, in steps of any size."""
+    return Cut(-length, length, _stride(make, *ladder.lengths(1, length)))
 
 
 def wide_stride(make: Maker, length: int) -> Cut:

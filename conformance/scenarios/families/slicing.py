@@ -212,6 +212,17 @@ def decrease_unsliced(make: Maker) -> Case:
     return call(make, shape, attrs | {"decrease_axis": [shape.index(1)]})
 
 
+def long_rest(make: Maker, length: int) -> Case:
+    """An axis is decreased, and what is left is long."""
+    shape, axis = make.choice([((3, length), 0), ((length, 2), 1)])
+    return call(make, shape, decreasing(make, shape, [axis]))
+
+
+def far_from_the_end(make: Maker, length: int) -> Case:
+    """A start counts back over a long axis, and the stride may have any size."""
+    return cut_with(make, (length,), cuts.far_apart)
+
+
 def _one_axis(make: Maker, cutter: Cutter) -> tuple[Shape, Attrs]:
     shape = _small_shape(make, 2, 3)
     return shape, sliced(make, shape, make.sample(range(len(shape)), 1), cutter)
@@ -320,6 +331,9 @@ def slicing(kernel: Kernel) -> None:
     suite.shaped(among_others if is_of_list else end_to_end)
     suite.enumerated()(extreme_bounds)
     suite.enumerated()(small_slices)
+    if not is_of_list:
+        suite.sized(longest=4100, alone=True)(long_rest)
+        suite.sized(alone=True)(far_from_the_end)
     for build, counts in _CASES.items():
         if cases := counts.of(kernel):
             suite.scenario(cases=cases)(build)

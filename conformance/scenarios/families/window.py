@@ -4,6 +4,7 @@ import math
 from copy import deepcopy
 from dataclasses import dataclass, replace
 
+from opconform.conformance.cases import ladder
 from opconform.conformance.cases.maker import Maker
 from opconform.conformance.cases.steering import allowed_length, allowed_shape, folded
 from opconform.conformance.cases.suite import family
@@ -136,6 +137,32 @@ def usual_windows(make: Maker) -> Case:
     return of_geometry(make, allowed(make, one))
 
 
+def wide_windows(make: Maker) -> Case:
+    """Windows span 4 to 16, as patches, as one row or column or by dilation, or the whole image."""
+    size, image = make.choice(ladder.lengths(4, 16)), [make.integer(16, 35) for _ in "hw"]
+    one = Sliding((make.integer(1, 2), 3, *image), [size, size], [size, size], [0, 0], [1, 1])
+    line = make.sample([1, size], 2)
+    options = [
+        one,
+        replace(one, size=image),
+        replace(one, size=line, stride=[1, 1], padding=[length // 2 for length in line]),
+    ]
+    if _has_filters(make):
+        options.append(
+            replace(one, size=[3, 3], stride=[1, 1], padding=one.size, dilation=one.size)
+        )
+    return of_geometry(make, allowed(make, replace(make.choice(options), filters=2)))
+
+
+def channel_tiles(make: Maker) -> Case:
+    """Channels and filters are both many, as where a convolution becomes a matrix product."""
+    depth, filters = (make.choice(ladder.lengths(16, ladder.FEW_VECTORS)) for _ in range(2))
+    size, step, groups = make.choice([3, 1, 3]), make.integer(1, 2), make.choice([1, 1, 2])
+    shape = (make.integer(1, 2), depth * groups, *(make.integer(3, 9) for _ in "hw"))
+    one = Sliding(shape, [size] * 2, [step] * 2, [size // 2] * 2, [1, 1], groups, filters)
+    return of_geometry(make, allowed(make, one))
+
+
 def below_zero(make: Maker) -> Case:
     """Every value is negative, so that padding of zeros would win, and nothing cancels."""
     case = of_geometry(make, geometry(make, (1, make.choice([1, 64, 300]), 3, 4)))
@@ -187,10 +214,12 @@ def window(kernel: Kernel) -> None:
     suite.general(any_window)
     suite.shaped(of_shape)
     suite.scenario(dtypes=FLOATS[:3], cases=12)(usual_windows)
+    suite.scenario(cases=16)(wide_windows)
     suite.scenario(dtypes=FLOATS, cases=10)(below_zero)
     suite.scenario(cases=8)(empty_batch)
     suite.sized(longest=4100)(long_axis)
     if has_filters:
+        suite.scenario(dtypes=FLOATS[:3], cases=6)(channel_tiles)
         suite.sized(longest=1030, alone=True)(many_filters)
     invalid = {"window_fits": too_wide, "groups": uneven_groups, "half_window": too_much_padding}
     for rule in kernel.rules:
