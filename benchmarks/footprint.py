@@ -26,7 +26,7 @@ from opconform.spec.registry import all_kernels
 
 PR_SET_CHILD_SUBREAPER = 36
 HUGE = ["kron", "legacy_expand", "strided_slice", "strided_slice_grad"]
-DEFECTIVE = ["sort", "tril"]  # in NumPy itself, and a check has no known failures
+DEFECTIVE = ["pow", "sort", "tril"]  # in NumPy itself, and a check has no known failures
 MINE = """from opconform.backends.numpy_backend import NumpyBackend
 kernel = NumpyBackend.kernels[{!r}]"""
 CHECKS = {kernel: [["check", kernel, "--impl", "mine.py:kernel"]] for kernel in all_kernels()}

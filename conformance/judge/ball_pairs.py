@@ -33,6 +33,8 @@ def _value(name: str, x: Ball, y: Ball, are_narrow: bool) -> HostArray:
         floor = np.floor(x.centre / y.centre)
         if largest(abs(floor)) < _EXACT_FLOOR:
             return floor if name == "floor_divide" else x.centre - floor * y.centre
+    if name == "power" and not x.is_finite:  # np.power may take the square root of -inf
+        return np.asarray(np.float_power(x.centre, y.centre))
     return getattr(np, name)(x.centre, y.centre)
 
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from judged_calls import judged
+from judged_calls import call, judged, passes
 
 from opconform import Case, kernel_named, tensor
 from opconform.conformance.cases.packed import pack
@@ -98,3 +98,10 @@ def test_a_reproducer_accepts_any_right_places():
         )
 
     assert holds([0, 1]) and holds([1, 0]) and not holds([0, 0]) and not holds([0, 2])
+
+
+@pytest.mark.parametrize("exponent", [0.5, [0.5], [0.5, 0.5]])
+def test_minus_infinity_to_the_power_of_a_half_is_infinity(exponent):
+    case = call("pow", [-np.inf, 4], exponent)
+    assert passes(case, [np.inf, 2])
+    assert not passes(case, [np.nan, 2])
