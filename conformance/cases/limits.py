@@ -18,6 +18,7 @@ MAX_NESTING = 64
 MAX_EARLIER = 64  # calls before a case
 MAX_CALLS = 10**4  # of one case
 MAX_LENGTH = 2**40  # of one axis of an empty tensor
+MAX_SPAN = 2**58  # of all its other axes, past which NumPy cannot work out its strides
 MAX_ELEMENTS = 2**28  # of one tensor, outside the huge scenarios
 MAX_TERMS = 2**28  # of one sum, product or window
 MAX_EVALUATED = 2**22  # output elements, when the exact interpreter is to give them all
@@ -59,6 +60,9 @@ def require_within_limits(case: Case, *, evaluated_whole: bool) -> None:
     except Unspecified:
         return
     require_case_fits(case, expected)
+    for name, tensor in members({} if evaluated_whole else case.inputs):
+        if math.prod(filter(None, tensor.shape)) > MAX_SPAN:
+            raise UsageError(f"the lengths of {name} that are not 0 multiply to more than 2^58")
     if isinstance(expected, Rule):
         return
     for name, output in members(expected):

@@ -49,7 +49,7 @@ def _dims(value: Any) -> dict[str, Lengths]:
 
 def _attrs(value: Any) -> dict[str, Any]:
     attrs = _named(_items(value), "axis=-1", _plain)
-    return {name: dtype_named(one).name if name == "dtype" else one for name, one in attrs.items()}
+    return attrs | ({"dtype": dtype_named(str(attrs["dtype"])).name} if "dtype" in attrs else {})
 
 
 def _shapes(value: Any) -> tuple[dict[str, int], ...]:

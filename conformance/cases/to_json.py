@@ -1,4 +1,4 @@
-"""Cases and tensors as JSON values that survive a round trip exactly."""
+"""Cases and tensors as JSON. All but those of huge cells can be read back, exactly."""
 
 import math
 from collections.abc import Iterable

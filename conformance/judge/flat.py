@@ -111,7 +111,7 @@ def compare_flat(
         return Expected(evaluate(element, dtype), allowed)
 
     # The bound of a lone operation is tight, so equality settles everything.
-    is_tight = _is_lone(root) if dtype.kind == "float" else is_one_rounding(root)
+    is_tight = _is_lone(root) if dtype.kind == "float" else is_lone_sum_or_product(root)
     if is_tight or _multiplies_units(root, walk, dtype):
         nearest = rounded_to(dtype, estimator.value(root, scope))
         if same_bytes(nearest, actual):
@@ -192,8 +192,8 @@ def _multiplies_units(root: Node, walk: Walk, dtype: DType) -> bool:
     return are_units and len(root.operands) - len(runs) <= 1
 
 
-def is_one_rounding(root: Node) -> bool:
-    """A lone addition or multiplication. A division may go by way of the reciprocal."""
+def is_lone_sum_or_product(root: Node) -> bool:
+    """It rounds once, unlike a division, which may go by way of the reciprocal."""
     return _is_lone(root) and isinstance(root, Sum | Product)
 
 

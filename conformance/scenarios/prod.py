@@ -176,14 +176,18 @@ def small_zero_patterns(make: Maker) -> Case:
 
 @suite.sized(longest=1100, alone=True)
 def long_group_with_zeros(make: Maker, length: int) -> Case:
-    """A long group has zeros: one, two that lie far apart, or all but its last member."""
+    """A long group has zeros: one, or two that lie far apart."""
 
     def zeros(size: int) -> Sequence[int]:
-        options = [range(size - 1 or 1), [size - 1], [0, size - 1], [size // 2]]
-        is_wrapping = size % 2**8 == 1  # a count of zeros that is kept in a byte
-        return options[0] if is_wrapping else make.choice(options)
+        return make.choice([[size - 1], [0, size - 1], [size // 2]])
 
     return with_long_lines(make, length, zeros)
+
+
+@suite.sized(longest=1100, alone=True)
+def group_of_zeros(make: Maker, count: int) -> Case:
+    """So many zeros come before a last member that is not one, and a narrow count may wrap."""
+    return with_long_lines(make, count + 1, lambda size: range(size - 1 or 1))
 
 
 @suite.invalid("dim_distinct")

@@ -10,9 +10,10 @@ class Ordered(Node):
     """Something about the term that has a given rank when a line is sorted."""
 
     __slots__ = ("descending", "line", "rank")
+    takes_computed = False
 
     def __init__(self, line: Each, rank: Element, *, descending: bool) -> None:
-        if not (is_plain(line.term) or type(self) is PlaceOfWinner):
+        if not (self.takes_computed or is_plain(line.term)):
             raise Untraceable("only inputs can be put in order, and no arithmetic that rounds")
         self.line = line
         self.rank = rank
@@ -56,6 +57,7 @@ class PlaceOfWinner(Ordered):
     """The same among terms that were computed. Any that rounding can make the largest will do."""
 
     __slots__ = ()
+    takes_computed = True
 
     def __init__(self, line: Each) -> None:
         super().__init__(line, 0, descending=True)

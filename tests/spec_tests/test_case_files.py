@@ -113,6 +113,7 @@ def test_a_round_trip_is_exact(read, written):
         (tiling(shape=[3]), "needs a flat list of 3 values"),
         (tiling(shape=[2, 2], data=[[1, 2], [3, 4]]), "needs a flat list of 4 values"),
         (tiling(shape=[-2]), "shape: lengths lie in"),
+        (tiling(shape=[0, 2**40, 2**40], data=[], times=[1, 1, 1]), r"multiply to more than 2\^58"),
         (tiling(data=[1, None]), "expected a number"),
         (tiling(data=[1, 1e39]), "too large for float32"),
         (tiling(dtype="float8_e4m3fn", data=[1, "inf"]), "which has no infinity"),

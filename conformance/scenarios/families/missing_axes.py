@@ -1,4 +1,4 @@
-"""Calls that name an axis which does not exist."""
+"""Calls that name an axis which does not exist, or such a place in an axis."""
 
 from collections.abc import Callable
 from typing import TypeAlias
@@ -8,7 +8,7 @@ from opconform.conformance.cases.suite import Suite
 from opconform.conformance.scenarios.common import WIDE_INTEGERS
 from opconform.spec.case import Case
 
-Missing: TypeAlias = Callable[[int], int]  # from a rank to an axis that it lacks
+Missing: TypeAlias = Callable[[int], int]  # from a rank or a length to a number outside it
 
 # Only their low bits can name an axis.
 WIDE_AXES = list(dict.fromkeys(axis for n in WIDE_INTEGERS for axis in (n, -n, -n - 1)))
