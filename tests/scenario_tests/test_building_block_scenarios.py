@@ -228,6 +228,9 @@ LENGTHS = {
     ("concat", "long_other_axis"): lambda c: [c.out[1 - c.axis]],
     ("concat", "many_inputs"): lambda c: [len(c.x)],
     ("slice", "long_result"): lambda c: [c.out[c.axes[0]]],
+    ("slice", "long_rest"): lambda c: [c.x.shape[1 - c.decrease_axis[0]]],
+    ("slice", "far_from_the_end"): lambda c: [-c.starts[0]],
+    ("nonzero", "few_hits"): lambda c: c.x.shape,
     ("reshape", "long_axis"): lambda c: c.x.shape,
     ("nonzero", "long_axis"): lambda c: c.x.shape,
     **{(name, "many_lines"): lambda c: c.x.shape[:1] for name in ("flip", "reshape", "nonzero")},
@@ -307,6 +310,7 @@ def test_no_scenario_goes_unproved(name):
     own = {scenario.name for scenario in scenarios_of(kernel).values() if not scenario.rule}
     own -= {scenario.name for scenario in (*standard, *shaped_scenarios(kernel, print))}
     own -= {"special_pairs"}  # which test_families.py proves
+    own -= {"special_scalars"}  # and test_sizes_meet_attributes.py
     assert own == {scenario for of, scenario in [*DRAWN, *LENGTHS, *DOMAINS] if of == name}
 
 

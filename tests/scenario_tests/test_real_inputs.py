@@ -210,7 +210,7 @@ def test_further_cases_are_steered_toward_the_largest_error():
 )
 def test_a_missing_axis_is_near_and_at_each_extreme(kernel, rule, attribute, seed):
     trials = planned(kernel, f"invalid_{rule}", seed=seed, quick=True)
-    axes = {int(np.ravel(trial.case.attrs[attribute])[0]) for trial in trials}
+    axes = {max(np.ravel(one.case.attrs[attribute]).tolist(), key=abs) for one in trials}
     assert axes >= {2**31 - 1, 2**31, -(2**31), -(2**31) - 1, 2**32, -(2**32), 2**63 - 1, -(2**63)}
     assert min(map(abs, axes)) < 9
 

@@ -223,6 +223,7 @@ def test_explain_shows_the_named_axes(user):
         ("matmul", "--rank=two", "whole number"),
         ("matmul", "--attr=axis=1", "no attribute"),
         ("softmax", "--attr=axis=last", "expected an integer"),
+        ("full", "--attr=dtype=3", "unknown dtype"),
         ("softmax", "--attr=axis=2 --rank=2", "no valid call of softmax"),
         ("attention", "--rank=2", "no valid call of attention"),
         ("attention", "--scenario=given* --shape=heads=3,kv_heads=2", "heads=3,kv_heads=2"),

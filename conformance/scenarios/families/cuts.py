@@ -25,7 +25,7 @@ Cutter: TypeAlias = Callable[[Maker, int], Cut]  # given the length of the axis
 
 
 def is_python(make: Maker) -> bool:
-    return make.kernel.name.endswith(".python") or "strides" not in make.kernel.attributes
+    return make.kernel.name.endswith(".python")
 
 
 def _has_strides(make: Maker) -> bool:
@@ -104,7 +104,8 @@ def beyond_the_ends(make: Maker, length: int) -> Cut:
     below, above = -length - make.integer(1, 3), length + make.integer(0, 3)
     inside = make.integer(0, length - 1)
     ranges = [(inside, above + 1), (below, above), (below, inside)]
-    wholly_outside = [(below - 1, below), (above, above + 1)] if is_python(make) else []
+    clamps = is_python(make) or "strides" not in make.kernel.attributes
+    wholly_outside = [(below - 1, below), (above, above + 1)] if clamps else []
     low, high = make.choice(ranges + wholly_outside)
     stride = _stride(make, 1, -1, 2, -2, 3, -3)
     return Cut(low, high, stride) if stride > 0 else Cut(high, low, stride)
