@@ -50,10 +50,11 @@ def _output(array: Array, data: Sequence[DType], may_lose_nan: bool) -> Output:
     if not is_plain(root) and type(root) is not PlaceOfRanked:
         dtype = _computed_as(root, array.dtype, data)
         may_lose_nan = may_lose_nan or _masks_a_product(root)
-        # Unmarked, a step with a constant that the dtype lacks could round it to 16 bits.
-        needs_mark = may_lose_nan if flat_leaves(root) is None else not is_flat(root, dtype)
-        if dtype is not array.dtype or needs_mark:
+        nests = flat_leaves(root) is None
+        if dtype is not array.dtype or (may_lose_nan and nests):
             root = Computed(root, dtype, may_lose_nan=may_lose_nan)
+        elif not (nests or is_flat(root, dtype)):  # or its constant could be rounded to 16 bits
+            root = Computed(root, dtype)
     return Output(Formula(array.shape, array.element), array.dtype, Tree(index, root))
 
 

@@ -384,6 +384,11 @@ def test_a_constant_is_not_rounded_to_the_16_bits_of_the_data(step, constant):
     assert_judged(np.float16(right), wrong, lambda x: step(x, constant), x)
 
 
+def test_one_step_with_a_constant_keeps_a_nan_beside_an_infinity():
+    x = np.float32([np.nan, np.inf, 1, 2])
+    assert_judged(x * 0.1, np.float32([0, *x[1:] * 0.1]), lambda x: x * 0.1, x)
+
+
 @pytest.mark.parametrize("wrong", [-1, 0, 2, 4, 5])
 @pytest.mark.parametrize(
     "then", [lambda at: at, lambda at: at.astype(np.int32), lambda at: at[::-1].reshape(3, 1)]

@@ -86,8 +86,7 @@ def _length_of(case: Case, axis: str) -> int:
         length: int = flattened(case.inputs)[0].shape[case.attrs[axis]]
         return length
     for name, one in case.kernel.inputs.items():
-        if axis in (names := one.role.names) and isinstance(
-            tensor := case.inputs.get(name), Tensor
-        ):
+        names, tensor = one.role.names, case.inputs.get(name)
+        if axis in names and isinstance(tensor, Tensor):
             return tensor.shape[names.index(axis) - len(names)]
     raise Unmet
