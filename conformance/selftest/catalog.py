@@ -6,6 +6,8 @@ import pkgutil
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
+import numpy as np
+
 from opconform.backends.numpy_backend import NumpyBackend
 
 Array: TypeAlias = Any
@@ -45,7 +47,12 @@ def fault(
 
 def right(kernel: str) -> Callable[..., Any]:
     """A correct implementation, for a faulty one to build on."""
-    return NumpyBackend.kernels[kernel]
+    return _power if kernel == "pow" else NumpyBackend.kernels[kernel]
+
+
+def _power(x: Array, y: Array) -> Array:
+    """np.power is wrong for -inf and a lone exponent of 0.5."""
+    return np.float_power(x, y, dtype=np.float64).astype(x.dtype)
 
 
 def each_array(change: Callable[[Array], Any], nested: Any) -> Any:
