@@ -110,9 +110,7 @@ def compare_flat(
         assert allowed
         return Expected(evaluate(element, dtype), allowed)
 
-    # The bound of a lone operation is tight, so equality settles everything.
-    is_tight = _is_lone(root) if dtype.kind == "float" else is_lone_sum_or_product(root)
-    if is_tight or _multiplies_units(root, walk, dtype):
+    if _is_one_rounding(root, dtype) or _multiplies_units(root, walk, dtype):
         nearest = rounded_to(dtype, estimator.value(root, scope))
         if same_bytes(nearest, actual):
             return Comparison(None, None, expected_at)
@@ -192,10 +190,7 @@ def _multiplies_units(root: Node, walk: Walk, dtype: DType) -> bool:
     return are_units and len(root.operands) - len(runs) <= 1
 
 
-def is_lone_sum_or_product(root: Node) -> bool:
-    """It rounds once, unlike a division, which may go by way of the reciprocal."""
-    return _is_lone(root) and isinstance(root, Sum | Product)
-
-
-def _is_lone(root: Node) -> bool:
-    return len(root.operands) <= 2 and all(map(is_plain, root.operands))
+def _is_one_rounding(root: Node, dtype: DType) -> bool:
+    """The bound of a lone operation is always tight, so equality settles everything."""
+    is_lone = len(root.operands) <= 2 and all(map(is_plain, root.operands))
+    return is_lone and (dtype.kind == "float" or isinstance(root, Sum | Product))

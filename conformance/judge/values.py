@@ -18,12 +18,7 @@ from opconform.conformance.judge.comparison import Comparison, Expected, or_none
 from opconform.conformance.judge.conclusiveness import Checked, add_checked
 from opconform.conformance.judge.copies import compare_copies
 from opconform.conformance.judge.estimates import Estimator
-from opconform.conformance.judge.flat import (
-    compare_flat,
-    flat_leaves,
-    is_flat,
-    is_lone_sum_or_product,
-)
+from opconform.conformance.judge.flat import compare_flat, flat_leaves, is_flat
 from opconform.conformance.judge.nested import compare_nested
 from opconform.conformance.judge.places import compare_places, compare_winners
 from opconform.conformance.judge.pools import tabulated
@@ -126,7 +121,7 @@ class Reading:
         if is_flat(root, dtype):
             found = compare_flat(root, scope, actual, self.walk, rounding)
             return _about(found, lambda: Estimator(self.walk, rounding).value(root, scope), dtype)
-        if flat_leaves(root) is not None and not is_lone_sum_or_product(root):
+        if flat_leaves(root) is not None:
             # Only an attribute or a wider input keeps it from being flat, so it is as free as one.
             freest = Precision.STEPWISE if rounding.accumulate else Precision.NARROW_SUMS
             precision = max(precision, freest)

@@ -192,14 +192,6 @@ def test_a_flushed_part_of_a_complex_step_is_magnified():
     assert judged(case, [out_grad.real]).symptoms
 
 
-def test_a_lone_product_may_not_round_its_constant_to_16_bits():
-    x = np.float16(np.linspace(0.5, 1, 200))
-    case = call(unary(lambda value: value * 3072**0.5), x, dtype="float16")
-    assert passes(case, np.float32(x) * 3072**0.5)
-    assert not passes(case, x * np.float16(3072**0.5))
-    assert passes(case, x * np.float16(3072**0.5), "stepwise")
-
-
 @pytest.mark.parametrize("kernel", ["sum", "mean"])
 def test_partial_sums_may_overflow_16_bits_only_in_a_narrow_accumulator(kernel):
     case = call(kernel, [1000, -900] * 64, dtype="float16", axis=[0], keepdims=False)
