@@ -49,7 +49,9 @@ def _dims(value: Any) -> dict[str, Lengths]:
 
 def _attrs(value: Any) -> dict[str, Any]:
     attrs = _named(_items(value), "axis=-1", _plain)
-    return attrs | ({"dtype": dtype_named(str(attrs["dtype"])).name} if "dtype" in attrs else {})
+    if "dtype" in attrs:
+        attrs["dtype"] = dtype_named(str(attrs["dtype"])).name
+    return attrs
 
 
 def _shapes(value: Any) -> tuple[dict[str, int], ...]:

@@ -18,7 +18,7 @@ from opconform.conformance.judge.comparison import Comparison, Expected, or_none
 from opconform.conformance.judge.conclusiveness import Checked, add_checked
 from opconform.conformance.judge.copies import compare_copies
 from opconform.conformance.judge.estimates import Estimator
-from opconform.conformance.judge.flat import compare_flat, flat_leaves, is_flat
+from opconform.conformance.judge.flat import compare_flat, fits, flat_leaves
 from opconform.conformance.judge.nested import compare_nested
 from opconform.conformance.judge.places import compare_places, compare_winners
 from opconform.conformance.judge.pools import tabulated
@@ -118,10 +118,12 @@ class Reading:
         if not dtype.is_inexact and type(root) is not Computed:
             values = self.walk.integers(root, scope, dtype)
             return _about(compare_copies(values, actual, rounding), lambda: values, dtype)
-        if is_flat(root, dtype):
-            found = compare_flat(root, scope, actual, self.walk, rounding)
-            return _about(found, lambda: Estimator(self.walk, rounding).value(root, scope), dtype)
-        if flat_leaves(root) is not None:
+        if (leaves := flat_leaves(root)) is not None:
+            if all(fits(leaf, dtype) for leaf in leaves):
+                found = compare_flat(root, scope, actual, self.walk, rounding)
+                return _about(
+                    found, lambda: Estimator(self.walk, rounding).value(root, scope), dtype
+                )
             # Only an attribute or a wider input keeps it from being flat, so it is as free as one.
             freest = Precision.STEPWISE if rounding.accumulate else Precision.NARROW_SUMS
             precision = max(precision, freest)

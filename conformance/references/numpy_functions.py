@@ -26,7 +26,7 @@ from opconform.spec.formulas.functions import exp, log1p, sqrt
 from opconform.spec.formulas.nodes import Absolute, Element, Negative, Product, Sum, Untraceable
 from opconform.spec.formulas.reductions import Greatest, Least, Mean, Total
 from opconform.spec.formulas.uncertain import either
-from opconform.spec.indexing import Ints, with_entry
+from opconform.spec.indexing import Ints, padded, with_entry
 
 Limit: TypeAlias = Array | float | None
 
@@ -130,9 +130,9 @@ def _repeat(x: Array, repeats: int, axis: int | None = None) -> Array:
 def _tile(x: Array, reps: int | Ints | Array) -> Array:
     if isinstance(reps, Array):
         raise Untraceable("its counts are an array. Make them a tuple")
-    counts = np.ravel(reps).tolist()
-    x = x.fitted((*[1] * (len(counts) - x.rank), *x.shape))
-    shape = tuple(map(operator.mul, x.shape, [1] * (x.rank - len(counts)) + counts))
+    counts = tuple(np.ravel(reps).tolist())
+    x = x.fitted(padded(x.shape, len(counts)))
+    shape = tuple(map(operator.mul, x.shape, padded(counts, x.rank)))
     return x.viewed(shape, lambda index: tuple(map(operator.mod, index, x.shape)))
 
 
