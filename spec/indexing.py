@@ -99,9 +99,9 @@ def broadcast_index(index: Index, shape: Shape) -> Index:
     return tuple(map(mod, index[len(index) - len(shape) :], shape))
 
 
-def padded(shape: Shape, rank: int) -> Shape:
+def padded(shape: Ints, rank: int) -> Shape:
     """The shape with leading axes of length 1, up to a rank."""
-    return (1,) * (rank - len(shape)) + shape
+    return (1,) * (rank - len(shape)) + tuple(shape)
 
 
 def shape_product(first: Ints, second: Ints) -> Shape:

@@ -10,7 +10,6 @@ from opconform.backends.portable.geometry import (
     as_strided_slice,
     decreased,
     interleaved,
-    padded,
     reduced_axes,
     slices_of,
     tamed,
@@ -26,6 +25,7 @@ from opconform.backends.portable.products import (
 from opconform.backends.portable.table import KernelTable
 from opconform.backends.portable.widening import widened
 from opconform.backends.protocol import Array, Namespace
+from opconform.spec.indexing import padded
 
 table = KernelTable()
 

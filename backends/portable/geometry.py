@@ -22,11 +22,6 @@ def reduced_shape(shape: Shape, axes: Ints, keep_dim: bool) -> Shape:
     return tuple([length for axis, length in enumerate(shape) if axis not in axes])
 
 
-def padded(shape: Shape, rank: int) -> Shape:
-    """The shape with leading axes of length 1, up to a rank."""
-    return (1,) * (rank - len(shape)) + tuple(shape)
-
-
 def interleaved(outer: Ints, inner: Ints) -> Shape:
     """The shape in which each axis of a blocked array is split into block and place within it."""
     return tuple([length for pair in zip(outer, inner, strict=True) for length in pair])

@@ -14,7 +14,6 @@ from opconform.backends.portable.geometry import (
     SliceRule,
     as_strided_slice,
     decreased,
-    padded,
     reduced_axes,
     reduced_shape,
     sliced_shape,
@@ -23,7 +22,7 @@ from opconform.backends.portable.geometry import (
     with_copied_lengths,
 )
 from opconform.backends.protocol import Array
-from opconform.spec.indexing import Shape
+from opconform.spec.indexing import Shape, padded
 
 
 def validated(

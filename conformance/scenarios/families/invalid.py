@@ -14,7 +14,7 @@ from opconform.spec.dtypes import INT64
 from opconform.spec.indexing import with_entry
 from opconform.spec.kernel import Kernel
 from opconform.spec.members import flattened
-from opconform.spec.parameters import AxisKind, Indices
+from opconform.spec.parameters import AxisKind, Indices, named_lengths
 from opconform.spec.tensor import Tensor
 
 
@@ -85,8 +85,6 @@ def _length_of(case: Case, axis: str) -> int:
     if axis in case.kernel.axes:
         length: int = flattened(case.inputs)[0].shape[case.attrs[axis]]
         return length
-    for name, one in case.kernel.inputs.items():
-        names, tensor = one.role.names, case.inputs.get(name)
-        if axis in names and isinstance(tensor, Tensor):
-            return tensor.shape[names.index(axis) - len(names)]
-    raise Unmet
+    roles = [(one.role, case.inputs.get(name)) for name, one in case.kernel.inputs.items()]
+    shapes = [(role, one.shape) for role, one in roles if role.axes and isinstance(one, Tensor)]
+    return named_lengths(shapes, None)[axis]

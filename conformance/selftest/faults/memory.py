@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from opconform.backends.portable.geometry import Ints, padded
+from opconform.backends.portable.geometry import Ints
 from opconform.conformance.selftest.catalog import Array, fault, right
+from opconform.spec.indexing import padded
 
 
 def _address(x: Array) -> int:
