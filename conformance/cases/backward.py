@@ -54,7 +54,6 @@ def backward_scenarios(forward: Mapping[str, Scenario]) -> Iterator[Scenario]:
             about="out_grad is one value with strides of 0, as out.sum().backward() gives it.",
             build=_with_out_grad(general.build, is_constant=True),
             shows=_has_strided_out_grad,
-            cases=12,
         )
 
 

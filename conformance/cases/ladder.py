@@ -83,6 +83,9 @@ RACING: Sequence[Size] = (
 MOST_ELEMENTS = 2**21 + 2**16
 HIGHEST_RANK = 5
 
+# Of a drawn scenario: few if each is dear to judge, and many if it combines many decisions.
+FEW_CASES, USUAL_CASES, MANY_CASES = 16, 24, 120
+
 
 def shape_of(size: Size, chance: random.Random) -> Shape:
     return tuple(map(chance.choice, size))

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from opconform.conformance.cases.adapting import steered
 from opconform.conformance.cases.choices import Choices, Pinned
+from opconform.conformance.cases.ladder import USUAL_CASES
 from opconform.conformance.cases.limits import require_case_fits
 from opconform.conformance.cases.maker import Maker
 from opconform.conformance.cases.preconditions import Preconditions, Unmet
@@ -43,7 +44,7 @@ class Scenario:
     order: Literal["drawn", "enumerated", "sized", "covering", "huge"] = "drawn"
     starts: Starts = lambda *_: ()  # the first decisions of each case that is not left to chance
     longest: int = 0  # of a sized scenario, whose first decision is a length from 1 to this
-    cases: int = 24  # of a drawn one
+    cases: int = USUAL_CASES  # of a drawn one
     # Faults often need a hazard and a size at once. So some more cases have medium shapes, and
     # some come from each sized scenario's builder, with this one's values, layouts and state.
     medium_cases: int = 0

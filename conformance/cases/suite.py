@@ -10,6 +10,7 @@ from typing import Any
 
 from opconform.conformance.cases import values
 from opconform.conformance.cases.backward import backward_scenarios
+from opconform.conformance.cases.ladder import USUAL_CASES
 from opconform.conformance.cases.maker import Maker
 from opconform.conformance.cases.outline import ShapedBuilder
 from opconform.conformance.cases.scenario import Builder, Scenario, Starts
@@ -86,7 +87,7 @@ class Suite:
         dtypes: Sequence[DType | str] = (FLOAT32,),
         possible: Sequence[DType | str] = ALL,
         only: Collection[str] = (),
-        cases: int = 24,
+        cases: int = USUAL_CASES,
         layouts: Sequence[str] = (),
     ) -> Callable[[Builder], Builder]:
         """Calls of one kind. The default plan has `dtypes`; --dtype chooses among `possible`.

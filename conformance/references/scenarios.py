@@ -4,6 +4,7 @@ import math
 from typing import cast
 
 from opconform.conformance.cases import ladder
+from opconform.conformance.cases.ladder import FEW_CASES
 from opconform.conformance.cases.maker import Maker
 from opconform.conformance.cases.steering import allowed_length, allowed_lengths, folded
 from opconform.conformance.cases.suite import family
@@ -116,11 +117,11 @@ def reference(kernel: Kernel) -> None:
     (normalise if Each in steps else elementwise)(kernel)
     suite, narrow = suite_of(kernel), [FLOAT16, BFLOAT16]
     if Each in steps:
-        suite.scenario(dtypes=[FLOAT32, *narrow], possible=FLOATS, cases=8)(tiles)
+        suite.scenario(dtypes=[FLOAT32, *narrow], possible=FLOATS, cases=FEW_CASES)(tiles)
     if Contraction in steps and _first_two_share_an_axis(kernel):
         suite.sized(longest=contract.LONGEST_SUM)(contract.long_sums)
-        suite.scenario(dtypes=FLOATS, possible=FLOATS, cases=16)(contract.one_hot)
-        suite.scenario(dtypes=narrow, possible=narrow, cases=16)(contract.large_partial_sums)
+        suite.scenario(dtypes=FLOATS, possible=FLOATS)(contract.one_hot)
+        suite.scenario(dtypes=narrow, possible=narrow)(contract.large_partial_sums)
 
 
 def _first_two_share_an_axis(kernel: Kernel) -> bool:

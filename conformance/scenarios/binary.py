@@ -70,9 +70,7 @@ def shuffled(make: Maker, first: Scalar, second: Scalar) -> Pair:
     return (second, first) if make.boolean() else (first, second)
 
 
-@suite.scenario(
-    dtypes=[BFLOAT16, FLOAT32, FLOAT64, *COMPLEX], possible=INEXACT, only=COMPARING, cases=8
-)
+@suite.scenario(dtypes=[BFLOAT16, FLOAT32, FLOAT64, *COMPLEX], possible=INEXACT, only=COMPARING)
 def near_zero(make: Maker) -> Case:
     """Zero against a normal value that an absolute tolerance would take for it."""
     normal = make.dtype.smallest_normal
@@ -80,7 +78,7 @@ def near_zero(make: Maker) -> Case:
     return of_pairs(make, lambda: shuffled(make, signed(make, make.choice(small)), 0))
 
 
-@suite.scenario(dtypes=INEXACT, possible=INEXACT, only=COMPARING, cases=8)
+@suite.scenario(dtypes=INEXACT, possible=INEXACT, only=COMPARING)
 def one_ulp_apart(make: Maker) -> Case:
     """The values of each pair are neighbours."""
 
@@ -92,7 +90,7 @@ def one_ulp_apart(make: Maker) -> Case:
     return of_pairs(make, pair)
 
 
-@suite.scenario(dtypes=[INT32, INT64], only=COMPARING, cases=8)
+@suite.scenario(dtypes=[INT32, INT64], only=COMPARING)
 def adjacent_integers(make: Maker) -> Case:
     """Integers that differ by 1, and are too wide for a float of their size to tell apart."""
 
@@ -103,7 +101,7 @@ def adjacent_integers(make: Maker) -> Case:
     return of_pairs(make, pair)
 
 
-@suite.scenario(dtypes=[INT32, INT64], only=COMPARING, cases=8)
+@suite.scenario(dtypes=[INT32, INT64], only=COMPARING)
 def same_low_bits(make: Maker) -> Case:
     """Integers that differ only in their upper half."""
 
@@ -114,7 +112,7 @@ def same_low_bits(make: Maker) -> Case:
     return of_pairs(make, pair)
 
 
-@suite.scenario(dtypes=COMPLEX, possible=COMPLEX, only=["equal"], cases=8)
+@suite.scenario(dtypes=COMPLEX, possible=COMPLEX, only=["equal"])
 def one_part_equal(make: Maker) -> Case:
     """Complex values that agree in one part and in modulus."""
 
@@ -125,13 +123,13 @@ def one_part_equal(make: Maker) -> Case:
     return of_pairs(make, pair)
 
 
-@suite.scenario(dtypes=[FLOAT16, FLOAT32, *COMPLEX[:1]], possible=INEXACT, only=COMPARING, cases=8)
+@suite.scenario(dtypes=[FLOAT16, FLOAT32, *COMPLEX[:1]], possible=INEXACT, only=COMPARING)
 def opposite_zeros(make: Maker) -> Case:
     """0.0 against -0.0, which are equal although their bits are not."""
     return of_pairs(make, lambda: shuffled(make, 0.0, -0.0))
 
 
-@suite.scenario(dtypes=[FLOAT16, FLOAT32, FLOAT64], possible=INEXACT, only=COMPARING, cases=8)
+@suite.scenario(dtypes=[FLOAT16, FLOAT32, FLOAT64], possible=INEXACT, only=COMPARING)
 def same_non_finite(make: Maker) -> Case:
     """NaN or an infinity against itself, where neither the bits nor x - y tell the answer."""
     special = [math.inf, math.nan, -math.inf]
@@ -145,13 +143,13 @@ def over_own_value(make: Maker, magnitude: float) -> Case:
     return make.case(make.holding(shape, [value] * math.prod(shape)), divisor)
 
 
-@suite.scenario(dtypes=FLOATS, possible=INEXACT, only=["divide"], cases=8)
+@suite.scenario(dtypes=FLOATS, possible=INEXACT, only=["divide"])
 def huge_scalar_divisor(make: Maker) -> Case:
     """Equal operands, and a divisor of one element whose reciprocal is subnormal."""
     return over_own_value(make, make.dtype.largest * make.choice([0.88, 1, 0.5, 0.3]))
 
 
-@suite.scenario(dtypes=FLOATS, possible=INEXACT, only=["divide"], cases=8)
+@suite.scenario(dtypes=FLOATS, possible=INEXACT, only=["divide"])
 def subnormal_scalar_divisor(make: Maker) -> Case:
     """Equal operands, and a divisor of one element whose reciprocal overflows."""
     return over_own_value(make, make.dtype.smallest_subnormal * make.integer(1, 7))
@@ -170,25 +168,25 @@ def alike_in_magnitude(make: Maker, sign: int) -> Case:
     return of_pairs(make, pair)
 
 
-@suite.scenario(dtypes=[FLOAT32, *COMPLEX], possible=INEXACT, only=["divide"], cases=8)
+@suite.scenario(dtypes=[FLOAT32, *COMPLEX], possible=INEXACT, only=["divide"])
 def both_tiny(make: Maker) -> Case:
     """The quotient is ordinary, but the squares of the operands underflow."""
     return alike_in_magnitude(make, -1)
 
 
-@suite.scenario(dtypes=[FLOAT32, *COMPLEX], possible=INEXACT, only=["divide"], cases=8)
+@suite.scenario(dtypes=[FLOAT32, *COMPLEX], possible=INEXACT, only=["divide"])
 def both_huge(make: Maker) -> Case:
     """The quotient is ordinary, but the squares of the operands overflow."""
     return alike_in_magnitude(make, 1)
 
 
-@suite.scenario(dtypes=[FLOAT16, FLOAT32, *COMPLEX[:1]], possible=INEXACT, only=["divide"], cases=8)
+@suite.scenario(dtypes=[FLOAT16, FLOAT32, *COMPLEX[:1]], possible=INEXACT, only=["divide"])
 def zero_divisor(make: Maker) -> Case:
     """Every divisor is a zero, of either sign."""
     return of_pairs(make, lambda: (make.choice([1, -2, 0]), signed(make, 0.0)))
 
 
-@suite.scenario(dtypes=[INT8, INT32, INT64], only=DIVIDING, cases=8)
+@suite.scenario(dtypes=[INT8, INT32, INT64], only=DIVIDING)
 def negative_quotient(make: Maker) -> Case:
     """The signs differ and a remainder is left, so truncating is not rounding down."""
 
@@ -200,7 +198,7 @@ def negative_quotient(make: Maker) -> Case:
     return of_pairs(make, pair)
 
 
-@suite.scenario(dtypes=FLOATS, possible=FLOATS, only=DIVIDING[1:], cases=16)
+@suite.scenario(dtypes=FLOATS, possible=FLOATS, only=DIVIDING[1:])
 def near_multiples(make: Maker) -> Case:
     """x is a multiple of y but for its rounding, so the rounded quotient has another floor."""
 
@@ -211,7 +209,7 @@ def near_multiples(make: Maker) -> Case:
     return of_pairs(make, pair)
 
 
-@suite.scenario(dtypes=FLOATS, possible=FLOATS, only=["pow"], cases=16)
+@suite.scenario(dtypes=FLOATS, possible=FLOATS, only=["pow"])
 def whole_exponents(make: Maker) -> Case:
     """Bases of either sign near 1, and odd or even exponents up to those that int32 cannot hold."""
 

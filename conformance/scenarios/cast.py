@@ -115,4 +115,4 @@ def from_float8(make: Maker) -> Case:
     return any_shape(make)
 
 
-suite.scenario(cases=8)(rank_zero)
+suite.scenario()(rank_zero)

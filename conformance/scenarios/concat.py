@@ -60,13 +60,13 @@ def beside_others(make: Maker, plan: CallPlan) -> Case:
     return call(make, [with_entry(shape, axis % rank, length) for length in lengths], axis)
 
 
-@suite.scenario(cases=8)
+@suite.scenario()
 def one_input(make: Maker) -> Case:
     """x holds one tensor."""
     return joined(make, other_axes(make), [make.integer(1, 4)])
 
 
-@suite.scenario(cases=12)
+@suite.scenario()
 def equal_lengths(make: Maker) -> Case:
     """All inputs have the same shape."""
     return joined(make, other_axes(make), [make.integer(1, 3)] * make.integer(2, 5))
@@ -86,19 +86,19 @@ def empty_patterns(make: Maker) -> Case:
     return call(make, [(2, length) for length in lengths], 1)
 
 
-@suite.scenario(cases=8)
+@suite.scenario()
 def all_empty(make: Maker) -> Case:
     """Every input has length 0 along axis."""
     return joined(make, other_axes(make), [0] * make.integer(1, 3))
 
 
-@suite.scenario(cases=12)
+@suite.scenario()
 def empty_other_axis(make: Maker) -> Case:
     """The inputs are empty because of another axis, so their lengths still add up."""
     return joined(make, empty_shape(make, (1, 2)), some_lengths(make))
 
 
-@suite.scenario(cases=16)
+@suite.scenario()
 def negative_axis(make: Maker) -> Case:
     """axis counts from the end."""
     case = joined(make, make.shape((0, 3), (1, 3), 6), some_lengths(make))

@@ -14,8 +14,8 @@ differs(*suite.kernels, renamed={"negative_dims": "negative_dim"})
 
 # It has an output for each element, so it takes fewer of these than a reduction.
 suite.scenario(dtypes=[FLOAT32, INT32, COMPLEX64])(product.one_zero)
-suite.scenario(cases=12)(product.two_zeros)
-suite.scenario(cases=16)(product.rank_zero)
+suite.scenario()(product.two_zeros)
+suite.scenario()(product.rank_zero)
 suite.scenario()(product.empty_axis)
 suite.sized(longest=4100)(product.many_lines)
 
@@ -27,25 +27,25 @@ def in_mode(make: Maker, **mode: bool) -> Case:
     return product.over(make, shape, product.allowed_axes(make, len(shape), [dim]), **mode)
 
 
-@suite.scenario(cases=8)
+@suite.scenario()
 def inclusive(make: Maker) -> Case:
     """Neither exclusive nor reverse is set."""
     return in_mode(make, exclusive=False, reverse=False)
 
 
-@suite.scenario(cases=8)
+@suite.scenario()
 def exclusive(make: Maker) -> Case:
     """Only exclusive is set."""
     return in_mode(make, exclusive=True, reverse=False)
 
 
-@suite.scenario(cases=8)
+@suite.scenario()
 def reverse(make: Maker) -> Case:
     """Only reverse is set."""
     return in_mode(make, exclusive=False, reverse=True)
 
 
-@suite.scenario(cases=8)
+@suite.scenario()
 def exclusive_reverse(make: Maker) -> Case:
     """Both exclusive and reverse are set."""
     return in_mode(make, exclusive=True, reverse=True)

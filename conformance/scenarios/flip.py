@@ -25,13 +25,13 @@ def over_some_axes(make: Maker, plan: CallPlan) -> Case:
     return call(make, plan.shape, some_axes(make, len(plan.shape)))
 
 
-@suite.scenario(cases=4)
+@suite.scenario()
 def rank_zero(make: Maker) -> Case:
     """x has rank 0, so axis is empty."""
     return call(make, (), [])
 
 
-@suite.scenario(cases=8)
+@suite.scenario()
 def no_axes(make: Maker) -> Case:
     """axis is empty, which flips nothing."""
     return call(make, make.shape((1, 3), (2, 3), 18), [])
@@ -45,7 +45,7 @@ def negative_axes(make: Maker) -> Case:
     return call(make, shape, [first, *(axis + len(shape) * make.boolean() for axis in others)])
 
 
-@suite.scenario(cases=16)
+@suite.scenario()
 def unsorted_axes(make: Maker) -> Case:
     """axis is in descending order."""
     shape = make.shape((2, 4), (1, 4), 32)

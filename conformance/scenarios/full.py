@@ -43,7 +43,7 @@ def with_any_value(make: Maker, plan: CallPlan) -> Case:
     return call(make, plan.shape)
 
 
-suite.scenario(cases=4)(rank_zero)
+suite.scenario()(rank_zero)
 
 
 @suite.enumerated()
@@ -52,13 +52,13 @@ def empty_beside_wide(make: Maker) -> Case:
     return call(make, (0, make.choice(PAST_INT32)))
 
 
-@suite.scenario(dtypes=NARROWER_THAN_DOUBLE, possible=NARROWER_THAN_DOUBLE, cases=12)
+@suite.scenario(dtypes=NARROWER_THAN_DOUBLE, possible=NARROWER_THAN_DOUBLE)
 def rounded_value(make: Maker) -> Case:
     """value lies between two of the dtype, clearly nearer to one."""
     return filled(make, past_a_value(make, make.choice([0.75, 0.875, 0.25])))
 
 
-@suite.scenario(dtypes=NARROWER_THAN_DOUBLE[:3], possible=NARROWER_THAN_DOUBLE, cases=12)
+@suite.scenario(dtypes=NARROWER_THAN_DOUBLE[:3], possible=NARROWER_THAN_DOUBLE)
 def tied_value(make: Maker) -> Case:
     """value lies halfway between two of the dtype."""
     return filled(make, past_a_value(make, 0.5))
@@ -71,26 +71,26 @@ def nearly_tied_value(make: Maker) -> Case:
     return filled(make, past_a_value(make, 0.5 + make.choice([1, -1]) * last_bit))
 
 
-@suite.scenario(dtypes=[FLOAT16, FLOAT32, FLOAT64], cases=8)
+@suite.scenario(dtypes=[FLOAT16, FLOAT32, FLOAT64])
 def integer_value(make: Maker) -> Case:
     """value is given as an integer."""
     return filled(make, signed(make, make.integer(0, int(min(make.dtype.largest, 5000)))))
 
 
-@suite.scenario(dtypes=[INT64], possible=[INT64], cases=8)
+@suite.scenario(dtypes=[INT64], possible=[INT64])
 def wide_value(make: Maker) -> Case:
     """value is an odd integer that a double cannot hold."""
     value = make.choice([2**53 + 1, 2**53 + 3, 2**54 + 1, 2**62 - 1])
     return filled(make, signed(make, value))
 
 
-@suite.scenario(dtypes=[*INTEGERS, FLOAT16, FLOAT32, FLOAT64], cases=6)
+@suite.scenario(dtypes=[*INTEGERS, FLOAT16, FLOAT32, FLOAT64])
 def extreme_value(make: Maker) -> Case:
     """value is the largest of the dtype, or the lowest."""
     return filled(make, make.choice([make.dtype.largest, make.dtype.lowest]))
 
 
-@suite.scenario(dtypes=[FLOAT16, FLOAT32], cases=4)
+@suite.scenario(dtypes=[FLOAT16, FLOAT32])
 def negative_zero(make: Maker) -> Case:
     """value is -0.0, which equals the 0 that a fast path clears memory for."""
     return filled(make, make.dtype.cast(-0.0))

@@ -72,7 +72,7 @@ def vectors(make: Maker) -> Case:
     return call(make, *make.choice(options))
 
 
-@suite.scenario(dtypes=_OF_MATRIX_UNITS, cases=9)
+@suite.scenario(dtypes=_OF_MATRIX_UNITS)
 def long_vectors(make: Maker) -> Case:
     """A vector of several blocks meets a matrix of several tiles, or another vector."""
     k, other = make.choice(ladder.lengths(31, 1027)), make.choice(ladder.TILED)

@@ -30,7 +30,7 @@ def in_any_order(make: Maker, plan: CallPlan) -> Case:
     return typed_call(make, plan)
 
 
-suite.scenario(only=["permute_dims"], cases=4)(rank_zero)
+suite.scenario(only=["permute_dims"])(rank_zero)
 
 
 @suite.invalid("every_axis")
@@ -68,7 +68,7 @@ def wide_margin(make: Maker, count: int) -> Case:
     return make.case(x, before=margins[0], after=margins[1], value=value)
 
 
-@suite.scenario(only=["pad"], dtypes=FLOATS[:3], possible=FLOATS, cases=8)
+@suite.scenario(only=["pad"], dtypes=FLOATS[:3], possible=FLOATS)
 def rounded_value(make: Maker) -> Case:
     """The value lies between two of the dtype's, and must become the nearer."""
     value = past_a_value(make, make.choice([0.75, 0.25, 0.5]))
@@ -100,7 +100,7 @@ def with_whole_pairs(make: Maker, plan: CallPlan) -> Case:
     return typed_call(make, plan)
 
 
-@suite.scenario(only=["rope"], dtypes=["float32", "bfloat16"], cases=16)
+@suite.scenario(only=["rope"], dtypes=["float32", "bfloat16"])
 def head_lengths(make: Maker) -> Case:
     """Heads have the lengths that models use, up to 256, and there may be many."""
     dim = make.choice([8, 24, 32, 40, 64, 80, 96, 128, 160, 192, 256])

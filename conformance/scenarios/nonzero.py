@@ -65,49 +65,49 @@ def of_any_density(make: Maker, plan: CallPlan) -> Case:
     return make.case(x)
 
 
-@suite.scenario(dtypes=[FLOAT32, BOOL], cases=8)
+@suite.scenario(dtypes=[FLOAT32, BOOL])
 def all_zero(make: Maker) -> Case:
     """Every element is zero, so the result has no rows."""
     return uniform(make, 0)
 
 
-@suite.scenario(dtypes=[FLOAT32, BOOL], cases=8)
+@suite.scenario(dtypes=[FLOAT32, BOOL])
 def no_zero(make: Maker) -> Case:
     """No element is zero."""
     return uniform(make, make.choice([1, -1]))
 
 
-@suite.scenario(dtypes=[FLOAT16, FLOAT32, COMPLEX64], cases=8)
+@suite.scenario(dtypes=[FLOAT16, FLOAT32, COMPLEX64])
 def negative_zero(make: Maker) -> Case:
     """Some elements are -0.0, whose bits are not all 0."""
     return holding_some(make, [-0.0])
 
 
-@suite.scenario(dtypes=[FLOAT16, FLOAT64, COMPLEX64], cases=8)
+@suite.scenario(dtypes=[FLOAT16, FLOAT64, COMPLEX64])
 def nan_elements(make: Maker) -> Case:
     """Some elements are NaN, which is neither above nor below zero."""
     return holding_some(make, [math.nan if make.dtype.is_inexact else 1])
 
 
-@suite.scenario(dtypes=[*FLOATS, COMPLEX64], cases=8)
+@suite.scenario(dtypes=[*FLOATS, COMPLEX64])
 def smallest_subnormal(make: Maker) -> Case:
     """Some elements are as near to zero as the dtype allows."""
     return holding_some(make, [make.dtype.smallest_subnormal, -make.dtype.smallest_subnormal])
 
 
-@suite.scenario(dtypes=[FLOAT32, FLOAT64, *COMPLEX], cases=8)
+@suite.scenario(dtypes=[FLOAT32, FLOAT64, *COMPLEX])
 def smallest_normal(make: Maker) -> Case:
     """Some elements are normal, but lost in a narrower dtype, a square or a tolerance."""
     return holding_some(make, [make.dtype.smallest_normal, -make.dtype.smallest_normal])
 
 
-@suite.scenario(dtypes=COMPLEX, cases=8)
+@suite.scenario(dtypes=COMPLEX)
 def imaginary_only(make: Maker) -> Case:
     """Some elements have a real part of zero and an imaginary part that is not."""
     return holding_some(make, [1j, -2j] if make.dtype.kind == "complex" else [1])
 
 
-@suite.scenario(dtypes=[INT32, INT64], cases=8)
+@suite.scenario(dtypes=[INT32, INT64])
 def high_bits_only(make: Maker) -> Case:
     """Some integers have nothing but zeros in their lower half."""
     return holding_some(make, [2 ** (4 * make.dtype.size), make.dtype.lowest])

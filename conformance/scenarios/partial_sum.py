@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from opconform.conformance.cases.ladder import MANY_CASES
 from opconform.conformance.cases.maker import Maker
 from opconform.conformance.cases.steering import fixed_attributes, folded
 from opconform.conformance.cases.suite import Suite
@@ -62,24 +63,24 @@ def of_matrices(make: Maker, plan: CallPlan) -> Case:
 _WITHOUT = ["high_rank", "long_axis", "many_lines"]
 builds("partial_sum", without=_WITHOUT, copies=False)(of_matrices)
 builds("partial_sum_grad", without=_WITHOUT)(of_matrices)
-suite.scenario(dtypes=[FLOAT32, INT32], cases=16)(empty_axis)
+suite.scenario(dtypes=[FLOAT32, INT32])(empty_axis)
 
 
-@suite.scenario(cases=16)
+@suite.scenario()
 def to_the_end(make: Maker) -> Case:
     """length is -1."""
     shapes = alike(make)
     return call(make, shapes, make.integer(0, shapes[0][1] - 1), -1)
 
 
-@suite.scenario(dtypes=[FLOAT32, INT32], cases=16)
+@suite.scenario(dtypes=[FLOAT32, INT32])
 def zero_length(make: Maker) -> Case:
     """The window has no columns."""
     shapes = alike(make)
     return call(make, shapes, make.integer(0, shapes[0][1] - 1), 0)
 
 
-@suite.scenario(cases=40)
+@suite.scenario(cases=MANY_CASES)
 def unequal_widths(make: Maker) -> Case:
     """The inputs differ in width."""
     rows, widths = make.integer(1, 3), make.sample(range(1, 6), make.integer(2, 3))

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from opconform.conformance.cases.arrays import ArrayData, rounded_to, values_of
+from opconform.conformance.cases.ladder import MANY_CASES
 from opconform.conformance.cases.maker import Maker
 from opconform.conformance.cases.overlaps import periodic
 from opconform.conformance.cases.preconditions import Unmet
@@ -111,19 +112,19 @@ def powers(make: Maker) -> Case:
     return call_on(make, make.holding((len(bases), count), data), [1], reduce_all=False)
 
 
-@suite.scenario(dtypes=[FLOAT32, INT32], cases=12)
+@suite.scenario(dtypes=[FLOAT32, INT32])
 def no_zero(make: Maker) -> Case:
     """No group has a zero."""
     return with_zeros(make, 2, lambda _: 0)
 
 
-@suite.scenario(dtypes=WITH_ZEROS[:2], cases=12)
+@suite.scenario(dtypes=WITH_ZEROS[:2])
 def many_zeros(make: Maker) -> Case:
     """Each group has three zeros or more."""
     return with_zeros(make, 3, lambda size: make.integer(3, size))
 
 
-@suite.scenario(dtypes=WITH_ZEROS, cases=40)
+@suite.scenario(dtypes=WITH_ZEROS, cases=MANY_CASES)
 def mixed_zeros(make: Maker) -> Case:
     """Each group has its own number of zeros, from none to two."""
     return with_zeros(make, 1, lambda size: make.integer(0, min(size, 2)))
@@ -144,7 +145,7 @@ def unsorted_dims(make: Maker) -> Case:
     return over(make, shape, sorted(dims, reverse=True))
 
 
-@suite.scenario(cases=16)
+@suite.scenario()
 def reduce_all_overrides(make: Maker) -> Case:
     """reduce_all is set, whatever dims says."""
     shape = allowed_shape(make, make.shape((1, 3), (1, 3), 12))
@@ -152,13 +153,13 @@ def reduce_all_overrides(make: Maker) -> Case:
     return call_on(make, make.tensor(shape, math.prod(shape) + 1), dims, reduce_all=True)
 
 
-@suite.scenario(cases=12)
+@suite.scenario()
 def empty_dims(make: Maker) -> Case:
     """dims is empty, which means every axis although reduce_all is not set."""
     return over(make, allowed_shape(make, make.shape((1, 3), (1, 3), 12)), [], reduce_all=False)
 
 
-@suite.scenario(cases=16)
+@suite.scenario()
 def many_long_axes(make: Maker) -> Case:
     """x has rank 5 to 7 and no axis of length 1. Often reduced and kept axes alternate."""
     shape = dense_shape(make, (5, 7))

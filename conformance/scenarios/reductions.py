@@ -7,6 +7,7 @@ import numpy as np
 
 from opconform.backends.host import HostArray
 from opconform.conformance.cases.arrays import values_of
+from opconform.conformance.cases.ladder import FEW_CASES
 from opconform.conformance.cases.maker import Maker
 from opconform.conformance.cases.steering import allowed_attribute
 from opconform.conformance.cases.suite import Suite
@@ -59,7 +60,9 @@ def nothing_but_masks(make: Maker, lines: HostArray) -> HostArray:
     return lines
 
 
-suite.scenario(dtypes=FLOATS, only=["logsumexp"], cases=10)(in_short_lines(nothing_but_masks))
+suite.scenario(dtypes=FLOATS, only=["logsumexp"], cases=FEW_CASES)(
+    in_short_lines(nothing_but_masks)
+)
 suite.invalid("some_element")(empty_axis)
 
 

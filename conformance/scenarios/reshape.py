@@ -81,14 +81,14 @@ def copied_and_inferred(make: Maker) -> Case:
     return call(make, old, with_one_inferred(make, with_copies(make, old)))
 
 
-@suite.scenario(cases=12)
+@suite.scenario()
 def rank_zero(make: Maker) -> Case:
     """x has rank 0, or the result has."""
     ones = (1,) * make.integer(0, 3)
     return call(make, *make.choice([((), ones), (ones, ()), ((), (*ones, -1))]))
 
 
-@suite.scenario(cases=12)
+@suite.scenario()
 def empty_copied(make: Maker) -> Case:
     """x has no elements, and a 0 copies its length of 0."""
     old = empty_shape(make)
@@ -102,7 +102,7 @@ def empty_beside_wide(make: Maker) -> Case:
     return call(make, (0, 2), [0, make.choice(PAST_INT32)])
 
 
-@suite.scenario(cases=12)
+@suite.scenario()
 def empty_inferred(make: Maker) -> Case:
     """x has no elements, so -1 stands for 0."""
     return call(make, empty_shape(make), make.with_length(make.shape((0, 2)), -1))

@@ -3,6 +3,7 @@
 import math
 
 from opconform.backends.host import HostArray
+from opconform.conformance.cases.ladder import FEW_CASES
 from opconform.conformance.cases.maker import Maker
 from opconform.conformance.cases.steering import allowed_attribute, folded
 from opconform.conformance.cases.suite import Suite
@@ -81,7 +82,7 @@ def below_finite_masks(make: Maker, lines: HostArray) -> HostArray:
 
 
 _of_logits = shipped("softmax", "log_softmax", "logsumexp", "cross_entropy", "cross_entropy_grad")
-Suite(*_of_logits).scenario(dtypes=FLOATS, cases=10)(in_short_lines(below_finite_masks))
+Suite(*_of_logits).scenario(dtypes=FLOATS, cases=FEW_CASES)(in_short_lines(below_finite_masks))
 
 
 @builds("layer_norm")

@@ -39,7 +39,7 @@ def most_of(make: Maker, shape: Shape) -> Case:
     return cut_with(make, shape, trimmed)
 
 
-@suite.scenario(cases=12)
+@suite.scenario()
 @on_small_shapes
 def end_before_start(make: Maker, length: int) -> Cut:
     """Each end lies before its start, which leaves nothing."""
@@ -61,7 +61,7 @@ def decrease_some(make: Maker) -> Case:
     return call(make, shape, decreasing(make, shape, decrease))
 
 
-@suite.scenario(cases=8)
+@suite.scenario()
 def no_flags(make: Maker) -> Case:
     """infer_flags is empty."""
     case = any_slice(make)

@@ -1,5 +1,6 @@
 """What strided slices of a tensor, and their gradients, have beyond their family's scenarios."""
 
+from opconform.conformance.cases.ladder import MANY_CASES
 from opconform.conformance.cases.maker import Maker
 from opconform.conformance.cases.steering import ANY_RANK, allowed_shape
 from opconform.conformance.cases.suite import LONGEST, Suite
@@ -32,7 +33,7 @@ def long_stride(make: Maker) -> Case:
     return call(make, (stride + 1,), attrs_of([0], [cut]))
 
 
-@suite.scenario(cases=80)
+@suite.scenario(cases=MANY_CASES)
 def wide_stride(make: Maker) -> Case:
     """A stride is near the limits of int32 or int64."""
     shape = allowed_shape(make, make.shape((1, 3), make.choice([(3, 5), (1, 6)]), 60))
@@ -47,25 +48,25 @@ def with_widest_stride(make: Maker, span: int) -> Case:
     return call(make, shape, attrs_of([0], [cut]))
 
 
-@suite.scenario(cases=8)
+@suite.scenario()
 def widest_stride(make: Maker) -> Case:
     """The stride is the largest int64, and (span + stride - 1) / stride overflows to -1."""
     return with_widest_stride(make, make.integer(2, 3))
 
 
-@suite.scenario(cases=8)
+@suite.scenario()
 def widest_stride_long_span(make: Maker) -> Case:
     """The stride is the largest int64, and (span + stride - 1) / stride overflows to 0."""
     return with_widest_stride(make, make.integer(4, 6))
 
 
-@suite.scenario(cases=16)
+@suite.scenario()
 def rank_above_six(make: Maker) -> Case:
     """x has rank 7 or 8, where Paddle stops."""
     return of_ranks(make, 7, 8)
 
 
-@suite.scenario(cases=12)
+@suite.scenario()
 def many_long_axes(make: Maker) -> Case:
     """x has rank 5 or 6 and no axis of length 1, and each axis is reversed or taken whole."""
     shape = dense_shape(make, (5, 6))
@@ -90,7 +91,7 @@ def decrease_several(make: Maker) -> Case:
     return call(make, shape, decreasing(make, shape, decrease))
 
 
-@suite.scenario(only=["strided_slice_grad"], cases=16)
+@suite.scenario(only=["strided_slice_grad"])
 def decrease_kept(make: Maker) -> Case:
     """out_grad comes with the decreased axes kept."""
     shape = allowed_shape(make, make.shape((2, 3), (1, 3), 12), ANY_RANK[2:])

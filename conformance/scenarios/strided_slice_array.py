@@ -21,14 +21,14 @@ from opconform.spec.registry import shipped
 suite = Suite(*shipped("strided_slice_array", "strided_slice_array_grad"))
 
 
-@suite.scenario(cases=16)
+@suite.scenario()
 def empty_selection(make: Maker) -> Case:
     """Nothing is selected, from a list that may itself be empty."""
     count = make.integer(0, 3)
     return call(make, (count,), attrs_of([0], [cuts.empty_selection(make, count)]))
 
 
-@suite.scenario(cases=16)
+@suite.scenario()
 def empty_unselected(make: Maker) -> Case:
     """The tensors that are not selected have no elements."""
     count = make.integer(2, 5)
@@ -39,7 +39,7 @@ def empty_unselected(make: Maker) -> Case:
     )
 
 
-@suite.scenario(cases=16)
+@suite.scenario()
 def any_ranks(make: Maker) -> Case:
     """The tensors have ranks from 0 to 8."""
     count = make.integer(1, 3)
@@ -47,7 +47,7 @@ def any_ranks(make: Maker) -> Case:
     return of_members(make, shapes, attrs_of([0], [cuts.any_direction(make, count)]))
 
 
-@suite.scenario(cases=16)
+@suite.scenario()
 def with_lod(make: Maker) -> Case:
     """Every tensor carries sequence offsets."""
     case = any_slice(make)

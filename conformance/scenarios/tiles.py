@@ -2,6 +2,7 @@
 
 import math
 
+from opconform.conformance.cases.ladder import MANY_CASES
 from opconform.conformance.cases.maker import Maker
 from opconform.conformance.cases.suite import Suite
 from opconform.conformance.cases.values import rare_values
@@ -66,7 +67,7 @@ def repeated_to(make: Maker, out: Shape) -> Case:
 expand.scenario()(high_rank)
 
 
-@expand.scenario(cases=20)
+@expand.scenario()
 def many_long_axes(make: Maker) -> Case:
     """Each of 6 to 8 axes is repeated, or is long in x, and one is both."""
     dense = dense_shape(make, (6, 8))
@@ -104,14 +105,14 @@ def zero_times(make: Maker) -> Case:
     return exactly(make, make.shape((len(times), len(times)), (1, 3), 9), times)
 
 
-@expand.scenario(cases=8)
+@expand.scenario()
 def all_ones(make: Maker) -> Case:
     """Nothing is repeated."""
     shape = make.shape((1, 4), (1, 3), 12)
     return exactly(make, shape, (1,) * len(shape))
 
 
-@expand.scenario(cases=40)
+@expand.scenario(cases=MANY_CASES)
 def odd_periods(make: Maker) -> Case:
     """Lengths and counts up to 130, where a shortcut for division or remainder may go wrong."""
     shape = make.with_length((1,) * make.integer(0, 1), make.integer(1, 130))

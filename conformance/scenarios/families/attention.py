@@ -10,6 +10,7 @@ import numpy as np
 
 from opconform.backends.host import HostArray
 from opconform.conformance.cases.arrays import values_of
+from opconform.conformance.cases.ladder import FEW_CASES
 from opconform.conformance.cases.maker import Maker
 from opconform.conformance.cases.preconditions import Unmet
 from opconform.conformance.cases.steering import allowed_length, allowed_lengths, folded
@@ -259,15 +260,15 @@ def attention(kernel: Kernel) -> None:
     suite = suite_of(kernel, without=[*OVERFLOWING, "exact", "powers_of_two"])
     suite.general(any_lengths)
     suite.shaped(of_shape)
-    suite.scenario(cases=12)(grouped_heads)
-    suite.scenario(dtypes=FLOATS[::2], cases=16)(head_lengths)
-    suite.scenario(cases=6)(one_key)
-    suite.scenario(cases=12)(empty_axis)
+    suite.scenario()(grouped_heads)
+    suite.scenario(dtypes=FLOATS[::2], cases=FEW_CASES)(head_lengths)
+    suite.scenario()(one_key)
+    suite.scenario()(empty_axis)
     suite.sized(longest=2**14 + 77)(long_keys)
     suite.covering(_pairs_of_tiles, dtypes=FLOATS)(tiles)
     suite.covering(_tiles_of_each_head, dtypes=FLOATS[:3])(head_tiles)
     for hazard in _HAZARDS:
-        suite.scenario(dtypes=FLOATS, cases=10)(_with_few_keys(hazard))
+        suite.scenario(dtypes=FLOATS, cases=FEW_CASES)(_with_few_keys(hazard))
     suite.covering(_past_blocks, dtypes=FLOATS[:3])(blocked_keys)
     give_invalid(suite, kernel, any_lengths)
     if any(rule.name == "groups" for rule in kernel.rules):

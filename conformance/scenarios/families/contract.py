@@ -11,6 +11,7 @@ import numpy as np
 
 from opconform.backends.host import HostArray
 from opconform.conformance.cases import ladder
+from opconform.conformance.cases.ladder import FEW_CASES
 from opconform.conformance.cases.maker import Maker
 from opconform.conformance.cases.steering import allowed_lengths
 from opconform.conformance.cases.suite import family
@@ -160,13 +161,13 @@ def contract(kernel: Kernel) -> None:
     narrow = [FLOAT16, BFLOAT16]
     suite.general(any_lengths)
     suite.shaped(of_shape)
-    suite.scenario(dtypes=[FLOAT32, INT32], cases=12)(empty_axis)
+    suite.scenario(dtypes=[FLOAT32, INT32])(empty_axis)
     suite.sized(longest=LONGEST_SUM)(long_sums)
     suite.long_sums(longest=LONGEST_SUM)(long_one_hot)
     suite.sized()(long_output)
-    suite.scenario(dtypes=[FLOAT32, *narrow, INT8], possible=NUMERIC, cases=8)(tiles)
+    suite.scenario(dtypes=[FLOAT32, *narrow, INT8], possible=NUMERIC, cases=FEW_CASES)(tiles)
     suite.covering(_past_the_largest_tile, dtypes=[FLOAT32, FLOAT16], possible=NUMERIC)(many_tiles)
-    suite.scenario(dtypes=INEXACT, possible=INEXACT, cases=16)(same_sign)
-    suite.scenario(dtypes=INEXACT, possible=INEXACT, cases=16)(one_hot)
-    suite.scenario(dtypes=narrow, possible=narrow, cases=16)(large_partial_sums)
+    suite.scenario(dtypes=INEXACT, possible=INEXACT)(same_sign)
+    suite.scenario(dtypes=INEXACT, possible=INEXACT)(one_hot)
+    suite.scenario(dtypes=narrow, possible=narrow)(large_partial_sums)
     give_invalid(suite, kernel, any_lengths)

@@ -90,9 +90,9 @@ def thresholds(make: Maker) -> Case:
 def elementwise(kernel: Kernel) -> None:
     # `thresholds` and `whole_range` have these values, among enough others that can be checked.
     suite = give_shapes(kernel, [*OVERFLOWING, "tiny", "subnormal", "exact", "powers_of_two"])
-    suite.scenario(cases=12)(empty_axis)
-    suite.scenario(cases=8)(rank_zero)
-    suite.scenario(dtypes=FLOATS, possible=FLOATS, cases=16)(thresholds)
+    suite.scenario()(empty_axis)
+    suite.scenario()(rank_zero)
+    suite.scenario(dtypes=FLOATS, possible=FLOATS)(thresholds)
     suite.covering(_after_whole_vectors, dtypes=FLOATS, possible=FLOATS)(ragged_ends)
     starts = partial(_in_order_and_mixed, first_role(kernel))
     suite.covering(starts, dtypes=FLOATS, possible=FLOATS)(whole_range)

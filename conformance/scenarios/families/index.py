@@ -61,6 +61,6 @@ def index(kernel: Kernel) -> None:
     suite.huge()(past_2_24)
     suite.sized()(many_indices)
     suite.sized()(long_slices)
-    suite.scenario(cases=12)(no_indices)
+    suite.scenario()(no_indices)
     if kernel.axes:
-        suite.scenario(cases=12)(empty_slices)
+        suite.scenario()(empty_slices)

@@ -10,6 +10,7 @@ from functools import partial, wraps
 import numpy as np
 
 from opconform.backends.host import HostArray
+from opconform.conformance.cases.ladder import FEW_CASES
 from opconform.conformance.cases.maker import Maker
 from opconform.conformance.cases.suite import Suite
 from opconform.conformance.scenarios.common import holding_array, ladder_length
@@ -87,7 +88,7 @@ def give_hazards(suite: Suite, hazards: Sequence[Hazard], dtypes: Sequence[DType
                 yield [hazard, least + chance.randrange(least // 8)]
 
     for hazard in hazards:
-        suite.scenario(dtypes=dtypes, possible=dtypes, cases=14)(in_short_lines(hazard))
+        suite.scenario(dtypes=dtypes, possible=dtypes, cases=FEW_CASES)(in_short_lines(hazard))
     suite.covering(past_blocks, dtypes=dtypes, possible=dtypes)(blocked_lines)
     narrow = [dtype for dtype in dtypes if dtype.kind == "float" and dtype.size <= 4]
     suite.covering(past_vocabularies, dtypes=narrow, possible=dtypes)(split_lines)

@@ -8,5 +8,5 @@ from opconform.spec.kernel import Kernel
 @family
 def move(kernel: Kernel) -> None:
     suite = give_shapes(kernel, without=(), copies=True)
-    suite.scenario(cases=16)(empty_axis)
+    suite.scenario()(empty_axis)
     suite.sized()(many_lines)

@@ -11,6 +11,6 @@ from opconform.spec.kernel import Kernel
 @family
 def normalise(kernel: Kernel) -> None:
     suite = give_shapes(kernel)
-    suite.scenario(cases=16)(empty_axis)
+    suite.scenario()(empty_axis)
     suite.sized()(many_lines)
     give_hazards(suite, hazards_of(kernel), FLOATS)

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from opconform.conformance.cases.ladder import MANY_CASES
 from opconform.conformance.cases.maker import Maker
 from opconform.conformance.cases.preconditions import Unmet
 from opconform.conformance.cases.steering import ANY_RANK, allowed_shape, fixed_attributes
@@ -220,14 +221,14 @@ def product(kernel: Kernel) -> None:
     suite.shaped(each_axis_in_turn)
     suite.scenario(dtypes=WITH_ZEROS)(one_zero)
     suite.scenario(dtypes=[FLOAT32, INT32])(two_zeros)
-    suite.scenario(dtypes=[FLOAT32, INT32], cases=32)(empty_axis)
+    suite.scenario(dtypes=[FLOAT32, INT32], cases=MANY_CASES)(empty_axis)
     suite.scenario()(high_rank)
     suite.sized()(long_lines)
     suite.sized()(many_lines)
     if _axes_attribute(kernel):
         suite.scenario()(negative_dims)
     if not kernel.axes:  # for which rank 0 is unspecified
-        suite.scenario(dtypes=[FLOAT32, INT32], cases=12)(rank_zero)
+        suite.scenario(dtypes=[FLOAT32, INT32])(rank_zero)
     if any(rule.name == "dim_range" for rule in kernel.rules):
         give_missing_axes(suite, "dim_range", dim_out_of_range)
     give_invalid(suite, kernel, any_axes)

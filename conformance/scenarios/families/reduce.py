@@ -34,7 +34,7 @@ def several_axes(make: Maker) -> Case:
 
 
 def give_axes(suite: Suite, kernel: Kernel) -> None:
-    suite.scenario(cases=16)(empty_axis)
+    suite.scenario()(empty_axis)
     suite.sized()(many_lines)
     if kernel.axes and not single_axes(kernel):
         suite.scenario()(several_axes)

@@ -69,7 +69,7 @@ def give_shapes(
     suite.general(any_shape)
     suite.shaped(of_shape)
     if first_role(kernel).has_leading:
-        suite.scenario(cases=16)(high_rank)
+        suite.scenario()(high_rank)
     suite.sized()(long_axis)
     give_invalid(suite, kernel, any_shape)
     return suite

@@ -5,8 +5,8 @@ A kernel may lack `strides`. A gradient also takes `out_grad`, in the shape of t
 
 from collections.abc import Collection, Sequence
 from functools import wraps
-from typing import NamedTuple
 
+from opconform.conformance.cases.ladder import MANY_CASES
 from opconform.conformance.cases.maker import Maker
 from opconform.conformance.cases.preconditions import Unmet
 from opconform.conformance.cases.scenario import Builder
@@ -289,38 +289,6 @@ def _give_invalid(suite: Suite, kernel: Kernel) -> None:
             suite.invalid(rule, enumerated=True)(enumerated[rule])
 
 
-class _Counts(NamedTuple):
-    """The last two forms have fewer combinations to meet, and some hazards they cannot have."""
-
-    strided: int
-    of_list: int
-    unstrided: int
-
-    def of(self, kernel: Kernel) -> int:
-        if _is_of_list(kernel):
-            return self.of_list
-        return self.strided if "strides" in kernel.attributes else self.unstrided
-
-
-_CASES: dict[Builder, _Counts] = {
-    on_small_shapes(cuts.negative_stride): _Counts(24, 24, 0),
-    on_small_shapes(cuts.negative_bounds): _Counts(24, 16, 24),
-    on_small_shapes(cuts.end_minus_one): _Counts(24, 16, 0),
-    on_small_shapes(cuts.beyond_the_ends): _Counts(120, 24, 24),
-    on_small_shapes(cuts.wide_bounds): _Counts(40, 40, 24),
-    on_small_shapes(cuts.wide_stride): _Counts(40, 40, 0),
-    on_small_shapes(cuts.empty_selection): _Counts(24, 16, 12),
-    on_small_shapes(cuts.infer_flags): _Counts(24, 16, 16),
-    empty_axis: _Counts(32, 0, 16),
-    unsorted_axes: _Counts(24, 0, 16),
-    high_rank: _Counts(16, 0, 16),
-    decrease_all: _Counts(16, 16, 8),
-    decrease_last: _Counts(24, 16, 12),
-    decrease_beside_empty: _Counts(16, 0, 8),
-    decrease_unsliced: _Counts(16, 0, 8),
-}
-
-
 @family
 def slicing(kernel: Kernel) -> None:
     has_inputs = len(kernel.inputs) == 1 + kernel.gradient
@@ -334,7 +302,16 @@ def slicing(kernel: Kernel) -> None:
     if not is_of_list:
         suite.sized(longest=4100, alone=True)(long_rest)
         suite.sized(alone=True)(far_from_the_end)
-    for build, counts in _CASES.items():
-        if cases := counts.of(kernel):
-            suite.scenario(cases=cases)(build)
+    usual = [cuts.negative_bounds, cuts.empty_selection, cuts.infer_flags]
+    extremes = [cuts.beyond_the_ends, cuts.wide_bounds]
+    if "strides" in kernel.attributes:
+        usual += [cuts.negative_stride, cuts.end_minus_one]
+        extremes.append(cuts.wide_stride)
+    for cut in usual:
+        suite.scenario()(on_small_shapes(cut))
+    for cut in extremes:
+        suite.scenario(cases=MANY_CASES)(on_small_shapes(cut))
+    of_tensors = [empty_axis, unsorted_axes, high_rank, decrease_beside_empty, decrease_unsliced]
+    for build in [decrease_all, decrease_last, *([] if is_of_list else of_tensors)]:
+        suite.scenario(cases=MANY_CASES)(build)
     _give_invalid(suite, kernel)

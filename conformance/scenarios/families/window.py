@@ -5,6 +5,7 @@ from copy import deepcopy
 from dataclasses import dataclass, replace
 
 from opconform.conformance.cases import ladder
+from opconform.conformance.cases.ladder import FEW_CASES
 from opconform.conformance.cases.maker import Maker
 from opconform.conformance.cases.steering import allowed_length, allowed_shape, folded
 from opconform.conformance.cases.suite import family
@@ -213,13 +214,13 @@ def window(kernel: Kernel) -> None:
     suite = suite_of(kernel, copies=not has_filters, without=OVERFLOWING * has_filters)
     suite.general(any_window)
     suite.shaped(of_shape)
-    suite.scenario(dtypes=FLOATS[:3], cases=12)(usual_windows)
-    suite.scenario(cases=16)(wide_windows)
-    suite.scenario(dtypes=FLOATS, cases=10)(below_zero)
-    suite.scenario(cases=8)(empty_batch)
+    suite.scenario(dtypes=FLOATS[:3])(usual_windows)
+    suite.scenario()(wide_windows)
+    suite.scenario(dtypes=FLOATS)(below_zero)
+    suite.scenario()(empty_batch)
     suite.sized(longest=4100)(long_axis)
     if has_filters:
-        suite.scenario(dtypes=FLOATS[:3], cases=6)(channel_tiles)
+        suite.scenario(dtypes=FLOATS[:3], cases=FEW_CASES)(channel_tiles)
         suite.sized(longest=1030, alone=True)(many_filters)
     invalid = {"window_fits": too_wide, "groups": uneven_groups, "half_window": too_much_padding}
     for rule in kernel.rules:
