@@ -117,7 +117,9 @@ def compare_flat(
 
     plainly, estimate = estimator.estimate(root, scope)
     nearest = rounded_to(dtype, plainly)
-    signed_zero = rounding.signed_zero and dtype.kind == "float" and isinstance(root, Product)
+    signed_zero = (
+        rounding.signed_zero and dtype.kind == "float" and isinstance(root, Product | Quotient)
+    )
     right = same_values(nearest, actual, signed_zero)
     if dtype.kind == "complex":
         right |= ~np.isfinite(actual) & union(~np.isfinite(plainly), estimate.overflows)

@@ -128,6 +128,16 @@ def test_steps_as_they_are_written(assert_admits, dtype):
             assert_admits(element, Rounding(dtype), [evaluate(element, dtype)])
 
 
+@pytest.mark.parametrize("flushes", [False, True])
+@pytest.mark.parametrize("dtype", FLOATS, ids=str)
+def test_the_zero_of_a_quotient_keeps_its_sign(assert_admits, dtype, flushes):
+    flush, rounding = flusher(dtype, flushes), Rounding(dtype, True, flushes=flushes)
+    for x, y in samples(dtype, 2):
+        result = flush(evaluate(element := Quotient(x, y), dtype))
+        assert_admits(element, rounding, [result])
+        assert result or not bound_of(element, rounding).admits(-result)
+
+
 @pytest.mark.parametrize("dtype", FLOATS, ids=str)
 def test_a_factor_divided_out(assert_admits, dtype):
     chance = random.Random(0)

@@ -77,6 +77,9 @@ def test_a_bound_that_says_nothing_is_inconclusive_and_compares_nothing():
     [
         ("legacy_expand", [[-0.0]], {"expand_times": [1]}, True),
         ("kron", [[-1], [0]], {}, True),
+        ("divide", [[0], [-3]], {}, True),
+        ("divide", [[3], [-INF]], {}, True),
+        ("divide", [[-1e-30], [1e30]], {}, True),
         ("legacy_expand_grad", [[0], [-0.0]], {"expand_times": [1]}, False),
     ],
 )

@@ -3,7 +3,7 @@
 from opconform.conformance.judge.bounds.allowed import Allowed, Rectangle, only
 from opconform.conformance.judge.bounds.products import product_bound
 from opconform.conformance.judge.bounds.rounding import Rounding
-from opconform.conformance.judge.bounds.steps import steps_bound
+from opconform.conformance.judge.bounds.steps import quotient_bound, steps_bound
 from opconform.conformance.judge.bounds.sums import sum_bound
 from opconform.spec.formulas.evaluation import evaluate
 from opconform.spec.formulas.nodes import Element, Node, Product, Quotient, Sum
@@ -19,7 +19,9 @@ def bound_of(element: Element, rounding: Rounding) -> Allowed | None:
             return product_bound(element, rounding)
         case Sum():
             return sum_bound(element, rounding)
-        case Quotient() | StepwiseProduct():
+        case Quotient():
+            return quotient_bound(element, rounding)
+        case StepwiseProduct():
             return steps_bound(element, rounding)
     assert not isinstance(element, Node)
     real = only(element.real, signed_zero=rounding.signed_zero)

@@ -30,7 +30,7 @@ fraction = cache(Fraction)  # for the few constants of each dtype
 @dataclass(frozen=True)
 class Rounding:
     dtype: DType
-    signed_zero: bool = False  # whether the sign of zero counts in copies and real products
+    signed_zero: bool = False  # whether a zero's sign counts in copies, products and quotients
     accumulate: DType | None = None
     flushes: bool = False
     divides_fast: bool = False

@@ -32,6 +32,16 @@ from opconform.spec.formulas.nodes import Element, Node, Product, Quotient
 from opconform.spec.formulas.steps import StepwiseProduct
 
 
+def quotient_bound(element: Quotient, rounding: Rounding) -> Allowed | None:
+    """A real zero has the sign of the exact quotient, however it was divided."""
+    allowed = steps_bound(element, rounding)
+    if not (rounding.signed_zero and isinstance(allowed, Interval)):
+        return allowed
+    (dividend,), (divisor,) = _flattened(element)
+    sign = math.copysign(1, dividend) * math.copysign(1, divisor)
+    return Interval(allowed.low or sign * 0, allowed.high or sign * 0, allowed.also, sign)
+
+
 def steps_bound(element: Quotient | StepwiseProduct, rounding: Rounding) -> Allowed | None:
     factors, divisors = _flattened(element)
     if not all(map(isfinite, [*factors, *divisors])) or not all(divisors):
@@ -40,7 +50,8 @@ def steps_bound(element: Quotient | StepwiseProduct, rounding: Rounding) -> Allo
             units = [math.copysign(1, d) if d and isfinite(d) else d for d in divisors]
             reciprocals = [evaluate(Quotient(1.0, unit), rounding.dtype) for unit in units]
             widened = only(evaluate(Product(*factors, *reciprocals), rounding.dtype))
-            return AnyOf(_step_by_step(element, rounding), widened)
+            stepped = _step_by_step(element, rounding)
+            return stepped if isinstance(element, Quotient) else AnyOf(stepped, widened)
         # Libraries disagree on whether a finite number over a complex infinity is 0 or NaN.
         return None if all(map(isfinite, factors)) and any(map(isinf, divisors)) else NonFinite()
 
