@@ -1,6 +1,7 @@
 """Preconditions as users state them: in options, in settings or as Python values."""
 
 import json
+import math
 import operator
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -127,7 +128,7 @@ def _plain(value: Any) -> Any:
     if isinstance(value, str):
         for text in (value, value.lower(), f"[{value.strip('(,)')}]"):
             with suppress(ValueError, RecursionError):
-                return scalar_to_json(json.loads(text))
+                return scalar_to_json(json.loads(text, parse_float=_double))
         return value
     if isinstance(value, np.generic | np.ndarray):
         return scalar_to_json(value.tolist())
@@ -136,6 +137,12 @@ def _plain(value: Any) -> Any:
     if value is None or isinstance(value, int | float | complex):
         return scalar_to_json(value)
     return value.__name__ if isinstance(value, type) else str(value)  # a library's dtype
+
+
+def _double(text: str) -> float:
+    if math.isinf(number := float(text)):
+        raise UsageError(f"{text} is too large for a float. For an infinity, write inf")
+    return number
 
 
 _READERS: dict[str, Callable[[Any], Any]] = {

@@ -223,6 +223,7 @@ def test_explain_shows_the_named_axes(user):
         ("matmul", "--rank=two", "whole number"),
         ("matmul", "--attr=axis=1", "no attribute"),
         ("softmax", "--attr=axis=last", "expected an integer"),
+        ("rms_norm", "--attr=epsilon=1e999", "1e999 is too large for a float"),
         ("full", "--attr=dtype=3", "unknown dtype"),
         ("softmax", "--attr=axis=2 --rank=2", "no valid call of softmax"),
         ("attention", "--rank=2", "no valid call of attention"),
