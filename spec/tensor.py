@@ -1,5 +1,6 @@
 """Tensors of plain Python values."""
 
+import cmath
 import math
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
@@ -91,6 +92,9 @@ class Tensor:
 
     def has_nan(self) -> bool:
         return any(map(math.isnan, self.extremes()))
+
+    def has_infinity(self) -> bool:
+        return any(map(cmath.isinf, self.extremes()))
 
     def lies_within(self, low: float, high: float) -> bool:
         """Whether every value but NaN does."""

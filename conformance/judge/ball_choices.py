@@ -10,6 +10,7 @@ from opconform.backends.host import HostArray
 from opconform.conformance.judge.balls import Arithmetic, Ball, Sign
 from opconform.conformance.judge.comparison import or_none, union
 from opconform.conformance.judge.pieces import Piece
+from opconform.spec.dtypes import DType
 from opconform.spec.formulas.uncertain import wins
 
 LOGICAL = (operator.and_, operator.or_, operator.xor)
@@ -66,6 +67,14 @@ def winner(arithmetic: Arithmetic, piece: Piece, terms: Ball) -> Ball:
     if (reach := (abs(places - first) * may_win).max(0)).any():
         ball.radius, ball.is_whole, ball.is_given = np.asarray(reach, float), False, False
     ball.sign = Sign.NOT_NEGATIVE
+    return ball
+
+
+def in_range(whole: Ball, dtype: DType) -> Ball:
+    """Whole numbers that are kept as integers of a dtype. One that overflows is open."""
+    fits = (whole.centre >= dtype.lowest) & (whole.centre < dtype.largest + 1.0)
+    ball = whole.like(whole.centre, whole.radius, whole.sign)
+    ball.wild = union(whole.wild, or_none(~fits))
     return ball
 
 

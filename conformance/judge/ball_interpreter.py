@@ -19,7 +19,7 @@ from opconform.conformance.judge.flat import fits
 from opconform.conformance.judge.pieces import Piece
 from opconform.conformance.judge.scope import Coordinates, Scope, is_regular
 from opconform.conformance.judge.walk import CHUNK, Walk
-from opconform.spec.dtypes import DType
+from opconform.spec.dtypes import INTEGERS, DType
 from opconform.spec.formulas.evaluation import undefined
 from opconform.spec.formulas.formula import Intermediate, Reference, elements_in
 from opconform.spec.formulas.functions import Function
@@ -267,6 +267,10 @@ class BallInterpreter:
         first, second = term.operands
         return piece, self._operand(first, piece.scope), self._operand(second, piece.scope)
 
+    def _intermediate(self, node: Intermediate, scope: Scope) -> Ball:
+        ball = self._referred(node, scope)
+        return choices.in_range(ball, node.dtype) if node.dtype in INTEGERS else ball
+
     def _referred(self, node: Reference, scope: Scope) -> Ball:
         """A box of another formula is evaluated once, whichever part of it is then read."""
         index, fit = self._located(node, node.shape, scope)
@@ -296,6 +300,7 @@ _STEPS: dict[type, _Step] = {
     Ranked: BallInterpreter._ranked,
     PlaceOfWinner: BallInterpreter._winner,
     Reference: BallInterpreter._referred,
+    Intermediate: BallInterpreter._intermediate,
     Either: BallInterpreter._either,
     Uncertain: BallInterpreter._either,
     Where: BallInterpreter._where,

@@ -1,9 +1,5 @@
 """Why the bounds of a formula can be too wide to judge by."""
 
-import numpy as np
-
-from opconform.conformance.cases.arrays import values_of
-from opconform.spec.cyclic import Cyclic
 from opconform.spec.formulas.formula import Reference, elements_in
 from opconform.spec.formulas.nodes import Element, Load, Node
 from opconform.spec.formulas.order import PlaceOfWinner
@@ -28,7 +24,7 @@ def why_inconclusive(expected: Formulas, name: str) -> str:
         )
     parts = list(elements_in(*roots))
     tensors = {id(part.tensor): part.tensor for part in parts if type(part) is Load}
-    if any(map(_holds_infinity, tensors.values())):
+    if any(map(Tensor.has_infinity, tensors.values())):
         return "The inputs hold infinities, and the order of the steps decides what becomes of one."
     if any(type(part) in (Uncertain, PlaceOfWinner) for part in parts):
         return (
@@ -40,10 +36,6 @@ def why_inconclusive(expected: Formulas, name: str) -> str:
         "overflows, or a function such as tanh is near 0. Try shorter sums, smaller values or a "
         "wider dtype."
     )
-
-
-def _holds_infinity(tensor: Tensor) -> bool:
-    return type(tensor.data) is not Cyclic and bool(np.isinf(values_of(tensor)).any())
 
 
 def _contractions_in_a_row(element: Element, seen: dict[int, int]) -> int:

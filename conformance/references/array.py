@@ -118,14 +118,16 @@ class Array:
         if dtype is self.dtype:
             return self
         if self.dtype.is_inexact and not dtype.is_inexact and dtype is not BOOL:
-            return mapped(truncated, self).typed(dtype)
+            return mapped(_as_integer, self).typed(dtype)
         if {self.dtype, dtype} <= {*INTEGERS} and dtype.size <= self.dtype.size:
             return mapped(lambda x: wrapped(x, dtype), self).typed(dtype)
         if self.dtype.is_inexact and dtype.is_inexact and dtype.holds(self.dtype):
             return self.widened_for(dtype).typed(dtype)
         is_exact = self.dtype is BOOL or (not self.dtype.is_inexact and dtype.holds(FLOAT32))
         if is_exact or not dtype.is_inexact:
-            return self.typed(dtype)
+            # An integer from floats is read as a step of its own, at which it may overflow.
+            is_step = self.dtype in INTEGERS and not is_comparable(self.root)
+            return (mapped(lambda x: x, self) if is_step else self).typed(dtype)
         return mapped(lambda x: Cast(x, dtype), self).typed(dtype)
 
     def narrowed_for(self, dtype: DType) -> "Array":
@@ -176,6 +178,12 @@ def truncated(x: Element) -> Element:
     if _is_whole(x):
         return x
     return either(compared(operator.lt, x, 0), Negative(Floor(Negative(x))), Floor(x))
+
+
+def _as_integer(x: Element) -> Element:
+    """Its zero has no sign. That of a computed zero is open in any case."""
+    whole = truncated(x)
+    return either(compared(operator.eq, whole, 0), 0, whole) if is_plain(whole) else whole
 
 
 def _is_whole(x: Element) -> bool:

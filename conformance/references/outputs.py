@@ -29,12 +29,8 @@ def outputs_of(arrays: Sequence[Array], inputs: Sequence[Tensor]) -> list[Output
     floats = [tensor for tensor in inputs if tensor.dtype.is_inexact]
     dtypes = sorted({one.dtype for one in floats}, key=lambda one: (one.precision, one.name))
     # Forms that are equal on paper differ where an infinity or a wholly masked row gives NaN.
-    may_lose_nan = any(one.dtype is BOOL for one in inputs) or any(map(_has_infinity, floats))
+    may_lose_nan = any(one.dtype is BOOL for one in inputs) or any(map(Tensor.has_infinity, floats))
     return [_output(array, dtypes, may_lose_nan) for array in arrays]
-
-
-def _has_infinity(tensor: Tensor) -> bool:
-    return any(map(math.isinf, tensor.extremes()))
 
 
 def _output(array: Array, data: Sequence[DType], may_lose_nan: bool) -> Output:
@@ -61,6 +57,7 @@ def _output(array: Array, data: Sequence[DType], may_lose_nan: bool) -> Output:
 def _with_winner_on_top(element: Element, dtype: DType) -> Element:
     """An argmax that was only moved or cast can still be judged by what it picks."""
     if type(element) is Intermediate:
+        dtype = min(dtype, element.dtype or dtype, key=lambda one: one.largest)
         inner = _with_winner_on_top(element.tree.root, dtype)
         if type(inner) is PlaceOfWinner and inner.line.length <= dtype.largest:
             index = zip(map(id, element.tree.index), element.operands, strict=True)

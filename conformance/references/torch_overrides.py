@@ -43,10 +43,16 @@ class Overrides(TorchFunctionMode):  # type: ignore[misc]
             return torch.tensor(arguments[1], dtype=keywords.get("dtype") or arguments[0].dtype)
         elif function is Tensor.__rpow__:
             return torch.pow(*reversed(arguments))
+        elif function is Tensor.__rtruediv__ and _is_one(arguments[1]):
+            return arguments[0].reciprocal()  # which torch would multiply by the 1
         elif function in (Tensor.__getitem__, Tensor.__setitem__):
             tensor, key, *value = arguments
             arguments = tensor, _with_tensors_for_lists(key), *value
         return function(*arguments, **keywords)
+
+
+def _is_one(number: object) -> bool:
+    return isinstance(number, int | float) and number == 1
 
 
 def _along(

@@ -194,3 +194,60 @@ def test_the_logsumexp_of_a_wholly_masked_row_is_minus_infinity():
     opconform.assert_close(out := reference(x), reference, x)
     with pytest.raises(AssertionError, match=r"out\[0\] is nan"):
         opconform.assert_close(out.nan_to_num(neginf=torch.nan), reference, x)
+
+
+def test_one_over_a_tensor_is_held_to_the_bound_of_a_reciprocal():
+    x = torch.linspace(1, 9, 50)
+    opconform.assert_close(1 / x, lambda x: 1 / x, x)
+    with pytest.raises(AssertionError, match="value"):
+        opconform.assert_close((1 / x).nextafter(x + 1), lambda x: 1 / x, x)
+
+
+def test_another_number_over_a_tensor_may_go_through_a_subnormal_reciprocal():
+    x = torch.tensor([-torch.finfo().max / 1.7, 2, 3])
+    opconform.assert_close(3 / x, lambda x: 3 / x, x)
+
+
+@pytest.mark.parametrize(
+    "reference",
+    [
+        lambda x: (x * 3).to(torch.int8).long(),
+        lambda x: (x * 3).to(torch.int8) * 0.5,
+        lambda x: (x * 3).to(torch.int8) > 5,
+        lambda x: (x * 3).long().to(torch.uint8).float(),
+        lambda x: ((x * 3).to(torch.uint8) - 1).clamp(0, 100).float(),
+        lambda x: (x**5).long().int().long().double(),
+        lambda x: (x[:, None] * 3 - torch.arange(700)).abs().argmin(1).to(torch.int8).int(),
+    ],
+)
+def test_only_what_follows_from_an_integer_that_overflowed_is_left_open(reference):
+    x = torch.tensor([1.25, 2.25, 3.25, 4.25, 200.25])
+    opconform.assert_close(out := reference(x), reference, x)
+    out[0] = not out[0]
+    with pytest.raises(AssertionError, match=r"out\[0\] is"):
+        opconform.assert_close(out, reference, x)
+
+
+def test_a_quantiser_must_saturate():
+    def reference(x):
+        return (x * 40.3).clamp(-128, 127).to(torch.int8).float()
+
+    x = torch.tensor([0.5, 0.7, 1.3, -1.1, 2.2, -2.4, 9, -9])
+    opconform.assert_close(reference(x), reference, x)
+    with pytest.raises(AssertionError, match=r"out\[6\] is"):
+        opconform.assert_close((x * 40.3).int().to(torch.int8).float(), reference, x)
+
+
+@pytest.mark.parametrize(
+    "reference",
+    [
+        lambda x: x.to(torch.int8).int() % 3,
+        lambda x: x.long().float().sort().values,
+        lambda x: x.topk(3).indices.short().long(),
+        lambda x: x.int().float().argmax(),
+        lambda x: 1 / x.int().float(),
+    ],
+)
+def test_the_whole_part_of_an_input_stays_exact(reference):
+    x = torch.tensor([-0.5, 2.25, 4.25, 4.75])
+    opconform.assert_close(reference(x), reference, x)
