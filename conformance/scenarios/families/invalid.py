@@ -83,8 +83,13 @@ def give_invalid(suite: Suite, kernel: Kernel, valid: Callable[[Maker], Case]) -
 def _length_of(case: Case, axis: str) -> int:
     """Of a named axis, or of the one that an attribute of that name gives."""
     if axis in case.kernel.axes:
-        length: int = flattened(case.inputs)[0].shape[case.attrs[axis]]
-        return length
-    roles = [(one.role, case.inputs.get(name)) for name, one in case.kernel.inputs.items()]
-    shapes = [(role, one.shape) for role, one in roles if role.axes and isinstance(one, Tensor)]
-    return named_lengths(shapes, None)[axis]
+        return int(flattened(case.inputs)[0].shape[case.attrs[axis]])
+    shapes = [
+        (one.role, tensor.shape)
+        for name, one in case.kernel.inputs.items()
+        for tensor in flattened({name: case.inputs.get(name)})
+        if one.role.axes
+    ]
+    if (length := named_lengths(shapes, None).get(axis)) is None:
+        raise Unmet
+    return length
