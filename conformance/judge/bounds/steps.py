@@ -46,12 +46,14 @@ def steps_bound(element: Quotient | StepwiseProduct, rounding: Rounding) -> Allo
     factors, divisors = _flattened(element)
     if not all(map(isfinite, [*factors, *divisors])) or not all(divisors):
         if not rounding.is_complex:
+            stepped = _step_by_step(element, rounding)
+            if isinstance(element, Quotient):
+                return stepped
             # With wide intermediates, only the signs of the finite operands matter.
             units = [math.copysign(1, d) if d and isfinite(d) else d for d in divisors]
             reciprocals = [evaluate(Quotient(1.0, unit), rounding.dtype) for unit in units]
             widened = only(evaluate(Product(*factors, *reciprocals), rounding.dtype))
-            stepped = _step_by_step(element, rounding)
-            return stepped if isinstance(element, Quotient) else AnyOf(stepped, widened)
+            return AnyOf(stepped, widened)
         # Libraries disagree on whether a finite number over a complex infinity is 0 or NaN.
         return None if all(map(isfinite, factors)) and any(map(isinf, divisors)) else NonFinite()
 
