@@ -7,6 +7,7 @@ import numpy as np
 
 from opconform.backends.host import HostArray
 from opconform.conformance.cases.arrays import rounded_to
+from opconform.conformance.judge.ball_choices import in_range
 from opconform.conformance.judge.balls import Ball, Sign
 from opconform.conformance.judge.bounds.allowed import Allowed, Interval, NonFinite, Rectangle, only
 from opconform.conformance.judge.comparison import (
@@ -59,8 +60,10 @@ def compare_nested(
 def _compare_whole(ball: Ball, actual: HostArray, dtype: DType) -> Comparison:
     """Integers and truth values that were computed from floats. What overflows is open."""
     low, high = np.ceil(ball.centre - ball.radius), np.floor(ball.centre + ball.radius)
-    is_open = union(~((dtype.lowest <= ball.centre) & (ball.centre <= dtype.largest)), ball.wild)
-    wrong = ~np.asarray(is_open) & ((actual < low) | (actual > high))
+    is_open = in_range(ball, dtype).wild
+    wrong = (actual < low) | (actual > high)
+    if is_open is not None:
+        wrong &= ~is_open
 
     def expected_at(place: Index) -> Expected:
         value, *ends = (element_at(one, place) for one in (ball.centre, low, high))

@@ -3,11 +3,12 @@
 import math
 import operator
 from collections.abc import Callable, Iterable
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import TypeAlias
 
 import numpy as np
 
+from opconform.conformance.references.looking import value_outside
 from opconform.spec.dtypes import BOOL, FLOAT32, FLOAT64, INT64, INTEGERS, DType
 from opconform.spec.formulas.formula import Formula, Intermediate, has_same_long_axes, index_under
 from opconform.spec.formulas.functions import Function
@@ -32,7 +33,7 @@ from opconform.spec.formulas.nodes import (
 )
 from opconform.spec.formulas.order import PlaceOfRanked, StablePlace
 from opconform.spec.formulas.reductions import Each, Extreme, Part
-from opconform.spec.formulas.steps import Cast
+from opconform.spec.formulas.steps import Cast, Stored
 from opconform.spec.formulas.uncertain import compared, either
 from opconform.spec.indexing import Index, Shape, broadcast_index
 from opconform.spec.tensor import Tensor
@@ -106,12 +107,23 @@ class Array:
         if dtype is BOOL:
             return Array(self.shape, dtype, lambda index: truth(self.element(index)))
         if not dtype.is_inexact:
-            return Array(
-                self.shape, dtype, lambda i: exact(self.element(i), dtype), is_view=self.is_view
-            )
+            return self._as_integers(dtype)
         if dtype is self.dtype:
             return self
         return Array(self.shape, dtype, self.element, is_view=self.is_view)
+
+    def _as_integers(self, dtype: DType) -> "Array":
+        """The whole part of an input is plain, unless it overflows and so must be left open."""
+
+        @cache
+        def overflows() -> bool:
+            return value_outside(self.formula, dtype.lowest, dtype.largest) is not None
+
+        def element(index: Index) -> Element:
+            x = exact(self.element(index), dtype)
+            return Stored(x) if is_plain(x) and not is_integer(x) and overflows() else x
+
+        return Array(self.shape, dtype, element, is_view=self.is_view)
 
     def cast(self, dtype: DType) -> "Array":
         """A cast allows a kernel to round there, to the narrower of the two dtypes."""
@@ -191,7 +203,7 @@ def _is_whole(x: Element) -> bool:
         return isinstance(x, int | float) and x % 1 == 0
     if isinstance(x, Intermediate):
         return _is_whole(x.tree.root)
-    keeps_whole = isinstance(x, Sum | Product | Extreme | Negative | Absolute | Cast | Where)
+    keeps_whole = isinstance(x, Sum | Product | Extreme | Negative | Absolute | Stored | Where)
     is_rounded = isinstance(x, Floor | Nearest | Condition) or (x.is_plain and is_integer(x))
     return is_rounded or (keeps_whole and all(map(_is_whole, x.operands)))
 

@@ -24,6 +24,7 @@ from opconform.spec.case import Case
 from opconform.spec.errors import UsageError
 from opconform.spec.kernel import Inputs
 from opconform.spec.parameters import Role
+from opconform.spec.rules import Unspecified
 from opconform.spec.tensor import Tensor
 
 
@@ -45,7 +46,10 @@ def assert_close(
     case = _case_of(reference, inputs)
     several = actual if isinstance(actual, tuple | list) else [actual]
     packed: list[Returned] = [pack_array(_on_host(one)) for one in several]
-    trial = Trial(case, expected := case.formulas())
+    try:
+        trial = Trial(case, expected := case.formulas())
+    except Unspecified as reason:
+        raise AssertionError(f"assert_close: inconclusive: {reason}") from None
     judgement = judge(case, expected, Reply(packed[0] if len(packed) == 1 else packed))
     if judgement.symptoms:
         found = Found(trial, judgement, judgement.symptoms[0])

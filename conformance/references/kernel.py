@@ -7,8 +7,8 @@ from typing import Annotated, cast
 
 from opconform.conformance.references.array import Array
 from opconform.conformance.references.errors import ReferenceRaised
+from opconform.conformance.references.looking import looking_at_values
 from opconform.conformance.references.outputs import outputs_of
-from opconform.conformance.references.places import checking_places
 from opconform.conformance.references.user_function import UserFunction
 from opconform.spec.dtypes import BOOL, FLOAT32, FLOATS, INT64, DType
 from opconform.spec.errors import UsageError
@@ -21,6 +21,7 @@ from opconform.spec.tensor import Tensor
 
 # For a first trace, which tells how many outputs there are. All named axes take one in turn.
 _FIRST_LENGTHS = (8, 64, 1, 6, 256, 3, 1024)
+_OVERFLOWED = "a float overflows the integer that it is cast to, and a later step needs it exact"
 _HINT = (
     'If it takes only some lengths, give an axis a fixed length, as in "batch 3 height width", '
     "or name the lengths with dims="
@@ -105,12 +106,15 @@ class ReferenceKernel(Kernel):
     ) -> list[Formula]:
         tensors = list(inputs.values())
         try:
-            with checking_places():
+            with looking_at_values():
                 outputs = outputs_of(trace(), tensors)
         except ReferenceRaised as error:
             if any(0 in tensor.shape for tensor in tensors):
                 raise Unspecified("the reference does not take this empty tensor") from None
             raise self._explained(error) from error.__cause__
+        except UsageError:
+            outputs_of(trace(), tensors)  # which raises, unless only these values are to blame
+            raise Unspecified(_OVERFLOWED) from None
         for output in outputs:  # so that a message about its formula names the reference's line
             output.element = wraps(self.definition, (), ())(partial(output.element))
         return [*outputs]

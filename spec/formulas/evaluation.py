@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, reduce
 from typing import TypeAlias, TypeVar
 
-from opconform.spec.dtypes import FLOAT64, INT64, DType, Scalar
+from opconform.spec.dtypes import BOOL, FLOAT64, INT64, DType, Scalar
 from opconform.spec.formulas import exact
 from opconform.spec.formulas.digits import function_value
 from opconform.spec.formulas.formula import Output, Reference, Tree
@@ -114,7 +114,9 @@ class Interpreter:
                 )
                 return exact.whole(_comparable(self.value(element.operands[0], at)), to_integer)
             case Computed() if not self._dtype.is_inexact:
-                return self._floats.rounded(element.operands[0], at)
+                number = self._floats.rounded(element.operands[0], at)
+                # Any integer will do for a value that no integer holds.
+                return number if self._dtype is BOOL or math.isfinite(number.real) else 0
             case Ordered():
                 line = {id(element.line.variable): self._place_of(element, at)}
                 if type(element) is Ranked:

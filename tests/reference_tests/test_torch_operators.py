@@ -228,6 +228,41 @@ def test_only_what_follows_from_an_integer_that_overflowed_is_left_open(referenc
         opconform.assert_close(out, reference, x)
 
 
+@pytest.mark.parametrize("beyond", [300, 2.0**63, -1e30, torch.inf, torch.nan])
+@pytest.mark.parametrize(
+    "reference",
+    [
+        lambda x: x.to(torch.int8),
+        lambda x: x.long(),
+        lambda x: x.to(torch.uint8).float(),
+        lambda x: x.long().double(),
+        lambda x: x.int().to(torch.int8).long(),
+        lambda x: x.int() > 2,
+        lambda x: x - x.int(),
+    ],
+)
+def test_an_input_that_overflows_its_integer_is_left_open(reference, beyond):
+    x = torch.tensor([1.25, 2.25, 3.25, 4.25, beyond])
+    opconform.assert_close(out := reference(x), reference, x)
+    out[0] = not out[0]
+    with pytest.raises(AssertionError, match=r"out\[0\] is"):
+        opconform.assert_close(out, reference, x)
+
+
+def test_a_cast_that_overflows_may_saturate():
+    x = torch.tensor([1.25, 2.25, -3.25, 300])
+    opconform.assert_close(x.clamp(max=127).to(torch.int8), lambda x: x.to(torch.int8), x)
+
+
+def test_a_step_that_needs_an_overflowed_integer_exact_is_inconclusive():
+    def reference(x):
+        return x.to(torch.int8).sort().values
+
+    x = torch.tensor([1.25, 2.25, 3.25, 300])
+    with pytest.raises(AssertionError, match="inconclusive: a float overflows"):
+        opconform.assert_close(reference(x), reference, x)
+
+
 def test_a_quantiser_must_saturate():
     def reference(x):
         return (x * 40.3).clamp(-128, 127).to(torch.int8).float()
