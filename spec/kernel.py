@@ -167,6 +167,14 @@ class Kernel:
             return flattened(inputs)
         return flattened({name: one for name, one in inputs.items() if self.inputs[name].is_data})
 
+    def typed_in(self, inputs: Inputs) -> list[tuple[str, Role, Tensor]]:
+        """The tensors of which an annotation says something, each with its name and role."""
+        return [
+            (name, role, tensor)
+            for name, role in self._roles.items()
+            for tensor in flattened({name: inputs.get(name)})
+        ]
+
     def single_formula(self, *tensors: Tensor, **attrs: Attribute) -> Formula:
         """The definition of a kernel with one output, for use within another's."""
         return cast(Formula, self.definition(*tensors, **attrs))
@@ -237,13 +245,8 @@ class Kernel:
 
     def _checked(self, inputs: Inputs, attrs: Attributes) -> Attributes:
         """Apply the rules of typed parameters, and give the attributes with their axes resolved."""
-        typed = [
-            (name, role, tensor)
-            for name, role in self._roles.items()
-            for tensor in flattened({name: inputs.get(name)})
-        ]
-        shapes = [(role, tensor.shape) for _, role, tensor in typed if role.axes is not None]
-        lengths, resolved = named_lengths(shapes, self._shapes_rule), dict(attrs)
+        typed = self.typed_in(inputs)
+        lengths, resolved = named_lengths(typed, self._shapes_rule), dict(attrs)
         for name, kind in self.axes.items():
             first = flattened(inputs)[0]
             if kind is AxisKind.SEVERAL:

@@ -20,7 +20,6 @@ from typing import Annotated, NamedTuple, NewType, TypeAlias, get_args, get_orig
 
 from opconform.spec.dtypes import BOOL, INT32, INT64
 from opconform.spec.errors import UsageError
-from opconform.spec.indexing import Shape
 from opconform.spec.rules import InvalidInput, Rule, Unspecified
 from opconform.spec.tensor import Tensor
 
@@ -142,8 +141,9 @@ def shapes_rule(roles: Mapping[str, Role]) -> Rule | None:
     return Rule("shapes", f"{'; '.join(said)}.") if len(set(names)) < len(names) else None
 
 
-def named_lengths(shapes: Sequence[tuple[Role, Shape]], rule: Rule | None) -> dict[str, int]:
+def named_lengths(typed: Sequence[tuple[str, Role, Tensor]], rule: Rule | None) -> dict[str, int]:
     """The length of each named axis. The shapes must agree with their names."""
+    shapes = [(role, tensor.shape) for _, role, tensor in typed if role.axes is not None]
 
     def misfit(*, may_broadcast: bool) -> Exception:
         if rule and not may_broadcast and all(0 not in shape for _, shape in shapes):

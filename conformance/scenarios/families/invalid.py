@@ -84,12 +84,6 @@ def _length_of(case: Case, axis: str) -> int:
     """Of a named axis, or of the one that an attribute of that name gives."""
     if axis in case.kernel.axes:
         return int(flattened(case.inputs)[0].shape[case.attrs[axis]])
-    shapes = [
-        (one.role, tensor.shape)
-        for name, one in case.kernel.inputs.items()
-        for tensor in flattened({name: case.inputs.get(name)})
-        if one.role.axes
-    ]
-    if (length := named_lengths(shapes, None).get(axis)) is None:
+    if (length := named_lengths(case.kernel.typed_in(case.inputs), None).get(axis)) is None:
         raise Unmet
     return length
