@@ -251,8 +251,8 @@ class Walk:
         values = evaluate(first, inner)
         for taken, element, inner in others:
             options = [evaluate(element, inner), values]
-            if any(one.dtype == np.int64 and one.ndim for one in options):  # too wide for doubles
-                options = [whole(one) if not one.ndim and one % 1 == 0 else one for one in options]
+            if options[0].dtype != values.dtype and any(map(_is_too_wide_for_doubles, options)):
+                options = [whole(one) if _holds_integers(one) else one for one in options]
             values = np.where(taken, *options)
         return values
 
@@ -361,6 +361,14 @@ class Walk:
 
 def widened(values: HostArray) -> HostArray:
     return values.astype(_WIDE[values.dtype.kind], copy=False)
+
+
+def _is_too_wide_for_doubles(values: HostArray) -> bool:
+    return values.dtype == np.int64 and bool(((values > 2**53) | (values < -(2**53))).any())
+
+
+def _holds_integers(values: HostArray) -> bool:
+    return values.dtype.kind == "f" and bool((values.astype(np.int64) == values).all())
 
 
 def whole(values: HostArray) -> HostArray:

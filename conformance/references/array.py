@@ -33,7 +33,7 @@ from opconform.spec.formulas.nodes import (
 )
 from opconform.spec.formulas.order import PlaceOfRanked, StablePlace
 from opconform.spec.formulas.reductions import Each, Extreme, Part
-from opconform.spec.formulas.steps import Cast, Stored
+from opconform.spec.formulas.steps import Cast
 from opconform.spec.formulas.uncertain import compared, either
 from opconform.spec.indexing import Index, Shape, broadcast_index
 from opconform.spec.tensor import Tensor
@@ -81,8 +81,11 @@ class Array:
             return 0
         if self.is_view or self.is_plain or isinstance(self.root, Condition | PlaceOfRanked):
             return self.element(index)
+        return self._as_step(index, self.dtype)
+
+    def _as_step(self, index: Index, dtype: DType) -> Intermediate:
         at = [0 if length == 1 else i for i, length in zip(index, self.shape, strict=True)]
-        return Intermediate(self.formula, tuple(at), self.dtype)
+        return Intermediate(self.formula, tuple(at), dtype)
 
     def viewed(self, shape: Shape, locate: Callable[[Index], Index]) -> "Array":
         """`locate` gives the place in this array of each element of the view."""
@@ -107,30 +110,34 @@ class Array:
         if dtype is BOOL:
             return Array(self.shape, dtype, lambda index: truth(self.element(index)))
         if not dtype.is_inexact:
-            return self._as_integers(dtype)
+            whole = Array(
+                self.shape, dtype, lambda i: exact(self.element(i), dtype), is_view=self.is_view
+            )
+            return whole if self.is_view else whole._kept_in(dtype)
         if dtype is self.dtype:
             return self
         return Array(self.shape, dtype, self.element, is_view=self.is_view)
 
-    def _as_integers(self, dtype: DType) -> "Array":
-        """The whole part of an input is plain, unless it overflows and so must be left open."""
+    def _kept_in(self, dtype: DType, *, were_floats: bool = False) -> "Array":
+        """The whole part of an input is plain, unless it overflows. Then it is read as a step."""
 
         @cache
         def overflows() -> bool:
             return value_outside(self.formula, dtype.lowest, dtype.largest) is not None
 
         def element(index: Index) -> Element:
-            x = exact(self.element(index), dtype)
-            return Stored(x) if is_plain(x) and not is_integer(x) and overflows() else x
+            x = self.element(index)
+            may_overflow = is_plain(x) and (were_floats or not is_integer(x))
+            return self._as_step(index, dtype) if may_overflow and overflows() else x
 
-        return Array(self.shape, dtype, element, is_view=self.is_view)
+        return Array(self.shape, dtype, element)
 
     def cast(self, dtype: DType) -> "Array":
         """A cast allows a kernel to round there, to the narrower of the two dtypes."""
         if dtype is self.dtype:
             return self
         if self.dtype.is_inexact and not dtype.is_inexact and dtype is not BOOL:
-            return mapped(_as_integer, self).typed(dtype)
+            return mapped(lambda x: exact(_as_integer(x)), self)._kept_in(dtype, were_floats=True)
         if {self.dtype, dtype} <= {*INTEGERS} and dtype.size <= self.dtype.size:
             return mapped(lambda x: wrapped(x, dtype), self).typed(dtype)
         if self.dtype.is_inexact and dtype.is_inexact and dtype.holds(self.dtype):
@@ -203,7 +210,7 @@ def _is_whole(x: Element) -> bool:
         return isinstance(x, int | float) and x % 1 == 0
     if isinstance(x, Intermediate):
         return _is_whole(x.tree.root)
-    keeps_whole = isinstance(x, Sum | Product | Extreme | Negative | Absolute | Stored | Where)
+    keeps_whole = isinstance(x, Sum | Product | Extreme | Negative | Absolute | Cast | Where)
     is_rounded = isinstance(x, Floor | Nearest | Condition) or (x.is_plain and is_integer(x))
     return is_rounded or (keeps_whole and all(map(_is_whole, x.operands)))
 

@@ -130,6 +130,15 @@ def clamp(x: Array, low: "Operand | None" = None, high: "Operand | None" = None)
     return mapped(element, x, *(as_stored(limit, x.dtype) for limit in given.values()))
 
 
+def _product(x: Operand, y: Operand) -> Array:
+    """A mask leaves an integer or makes it 0, even one that overflowed."""
+    if all(isinstance(one, Array) and not one.dtype.is_inexact for one in (x, y)):
+        for mask, other in ((x, y), (y, x)):
+            if as_array(mask).dtype is BOOL:
+                return chosen(mask, other, 0)
+    return mapped(Product, x, y)
+
+
 def scaled(x: Operand, factor: float) -> Operand:
     return x if factor == 1 else mapped(Product, x, factor)
 
@@ -172,7 +181,6 @@ _BITWISE = {"and": operator.and_, "or": operator.or_, "xor": operator.xor, "not"
 _OF_ELEMENTS: dict[str, Callable[..., Element]] = {
     "add": Sum,
     "sub": lambda x, y: Sum(x, negative(y)),
-    "mul": Product,
     "div": divided,
     "neg": negative,
     "abs": Absolute,
@@ -222,5 +230,5 @@ POINTWISE: dict[str, Callable[..., Array]] = (
     | {f"bitwise_{name}": partial(_bitwise, name, one) for name, one in _BITWISE.items()}
     | {"bitwise_left_shift": partial(_on_bits, operator.lshift)}
     | {"bitwise_right_shift": partial(_on_bits, operator.rshift)}
-    | {"where": chosen, "clamp": clamp}
+    | {"mul": _product, "where": chosen, "clamp": clamp}
 )

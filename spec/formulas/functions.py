@@ -4,7 +4,16 @@ from collections.abc import Sequence
 from fractions import Fraction
 from typing import Literal, TypeAlias
 
-from opconform.spec.formulas.nodes import Element, Node, Untraceable, is_plain, single
+from opconform.spec.formulas.formula import Intermediate
+from opconform.spec.formulas.nodes import (
+    Element,
+    Node,
+    Unrounded,
+    Untraceable,
+    Where,
+    is_plain,
+    single,
+)
 
 Name: TypeAlias = Literal[
     "exp", "expm1", "log", "log1p", "sqrt", "rsqrt", "sin", "cos", "tanh", "erf",
@@ -103,6 +112,12 @@ def remainder(x: Element, y: Element) -> Node:
 
 
 def _with_jumps(name: Name, x: Element, y: Element) -> Node:
-    if not (is_plain(x) and is_plain(y)):
+    if not (_is_unrounded(x) and _is_unrounded(y)):
         raise Untraceable(f"{name} takes inputs and constants, and no arithmetic that rounds")
     return Function(name, x, y)
+
+
+def _is_unrounded(x: Element) -> bool:
+    if isinstance(x, Intermediate):
+        return _is_unrounded(x.tree.root)
+    return all(map(_is_unrounded, x.operands)) if isinstance(x, Where | Unrounded) else is_plain(x)

@@ -239,6 +239,9 @@ def test_only_what_follows_from_an_integer_that_overflowed_is_left_open(referenc
         lambda x: x.int().to(torch.int8).long(),
         lambda x: x.int() > 2,
         lambda x: x - x.int(),
+        lambda x: x.to(torch.int8) // 2,
+        lambda x: torch.where(x < 100, x.to(torch.int8), 0) % 3,
+        lambda x: x + (torch.arange(5) * 40).float().to(torch.int8),
     ],
 )
 def test_an_input_that_overflows_its_integer_is_left_open(reference, beyond):
@@ -247,6 +250,23 @@ def test_an_input_that_overflows_its_integer_is_left_open(reference, beyond):
     out[0] = not out[0]
     with pytest.raises(AssertionError, match=r"out\[0\] is"):
         opconform.assert_close(out, reference, x)
+
+
+@pytest.mark.parametrize(
+    "reference",
+    [lambda x: torch.where(x.isfinite(), x.int(), 0), lambda x: x.int() * (x < 100)],
+)
+def test_a_kernel_must_keep_the_guard_against_an_overflow(reference):
+    x = torch.tensor([1.25, 2.25, 3.25, torch.inf])
+    opconform.assert_close(reference(x), reference, x)
+    with pytest.raises(AssertionError, match=r"out\[3\] is"):
+        opconform.assert_close(x.int(), reference, x)
+
+
+def test_a_nan_that_is_cast_loosens_no_other_element():
+    x = torch.tensor([1.25, 2.25, 100.5, torch.nan], dtype=torch.bfloat16)
+    with pytest.raises(AssertionError, match=r"out\[2\] is"):
+        opconform.assert_close(torch.tensor([1, 2, 100.25, 0]), lambda x: x.int().float(), x)
 
 
 def test_a_cast_that_overflows_may_saturate():
@@ -281,6 +301,7 @@ def test_a_quantiser_must_saturate():
         lambda x: x.topk(3).indices.short().long(),
         lambda x: x.int().float().argmax(),
         lambda x: 1 / x.int().float(),
+        lambda x: torch.cat([torch.arange(4) + 2**55, x.long()]),
     ],
 )
 def test_the_whole_part_of_an_input_stays_exact(reference):
