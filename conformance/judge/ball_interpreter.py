@@ -13,7 +13,7 @@ from opconform.conformance.judge import boxes
 from opconform.conformance.judge.ball_functions import apply
 from opconform.conformance.judge.ball_pairs import apply_to_pair
 from opconform.conformance.judge.ball_reductions import Terms
-from opconform.conformance.judge.balls import Arithmetic, Ball, Sign, arithmetic_for
+from opconform.conformance.judge.balls import Arithmetic, Ball, Sign, arithmetic_for, rounded_again
 from opconform.conformance.judge.comparison import union
 from opconform.conformance.judge.flat import fits
 from opconform.conformance.judge.pieces import Piece
@@ -41,7 +41,7 @@ from opconform.spec.formulas.nodes import (
 )
 from opconform.spec.formulas.order import PlaceOfWinner, Ranked
 from opconform.spec.formulas.reductions import Contraction, Each, Extreme, Least, Mean, Part
-from opconform.spec.formulas.steps import Cast, Computed, StepwiseProduct, Stored
+from opconform.spec.formulas.steps import Cast, Computed, QuotientByNumber, StepwiseProduct, Stored
 from opconform.spec.formulas.uncertain import Either, Uncertain
 from opconform.spec.indexing import Shape
 
@@ -64,7 +64,7 @@ class BallInterpreter:
         self._boxes: dict[int, boxes.Box] = {}  # by the id of a tree or a tensor
         self._others: dict[DType, BallInterpreter] = {}
 
-    def result(self, root: Node, scope: Scope) -> Ball:
+    def result(self, root: Element, scope: Scope) -> Ball:
         """A function of an input is a kernel of its own, which cannot go round an overflow."""
         if type(root) is Computed:
             return self._computed(root, scope)
@@ -77,7 +77,7 @@ class BallInterpreter:
         if node.dtype not in self._others:
             arithmetic = arithmetic_for(node.dtype, own.precision, own.keeps_whole)
             self._others[node.dtype] = BallInterpreter(self._walk, arithmetic)
-        ball = self._others[node.dtype].ball(node.operands[0], scope)
+        ball = self._others[node.dtype].result(node.operands[0], scope)
         if node.may_lose_nan and not ball.is_finite:
             ball = ball.like(ball.centre, ball.radius, ball.sign)
             ball.wild = union(ball.wild, np.isnan(ball.centre))
@@ -178,6 +178,11 @@ class BallInterpreter:
             raise TypeError(undefined(node, arithmetic.dtype))
         first, *others = [self._operand(operand, scope) for operand in node.operands]
         match node:
+            case QuotientByNumber():
+                inverse = arithmetic.given(np.asarray(1 / others[0].centre), is_held=True)
+                rounding = arithmetic.unit + arithmetic.storing
+                inverse = arithmetic.held(rounded_again(inverse, rounding, arithmetic.tiny))
+                return arithmetic.multiply(first, inverse)
             case Quotient():
                 reciprocal = arithmetic.held(apply(arithmetic, "reciprocal", *others))
                 return arithmetic.multiply(first, reciprocal)

@@ -10,10 +10,11 @@ from opconform.conformance.judge.flat import is_flat
 from opconform.spec.case import Case
 from opconform.spec.dtypes import Scalar
 from opconform.spec.errors import UsageError
-from opconform.spec.formulas.formula import Formula, Output, Tree
+from opconform.spec.formulas.formula import Formula, Output, Tree, elements_in
 from opconform.spec.formulas.nodes import TRACING, Load, Subscript, Untraceable, Variable
 from opconform.spec.indexing import Shape
 from opconform.spec.members import flattened
+from opconform.spec.rules import Unspecified
 from opconform.spec.tensor import Lod, Tensor
 
 
@@ -72,9 +73,12 @@ def stacked_outputs(cases: Sequence[Case]) -> list[Output] | None:
     }
     try:
         outputs = flattened(first.kernel.formulas(inputs, first.attrs))
-    except (Untraceable, UsageError):
+    except (Untraceable, Unspecified, UsageError):
         return None
     if any(one.by_element or not is_flat(one.tree().root, one.dtype) for one in outputs):
+        return None
+    loads = (one for one in elements_in(*(one.tree().root for one in outputs)) if type(one) is Load)
+    if any(type(load.tensor) is _Member for load in loads):  # as a traced reference makes them
         return None
     stacked = []
     for output in outputs:

@@ -56,7 +56,7 @@ def flat_leaves(element: Element) -> list[Element] | None:
         inner: tuple[type, ...] = (Product,)
     elif type(element) is StepwiseProduct:
         inner = (Product, Quotient, StepwiseProduct)
-    elif isinstance(element, Product | Quotient):
+    elif isinstance(element, Product) or type(element) is Quotient:
         inner = ()
     else:
         return None

@@ -12,6 +12,7 @@ from typing import TypeAlias
 
 from opconform.conformance.references import moves, reductions, windows
 from opconform.conformance.references.array import Array, Operand, as_array, mapped
+from opconform.conformance.references.looking import known_ends, value_outside
 from opconform.conformance.references.pointwise import (
     POINTWISE,
     as_filling,
@@ -26,11 +27,12 @@ from opconform.conformance.references.products import matmul
 from opconform.conformance.references.program import Translation
 from opconform.conformance.references.reductions import AxisList, reduced, scanned
 from opconform.conformance.references.windows import Windows
-from opconform.spec.dtypes import BOOL, FLOAT32, DType
-from opconform.spec.formulas.functions import sqrt
+from opconform.spec.dtypes import BFLOAT16, BOOL, FLOAT16, FLOAT32, DType
+from opconform.spec.formulas.functions import softplus, sqrt
 from opconform.spec.formulas.nodes import Element, Product, Sum, Untraceable
 from opconform.spec.formulas.reductions import Greatest, Least, Mean, Total
-from opconform.spec.formulas.uncertain import wins
+from opconform.spec.formulas.slopes import SOFTPLUS_IS_X
+from opconform.spec.formulas.uncertain import compared, either, wins
 from opconform.spec.indexing import Index, Ints, Shape, entries_at
 
 PerAxis: TypeAlias = Ints | int  # one number stands for all axes
@@ -46,31 +48,49 @@ def _sub(x: Operand, y: Operand, alpha: float = 1) -> Array:
 
 
 def _promoted(*operands: "Operand | None") -> list["Operand | None"]:
-    """torch wraps an integer or a tensor of rank 0 into the dtype of the integers that it meets."""
+    """torch converts an integer or a tensor of rank 0 to the dtype of the tensors that it meets."""
     arrays = [one for one in operands if isinstance(one, Array)]
-    dtype, *others = {one.dtype for one in [x for x in arrays if x.rank] or arrays}
+    dtypes = {one.dtype for one in [x for x in arrays if x.rank] or arrays}
+    if len(floats := [one for one in dtypes if one.is_inexact]) == 1:
+        return [_meeting(floats[0], one) if isinstance(one, Array) else one for one in operands]
+    dtype, *others = dtypes
     has_floats = any(one is not None and as_array(one).dtype.is_inexact for one in operands)
+    if has_floats and not any(one.dtype.is_inexact for one in arrays):  # which meet it in float32
+        return [FLOAT32.cast(one) if type(one) is float else one for one in operands]
     if others or has_floats or dtype is BOOL:
         return list(operands)
     return [None if one is None else as_filling(one, dtype) for one in operands]
+
+
+def _meeting(dtype: DType, x: Array) -> Operand:
+    """As an operand beside floats of a dtype. Where its values allow, it stays exact."""
+    if dtype.holds(x.dtype) or (x.dtype.is_inexact and x.rank):
+        return x
+    if x.rank:
+        is_long = value_outside(x.formula, -(2**dtype.precision), 2**dtype.precision) is not None
+        return x.cast(dtype) if is_long or not x.is_plain else x
+    return next(known_ends(x.formula), x) if x.is_plain else x.cast(dtype)
 
 
 def _promoting(translate: Translation, *operands: "Operand | None") -> "Operand | list[Array]":
     return translate(*_promoted(*operands))
 
 
-def _compared(name: str, x: Array, y: Operand) -> Array:
-    """Integers meet a float in float32."""
-    is_narrowed = type(y) is float and not x.dtype.is_inexact
-    return POINTWISE[name](*_promoted(x, FLOAT32.cast(y) if is_narrowed else y))
+def _floor_divide(x: Operand, y: Operand) -> Array:
+    """Beside 16-bit data, torch on the CPU keeps a divisor that is a number in float32."""
+    rounded = POINTWISE["floor_divide"](x, y)
+    if isinstance(y, Array) or not isinstance(x, Array) or x.dtype not in (FLOAT16, BFLOAT16):
+        return rounded
+    if x.dtype.cast(y) == y:
+        return rounded
+    wide = POINTWISE["floor_divide"](x.cast(FLOAT32), y)
+    return mapped(lambda a, b: either(compared(wins, a, a), a, b), rounded, wide)  # always a tie
 
 
 def _div(x: Operand, y: Operand, rounding_mode: str | None = None) -> Array:
     if rounding_mode is None:
         return POINTWISE["div"](x, y)
-    divide: Callable[..., Array] = (
-        truncated_quotient if rounding_mode == "trunc" else POINTWISE["floor_divide"]
-    )
+    divide: Callable[..., Array] = truncated_quotient if rounding_mode == "trunc" else _floor_divide
     return divide(*_promoted(x, y))
 
 
@@ -79,6 +99,15 @@ def _pow(x: Operand, y: Operand) -> Array:
     if isinstance(x, Array) and x.dtype.is_inexact and not x.dtype.holds(FLOAT32):
         return mapped(partial(power, inverse_root=partial(rsqrt_of_size, wins)), x, y)
     return POINTWISE["pow"](x, y)
+
+
+def _softplus(x: Array, beta: float = 1, threshold: float = SOFTPLUS_IS_X) -> Array:
+    """As one function, which keeps its relative accuracy where it is the whole reference."""
+    smooth = mapped(softplus, steep := scaled(x, beta))
+    smooth = smooth if beta == 1 else POINTWISE["div"](smooth, beta)
+    if threshold == SOFTPLUS_IS_X:
+        return smooth
+    return chosen(POINTWISE["gt"](steep, threshold), x, smooth)
 
 
 def _added_product(bias: Array, a: Array, b: Array, beta: float = 1, alpha: float = 1) -> Operand:
@@ -256,14 +285,15 @@ _OPERATORS: dict[str, Translation] = {
     "rsub": lambda x, y, alpha=1: _sub(y, x, alpha),
     "div": _div,
     "pow": _pow,
+    "softplus": _softplus,
     "sgn": POINTWISE["sign"],
     **_named(POINTWISE["bitwise_left_shift"], "__lshift__ __ilshift__"),
     **_named(POINTWISE["bitwise_right_shift"], "__rshift__ __irshift__"),
     "relu": lambda x: clamp(x, 0),
-    **{name: partial(_compared, name) for name in ("eq", "ne", "lt", "le", "gt", "ge")},
+    "floor_divide": partial(_promoting, _floor_divide),
     **{
         name: partial(_promoting, POINTWISE[name])
-        for name in ("maximum", "minimum", "floor_divide", "remainder")
+        for name in ("eq", "ne", "lt", "le", "gt", "ge", "maximum", "minimum", "remainder")
     },
     **_named(partial(_promoting, clamp), "clamp clamp_min"),
     "clamp_max": lambda x, high: _promoting(clamp, x, None, high),

@@ -21,7 +21,7 @@ from opconform.spec.tensor import Tensor
 
 # For a first trace, which tells how many outputs there are. All named axes take one in turn.
 _FIRST_LENGTHS = (8, 64, 1, 6, 256, 3, 1024)
-_OVERFLOWED = "a float overflows the integer that it is cast to, and a later step needs it exact"
+_UNFIT = "a value does not fit the dtype that it is cast to, and a step needs it exact"
 _HINT = (
     'If it takes only some lengths, give an axis a fixed length, as in "batch 3 height width", '
     "or name the lengths with dims="
@@ -114,7 +114,7 @@ class ReferenceKernel(Kernel):
             raise self._explained(error) from error.__cause__
         except UsageError:
             outputs_of(trace(), tensors)  # which raises, unless only these values are to blame
-            raise Unspecified(_OVERFLOWED) from None
+            raise Unspecified(_UNFIT) from None
         for output in outputs:  # so that a message about its formula names the reference's line
             output.element = wraps(self.definition, (), ())(partial(output.element))
         return [*outputs]

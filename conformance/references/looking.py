@@ -26,17 +26,19 @@ def looking_at_values() -> Iterator[None]:
 
 
 def value_outside(formula: Formula, lowest: float, highest: float) -> float | None:
-    """One that does not lie between the two, if the values are known and involve no rounding."""
+    """One that is known, and does not lie between the two."""
+    return next((end for end in known_ends(formula) if not lowest <= end <= highest), None)
+
+
+def known_ends(formula: Formula) -> Iterator[float]:
+    """The least and greatest of each block. None are known of values that involve rounding."""
     if not _IS_LOOKING.get() or 0 in formula.shape or not is_plain(root := formula.tree().root):
-        return None
+        return
     if any(type(x) is Load and len(x.tensor.data) != x.tensor.size for x in elements_in(root)):
-        return None  # an input without values
+        return  # an input without values
     walk = Walk()
     for block in blocks_of(Output(formula, FLOAT64), walk):
         with np.errstate(all="ignore"):
             values = walk.plain(root, block.scope(formula.tree()))
-            ends: list[float] = [values.min().item(), values.max().item()]
-        for end in ends:
-            if not lowest <= end <= highest:
-                return end
-    return None
+            ends = values.min().item(), values.max().item()
+        yield from ends

@@ -170,6 +170,11 @@ def _dot(a: Operand, b: Operand) -> Array:
     return matmul(as_array(a), as_array(b))
 
 
+def _outer(a: Operand, b: Operand) -> Array:
+    a, b = as_array(a), as_array(b)
+    return mapped(Product, a.fitted((a.size, 1)), b.fitted((1, b.size)))
+
+
 def _einsum(subscripts: str, *arrays: Array, optimize: object = False) -> Array:
     terms, arrow, kept = subscripts.replace(" ", "").partition("->")
     if not arrow:
@@ -238,7 +243,7 @@ FUNCTIONS: dict[str, Callable[..., Array]] = {
     "repeat": _repeat,
     "tile": _tile,
     "dot": _dot,
-    "outer": lambda a, b: mapped(Product, a.fitted((a.size, 1)), b.fitted((1, b.size))),
+    "outer": _outer,
     "einsum": _einsum,
     "full_like": _filled,
     "zeros_like": partial(_filled, fill_value=0),

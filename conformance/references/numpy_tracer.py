@@ -28,7 +28,7 @@ from opconform.conformance.references.inputs import Form, described, tensor_from
 from opconform.conformance.references.numpy_functions import FUNCTIONS, UFUNCS
 from opconform.conformance.references.pointwise import as_filling, chosen
 from opconform.conformance.references.storage import Geometry, Storage
-from opconform.spec.dtypes import DType
+from opconform.spec.dtypes import BOOL, DType
 from opconform.spec.formulas.nodes import Untraceable
 from opconform.spec.indexing import Ints, Shape
 
@@ -277,7 +277,11 @@ def _computed(
             return array
         if function is np.full_like or function is np.empty_like:
             return array.cast(dtype)
-        return (array.narrowed_for(dtype) if named.get("dtype") else array).widened_for(dtype)
+        # For a ufunc that gives truth values, the dtype is that of the result alone.
+        if named.get("dtype") and not (dtype is BOOL and isinstance(function, np.ufunc)):
+            array = array.narrowed_for(dtype)
+        is_widened = array.dtype.is_inexact and dtype.is_inexact and dtype.holds(array.dtype)
+        return array.cast(dtype) if is_widened else array.widened_for(dtype)
 
     result = translate(*map(read, given), **{key: read(value) for key, value in own.items()})
     if out is None:

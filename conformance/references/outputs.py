@@ -73,7 +73,10 @@ def _require_final_steps_last(root: Element) -> None:
             )
         is_scan = type(one) is Product and any(type(part) is Part for part in one.operands)
         if is_scan and (one is not root or flat_leaves(root) is None):
-            raise UsageError("the reference's cumprod can be traced only as its one step")
+            raise UsageError(
+                "the reference's cumprod can be traced only as its one step. "
+                "torch's gradient of prod has one among others"
+            )
 
 
 def _masks_a_product(root: Element) -> bool:
@@ -90,7 +93,7 @@ def _computed_as(root: Element, result: DType, data: Sequence[DType]) -> DType:
     A reference that takes a step in float32 is no more accurate for float64 data.
     """
     narrowest = data[0] if data else result if result.is_inexact else FLOAT32
-    if narrowest is not FLOAT64 and not (result is FLOAT64 and FLOAT64 in data):
+    if narrowest is not FLOAT64 and result is not FLOAT64:
         return narrowest
     if not any(map(_is_narrow_step, elements_in(root))):
         return FLOAT64

@@ -33,7 +33,7 @@ from opconform.spec.formulas.nodes import (
     Untraceable,
 )
 from opconform.spec.formulas.reductions import Greatest, Least
-from opconform.spec.formulas.steps import Cast
+from opconform.spec.formulas.steps import Cast, QuotientByNumber
 from opconform.spec.formulas.uncertain import compared, either
 
 _MOST_FACTORS = 8  # of a whole power that is taken as a product
@@ -44,8 +44,11 @@ def negative(x: Element) -> Element:
 
 
 def divided(x: Element, y: Element) -> Element:
-    """Libraries divide by a number by multiplying with its reciprocal."""
-    return Quotient(x, y) if isinstance(y, Node) or not y else Product(x, 1 / y)
+    """Libraries may divide by a number by multiplying with its reciprocal."""
+    if isinstance(y, Node) or not y:
+        return Quotient(x, y)
+    has_exact_reciprocal = not 0.5 < abs(math.frexp(y.real)[0]) < 1
+    return Product(x, 1 / y) if has_exact_reciprocal else QuotientByNumber(x, float(y.real))
 
 
 def rsqrt_of_size(is_above: Operation, x: Element) -> Element:
@@ -99,8 +102,13 @@ def as_filling(value: Operand, dtype: DType) -> Operand:
     return as_stored(value, dtype) if dtype.is_inexact else dtype.cast(value)
 
 
+def _dtype_among(*operands: Operand) -> DType:
+    """That of the first array, to which the numbers are converted."""
+    return next(one.dtype for one in operands if isinstance(one, Array))
+
+
 def comparison(operation: Operation, x: Operand, y: Operand) -> Array:
-    dtype = next(one.dtype for one in (x, y) if isinstance(one, Array))
+    dtype = _dtype_among(x, y)
     x, y = (as_stored(_comparable(one, dtype), dtype) for one in (x, y))
     return mapped(partial(compared, operation), x, y)
 
@@ -118,7 +126,7 @@ def chosen(condition: Operand, then: Operand, otherwise: Operand) -> Array:
     return mapped(lambda c, a, b: either(truth(c), a, b), condition, then, otherwise)
 
 
-def clamp(x: Array, low: "Operand | None" = None, high: "Operand | None" = None) -> Array:
+def clamp(x: Operand, low: "Operand | None" = None, high: "Operand | None" = None) -> Array:
     """It is one step, since a limit of a wider dtype must not be wrapped to that of x."""
     given = {kind: one for kind, one in ((Greatest, low), (Least, high)) if one is not None}
 
@@ -127,7 +135,8 @@ def clamp(x: Array, low: "Operand | None" = None, high: "Operand | None" = None)
             value = extreme(value, limit)
         return value
 
-    return mapped(element, x, *(as_stored(limit, x.dtype) for limit in given.values()))
+    dtype = _dtype_among(x, *given.values())
+    return mapped(element, *(as_stored(one, dtype) for one in (x, *given.values())))
 
 
 def _product(x: Operand, y: Operand) -> Array:
@@ -155,8 +164,8 @@ def truncated_quotient(x: Operand, y: Operand) -> Array:
 
 def _with_jumps(function: Callable[[Element, Element], Element], x: Operand, y: Operand) -> Array:
     """A number is rounded to the tensor's dtype first, which moves the jumps."""
-    dtype = next(one.dtype for one in (x, y) if isinstance(one, Array))
-    x, y = (dtype.cast(one) if type(one) is float and dtype.is_inexact else one for one in (x, y))
+    if (dtype := _dtype_among(x, y)).is_inexact:
+        x, y = (one if isinstance(one, Array) else dtype.cast(one) for one in (x, y))
     return mapped(function, x, y)
 
 

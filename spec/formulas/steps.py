@@ -1,7 +1,7 @@
 """Nodes for kernels whose definition says how they are computed."""
 
 from opconform.spec.dtypes import DType
-from opconform.spec.formulas.nodes import Element, Node, Product
+from opconform.spec.formulas.nodes import Element, Node, Product, Quotient
 
 
 class ProductOfOthers(Product):
@@ -19,6 +19,12 @@ class RunningProduct(Product):
 
 class StepwiseProduct(Node):
     """Two elements, each rounded to the dtype, then multiplied."""
+
+    __slots__ = ()
+
+
+class QuotientByNumber(Quotient):
+    """A division by a number, for which an implementation may multiply by a rounded reciprocal."""
 
     __slots__ = ()
 

@@ -411,6 +411,7 @@ def test_an_argmax_of_computed_values_must_pick_one_of_those_that_tie(then, wron
         (lambda x, s: s * np.exp(x), False),
         (lambda x, s: x * np.maximum(s, 0), False),
         (lambda x, s: x * s.max(), False),
+        (lambda x, s: np.cumsum(s, dtype=np.float64), False),
         (lambda x, s: x * np.exp(s), True),
         (lambda x, s: x * np.maximum(s * 2 - 3.5, 0), True),
         (lambda x, s: np.exp(x) * (s * 3 > 1), True),
@@ -424,6 +425,35 @@ def test_only_a_step_in_float32_loosens_a_float64_result(reference, has_narrow_s
         assert_close(rounded, reference, x, s)
     else:
         assert_judged(out, rounded, reference, x, s)
+
+
+def test_a_sum_that_is_asked_for_in_float64_may_not_be_taken_in_float32():
+    x = np.float32([2**24, 1])
+    right, wrong = x.sum(dtype=np.float64), np.float64(x.sum())
+    assert_judged(right, wrong, lambda x: x.sum(dtype=np.float64), x)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("divisor", [3, 255, 0.1, 0.001])
+def test_a_division_by_a_number_may_be_exact_or_a_product(dtype, divisor):
+    x = np.arange(1, 257, dtype=dtype)
+    wrong = x / divisor * (1 + 6 * np.finfo(dtype).eps)
+    for right in (x / divisor, x * (1 / divisor)):
+        assert_judged(right, wrong, lambda x: x / divisor, x)
+
+
+@pytest.mark.parametrize(
+    "reference",
+    [
+        lambda x: x % np.float64(0.1),
+        lambda x: x // np.float64(0.1),
+        lambda x: np.less(x, x + 1, dtype=bool),
+        lambda x: np.outer(x, 2),
+    ],
+)
+def test_scalars_and_dtypes_mean_what_they_do_in_numpy(reference):
+    x = np.float32([0.1, 1, 7])
+    assert_close(reference(x), reference, x)
 
 
 def test_reshaped_places_of_equal_values_do_not_pass_unseen():

@@ -279,7 +279,7 @@ def test_a_step_that_needs_an_overflowed_integer_exact_is_inconclusive():
         return x.to(torch.int8).sort().values
 
     x = torch.tensor([1.25, 2.25, 3.25, 300])
-    with pytest.raises(AssertionError, match="inconclusive: a float overflows"):
+    with pytest.raises(AssertionError, match="inconclusive: a value does not fit"):
         opconform.assert_close(reference(x), reference, x)
 
 
@@ -307,3 +307,45 @@ def test_a_quantiser_must_saturate():
 def test_the_whole_part_of_an_input_stays_exact(reference):
     x = torch.tensor([-0.5, 2.25, 4.25, 4.75])
     opconform.assert_close(reference(x), reference, x)
+
+
+@pytest.mark.parametrize("last", [0, torch.inf])
+def test_softplus_as_a_whole_reference_is_held_to_relative_error(last):
+    softplus, x = torch.nn.functional.softplus, torch.tensor([-20.0, -1, 3, 30, last])
+    opconform.assert_close(softplus(x), softplus, x)
+    with pytest.raises(AssertionError, match=r"out\[0\] is 0.0"):
+        opconform.assert_close((1 + x.exp()).log(), softplus, x)
+
+
+@pytest.mark.parametrize("options", [{"beta": 2}, {"beta": 0.3, "threshold": 2}, {"threshold": 50}])
+def test_softplus_follows_its_options(options):
+    def reference(x):
+        return torch.nn.functional.softplus(x, **options)
+
+    x = torch.linspace(-3, 30, 50)
+    opconform.assert_close(reference(x), reference, x)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float32])
+@pytest.mark.parametrize("other", [torch.tensor(0.1, dtype=torch.float64), torch.tensor(2049)])
+@pytest.mark.parametrize(
+    "reference",
+    [lambda x, t: x >= t, lambda x, t: x % t, lambda x, t: x // t, lambda x, t: t.clamp(max=x)],
+)
+def test_a_tensor_of_rank_0_takes_the_dtype_that_it_meets(reference, other, dtype):
+    x = torch.tensor([0.1, 1.25, 2.55, 5.1, -2.5, 3.33, 2048], dtype=dtype)
+    opconform.assert_close(reference(x, other), reference, x, other)
+
+
+def test_integers_meet_a_float_in_float32():
+    x = torch.arange(1, 50)
+    opconform.assert_close(x % 0.1, lambda x: x % 0.1, x)
+
+
+def test_a_reference_with_a_mask_can_be_searched():
+    def masked(x, keep):
+        return torch.where(keep, x, 0)
+
+    op = opconform.from_reference(masked, x="n", keep=opconform.Mask("n"), array="torch")
+    options = {"dtypes": "float32", "scenarios": ["random"], "in_process": True}
+    opconform.check(op, masked, array="torch", budget=1, **options).raise_for_failures()
