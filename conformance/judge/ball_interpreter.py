@@ -68,8 +68,10 @@ class BallInterpreter:
         """A function of an input is a kernel of its own, which cannot go round an overflow."""
         if type(root) is Computed:
             return self._computed(root, scope)
-        if isinstance(root, Function) and all(map(is_plain, root.operands)):
+        if isinstance(root, Function) and is_one_step(root):
             return self._function(root, scope, is_alone=True)
+        if isinstance(root, QuotientByNumber) and is_one_step(root):
+            return self._by_number(root, scope, is_alone=True)
         return self.ball(root, scope)
 
     def _computed(self, node: Computed, scope: Scope) -> Ball:
@@ -170,6 +172,17 @@ class BallInterpreter:
         held = arithmetic.held(self._operand(first, scope))
         return arithmetic.multiply(held, self._operand(second, scope))
 
+    def _by_number(self, node: QuotientByNumber, scope: Scope, *, is_alone: bool = False) -> Ball:
+        arithmetic = self._arithmetic
+        x, number = (self._operand(operand, scope) for operand in node.operands)
+        inverse = arithmetic.given(np.asarray(1 / number.centre), is_held=True)
+        rounding = arithmetic.unit + arithmetic.storing
+        inverse = arithmetic.held(rounded_again(inverse, rounding, arithmetic.tiny))
+        ball = arithmetic.multiply(x, inverse)
+        if is_alone and inverse.is_finite:
+            ball.wild = inverse.wild
+        return ball
+
     def _other(self, node: Node, scope: Scope) -> Ball:
         arithmetic = self._arithmetic
         if node.is_plain:
@@ -178,11 +191,6 @@ class BallInterpreter:
             raise TypeError(undefined(node, arithmetic.dtype))
         first, *others = [self._operand(operand, scope) for operand in node.operands]
         match node:
-            case QuotientByNumber():
-                inverse = arithmetic.given(np.asarray(1 / others[0].centre), is_held=True)
-                rounding = arithmetic.unit + arithmetic.storing
-                inverse = arithmetic.held(rounded_again(inverse, rounding, arithmetic.tiny))
-                return arithmetic.multiply(first, inverse)
             case Quotient():
                 reciprocal = arithmetic.held(apply(arithmetic, "reciprocal", *others))
                 return arithmetic.multiply(first, reciprocal)
@@ -314,6 +322,7 @@ _STEPS: dict[type, _Step] = {
     Sum: BallInterpreter._sum,
     Product: BallInterpreter._product,
     StepwiseProduct: BallInterpreter._product,
+    QuotientByNumber: BallInterpreter._by_number,
     Function: BallInterpreter._function,
     Node: BallInterpreter._other,
     object: BallInterpreter._number,
@@ -343,6 +352,11 @@ def only_adds_and_multiplies(root: Node) -> bool:
         isinstance(one, _INEXACT_STEPS) or (type(one) is float and one % 1 > 0)
         for one in elements_in(root, with_indices=False)
     )
+
+
+def is_one_step(root: Element) -> bool:
+    """Whether it is a function of inputs, or an input over a number."""
+    return isinstance(root, Function | QuotientByNumber) and all(map(is_plain, root.operands))
 
 
 def _is_pair(node: Node) -> bool:

@@ -142,12 +142,18 @@ class Array:
             return mapped(lambda x: wrapped(x, dtype), self).typed(dtype)
         if self.dtype.is_inexact and dtype.is_inexact and dtype.holds(self.dtype):
             return self.widened_for(dtype).typed(dtype)
-        is_exact = self.dtype is BOOL or (not self.dtype.is_inexact and dtype.holds(FLOAT32))
+        is_wide = dtype is FLOAT64 or (dtype is FLOAT32 and not self.has_too_many_digits(dtype))
+        is_exact = self.dtype is BOOL or (not self.dtype.is_inexact and is_wide)
         if is_exact or not dtype.is_inexact:
             # An integer from floats is read as a step of its own, at which it may overflow.
             is_step = self.dtype in INTEGERS and not is_comparable(self.root)
             return (mapped(lambda x: x, self) if is_step else self).typed(dtype)
         return mapped(lambda x: Cast(x, dtype), self).typed(dtype)
+
+    def has_too_many_digits(self, dtype: DType) -> bool:
+        """Whether it has an integer that is known, and that these floats may not hold."""
+        most = 2**dtype.precision
+        return self.dtype in INTEGERS and value_outside(self.formula, -most, most) is not None
 
     def narrowed_for(self, dtype: DType) -> "Array":
         """As an operand of a step that was told its dtype, and so casts its operands first."""

@@ -12,12 +12,13 @@ from typing import TypeAlias
 
 from opconform.conformance.references import moves, reductions, windows
 from opconform.conformance.references.array import Array, Operand, as_array, mapped
-from opconform.conformance.references.looking import known_ends, value_outside
+from opconform.conformance.references.looking import known_ends
 from opconform.conformance.references.pointwise import (
     POINTWISE,
     as_filling,
     chosen,
     clamp,
+    one_of,
     power,
     rsqrt_of_size,
     scaled,
@@ -28,11 +29,11 @@ from opconform.conformance.references.program import Translation
 from opconform.conformance.references.reductions import AxisList, reduced, scanned
 from opconform.conformance.references.windows import Windows
 from opconform.spec.dtypes import BFLOAT16, BOOL, FLOAT16, FLOAT32, DType
-from opconform.spec.formulas.functions import softplus, sqrt
+from opconform.spec.formulas.functions import exp, log1p, softplus, sqrt
 from opconform.spec.formulas.nodes import Element, Product, Sum, Untraceable
 from opconform.spec.formulas.reductions import Greatest, Least, Mean, Total
 from opconform.spec.formulas.slopes import SOFTPLUS_IS_X
-from opconform.spec.formulas.uncertain import compared, either, wins
+from opconform.spec.formulas.uncertain import wins
 from opconform.spec.indexing import Index, Ints, Shape, entries_at
 
 PerAxis: TypeAlias = Ints | int  # one number stands for all axes
@@ -48,12 +49,9 @@ def _sub(x: Operand, y: Operand, alpha: float = 1) -> Array:
 
 
 def _promoted(*operands: "Operand | None") -> list["Operand | None"]:
-    """torch converts an integer or a tensor of rank 0 to the dtype of the tensors that it meets."""
+    """torch wraps an integer or a tensor of rank 0 into the dtype of the integers that it meets."""
     arrays = [one for one in operands if isinstance(one, Array)]
-    dtypes = {one.dtype for one in [x for x in arrays if x.rank] or arrays}
-    if len(floats := [one for one in dtypes if one.is_inexact]) == 1:
-        return [_meeting(floats[0], one) if isinstance(one, Array) else one for one in operands]
-    dtype, *others = dtypes
+    dtype, *others = _leading_dtypes(arrays)
     has_floats = any(one is not None and as_array(one).dtype.is_inexact for one in operands)
     if has_floats and not any(one.dtype.is_inexact for one in arrays):  # which meet it in float32
         return [FLOAT32.cast(one) if type(one) is float else one for one in operands]
@@ -62,14 +60,27 @@ def _promoted(*operands: "Operand | None") -> list["Operand | None"]:
     return [None if one is None else as_filling(one, dtype) for one in operands]
 
 
-def _meeting(dtype: DType, x: Array) -> Operand:
+def _leading_dtypes(arrays: Sequence[Array]) -> set[DType]:
+    return {one.dtype for one in [x for x in arrays if x.rank] or arrays}
+
+
+def _rounding_first(translate: Callable[..., Array], *operands: Operand) -> Array:
+    """For a step that jumps, where it shows that torch first converts to the floats' dtype."""
+    dtypes = _leading_dtypes([one for one in operands if isinstance(one, Array)])
+    if len(floats := [one for one in dtypes if one.is_inexact]) != 1:
+        return translate(*_promoted(*operands))
+    return translate(*(_meeting(floats[0], one) for one in operands))
+
+
+def _meeting(dtype: DType, x: Operand) -> Operand:
     """As an operand beside floats of a dtype. Where its values allow, it stays exact."""
-    if dtype.holds(x.dtype) or (x.dtype.is_inexact and x.rank):
+    if not isinstance(x, Array) or dtype.holds(x.dtype):
         return x
+    if not x.is_plain:
+        return x.cast(dtype)
     if x.rank:
-        is_long = value_outside(x.formula, -(2**dtype.precision), 2**dtype.precision) is not None
-        return x.cast(dtype) if is_long or not x.is_plain else x
-    return next(known_ends(x.formula), x) if x.is_plain else x.cast(dtype)
+        return x.cast(dtype) if x.has_too_many_digits(dtype) else x
+    return next(known_ends(x.formula), x)
 
 
 def _promoting(translate: Translation, *operands: "Operand | None") -> "Operand | list[Array]":
@@ -83,15 +94,13 @@ def _floor_divide(x: Operand, y: Operand) -> Array:
         return rounded
     if x.dtype.cast(y) == y:
         return rounded
-    wide = POINTWISE["floor_divide"](x.cast(FLOAT32), y)
-    return mapped(lambda a, b: either(compared(wins, a, a), a, b), rounded, wide)  # always a tie
+    return one_of(rounded, POINTWISE["floor_divide"](x.cast(FLOAT32), y))
 
 
 def _div(x: Operand, y: Operand, rounding_mode: str | None = None) -> Array:
     if rounding_mode is None:
         return POINTWISE["div"](x, y)
-    divide: Callable[..., Array] = truncated_quotient if rounding_mode == "trunc" else _floor_divide
-    return divide(*_promoted(x, y))
+    return _rounding_first(truncated_quotient if rounding_mode == "trunc" else _floor_divide, x, y)
 
 
 def _pow(x: Operand, y: Operand) -> Array:
@@ -102,12 +111,11 @@ def _pow(x: Operand, y: Operand) -> Array:
 
 
 def _softplus(x: Array, beta: float = 1, threshold: float = SOFTPLUS_IS_X) -> Array:
-    """As one function, which keeps its relative accuracy where it is the whole reference."""
-    smooth = mapped(softplus, steep := scaled(x, beta))
-    smooth = smooth if beta == 1 else POINTWISE["div"](smooth, beta)
-    if threshold == SOFTPLUS_IS_X:
-        return smooth
-    return chosen(POINTWISE["gt"](steep, threshold), x, smooth)
+    """The usual one is a function of its own, which keeps its relative accuracy far below 0."""
+    if (beta, threshold) == (1, SOFTPLUS_IS_X):
+        return mapped(softplus, x)
+    smooth = mapped(lambda x: log1p(exp(x)), steep := scaled(x, beta))
+    return chosen(POINTWISE["gt"](steep, threshold), x, POINTWISE["div"](smooth, beta))
 
 
 def _added_product(bias: Array, a: Array, b: Array, beta: float = 1, alpha: float = 1) -> Operand:
@@ -290,11 +298,12 @@ _OPERATORS: dict[str, Translation] = {
     **_named(POINTWISE["bitwise_left_shift"], "__lshift__ __ilshift__"),
     **_named(POINTWISE["bitwise_right_shift"], "__rshift__ __irshift__"),
     "relu": lambda x: clamp(x, 0),
-    "floor_divide": partial(_promoting, _floor_divide),
+    "floor_divide": partial(_rounding_first, _floor_divide),
     **{
-        name: partial(_promoting, POINTWISE[name])
-        for name in ("eq", "ne", "lt", "le", "gt", "ge", "maximum", "minimum", "remainder")
+        name: partial(_rounding_first, POINTWISE[name])
+        for name in ("eq", "ne", "lt", "le", "gt", "ge", "remainder")
     },
+    **{name: partial(_promoting, POINTWISE[name]) for name in ("maximum", "minimum")},
     **_named(partial(_promoting, clamp), "clamp clamp_min"),
     "clamp_max": lambda x, high: _promoting(clamp, x, None, high),
     "where": lambda mask, x, y: _promoting(partial(chosen, mask), x, y),

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 
+from opconform.conformance.judge.ball_interpreter import is_one_step
 from opconform.conformance.judge.flat import flat_leaves, is_flat
 from opconform.conformance.references.array import Array
 from opconform.spec.dtypes import BFLOAT16, BOOL, FLOAT16, FLOAT32, FLOAT64, INTEGERS, DType
@@ -45,7 +46,7 @@ def _output(array: Array, data: Sequence[DType], may_lose_nan: bool) -> Output:
     _require_final_steps_last(root)
     if not is_plain(root) and type(root) is not PlaceOfRanked:
         dtype = _computed_as(root, array.dtype, data)
-        may_lose_nan = may_lose_nan or _masks_a_product(root)
+        may_lose_nan = (may_lose_nan or _masks_a_product(root)) and not is_one_step(root)
         nests = flat_leaves(root) is None
         if dtype is not array.dtype or (may_lose_nan and nests):
             root = Computed(root, dtype, may_lose_nan=may_lose_nan)

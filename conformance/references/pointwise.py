@@ -34,7 +34,7 @@ from opconform.spec.formulas.nodes import (
 )
 from opconform.spec.formulas.reductions import Greatest, Least
 from opconform.spec.formulas.steps import Cast, QuotientByNumber
-from opconform.spec.formulas.uncertain import compared, either
+from opconform.spec.formulas.uncertain import compared, either, wins
 
 _MOST_FACTORS = 8  # of a whole power that is taken as a product
 
@@ -109,8 +109,22 @@ def _dtype_among(*operands: Operand) -> DType:
 
 def comparison(operation: Operation, x: Operand, y: Operand) -> Array:
     dtype = _dtype_among(x, y)
-    x, y = (as_stored(_comparable(one, dtype), dtype) for one in (x, y))
-    return mapped(partial(compared, operation), x, y)
+    compare, operands = partial(compared, operation), [_comparable(one, dtype) for one in (x, y)]
+    if any(_overflows(one, dtype) for one in operands):
+        rounded = (one if isinstance(one, Array) else dtype.cast(one) for one in operands)
+        return one_of(mapped(compare, *rounded), mapped(compare, *operands))
+    return mapped(compare, *(as_stored(one, dtype) for one in operands))
+
+
+def _overflows(number: Operand, dtype: DType) -> bool:
+    if isinstance(number, Array) or not dtype.is_inexact:
+        return False
+    return dtype.largest < abs(number) < math.inf
+
+
+def one_of(first: Array, second: Array) -> Array:
+    """Where two readings differ, a kernel may follow either. A tie stands for that choice."""
+    return mapped(lambda a, b: either(compared(wins, a, a), a, b), first, second)
 
 
 def _comparable(operand: Operand, dtype: DType) -> Operand:
@@ -197,8 +211,6 @@ _OF_ELEMENTS: dict[str, Callable[..., Element]] = {
     "pow": power,
     "square": lambda x: Product(x, x),
     "reciprocal": lambda x: Quotient(1, x),
-    "maximum": Greatest,
-    "minimum": Least,
     "floor": Floor,
     "ceil": lambda x: Negative(Floor(Negative(x))),
     "round": Nearest,
@@ -239,5 +251,6 @@ POINTWISE: dict[str, Callable[..., Array]] = (
     | {f"bitwise_{name}": partial(_bitwise, name, one) for name, one in _BITWISE.items()}
     | {"bitwise_left_shift": partial(_on_bits, operator.lshift)}
     | {"bitwise_right_shift": partial(_on_bits, operator.rshift)}
+    | {"maximum": clamp, "minimum": lambda x, y: clamp(x, None, y)}
     | {"mul": _product, "where": chosen, "clamp": clamp}
 )

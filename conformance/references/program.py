@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias
 from opconform.conformance.references.array import Array, Operand, as_array
 from opconform.conformance.references.errors import raised, untraceable
 from opconform.conformance.references.storage import Geometry, Storage
-from opconform.spec.dtypes import DType
+from opconform.spec.dtypes import FLOAT64, DType
 from opconform.spec.formulas.nodes import Untraceable
 
 # From an operator's arguments, with arrays for its tensors, to its result or a list of them.
@@ -27,7 +27,7 @@ class Step(NamedTuple):
     arguments: Sequence[object]  # with views for tensors
     keywords: Mapping[str, object]
     results: Sequence[View | None]
-    # Whether a narrower operand was rounded. torch's decompositions widen what no kernel narrows.
+    # torch's decompositions widen to float32 what no kernel narrows.
     is_users: bool
     name: str
     line: str
@@ -60,7 +60,8 @@ def _take(step: Step, storages: dict[int, Storage]) -> None:
     def read(argument: object) -> object:
         if isinstance(argument, View):
             array = storages[argument.storage].read(argument.geometry)
-            return array.widened_for(first.dtype) if step.is_users else array
+            was_rounded = step.is_users or first.dtype is FLOAT64
+            return array.widened_for(first.dtype) if was_rounded else array
         return list(map(read, argument)) if isinstance(argument, list) else argument
 
     keywords = {key: read(value) for key, value in step.keywords.items()}

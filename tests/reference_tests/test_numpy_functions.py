@@ -449,6 +449,7 @@ def test_a_division_by_a_number_may_be_exact_or_a_product(dtype, divisor):
         lambda x: x // np.float64(0.1),
         lambda x: np.less(x, x + 1, dtype=bool),
         lambda x: np.outer(x, 2),
+        lambda x: np.maximum(x, 0.3).sum(dtype=np.float64),
     ],
 )
 def test_scalars_and_dtypes_mean_what_they_do_in_numpy(reference):

@@ -349,3 +349,43 @@ def test_a_reference_with_a_mask_can_be_searched():
     op = opconform.from_reference(masked, x="n", keep=opconform.Mask("n"), array="torch")
     options = {"dtypes": "float32", "scenarios": ["random"], "in_process": True}
     opconform.check(op, masked, array="torch", budget=1, **options).raise_for_failures()
+
+
+@pytest.mark.parametrize(
+    "reference",
+    [
+        lambda x: torch.nn.functional.mse_loss(x.double(), x.exp()),
+        lambda x: torch.addcmul(x.double(), x, x + 9),
+        lambda x: x.double() * torch.tensor([2**24 + 1] * 3).float(),
+    ],
+)
+def test_a_hidden_step_in_float32_loosens_a_float64_result(reference):
+    x = torch.tensor([0.1, 0.2, 0.3])
+    opconform.assert_close(reference(x), reference, x)
+
+
+@pytest.mark.parametrize("last", [1e308, torch.nan])
+def test_a_lone_division_by_a_number_must_give_its_infinity_or_nan(last):
+    x = torch.tensor([1, 2, 3, torch.inf, last], dtype=torch.float64)
+    opconform.assert_close(out := x / 0.1, lambda x: x / 0.1, x)
+    out[-1] = 0
+    with pytest.raises(AssertionError, match=r"out\[4\] is"):
+        opconform.assert_close(out, lambda x: x / 0.1, x)
+
+
+def test_integers_are_rounded_to_the_floats_that_they_are_compared_with():
+    x, n = torch.tensor([1, 5, 3, 256]).bfloat16(), torch.tensor([2, 2, 9, 257])
+    opconform.assert_close(x >= n, torch.ge, x, n)
+
+
+@pytest.mark.parametrize(
+    "reference",
+    [
+        lambda x: x < 1e5,
+        lambda x: x < torch.tensor(1e5),
+        lambda x: torch.where(x > 2, x, torch.tensor(-1e9)).softmax(0),
+    ],
+)
+def test_a_number_beyond_float16_leaves_the_result_conclusive(reference):
+    x = torch.arange(1, 5).half()
+    opconform.assert_close(reference(x), reference, x)
