@@ -179,7 +179,7 @@ class BallInterpreter:
         rounding = arithmetic.unit + arithmetic.storing
         inverse = arithmetic.held(rounded_again(inverse, rounding, arithmetic.tiny))
         ball = arithmetic.multiply(x, inverse)
-        if is_alone and inverse.is_finite:
+        if is_alone and inverse.is_finite and inverse.may_be_zero() is None:
             ball.wild = inverse.wild
         return ball
 

@@ -52,6 +52,8 @@ def _promoted(*operands: "Operand | None") -> list["Operand | None"]:
     """torch wraps an integer or a tensor of rank 0 into the dtype of the integers that it meets."""
     arrays = [one for one in operands if isinstance(one, Array)]
     dtype, *others = _leading_dtypes(arrays)
+    if dtype is FLOAT32 and not others:  # which a later step in float64 would show
+        return [None if one is None else _meeting(dtype, one) for one in operands]
     has_floats = any(one is not None and as_array(one).dtype.is_inexact for one in operands)
     if has_floats and not any(one.dtype.is_inexact for one in arrays):  # which meet it in float32
         return [FLOAT32.cast(one) if type(one) is float else one for one in operands]

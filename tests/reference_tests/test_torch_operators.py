@@ -356,6 +356,7 @@ def test_a_reference_with_a_mask_can_be_searched():
     [
         lambda x: torch.nn.functional.mse_loss(x.double(), x.exp()),
         lambda x: torch.addcmul(x.double(), x, x + 9),
+        lambda x: x.maximum(torch.tensor(0.15, dtype=torch.float64)).double() * 3,
         lambda x: x.double() * torch.tensor([2**24 + 1] * 3).float(),
     ],
 )
