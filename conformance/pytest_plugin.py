@@ -19,10 +19,13 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
-    if mark := metafunc.definition.get_closest_marker("opconform"):
+    """A test's own marks all run, and take the place of those of its class or module."""
+    if found := list(metafunc.definition.iter_markers_with_node("opconform")):
         from opconform.conformance.pytest_cells import marked_runs, parametrize
 
-        parametrize(metafunc, lambda: marked_runs(*mark.args, **mark.kwargs))
+        marks = [mark for node, mark in found if node is found[0][0]]
+        runs = (run for mark in marks for run in marked_runs(*mark.args, **mark.kwargs))
+        parametrize(metafunc, lambda: list(runs))
 
 
 @pytest.hookimpl(wrapper=True)

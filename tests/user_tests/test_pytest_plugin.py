@@ -49,6 +49,14 @@ def test_the_mark_gives_an_isolated_item_for_each_cell(user, mode):
     assert "test_wrong[aborting/cpu/kron/random/int8]" in ran.out
 
 
+def test_every_mark_of_a_test_runs(user):
+    wrong = '@pytest.mark.opconform("exp", np.sin, dtypes="float32", scenarios="random")\n'
+    right = wrong.replace('"exp"', '"sin"')
+    test = "def test_two(opconform_cell): opconform_cell.check()"
+    user.write("test_marked.py", f"import numpy as np, pytest\n{wrong}{right}{test}")
+    assert "1 failed, 1 passed" in user.python(*PYTEST, *PLUGIN, **NO_OTHER_PLUGINS).out
+
+
 def test_a_mistake_in_the_mark_gets_one_message(user):
     user.write("test_marked.py", MARKED.replace("dtypes=", "dtype="))
     ran = user.python(*PYTEST, *PLUGIN, **NO_OTHER_PLUGINS)
