@@ -78,7 +78,7 @@ class _Totals:
         ball = Ball(np.asarray(self.centre / divisor if divisor != 1 else self.centre), sign=sign)
         top = largest(self.magnitude)
         ball.top = top / divisor
-        if self.is_whole and divisor == 1 and arithmetic.is_small_integer(top):
+        if self.is_whole and divisor == 1 and (arithmetic.is_small_integer(top) or not self.count):
             ball.is_whole = True
             return ball
         radius = _plus(self.carried, own)

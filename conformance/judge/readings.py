@@ -7,8 +7,10 @@ from typing import Any
 from opconform.conformance.cases.arrays import ArrayData, array_of
 from opconform.conformance.judge.comparison import flushed_values, same_bytes
 from opconform.spec.case import Case
-from opconform.spec.formulas.formula import Output, elements_in
-from opconform.spec.formulas.nodes import Condition
+from opconform.spec.dtypes import DType
+from opconform.spec.formulas.formula import Output, Tree, elements_in
+from opconform.spec.formulas.nodes import Condition, Element, Load, Node
+from opconform.spec.formulas.substitution import rewritten
 from opconform.spec.kernel import Formulas, Inputs
 from opconform.spec.members import flattened, members
 from opconform.spec.rules import InvalidInput, Unspecified
@@ -22,11 +24,12 @@ def other_readings(
     for inputs, attrs in (
         (_flushed_inputs(case.inputs, flushing), case.attrs),
         (case.inputs, _flushed_attrs(case.attrs, expected, flushing)),
-        (case.inputs, _rounded_thresholds(case, expected)),
     ):
         if inputs is not None and attrs is not None:
             with suppress(InvalidInput, Unspecified):
                 yield dict(members(case.kernel.formulas(inputs, attrs)))
+    rounded = {name: (one, _with_rounded_thresholds(one)) for name, one in members(expected)}
+    yield {name: new for name, (old, new) in rounded.items() if new is not old}
 
 
 def _flushed_inputs(inputs: Inputs, dtypes: Collection[str]) -> Inputs | None:
@@ -74,18 +77,24 @@ def _flushed_attrs(
     return {**attrs, **flushed} if is_changed else None
 
 
-def _rounded_thresholds(case: Case, expected: Formulas) -> Mapping[str, Any] | None:
-    """A radius allows for rounding an attribute in arithmetic, but not in a comparison."""
-    floats = {name: value for name, value in case.attrs.items() if type(value) is float}
-    if not floats or not (dtype := case.dtype) or not dtype.is_inexact:
-        return None
-    roots = [output.tree().root for output in flattened(expected) if not output.by_element]
-    compared = [
-        abs(operand)
-        for node in elements_in(*roots)
-        if isinstance(node, Condition)
-        for operand in node.operands
-        if type(operand) is float
-    ]
-    rounded = {name: dtype.round(value) for name, value in floats.items() if abs(value) in compared}
-    return case.attrs | rounded if rounded else None
+def _with_rounded_thresholds(output: Output) -> Output:
+    """A radius allows for rounding a number in arithmetic, but not in a comparison."""
+    if output.by_element:
+        return output
+    index, root = output.tree()
+    rounded = rewritten(root, _rounded_operands)
+    return output if rounded is root else Output(output, output.dtype, Tree(index, rounded))
+
+
+def _rounded_operands(node: Node) -> tuple[Element, ...]:
+    """A number is converted to the dtype of the input that it is compared with."""
+    if isinstance(node, Condition):
+        for one in elements_in(*node.operands, with_indices=False):
+            if type(one) is Load and (dtype := one.tensor.dtype).kind == "float":
+                return tuple(_rounded(operand, dtype) for operand in node.operands)
+    return node.operands
+
+
+def _rounded(operand: Element, dtype: DType) -> Element:
+    is_changed = isinstance(operand, int | float) and dtype.round(operand) != operand
+    return dtype.cast(operand) if is_changed else operand

@@ -239,10 +239,10 @@ class Condition(Calculation):
     __slots__ = ()
 
     def __and__(self, other: Truth) -> "Condition":
-        return self if other is True else Condition(operator.and_, self, other)
+        return self if other is True else Condition(operator.and_, self, _truth(other))
 
     def __or__(self, other: Truth) -> "Condition":
-        return Condition(operator.or_, self, other)
+        return Condition(operator.or_, self, _truth(other))
 
     def __invert__(self) -> "Condition":
         return Condition(operator.xor, self, True)
@@ -316,7 +316,9 @@ def where(condition: Truth, then: Element, otherwise: Element) -> Element:
     if not TRACING.get():
         raise Untraceable("where() belongs in the element of a formula that can be traced")
     if not isinstance(condition, Node):
-        return then if condition else otherwise
+        return then if _truth(condition) else otherwise
+    if isinstance(condition, Coordinate):
+        raise Untraceable("an index is no condition. Compare it with 0")
     if not condition.is_plain:
         raise Untraceable("a condition cannot depend on arithmetic that rounds")
     others = otherwise.operands if type(otherwise) is Where else (otherwise,)
@@ -345,6 +347,11 @@ def single(element: Element) -> Element:
 def _as_python(element: Element) -> Element:
     """A constant may be one of NumPy's scalars, which have no exact arithmetic."""
     return element.item() if hasattr(element, "item") else element
+
+
+def _truth(condition: Truth) -> Truth:
+    """On a short axis a condition is one of Python's bools, of which ~ makes -1 or -2."""
+    return condition if isinstance(condition, Node) else condition not in (0, -2)
 
 
 def _extends(node: Node, kind: type[Node]) -> bool:

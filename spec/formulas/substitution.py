@@ -1,8 +1,10 @@
-"""An element with others in the places of its variables."""
+"""An element with others in the places of its variables, or of some operands."""
 
-from collections.abc import Mapping
+import operator
+from collections.abc import Callable, Mapping
 from copy import copy
 
+from opconform.spec.formulas.formula import Reference
 from opconform.spec.formulas.nodes import Calculation, Coordinate, Derived, Element, Node, Variable
 from opconform.spec.formulas.order import Ordered
 from opconform.spec.formulas.reductions import Each, Part, variables_in
@@ -27,6 +29,26 @@ def substituted(element: Element, values: Mapping[int, Element]) -> Element:
             others = {key: value for key, value in values.items() if key != id(node.variable)}
             return (substituted(node.term, others),)
         return tuple(map(copied, node.operands))
+
+    return copied(element)
+
+
+def rewritten(element: Element, operands_of: Callable[[Node], tuple[Element, ...]]) -> Element:
+    """With other operands for some nodes, in the formulas that it reads too. The rest is shared."""
+    done: dict[int, Element] = {}
+
+    def copied(node: Element) -> Element:
+        if not isinstance(node, Node):
+            return node
+        if id(node) not in done:
+            operands = tuple(map(copied, operands_of(node)))
+            is_same = all(map(operator.is_, operands, node.operands))
+            new = node if is_same else _with_operands(node, operands)
+            if isinstance(new, Reference) and (root := copied(new.tree.root)) is not new.tree.root:
+                new = copy(new)
+                new.tree = new.tree._replace(root=root)
+            done[id(node)] = new
+        return done[id(node)]
 
     return copied(element)
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from judged_calls import array, call, judged, op, reference
 
-from opconform import Formula, where
+from opconform import Formula, Sum, each, where
 
 X, Y, Z = np.random.default_rng(0).uniform(0.5, 2, (3, 500)) * [[1], [-1], [1]]
 
@@ -56,6 +56,45 @@ def test_a_threshold_may_be_rounded_or_kept_wide():
     case = call(above, [0.1, 0.2], limit=0.1)
     assert not judged(case, [0.1, 0.2]).symptoms and not judged(case, [0, 0.2]).symptoms
     assert judged(case, [0, 0]).symptoms
+
+
+@pytest.mark.parametrize("is_read", [False, True])
+def test_a_constant_threshold_may_be_rounded_too(is_read):
+    def above(x):
+        kept = Formula(x.shape, lambda i: where(x[i] > 0.1, x[i], 0.0))
+        return Formula(x.shape, lambda i: kept[i] * 1) if is_read else kept
+
+    case = call(op(above), [0.1, 0.2])
+    assert not judged(case, [0.1, 0.2]).symptoms and not judged(case, [0, 0.2]).symptoms
+    assert judged(case, [0, 0]).symptoms
+
+
+def test_a_threshold_of_an_index_is_not_rounded():
+    early = op(lambda x: Formula(x.shape, lambda i: where(i[0] < 2048.5, x[i], 0.0)))
+    case = call(early, [1] * 2050, dtype="float16")
+    assert not judged(case, [1] * 2049 + [0]).symptoms
+    assert judged(case, [1] * 2048 + [0, 0]).symptoms
+
+
+@pytest.mark.parametrize(
+    "is_off_diagonal",
+    [lambda i, j, x: ~(i == j), lambda i, j, x: ~(i == j) | (x > 9), lambda i, j, x: ~~(i != j)],
+)
+@pytest.mark.filterwarnings("ignore:Bitwise inversion")
+def test_a_condition_can_be_inverted_on_an_axis_of_length_1(is_off_diagonal):
+    def hollow(x):
+        return Formula(x.shape, lambda i: where(is_off_diagonal(*i, x[i]), x[i], 0))
+
+    assert reference(call(op(hollow), [[5]])).tolist() == [[0]]
+    assert reference(call(op(hollow), [[5, 6]])).tolist() == [[0, 6]]
+
+
+def test_an_empty_sum_over_its_count_must_be_nan():
+    def mean_square(x):
+        return Formula((), lambda _: Sum(each(x.size, lambda k: x[k] ** 2)) / x.size)
+
+    case = call(op(mean_square), [])
+    assert not judged(case, math.nan).symptoms and judged(case, 42).symptoms
 
 
 def test_a_wide_integer_beside_a_float_constant_keeps_its_digits():
