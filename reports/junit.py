@@ -9,7 +9,7 @@ from opconform.reports.paths import without_local_paths
 from opconform.reports.records import Cell, Results
 from opconform.reports.summary import INCONCLUSIVE, strictly_stale, undecided
 from opconform.reports.text import one_line, printable
-from opconform.reports.verdicts import WORDS, standing_of
+from opconform.reports.verdicts import WORDS, lacks_values, standing_of
 
 
 def render_junit(runs: Sequence[Results]) -> str:
@@ -17,10 +17,12 @@ def render_junit(runs: Sequence[Results]) -> str:
     root = Element("testsuites", name="opconform")
     for column in merged.columns:
         _add_suite(root, column)
+    nothing = ["No value was compared."] * (lacks_values(merged.cells()) and not undecided(merged))
     # Without these, a CI server would show the cells that did pass as a green build.
     for name, kind, sentences in (
         ("the run is complete", "incomplete", merged.gaps),
         ("the run is conclusive", "inconclusive", undecided(merged)),
+        ("values were compared", "unsupported", nothing),
         ("each known failure still occurs", "stale", strictly_stale(merged)),
     ):
         if sentences:

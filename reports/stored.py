@@ -3,6 +3,7 @@
 import hashlib
 import math
 from dataclasses import dataclass, field
+from itertools import chain, islice, repeat, starmap
 from typing import Annotated, Any
 
 from msgspec import Meta
@@ -26,10 +27,11 @@ class StoredTensor:
     dtype: str
     shape: list[int]
     data: list[Any] | None = None
-    # In place of data, one of three: values that repeat to fill a huge tensor, a tile that repeats
-    # along each axis, or a pool and the seed that deals from it.
+    # In place of data, one of four: values that repeat to fill a huge tensor, a tile that repeats
+    # along each axis, runs of one value, or a pool and the seed that deals from it.
     period: list[Any] | None = None
     tile: "StoredTensor | None" = None
+    runs: list[tuple[Any, int]] | None = None
     pool: Annotated[list[Any], Meta(min_length=POOL_SIZE, max_length=POOL_SIZE)] | None = None
     seed: Annotated[str, Meta(pattern=r"^\s*([0-9a-fA-F]{2})*\s*$")] = ""
     layout: str = CONTIGUOUS
@@ -49,6 +51,8 @@ class StoredTensor:
         if self.pool:
             codes = codes_from(bytes.fromhex(self.seed), min(count, self.size))
             return [self.pool[code] for code in codes]
+        if self.runs:
+            return list(islice(chain.from_iterable(starmap(repeat, self.runs)), count))
         return self.tile.first_values(count) if self.tile else (self.data or [])[:count]
 
 

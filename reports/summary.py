@@ -16,6 +16,7 @@ from opconform.reports.verdicts import (
     count_standings,
     is_inconclusive,
     is_unanswered,
+    lacks_values,
     standing_of,
 )
 
@@ -51,7 +52,8 @@ class Summary:
             return "inconclusive"
         if strictly_stale(self.merged):
             return "fail"
-        return gravest if gravest in COMPARED and not self.merged.gaps else "not_run"
+        is_lacking = self.merged.gaps or lacks_values(self.merged.cells())
+        return gravest if gravest in COMPARED and not is_lacking else "not_run"
 
     @property
     def headline(self) -> str:
@@ -72,6 +74,9 @@ class Summary:
         elif known:
             start = f"No unexpected failure: {counted(known, 'cell fails', 'cells fail')} as known"
             told = "known"
+        elif passed and lacks_values(self.merged.cells()):
+            start = f"No value was compared: {counted(passed, 'cell')} of invalid input"
+            start += " passes" if passed == 1 else " pass"
         elif passed:
             start = f"All {compared} pass" if passed > 1 else "The one compared cell passes"
         else:

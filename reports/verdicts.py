@@ -62,6 +62,12 @@ def is_inconclusive(cells: Iterable[Cell]) -> bool:
     return counts.get("inconclusive", 0) > sum(counts.get(verdict, 0) for verdict in COMPARED)
 
 
+def lacks_values(cells: Iterable[Cell]) -> bool:
+    """Whether values were to be compared, and none was. Rejecting invalid input is then no pass."""
+    of_values = [cell for cell in cells if not cell.id.tests_rejection]
+    return bool(of_values) and not any(cell.verdict in COMPARED for cell in of_values)
+
+
 def is_unanswered(cell: Cell) -> bool:
     """Whether it has the shapes that the user asked about, for which no other cell can speak."""
     return cell.id.scenario == GIVEN_SHAPES and standing_of(cell) == "inconclusive"

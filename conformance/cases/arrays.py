@@ -84,6 +84,15 @@ class ArrayData(Sequence[Scalar]):
             numbers = array[array == array]
         return [math.nan, *ArrayData(numbers).extremes()]
 
+    def runs(self, most: int) -> list[tuple[Scalar, int]] | None:
+        """Each value and how often its bits repeat, unless that makes too many runs."""
+        bits = np.ascontiguousarray(self.array).view(f"V{self.array.itemsize}")
+        starts = np.flatnonzero(np.append(True, bits[1:] != bits[:-1]))
+        if len(starts) > min(most, len(self) // 4):
+            return None
+        counts = np.diff(starts, append=len(self)).tolist()
+        return list(zip(self.array[starts].tolist(), counts, strict=True))
+
     def count(self, value: object) -> int:
         return int(np.count_nonzero(self.array == value))
 

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 from msgspec import Struct
 
-from opconform.conformance.cases.arrays import ArrayData, Deal
+from opconform.conformance.cases.arrays import ArrayData, Deal, array_of
 from opconform.conformance.cases.json_numbers import (
     attribute_from_json,
     integer_from_json,
@@ -60,11 +60,12 @@ class _Case(Struct, forbid_unknown_fields=True):
 class _Tensor(Struct, forbid_unknown_fields=True):
     dtype: str
     shape: list[Any]
-    # Its values are given by `data`, by `pool` and `seed`, or by `tile`.
+    # Its values are given by `data`, by `pool` and `seed`, by `tile`, or by `runs`.
     data: list[Any] | None = None
     pool: list[Any] | None = None
     seed: str | None = None
     tile: dict[str, Any] | None = None
+    runs: list[tuple[Any, Any]] | None = None
     layout: str | None = None
     lod: list[list[Any]] | None = None
 
@@ -118,14 +119,16 @@ def tensor_from_json(value: object) -> Tensor:
         if not all(0 <= length <= MAX_LENGTH for length in shape):
             raise UsageError(f"lengths lie in 0..{MAX_LENGTH:,}, unlike those of {list(shape)}")
     match stored:
-        case _Tensor(data=list(listed), pool=None, seed=None, tile=None):
+        case _Tensor(data=list(listed), pool=None, seed=None, tile=None, runs=None):
             data = _listed(listed, shape, dtype)
-        case _Tensor(data=None, pool=list(pool), seed=str(seed), tile=None):
+        case _Tensor(data=None, pool=list(pool), seed=str(seed), tile=None, runs=None):
             data = _dealt(pool, seed, shape, dtype)
-        case _Tensor(data=None, pool=None, seed=None, tile=dict(tile)):
+        case _Tensor(data=None, pool=None, seed=None, tile=dict(tile), runs=None):
             data = _tiled(tile, shape, dtype)
+        case _Tensor(data=None, pool=None, seed=None, tile=None, runs=list(runs)):
+            data = _in_runs(runs, shape, dtype)
         case _:
-            raise UsageError("a tensor needs one of these: data, pool and seed, or tile")
+            raise UsageError("a tensor needs one of these: data, pool and seed, tile, or runs")
     layout = layout_from_text(stored.layout or CONTIGUOUS, len(shape))
     with at("lod"):
         lod = tuple(tuple(integers_from_json(level)) for level in stored.lod or [])
@@ -164,6 +167,16 @@ def _tiled(value: object, shape: Shape, dtype: DType) -> Sequence[Scalar]:
             raise UsageError(f"it needs elements of {dtype}, and a shape within {list(shape)}")
     require_room("a tensor", shape, dtype)
     return ArrayData.tiled(tile, shape)
+
+
+def _in_runs(runs: list[tuple[Any, Any]], shape: Shape, dtype: DType) -> Sequence[Scalar]:
+    with at("runs"):
+        values = [scalar_from_json(value, dtype) for value, _ in runs]
+        counts = [integer_from_json(count) for _, count in runs]
+        if min(counts, default=0) < 0 or sum(counts) != math.prod(shape):
+            raise UsageError(f"its counts must add up to the size of shape {list(shape)}")
+    require_room("a tensor", shape, dtype)
+    return ArrayData(array_of(values, dtype).repeat(counts))
 
 
 def _require_names(

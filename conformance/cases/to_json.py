@@ -13,6 +13,8 @@ from opconform.spec.dtypes import Scalar
 from opconform.spec.kernel import Inputs
 from opconform.spec.tensor import CONTIGUOUS, Tensor
 
+_MOST_RUNS = 2**10
+
 
 def scalar_to_json(value: Scalar) -> Any:
     if isinstance(value, list | tuple):
@@ -42,6 +44,8 @@ def tensor_to_json(tensor: Tensor, *, is_input: bool = False) -> dict[str, Any]:
         written |= {"pool": listed(origin.pool), "seed": origin.seed.hex()}
     elif origin:
         written["tile"] = tensor_to_json(origin, is_input=is_input)
+    elif is_input and isinstance(tensor.data, ArrayData) and (runs := tensor.data.runs(_MOST_RUNS)):
+        written["runs"] = [[*listed([value]), count] for value, count in runs]
     else:
         written["data"] = listed(tensor.data)
     if tensor.layout != CONTIGUOUS:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from opconform.reports.merge import merge
 from opconform.reports.records import Results
 from opconform.reports.summary import undecided
+from opconform.reports.verdicts import lacks_values
 from opconform.spec.backward import backward_name
 
 
@@ -27,7 +28,12 @@ def problem_of(results: Results) -> str | None:
         reasons = [column.absent for column in results.header.columns if column.absent]
         reasons += [cell.reason for cell in results.cells]
         return f"nothing was compared: {reasons[0] if reasons else 'no cell was selected'}"
-    return None if has_failed(results) else _forward_alone(results)
+    if has_failed(results):
+        return None
+    if lacks_values(results.cells):
+        reason = next(cell.reason for cell in results.cells if not cell.id.tests_rejection)
+        return f"no value was compared: {reason}"
+    return _forward_alone(results)
 
 
 def _forward_alone(results: Results) -> str | None:

@@ -12,7 +12,7 @@ from opconform.conformance.cases.maker import Maker
 from opconform.conformance.cases.steering import allowed_attribute
 from opconform.conformance.cases.suite import Suite
 from opconform.conformance.scenarios.families.calls import CallPlan, builds, typed_call, with_line
-from opconform.conformance.scenarios.families.lines import in_short_lines, place_in
+from opconform.conformance.scenarios.families.lines import in_short_lines, place_in, with_hazard
 from opconform.conformance.scenarios.families.shapes import empty_axis
 from opconform.conformance.scenarios.rows import seldom_shorter_than
 from opconform.spec.case import Case
@@ -21,7 +21,7 @@ from opconform.spec.indexing import with_entry
 from opconform.spec.members import flattened
 from opconform.spec.registry import shipped
 
-suite = Suite(*shipped("sum", "cumsum", "logsumexp", "max", "min", "argmax", "topk"))
+suite = Suite(*shipped("sum", "mean", "cumsum", "logsumexp", "max", "min", "argmax", "topk"))
 _LONGEST_SUM = 2**20 + 77
 _MOST_PICKED = 2**18  # by topk, over all lines
 
@@ -51,6 +51,18 @@ def million_terms(make: Maker) -> Case:
     plan = with_line(make, make.integer(1, _LONGEST_SUM), ())
     plan.data = lambda _, shape: make.picked(shape, [1.0, -1.0])
     return typed_call(make, plan)
+
+
+def _three_terms(make: Maker, lines: HostArray) -> HostArray:
+    lines[...] = 0
+    lines[:, [0, place_in(make, lines.shape[1]), -1]] = 1024
+    return lines
+
+
+@suite.covering(_whole_length, dtypes=FLOATS[:3], possible=FLOATS, only=["mean"])
+def lone_terms(make: Maker) -> Case:
+    """A million zeros hold the first term, the last and one more, so that a lost one shows."""
+    return with_hazard(make, _three_terms, make.integer(1, _LONGEST_SUM), 1)
 
 
 def nothing_but_masks(make: Maker, lines: HostArray) -> HostArray:

@@ -5,7 +5,7 @@ from itertools import starmap
 from typing import NamedTuple
 
 from opconform.reports.records import LOSSES, Cell, CellId, Failure
-from opconform.reports.verdicts import SYMBOLS, is_inconclusive, standing_of
+from opconform.reports.verdicts import SYMBOLS, is_inconclusive, lacks_values, standing_of
 
 
 class Sign(NamedTuple):
@@ -80,6 +80,8 @@ def _gravest(marks: Sequence[Mark]) -> Mark | None:
 
 def box_of(cells: Sequence[Cell], unreached: int, *, is_partial: bool) -> Box:
     """Cells that are missing may hide anything, so only a defect outranks them."""
+    if lacks_values(cells):
+        cells = [cell for cell in cells if cell.verdict != "pass"]
     marks = list(map(mark_of, cells))
     mark = _gravest(marks) or Mark("not_run")
     if mark.name not in (*_DEFECTS, "error"):

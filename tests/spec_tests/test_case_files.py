@@ -7,7 +7,8 @@ import time
 import pytest
 
 from opconform.conformance.cases.files import read_cases
-from opconform.conformance.cases.to_json import case_to_json
+from opconform.conformance.cases.from_json import tensor_from_json
+from opconform.conformance.cases.to_json import case_to_json, tensor_to_json
 from opconform.spec.dtypes import FLOAT32
 from opconform.spec.errors import UsageError
 from opconform.spec.tensor import tensor
@@ -181,3 +182,19 @@ def test_endless_work_is_refused_at_once(read, case):
 def test_huge_axes_of_an_empty_tensor_cost_nothing(read, written):
     (case,) = read(written, evaluated_whole=True)
     assert case.kernel.evaluate(case.inputs, case.attrs)["out"].size <= 1
+
+
+@pytest.mark.parametrize(
+    ("dtype", "first", "other"),
+    [("float32", -0.0, 0.0), ("bfloat16", "-nan:0x41", "nan"), ("complex128", [1, 2], [1, 3])],
+)
+def test_runs_of_one_value_survive_a_round_trip(dtype, first, other):
+    written = {"dtype": dtype, "shape": [2, 600], "runs": [[first, 1], [other, 1198], [first, 1]]}
+    again = tensor_to_json(tensor_from_json(written), is_input=True)
+    assert again == written
+
+
+@pytest.mark.parametrize("runs", [[[1, 3]], [[1, 5], [2, -1]], [[1, 10**30]], [[1]], []])
+def test_runs_must_fill_the_shape(runs):
+    with pytest.raises(UsageError, match="runs"):
+        tensor_from_json({"dtype": "float32", "shape": [4], "runs": runs})

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 import opconform
+from opconform.reports.html.marks import box_of
 from opconform.reports.results_file import read_results
 from opconform.reports.summary import summarise
 
@@ -249,3 +250,44 @@ def test_a_repeated_call_that_returns_the_same_bytes_may_still_fail():
     result = opconform.check("negative", spoils_an_input_that_comes_again, **one_cell)
     with pytest.raises(AssertionError, match="changed its input x"):
         result.raise_for_failures()
+
+
+DECLINES_VALID_AXES = """
+import opconform
+
+def softmax(x, *, axis):
+    raise NotImplementedError
+
+class Mine(opconform.NumpyArrays):
+    name, kernels = "mine", {"softmax": softmax}
+
+    def excludes(self, kernel, shapes, attrs):
+        return "declined" if -len(shapes[0]) <= attrs["axis"] < len(shapes[0]) else None
+"""
+
+
+def test_rejecting_invalid_input_is_no_pass_where_no_value_was_compared(user):
+    user.write("be.py", DECLINES_VALID_AXES)
+    chosen = "--backend=be.py:Mine", "--dtype=float32", "--scenario=random,invalid_*", "--jobs=1"
+    ran = user.cli("run", *chosen, "--kernel=softmax", "--junit=j.xml", "--html=r.html")
+    assert ran.status == 2 and "no value was compared: declined" in ran.err, ran
+    assert "<error" in Path("j.xml").read_text()
+    assert box_of(user.cells(), 0, is_partial=False).mark.name == "unsupported"
+
+
+DROPS_A_LONG_TAIL = """
+def mean(x, *, axis, keepdims):
+    kept = x.astype(float)
+    if x.size > 2**18:
+        kept.reshape(-1)[x.size // 1024 * 1024 :] = 0
+    return kept.mean(tuple(axis), keepdims=keepdims).astype(x.dtype)
+"""
+
+
+def test_a_mean_that_drops_the_tail_of_a_very_long_line_is_caught_and_stored_briefly(user):
+    user.write("mine.py", DROPS_A_LONG_TAIL)
+    chosen = "--impl=mine.py:mean", "--scenario=lone_terms", "--dtype=float32", "--out=r.jsonl"
+    assert user.cli("check", "mean", *chosen).status == 1
+    assert Path("r.jsonl").stat().st_size < 100_000
+    replayed = user.cli("replay", "r.jsonl", "--impl=mine.py:mean")
+    assert replayed.status == 1 and "= [1024.0, 0.0, " in replayed.out
