@@ -17,12 +17,12 @@ def render_junit(runs: Sequence[Results]) -> str:
     root = Element("testsuites", name="opconform")
     for column in merged.columns:
         _add_suite(root, column)
-    nothing = ["No value was compared."] * (lacks_values(merged.cells()) and not undecided(merged))
+    is_unexplained = lacks_values(merged.cells()) and not (merged.gaps or undecided(merged))
     # Without these, a CI server would show the cells that did pass as a green build.
     for name, kind, sentences in (
         ("the run is complete", "incomplete", merged.gaps),
         ("the run is conclusive", "inconclusive", undecided(merged)),
-        ("values were compared", "unsupported", nothing),
+        ("values were compared", "unsupported", ["No value was compared."] * is_unexplained),
         ("each known failure still occurs", "stale", strictly_stale(merged)),
     ):
         if sentences:

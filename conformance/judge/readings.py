@@ -9,7 +9,8 @@ from opconform.conformance.judge.comparison import flushed_values, same_bytes
 from opconform.spec.case import Case
 from opconform.spec.dtypes import DType
 from opconform.spec.formulas.formula import Output, Tree, elements_in
-from opconform.spec.formulas.nodes import Condition, Element, Load, Node
+from opconform.spec.formulas.nodes import Condition, Element, Load, Node, Unrounded
+from opconform.spec.formulas.reductions import Each, Extreme
 from opconform.spec.formulas.substitution import rewritten
 from opconform.spec.kernel import Formulas, Inputs
 from opconform.spec.members import flattened, members
@@ -24,12 +25,14 @@ def other_readings(
     for inputs, attrs in (
         (_flushed_inputs(case.inputs, flushing), case.attrs),
         (case.inputs, _flushed_attrs(case.attrs, expected, flushing)),
+        (case.inputs, _rounded_attrs(case, expected)),
     ):
         if inputs is not None and attrs is not None:
             with suppress(InvalidInput, Unspecified):
                 yield dict(members(case.kernel.formulas(inputs, attrs)))
-    rounded = {name: (one, _with_rounded_thresholds(one)) for name, one in members(expected)}
-    yield {name: new for name, (old, new) in rounded.items() if new is not old}
+    if case.kernel.family != "reference":  # whose library says how a number is converted
+        rounded = {name: (one, _with_rounded_thresholds(one)) for name, one in members(expected)}
+        yield {name: new for name, (old, new) in rounded.items() if new is not old}
 
 
 def _flushed_inputs(inputs: Inputs, dtypes: Collection[str]) -> Inputs | None:
@@ -77,6 +80,23 @@ def _flushed_attrs(
     return {**attrs, **flushed} if is_changed else None
 
 
+def _rounded_attrs(case: Case, expected: Formulas) -> Mapping[str, Any] | None:
+    """An attribute that is compared may be rounded once, for all its uses."""
+    floats = {name: value for name, value in case.attrs.items() if type(value) is float}
+    if not floats or not (dtype := case.dtype) or not dtype.is_inexact:
+        return None
+    roots = [output.tree().root for output in flattened(expected) if not output.by_element]
+    compared = [
+        abs(operand)
+        for node in elements_in(*roots)
+        if isinstance(node, Condition)
+        for operand in node.operands
+        if type(operand) is float
+    ]
+    rounded = {name: dtype.round(value) for name, value in floats.items() if abs(value) in compared}
+    return case.attrs | rounded if rounded else None
+
+
 def _with_rounded_thresholds(output: Output) -> Output:
     """A radius allows for rounding a number in arithmetic, but not in a comparison."""
     if output.by_element:
@@ -88,11 +108,19 @@ def _with_rounded_thresholds(output: Output) -> Output:
 
 def _rounded_operands(node: Node) -> tuple[Element, ...]:
     """A number is converted to the dtype of the input that it is compared with."""
-    if isinstance(node, Condition):
-        for one in elements_in(*node.operands, with_indices=False):
-            if type(one) is Load and (dtype := one.tensor.dtype).kind == "float":
-                return tuple(_rounded(operand, dtype) for operand in node.operands)
+    if isinstance(node, Condition) and (dtype := _floats_among(node)):
+        return tuple(_rounded(operand, dtype) for operand in node.operands)
     return node.operands
+
+
+def _floats_among(node: Node) -> DType | None:
+    """The dtype of a float input whose value an operand has."""
+    for one in node.operands:
+        if type(one) is Load and one.tensor.dtype.kind == "float":
+            return one.tensor.dtype
+        if isinstance(one, Unrounded | Extreme | Each) and (dtype := _floats_among(one)):
+            return dtype
+    return None
 
 
 def _rounded(operand: Element, dtype: DType) -> Element:

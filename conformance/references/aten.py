@@ -19,6 +19,7 @@ from opconform.conformance.references.pointwise import (
     chosen,
     clamp,
     one_of,
+    overflows,
     power,
     rsqrt_of_size,
     scaled,
@@ -52,8 +53,8 @@ def _promoted(*operands: "Operand | None") -> list["Operand | None"]:
     """torch wraps an integer or a tensor of rank 0 into the dtype of the integers that it meets."""
     arrays = [one for one in operands if isinstance(one, Array)]
     dtype, *others = _leading_dtypes(arrays)
-    if dtype is FLOAT32 and not others:  # which a later step in float64 would show
-        return [None if one is None else _meeting(dtype, one) for one in operands]
+    if floats := _lone_floats(arrays):  # which a later step in a wider dtype would show
+        return [None if one is None else _meeting_in_range(floats, one) for one in operands]
     has_floats = any(one is not None and as_array(one).dtype.is_inexact for one in operands)
     if has_floats and not any(one.dtype.is_inexact for one in arrays):  # which meet it in float32
         return [FLOAT32.cast(one) if type(one) is float else one for one in operands]
@@ -66,12 +67,21 @@ def _leading_dtypes(arrays: Sequence[Array]) -> set[DType]:
     return {one.dtype for one in [x for x in arrays if x.rank] or arrays}
 
 
+def _lone_floats(arrays: Sequence[Array]) -> DType | None:
+    floats = [one for one in _leading_dtypes(arrays) if one.is_inexact]
+    return floats[0] if len(floats) == 1 else None
+
+
 def _rounding_first(translate: Callable[..., Array], *operands: Operand) -> Array:
     """For a step that jumps, where it shows that torch first converts to the floats' dtype."""
-    dtypes = _leading_dtypes([one for one in operands if isinstance(one, Array)])
-    if len(floats := [one for one in dtypes if one.is_inexact]) != 1:
-        return translate(*_promoted(*operands))
-    return translate(*(_meeting(floats[0], one) for one in operands))
+    if floats := _lone_floats([one for one in operands if isinstance(one, Array)]):
+        return translate(*(_meeting(floats, one) for one in operands))
+    return translate(*_promoted(*operands))
+
+
+def _meeting_in_range(dtype: DType, x: Operand) -> Operand:
+    """A mask of -1e9 beside float16 stays wide, since its overflow would leave all results open."""
+    return x if overflows(met := _meeting(dtype, x), dtype) else met
 
 
 def _meeting(dtype: DType, x: Operand) -> Operand:

@@ -110,13 +110,13 @@ def _dtype_among(*operands: Operand) -> DType:
 def comparison(operation: Operation, x: Operand, y: Operand) -> Array:
     dtype = _dtype_among(x, y)
     compare, operands = partial(compared, operation), [_comparable(one, dtype) for one in (x, y)]
-    if any(_overflows(one, dtype) for one in operands):
+    if any(overflows(one, dtype) for one in operands):
         rounded = (one if isinstance(one, Array) else dtype.cast(one) for one in operands)
         return one_of(mapped(compare, *rounded), mapped(compare, *operands))
     return mapped(compare, *(as_stored(one, dtype) for one in operands))
 
 
-def _overflows(number: Operand, dtype: DType) -> bool:
+def overflows(number: Operand, dtype: DType) -> bool:
     if isinstance(number, Array) or not dtype.is_inexact:
         return False
     return dtype.largest < abs(number) < math.inf

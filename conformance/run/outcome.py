@@ -30,7 +30,7 @@ def problem_of(results: Results) -> str | None:
         return f"nothing was compared: {reasons[0] if reasons else 'no cell was selected'}"
     if has_failed(results):
         return None
-    if lacks_values(results.cells):
+    if lacks_values(results.cells) and "shard" not in results.header.selection:
         reason = next(cell.reason for cell in results.cells if not cell.id.tests_rejection)
         return f"no value was compared: {reason}"
     return _forward_alone(results)

@@ -315,10 +315,8 @@ def where(condition: Truth, then: Element, otherwise: Element) -> Element:
     """The element that is not chosen is not read, so its index may lie outside its tensor."""
     if not TRACING.get():
         raise Untraceable("where() belongs in the element of a formula that can be traced")
-    if not isinstance(condition, Node):
-        return then if _truth(condition) else otherwise
-    if isinstance(condition, Coordinate):
-        raise Untraceable("an index is no condition. Compare it with 0")
+    if not isinstance(condition := _truth(condition), Node):
+        return then if condition else otherwise
     if not condition.is_plain:
         raise Untraceable("a condition cannot depend on arithmetic that rounds")
     others = otherwise.operands if type(otherwise) is Where else (otherwise,)
@@ -351,7 +349,10 @@ def _as_python(element: Element) -> Element:
 
 def _truth(condition: Truth) -> Truth:
     """On a short axis a condition is one of Python's bools, of which ~ makes -1 or -2."""
-    return condition if isinstance(condition, Node) else condition not in (0, -2)
+    is_known = not isinstance(condition, Node)
+    if isinstance(condition, Coordinate) or (is_known and condition not in (0, 1, -1, -2)):
+        raise Untraceable("a condition is a comparison or a mask. Compare a number with 0")
+    return condition in (1, -1) if is_known else condition
 
 
 def _extends(node: Node, kind: type[Node]) -> bool:

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from judged_calls import array, call, judged, op, reference
 
-from opconform import Formula, Sum, each, where
+from opconform import Formula, Sum, UsageError, each, where
 
 X, Y, Z = np.random.default_rng(0).uniform(0.5, 2, (3, 500)) * [[1], [-1], [1]]
 
@@ -67,6 +67,19 @@ def test_a_constant_threshold_may_be_rounded_too(is_read):
     case = call(op(above), [0.1, 0.2])
     assert not judged(case, [0.1, 0.2]).symptoms and not judged(case, [0, 0.2]).symptoms
     assert judged(case, [0, 0]).symptoms
+
+
+def test_a_threshold_that_is_rounded_may_be_so_in_arithmetic_too():
+    shrink = op(lambda x, *, a: Formula(x.shape, lambda i: where(x[i] > a, x[i] - a, 0.0)))
+    x = array((case := call(shrink, X * 2, dtype="float16", a=0.37)).inputs["x"]).astype("f2")
+    assert not judged(case, x - np.float16(0.37)).symptoms
+
+
+@pytest.mark.parametrize("condition", [lambda i: i % 2, lambda i: 3, lambda i: None])
+def test_a_number_is_no_condition(condition):
+    flip = op(lambda x: Formula(x.shape, lambda i: where(condition(i[0]), -x[i], x[i])))
+    with pytest.raises(UsageError, match="Compare a number with 0"):
+        reference(call(flip, [1, 2, 3]))
 
 
 def test_a_threshold_of_an_index_is_not_rounded():

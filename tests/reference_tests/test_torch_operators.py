@@ -390,3 +390,18 @@ def test_integers_are_rounded_to_the_floats_that_they_are_compared_with():
 def test_a_number_beyond_float16_leaves_the_result_conclusive(reference):
     x = torch.arange(1, 5).half()
     opconform.assert_close(reference(x), reference, x)
+
+
+def test_a_threshold_is_not_rounded_to_an_input_that_was_widened():
+    x = torch.tensor([256, 256, 1, 300]).bfloat16()
+    with pytest.raises(AssertionError, match=r"out\[0\] is"):
+        opconform.assert_close(x >= 257, lambda x: x.float() >= 257, x)
+
+
+@pytest.mark.parametrize(
+    "reference",
+    [lambda x, n: x.clamp(min=torch.tensor(0.15)).float(), lambda x, n: x.maximum(n).float() * 3],
+)
+def test_a_limit_is_rounded_to_16_bit_data(reference):
+    x, n = torch.tensor([0.1, 0.2, -3, 3]).bfloat16(), torch.tensor([2, 257, 515, 9])
+    opconform.assert_close(reference(x, n), reference, x, n)
