@@ -12,14 +12,12 @@ from typing import TypeAlias
 
 from opconform.conformance.references import moves, reductions, windows
 from opconform.conformance.references.array import Array, Operand, as_array, mapped
-from opconform.conformance.references.looking import known_ends
 from opconform.conformance.references.pointwise import (
     POINTWISE,
     as_filling,
     chosen,
     clamp,
     one_of,
-    overflows,
     power,
     rsqrt_of_size,
     scaled,
@@ -28,6 +26,7 @@ from opconform.conformance.references.pointwise import (
 from opconform.conformance.references.products import matmul
 from opconform.conformance.references.program import Translation
 from opconform.conformance.references.reductions import AxisList, reduced, scanned
+from opconform.conformance.references.torch_promotion import promoted, promoting, rounding_first
 from opconform.conformance.references.windows import Windows
 from opconform.spec.dtypes import BFLOAT16, BOOL, FLOAT16, FLOAT32, DType
 from opconform.spec.formulas.functions import exp, log1p, softplus, sqrt
@@ -49,56 +48,6 @@ def _sub(x: Operand, y: Operand, alpha: float = 1) -> Array:
     return POINTWISE["sub"](x, scaled(y, alpha))
 
 
-def _promoted(*operands: "Operand | None") -> list["Operand | None"]:
-    """torch wraps an integer or a tensor of rank 0 into the dtype of the integers that it meets."""
-    arrays = [one for one in operands if isinstance(one, Array)]
-    dtype, *others = _leading_dtypes(arrays)
-    if floats := _lone_floats(arrays):  # which a later step in a wider dtype would show
-        return [None if one is None else _meeting_in_range(floats, one) for one in operands]
-    has_floats = any(one is not None and as_array(one).dtype.is_inexact for one in operands)
-    if has_floats and not any(one.dtype.is_inexact for one in arrays):  # which meet it in float32
-        return [FLOAT32.cast(one) if type(one) is float else one for one in operands]
-    if others or has_floats or dtype is BOOL:
-        return list(operands)
-    return [None if one is None else as_filling(one, dtype) for one in operands]
-
-
-def _leading_dtypes(arrays: Sequence[Array]) -> set[DType]:
-    return {one.dtype for one in [x for x in arrays if x.rank] or arrays}
-
-
-def _lone_floats(arrays: Sequence[Array]) -> DType | None:
-    floats = [one for one in _leading_dtypes(arrays) if one.is_inexact]
-    return floats[0] if len(floats) == 1 else None
-
-
-def _rounding_first(translate: Callable[..., Array], *operands: Operand) -> Array:
-    """For a step that jumps, where it shows that torch first converts to the floats' dtype."""
-    if floats := _lone_floats([one for one in operands if isinstance(one, Array)]):
-        return translate(*(_meeting(floats, one) for one in operands))
-    return translate(*_promoted(*operands))
-
-
-def _meeting_in_range(dtype: DType, x: Operand) -> Operand:
-    """A mask of -1e9 beside float16 stays wide, since its overflow would leave all results open."""
-    return x if overflows(met := _meeting(dtype, x), dtype) else met
-
-
-def _meeting(dtype: DType, x: Operand) -> Operand:
-    """As an operand beside floats of a dtype. Where its values allow, it stays exact."""
-    if not isinstance(x, Array) or dtype.holds(x.dtype):
-        return x
-    if not x.is_plain:
-        return x.cast(dtype)
-    if x.rank:
-        return x.cast(dtype) if x.has_too_many_digits(dtype) else x
-    return next(known_ends(x.formula), x)
-
-
-def _promoting(translate: Translation, *operands: "Operand | None") -> "Operand | list[Array]":
-    return translate(*_promoted(*operands))
-
-
 def _floor_divide(x: Operand, y: Operand) -> Array:
     """Beside 16-bit data, torch on the CPU keeps a divisor that is a number in float32."""
     rounded = POINTWISE["floor_divide"](x, y)
@@ -112,7 +61,7 @@ def _floor_divide(x: Operand, y: Operand) -> Array:
 def _div(x: Operand, y: Operand, rounding_mode: str | None = None) -> Array:
     if rounding_mode is None:
         return POINTWISE["div"](x, y)
-    return _rounding_first(truncated_quotient if rounding_mode == "trunc" else _floor_divide, x, y)
+    return rounding_first(truncated_quotient if rounding_mode == "trunc" else _floor_divide, x, y)
 
 
 def _pow(x: Operand, y: Operand) -> Array:
@@ -158,7 +107,7 @@ def _extreme(
 ) -> Array | list[Array]:
     """Of all elements, of two arrays, or along an axis and with its places."""
     if isinstance(other, Array):
-        return POINTWISE["maximum" if kind is Greatest else "minimum"](*_promoted(x, other))
+        return POINTWISE["maximum" if kind is Greatest else "minimum"](*promoted(x, other))
     values = _of_some(partial(reduced, kind), x, other)
     place_of = reductions.place_of_greatest if kind is Greatest else reductions.place_of_least
     return values if other is None else [values, place_of(x, other)]
@@ -310,15 +259,15 @@ _OPERATORS: dict[str, Translation] = {
     **_named(POINTWISE["bitwise_left_shift"], "__lshift__ __ilshift__"),
     **_named(POINTWISE["bitwise_right_shift"], "__rshift__ __irshift__"),
     "relu": lambda x: clamp(x, 0),
-    "floor_divide": partial(_rounding_first, _floor_divide),
+    "floor_divide": partial(rounding_first, _floor_divide),
     **{
-        name: partial(_rounding_first, POINTWISE[name])
+        name: partial(rounding_first, POINTWISE[name])
         for name in ("eq", "ne", "lt", "le", "gt", "ge", "remainder")
     },
-    **{name: partial(_promoting, POINTWISE[name]) for name in ("maximum", "minimum")},
-    **_named(partial(_promoting, clamp), "clamp clamp_min"),
-    "clamp_max": lambda x, high: _promoting(clamp, x, None, high),
-    "where": lambda mask, x, y: _promoting(partial(chosen, mask), x, y),
+    **{name: partial(promoting, POINTWISE[name]) for name in ("maximum", "minimum")},
+    **_named(partial(promoting, clamp), "clamp clamp_min"),
+    "clamp_max": lambda x, high: promoting(clamp, x, None, high),
+    "where": lambda mask, x, y: promoting(partial(chosen, mask), x, y),
     "masked_fill": lambda x, mask, value: chosen(mask, as_filling(value, x.dtype), x),
     **_named(lambda x: x, "clone lift_fresh_copy"),
     **_named(lambda *_: 0, "zeros zeros_like new_zeros zero"),
