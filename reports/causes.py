@@ -4,7 +4,13 @@ import re
 from typing import Any, NamedTuple
 
 from opconform.reports.records import Failure, WrongElement
-from opconform.reports.stored import StoredTensor, calls_before, dtype_of, stored_tensors
+from opconform.reports.stored import (
+    FIRST_VALUES,
+    StoredTensor,
+    calls_before,
+    dtype_of,
+    stored_tensors,
+)
 from opconform.reports.text import one_line
 from opconform.spec.dtypes import DTYPES, DType
 from opconform.spec.tensor import CONTIGUOUS
@@ -97,7 +103,7 @@ def cause_in_values(failure: Failure) -> Cause:
     # The record of a large output may not give its dtype, which is then most likely the input's.
     dtype = DTYPES.get(dtype_of(wrong, failure) or (inputs[0].dtype if inputs else ""))
     if _has_subnormal([wrong.expected], dtype) or any(
-        _has_subnormal(each.first_values(64), DTYPES.get(each.dtype)) for each in inputs
+        _has_subnormal(each.first_values(FIRST_VALUES), DTYPES.get(each.dtype)) for each in inputs
     ):
         return Cause("wrong values involving subnormals")
     return _integer_cause(inputs, wrong, dtype)
@@ -106,7 +112,8 @@ def cause_in_values(failure: Failure) -> Cause:
 def _integer_cause(inputs: list[StoredTensor], wrong: WrongElement, dtype: DType | None) -> Cause:
     if dtype is None or type(wrong.expected) is not int or type(wrong.actual) is not int:
         return WRONG_VALUES
-    operands = [abs(v) for each in inputs for v in each.first_values(64) if type(v) is int]
+    first = [value for each in inputs for value in each.first_values(FIRST_VALUES)]
+    operands = [abs(value) for value in first if type(value) is int]
     largest = max([abs(wrong.expected), *operands])
     # What a detour through a float can lose: float32 holds 24 bits, and float64 more.
     # A float that was rounded up past the largest integer is cast to the lowest.

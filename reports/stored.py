@@ -15,6 +15,7 @@ from opconform.spec.members import members
 from opconform.spec.tensor import CONTIGUOUS
 
 POOL_SIZE = 256
+FIRST_VALUES = 64  # that a record lists of a tensor whose bytes it holds compressed
 
 
 def codes_from(seed: bytes, count: int) -> bytes:
@@ -34,6 +35,7 @@ class StoredTensor:
     runs: list[tuple[Any, int]] | None = None
     pool: Annotated[list[Any], Meta(min_length=POOL_SIZE, max_length=POOL_SIZE)] | None = None
     seed: Annotated[str, Meta(pattern=r"^\s*([0-9a-fA-F]{2})*\s*$")] = ""
+    first: list[Any] | None = None  # of a tensor whose other values only the case's reader unpacks
     layout: str = CONTIGUOUS
     lod: list[list[int]] = field(default_factory=list)
 
@@ -53,7 +55,9 @@ class StoredTensor:
             return [self.pool[code] for code in codes]
         if self.runs:
             return list(islice(chain.from_iterable(starmap(repeat, self.runs)), count))
-        return self.tile.first_values(count) if self.tile else (self.data or [])[:count]
+        if self.tile:
+            return self.tile.first_values(count)
+        return (self.data or self.first or [])[:count]
 
 
 @dataclass

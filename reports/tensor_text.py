@@ -49,7 +49,7 @@ def values_text(tensor: StoredTensor, window: Window | None = None) -> str:
         return f"[{_joined(tensor.period[:MAX_COLUMNS], dtype)}{more}] repeated"
     if tensor.tile:
         return f"a tile of {tensor.tile.shape} repeated: {values_text(tensor.tile)}"
-    if tensor.data is None and not (tensor.pool or tensor.runs):
+    if tensor.data is None and not (tensor.pool or tensor.runs or tensor.first):
         return "(values not stored)"
     if tensor.data is None or tensor.size > MAX_WRITTEN_WHOLE:
         return f"[{_joined(tensor.first_values(MAX_COLUMNS), dtype)}, ...]"

@@ -1,7 +1,7 @@
 """One call of a kernel."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 from opconform.spec.dtypes import DType, dtype_named
@@ -27,11 +27,13 @@ class Case:
     earlier: Sequence["Case"] = ()
     # How often the call is made. Each result must be right, which exposes races.
     calls: int = 1
+    # Those that dealt its large values. A record uses them to store the values in little room.
+    seeds: Sequence[bytes] = field(default=(), compare=False, repr=False, kw_only=True)
 
     def calls_before(self) -> Sequence["Case"]:
         if self.previous is None:
             return self.earlier
-        return [*self.earlier, Case(self.kernel, self.previous, self.attrs)]
+        return [*self.earlier, Case(self.kernel, self.previous, self.attrs, seeds=self.seeds)]
 
     def formulas(self) -> Formulas:
         return self.kernel.formulas(self.inputs, self.attrs)

@@ -21,6 +21,7 @@ from opconform.spec.tensor import Tensor
 WIDENED = (BFLOAT16, *FLOAT8)
 HELD_IN = {one: np.dtype("float32" if one in WIDENED else name) for name, one in DTYPES.items()}
 _AT_A_TIME = 2**16
+_MOST_RUNS = 2**10
 _EXPONENT_BITS = np.int64(0x7FF << 52)
 
 
@@ -31,11 +32,19 @@ class Deal(NamedTuple):
     seed: bytes
 
 
+class Deflated(NamedTuple):
+    """How to build a large tensor: from its bytes, which zlib has compressed."""
+
+    text: str  # in base64
+    seed: bytes  # If there is one, the elements are sorted by the codes that it gives them.
+    in_planes: bool  # whether the first bytes of all elements come first, then the second ones
+
+
 class ArrayData(Sequence[Scalar]):
     """The data of a tensor too large for a list of Python's numbers."""
 
-    def __init__(self, array: HostArray, origin: Deal | Tensor | None = None) -> None:
-        """Its origin says how to build it: a deal, or a tile that repeats along each axis."""
+    def __init__(self, array: HostArray, origin: Deal | Deflated | Tensor | None = None) -> None:
+        """Its origin says how to build it. A tensor is a tile that repeats along each axis."""
         self.array = array
         self.origin = origin
 
@@ -84,11 +93,11 @@ class ArrayData(Sequence[Scalar]):
             numbers = array[array == array]
         return [math.nan, *ArrayData(numbers).extremes()]
 
-    def runs(self, most: int) -> list[tuple[Scalar, int]] | None:
+    def runs(self) -> list[tuple[Scalar, int]] | None:
         """Each value and how often its bits repeat, unless that makes too many runs."""
         bits = np.ascontiguousarray(self.array).view(f"V{self.array.itemsize}")
         starts = np.flatnonzero(np.append(True, bits[1:] != bits[:-1]))
-        if len(starts) > min(most, len(self) // 4):
+        if len(starts) > min(_MOST_RUNS, len(self) // 4):
             return None
         counts = np.diff(starts, append=len(self)).tolist()
         return list(zip(self.array[starts].tolist(), counts, strict=True))

@@ -166,7 +166,7 @@ def _tamed(tensor: Tensor, has_masks: bool = False) -> Tensor:
         pool = tame(array_of(origin.pool, dtype)).tolist()
         if pool != list(origin.pool):
             data = ArrayData.dealt(Deal(pool, origin.seed), dtype, math.prod(tensor.shape))
-    elif origin:
+    elif isinstance(origin, Tensor):
         data = ArrayData.tiled(_tamed(origin, has_masks), tensor.shape)
     else:
         array = tame(array_of(data, dtype))

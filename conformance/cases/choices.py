@@ -49,6 +49,9 @@ class Choices:
     def value_codes(self, count: int) -> bytes:
         raise NotImplementedError
 
+    def seeds(self) -> list[bytes]:
+        return [codes.seed for codes in self.codes if type(codes) is SeededCodes]
+
     def trace(self) -> Trace:
         return Trace(tuple(self.steps), tuple(self.codes))
 

@@ -7,7 +7,8 @@ from typing import Any, TypeAlias
 
 from msgspec import Struct
 
-from opconform.conformance.cases.arrays import ArrayData, Deal, array_of
+from opconform.conformance.cases.arrays import ArrayData, Deal, Deflated, array_of
+from opconform.conformance.cases.deflating import inflated
 from opconform.conformance.cases.json_numbers import (
     attribute_from_json,
     integer_from_json,
@@ -60,12 +61,15 @@ class _Case(Struct, forbid_unknown_fields=True):
 class _Tensor(Struct, forbid_unknown_fields=True):
     dtype: str
     shape: list[Any]
-    # Its values are given by `data`, by `pool` and `seed`, by `tile`, or by `runs`.
+    # Its values are given by `data`, by `pool` and `seed`, by `tile`, by `runs`, or by `deflated`.
     data: list[Any] | None = None
     pool: list[Any] | None = None
     seed: str | None = None
     tile: dict[str, Any] | None = None
     runs: list[tuple[Any, Any]] | None = None
+    deflated: str | None = None
+    planes: bool = False
+    first: list[Any] | None = None
     layout: str | None = None
     lod: list[list[Any]] | None = None
 
@@ -118,17 +122,23 @@ def tensor_from_json(value: object) -> Tensor:
             raise UsageError(f"the rank is {len(shape)}; the limit is {MAX_RANK}")
         if not all(0 <= length <= MAX_LENGTH for length in shape):
             raise UsageError(f"lengths lie in 0..{MAX_LENGTH:,}, unlike those of {list(shape)}")
-    match stored:
-        case _Tensor(data=list(listed), pool=None, seed=None, tile=None, runs=None):
+    forms = stored.data, stored.pool, stored.tile, stored.runs, stored.deflated
+    match sum(form is not None for form in forms) == 1 and stored:
+        case _Tensor(data=list(listed), seed=None, first=None, planes=False):
             data = _listed(listed, shape, dtype)
-        case _Tensor(data=None, pool=list(pool), seed=str(seed), tile=None, runs=None):
+        case _Tensor(pool=list(pool), seed=str(seed), first=None, planes=False):
             data = _dealt(pool, seed, shape, dtype)
-        case _Tensor(data=None, pool=None, seed=None, tile=dict(tile), runs=None):
+        case _Tensor(tile=dict(tile), seed=None, first=None, planes=False):
             data = _tiled(tile, shape, dtype)
-        case _Tensor(data=None, pool=None, seed=None, tile=None, runs=list(runs)):
+        case _Tensor(runs=list(runs), seed=None, first=None, planes=False):
             data = _in_runs(runs, shape, dtype)
+        case _Tensor(deflated=str(text)):
+            origin = Deflated(text, _seed(stored.seed or ""), stored.planes)
+            data = _inflated(origin, stored.first or [], shape, dtype)
         case _:
-            raise UsageError("a tensor needs one of these: data, pool and seed, tile, or runs")
+            raise UsageError(
+                "a tensor needs one of these: data, pool and seed, tile, runs, or deflated"
+            )
     layout = layout_from_text(stored.layout or CONTIGUOUS, len(shape))
     with at("lod"):
         lod = tuple(tuple(integers_from_json(level)) for level in stored.lod or [])
@@ -150,13 +160,27 @@ def _dealt(values: list[Any], digits: str, shape: Shape, dtype: DType) -> Sequen
         pool = [scalar_from_json(item, dtype) for item in values]
         if len(pool) != POOL_SIZE:
             raise UsageError(f"it needs {POOL_SIZE} values, and has {len(pool):,}")
+    require_room("a tensor", shape, dtype)
+    return ArrayData.dealt(Deal(pool, _seed(digits)), dtype, math.prod(shape))
+
+
+def _seed(digits: str) -> bytes:
     with at("seed"):
         try:
-            seed = bytes.fromhex(digits)
+            return bytes.fromhex(digits)
         except ValueError:
             raise UsageError("expected pairs of hexadecimal digits") from None
+
+
+def _inflated(origin: Deflated, first: list[Any], shape: Shape, dtype: DType) -> Sequence[Scalar]:
     require_room("a tensor", shape, dtype)
-    return ArrayData.dealt(Deal(pool, seed), dtype, math.prod(shape))
+    with at("deflated"):
+        data = inflated(origin, dtype, math.prod(shape))
+    with at("first"):
+        listed = [scalar_from_json(item, dtype) for item in first]
+        if repr(listed) != repr(list(data[: len(first)])):  # as text, a NaN equals a NaN
+            raise UsageError("these are not the first values that `deflated` holds")
+    return data
 
 
 def _tiled(value: object, shape: Shape, dtype: DType) -> Sequence[Scalar]:

@@ -101,6 +101,7 @@ class Recipe:
             expected = expectation_of(case)
         except (Unmet, Unspecified):
             return None
+        case.seeds = choices.seeds()
         if scenario.repeated or scenario.change:
             twin = Twin(scenario, make, case, choices.steps[:], seed)
             before = scenario.change(twin) if scenario.change else twin.built(twin.steps)
@@ -109,7 +110,7 @@ class Recipe:
             if scenario.change:
                 case.earlier = [before]
             else:
-                case.previous = before.inputs
+                case.previous, case.seeds = before.inputs, [*case.seeds, *before.seeds]
         case.calls = scenario.calls
         if scenario.order != "huge":
             require_case_fits(case, expected)
@@ -137,6 +138,8 @@ class Twin(NamedTuple):
         dtype, given = dtype or self.make.dtype, self.make.preconditions
         make = Maker(self.case.kernel, self.scenario, dtype, choices, self.seed, given)
         try:
-            return case if is_valid(case := steered(make, self.scenario.build)) else None
+            case = steered(make, self.scenario.build)
         except Unmet:
             return None
+        case.seeds = choices.seeds()
+        return case if is_valid(case) else None

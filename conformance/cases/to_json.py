@@ -5,15 +5,14 @@ from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
-from opconform.conformance.cases.arrays import ArrayData, Deal
+from opconform.conformance.cases.arrays import ArrayData, Deal, Deflated
 from opconform.conformance.cases.nans import nan_text
+from opconform.reports.stored import FIRST_VALUES
 from opconform.spec.case import Case
 from opconform.spec.cyclic import Cyclic
 from opconform.spec.dtypes import Scalar
 from opconform.spec.kernel import Inputs
 from opconform.spec.tensor import CONTIGUOUS, Tensor
-
-_MOST_RUNS = 2**10
 
 
 def scalar_to_json(value: Scalar) -> Any:
@@ -42,9 +41,12 @@ def tensor_to_json(tensor: Tensor, *, is_input: bool = False) -> dict[str, Any]:
         written["period"] = listed(tensor.data.period)
     elif isinstance(origin, Deal):
         written |= {"pool": listed(origin.pool), "seed": origin.seed.hex()}
+    elif isinstance(origin, Deflated):
+        written |= {"first": listed(tensor.data[:FIRST_VALUES]), "deflated": origin.text}
+        written |= {"seed": origin.seed.hex(), "planes": origin.in_planes}
     elif origin:
         written["tile"] = tensor_to_json(origin, is_input=is_input)
-    elif is_input and isinstance(tensor.data, ArrayData) and (runs := tensor.data.runs(_MOST_RUNS)):
+    elif is_input and isinstance(tensor.data, ArrayData) and (runs := tensor.data.runs()):
         written["runs"] = [[*listed([value]), count] for value, count in runs]
     else:
         written["data"] = listed(tensor.data)

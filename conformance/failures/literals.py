@@ -1,13 +1,11 @@
 """Values as the source of a reproducer, which defines `np`, `inf` and `nan`."""
 
-import base64
-import zlib
 from itertools import groupby
 
 from opconform.backends.host import ADDED
-from opconform.conformance.cases.arrays import ArrayData, Deal
+from opconform.conformance.cases.arrays import ArrayData, Deal, Deflated
+from opconform.conformance.cases.deflating import deflated
 from opconform.conformance.cases.nans import is_unusual_nan
-from opconform.conformance.cases.packed import pack
 from opconform.spec.dtypes import DType, Scalar
 from opconform.spec.tensor import Tensor
 
@@ -17,6 +15,10 @@ UNPACKED = """def unpacked(text, dtype):
 DEALT = """def dealt(pool, seed, size):
     import hashlib
     return pool[np.frombuffer(hashlib.shake_128(bytes.fromhex(seed)).digest(size), np.uint8)]"""
+IN_PLACES = """def in_places(values, seed):
+    import hashlib
+    codes = np.frombuffer(hashlib.shake_128(bytes.fromhex(seed)).digest(len(values)), np.uint8)
+    return values[np.argsort(np.argsort(codes, kind="stable"))]"""
 TILED = """def tiled(values, tile, shape):
     return values.reshape(tile)[np.ix_(*(np.arange(n) % t for n, t in zip(shape, tile)))]"""
 _MAX_WRITTEN = 64
@@ -32,12 +34,14 @@ def dtype_literal(dtype: DType) -> str:
 
 
 def data_literal(tensor: Tensor) -> str:
-    """A flat list, with long runs of one value counted, or else a call of UNPACKED."""
+    """A flat list, with long runs of one value counted, or else calls of the functions above."""
     dtype = dtype_literal(tensor.dtype)
     origin = tensor.data.origin if isinstance(tensor.data, ArrayData) else None
     if isinstance(origin, Deal):
         pool = data_literal(Tensor(tensor.dtype, (len(origin.pool),), origin.pool))
         return f"dealt(np.array({pool}, {dtype}), {origin.seed.hex()!r}, {tensor.size})"
+    if isinstance(origin, Deflated):
+        return _inflating(origin, tensor.dtype)
     if origin:
         return f"tiled(np.array({data_literal(origin)}, {dtype}), {origin.shape}, {tensor.shape})"
     runs = [(text, len(list(same))) for text, same in groupby(map(literal, tensor.data))]
@@ -55,5 +59,14 @@ def data_literal(tensor: Tensor) -> str:
     )
     if written <= _MAX_WRITTEN and not needs_bits:
         return " + ".join(pieces) or "[]"
-    text = base64.b64encode(zlib.compress(pack(tensor).content, 9)).decode()
-    return f"unpacked({text!r}, {dtype})"
+    return _inflating(deflated(tensor, seeds=()), tensor.dtype)
+
+
+def _inflating(origin: Deflated, dtype: DType) -> str:
+    name = dtype_literal(dtype)
+    if origin.in_planes:
+        planes = f"unpacked({origin.text!r}, 'uint8').reshape({dtype.size}, -1)"
+        values = f"{planes}.T.ravel().view({name})"
+    else:
+        values = f"unpacked({origin.text!r}, {name})"
+    return f"in_places({values}, {origin.seed.hex()!r})" if origin.seed else values

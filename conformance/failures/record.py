@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any
 
+from opconform.conformance.cases.deflating import with_origins
 from opconform.conformance.cases.packed import Packed, unpack
 from opconform.conformance.cases.scenario import Trial
 from opconform.conformance.cases.to_json import (
@@ -52,7 +53,8 @@ def failure_record(found: Found, judge: Judge | None, *, is_kept: bool = True) -
     """
     case, expected = found.trial.case, found.trial.expected
     judgement, symptom = found.judgement, found.symptom
-    written = case_to_json(case) if is_kept or case.size <= _MAX_SHOWN else _outline(case)
+    is_whole = is_kept or case.size <= _MAX_SHOWN
+    written = case_to_json(with_origins(case)) if is_whole else _outline(case)
     failure = Failure(symptom.kind, symptom.message, written, found.count)
     if judgement.call_number > 1:
         failure.message += f"\nThat was call {judgement.call_number} on the same input."

@@ -10,11 +10,13 @@ from textwrap import indent
 
 from opconform.backends.host import DIRT
 from opconform.backends.loading import shipped
+from opconform.conformance.cases.deflating import with_origins
 from opconform.conformance.cases.layouts import PADDING, POISON, lay_out, lay_out_shared
 from opconform.conformance.cases.packed import Packed, pack, unpack
 from opconform.conformance.cases.scenario import Trial
 from opconform.conformance.failures.literals import (
     DEALT,
+    IN_PLACES,
     TILED,
     UNPACKED,
     data_literal,
@@ -99,7 +101,7 @@ _OWN_NAMES |= {"device", "guards", "inf", "nan", "shared", "storage", "stored", 
 _OWN_NAMES |= {"as_given", "in_use", "is_close", "ml_dtypes", "np", "os", "resource", "turn"}
 # Each is in a script only if its steps call it. One of three forms of `tensor` always is.
 _HELPERS = {"guarded": _GUARDED, "unpacked": UNPACKED, "dealt": DEALT, "tiled": TILED}
-_HELPERS |= {"snapshot": _SNAPSHOT}
+_HELPERS |= {"in_places": IN_PLACES, "snapshot": _SNAPSHOT}
 _MAX_CHECKED = 4
 
 
@@ -119,7 +121,7 @@ def reproducer(code: Source, column: Column, found: Found, limits: Limits, *, re
         and (column.backend in shipped() or symptom.kind not in ("value", "crash"))
     )
     steps = _Steps(
-        found.trial,
+        found.trial._replace(case=with_origins(case)),
         symptom,
         found.judgement.counts.first_wrong,
         is_plain,

@@ -62,7 +62,7 @@ def _change(tensor: Tensor, instead: Callable[[Scalar], Scalar]) -> None:
     if isinstance(origin, Deal):
         deal = Deal(list(map(instead, origin.pool)), origin.seed)
         tensor.data = ArrayData.dealt(deal, tensor.dtype, tensor.size)
-    elif origin:
+    elif isinstance(origin, Tensor):
         _change(origin, instead)
         tensor.data = ArrayData.tiled(origin, tensor.shape)
     else:

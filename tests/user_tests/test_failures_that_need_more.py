@@ -176,3 +176,27 @@ def test_a_correct_backend_is_not_blamed(user, backend, selection):
     user.write("ours.py", BACKENDS)
     ran = user.cli("run", f"--backend=ours.py:{backend}", *selection, "--dtype=float32")
     assert ran.status == 0
+
+
+@pytest.mark.slow
+def test_a_long_line_of_computed_values_is_kept_in_little_room(user):
+    source = (
+        "import numpy as np\n\n"
+        "def f(x, axis):\n"
+        "    weights = np.exp(x - x.max(axis, keepdims=True))\n"
+        "    summed = weights.take(range(min(x.shape[axis], LONGEST)), axis)\n"
+        "    return (weights / summed.sum(axis, float, keepdims=True)).astype(x.dtype)\n"
+    )
+    user.write("mine.py", source.replace("LONGEST", "2**17"))
+    user.write("mended.py", source.replace("LONGEST", "2**31"))
+    options = "--scenario=split_lines", "--dtype=float32"
+    assert user.cli("check", "softmax", "--impl=mine.py:f", *options).status == 1
+    (cell,) = user.cells()
+    assert "deflated" in cell.failures[0].case["inputs"]["x"]
+    assert Path(RESULTS).stat().st_size < 100_000
+
+    script = user.write("bug.py", user.cli("repro", RESULTS, cell.id).out)
+    assert "AssertionError" in user.python(script).err
+    assert user.cli("replay", RESULTS, "--impl=mine.py:f", "--out=again.jsonl").status == 1
+    assert Path("again.jsonl").stat().st_size < 100_000
+    assert user.cli("replay", RESULTS, "--impl=mended.py:f", "--out=again.jsonl").status == 0
