@@ -140,7 +140,7 @@ class Array:
             return mapped(lambda x: exact(_as_integer(x)), self)._kept_in(dtype, were_floats=True)
         if {self.dtype, dtype} <= {*INTEGERS} and dtype.size <= self.dtype.size:
             return mapped(lambda x: wrapped(x, dtype), self).typed(dtype)
-        if self.dtype.is_inexact and dtype.is_inexact and dtype.holds(self.dtype):
+        if self.has_floats_within(dtype):
             return self.widened_for(dtype).typed(dtype)
         is_wide = dtype is FLOAT64 or (dtype is FLOAT32 and not self.has_too_many_digits(dtype))
         is_exact = self.dtype is BOOL or (not self.dtype.is_inexact and is_wide)
@@ -150,6 +150,10 @@ class Array:
             return (mapped(lambda x: x, self) if is_step else self).typed(dtype)
         return mapped(lambda x: Cast(x, dtype), self).typed(dtype)
 
+    def has_floats_within(self, dtype: DType) -> bool:
+        """Whether it holds floats, all of which are floats of that dtype too."""
+        return self.dtype.is_inexact and dtype.is_inexact and dtype.holds(self.dtype)
+
     def has_too_many_digits(self, dtype: DType) -> bool:
         """Whether it has an integer that is known, and that these floats may not hold."""
         most = 2**dtype.precision
@@ -157,7 +161,7 @@ class Array:
 
     def narrowed_for(self, dtype: DType) -> "Array":
         """As an operand of a step that was told its dtype, and so casts its operands first."""
-        is_held = not self.dtype.is_inexact or (dtype.is_inexact and dtype.holds(self.dtype))
+        is_held = not self.dtype.is_inexact or self.has_floats_within(dtype)
         return self if is_held else self.cast(dtype)
 
     def widened_for(self, dtype: DType) -> "Array":

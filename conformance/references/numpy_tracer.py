@@ -280,8 +280,7 @@ def _computed(
         # For a ufunc that gives truth values, the dtype is that of the result alone.
         if named.get("dtype") and not (dtype is BOOL and isinstance(function, np.ufunc)):
             array = array.narrowed_for(dtype)
-        is_widened = array.dtype.is_inexact and dtype.is_inexact and dtype.holds(array.dtype)
-        return array.cast(dtype) if is_widened else array.widened_for(dtype)
+        return array.cast(dtype) if array.has_floats_within(dtype) else array.widened_for(dtype)
 
     result = translate(*map(read, given), **{key: read(value) for key, value in own.items()})
     if out is None:

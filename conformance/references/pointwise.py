@@ -111,9 +111,12 @@ def comparison(operation: Operation, x: Operand, y: Operand) -> Array:
     dtype = _dtype_among(x, y)
     compare, operands = partial(compared, operation), [_comparable(one, dtype) for one in (x, y)]
     if any(overflows(one, dtype) for one in operands):
-        rounded = (one if isinstance(one, Array) else dtype.cast(one) for one in operands)
-        return one_of(mapped(compare, *rounded), mapped(compare, *operands))
+        return one_of(mapped(compare, *_numbers_in(dtype, *operands)), mapped(compare, *operands))
     return mapped(compare, *(as_stored(one, dtype) for one in operands))
+
+
+def _numbers_in(dtype: DType, *operands: Operand) -> list[Operand]:
+    return [one if isinstance(one, Array) else dtype.cast(one) for one in operands]
 
 
 def overflows(number: Operand, dtype: DType) -> bool:
@@ -179,7 +182,7 @@ def truncated_quotient(x: Operand, y: Operand) -> Array:
 def _with_jumps(function: Callable[[Element, Element], Element], x: Operand, y: Operand) -> Array:
     """A number is rounded to the tensor's dtype first, which moves the jumps."""
     if (dtype := _dtype_among(x, y)).is_inexact:
-        x, y = (one if isinstance(one, Array) else dtype.cast(one) for one in (x, y))
+        x, y = _numbers_in(dtype, x, y)
     return mapped(function, x, y)
 
 

@@ -13,11 +13,12 @@ def promoting(translate: Translation, *operands: "Operand | None") -> "Operand |
     return translate(*promoted(*operands))
 
 
-def promoted(*operands: "Operand | None") -> list["Operand | None"]:
+def promoted(*operands: "Operand | None", may_overflow: bool = False) -> list["Operand | None"]:
     """Integers and tensors of rank 0 take the dtype of the tensors that they meet."""
     arrays = [one for one in operands if isinstance(one, Array)]
     if floats := _lone_floats(arrays):
-        return [None if one is None else _meeting_in_range(floats, one) for one in operands]
+        meeting = _meeting if may_overflow else _meeting_in_range
+        return [None if one is None else meeting(floats, one) for one in operands]
     has_floats = any(one is not None and as_array(one).dtype.is_inexact for one in operands)
     if has_floats and not any(one.dtype.is_inexact for one in arrays):  # which meet it in float32
         return [FLOAT32.cast(one) if type(one) is float else one for one in operands]
@@ -29,9 +30,7 @@ def promoted(*operands: "Operand | None") -> list["Operand | None"]:
 
 def rounding_first(translate: Callable[..., Array], *operands: Operand) -> Array:
     """For a step that jumps, in which even a number that overflows the dtype is converted."""
-    if floats := _lone_floats([one for one in operands if isinstance(one, Array)]):
-        return translate(*(_meeting(floats, one) for one in operands))
-    return translate(*promoted(*operands))
+    return translate(*promoted(*operands, may_overflow=True))
 
 
 def _leading_dtypes(arrays: Sequence[Array]) -> set[DType]:

@@ -405,3 +405,13 @@ def test_a_threshold_is_not_rounded_to_an_input_that_was_widened():
 def test_a_limit_is_rounded_to_16_bit_data(reference):
     x, n = torch.tensor([0.1, 0.2, -3, 3]).bfloat16(), torch.tensor([2, 257, 515, 9])
     opconform.assert_close(reference(x, n), reference, x, n)
+
+
+def test_an_infinity_over_a_number_beyond_float32_may_be_nan_or_infinite():
+    x = torch.tensor([1, -2, 3, torch.inf])
+
+    def reference(x):
+        return x / 1e39
+
+    opconform.assert_close((x.double() / 1e39).float(), reference, x)
+    opconform.assert_close(reference(x), reference, x)

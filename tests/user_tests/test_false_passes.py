@@ -8,6 +8,7 @@ import opconform
 from opconform.reports.html.marks import box_of
 from opconform.reports.results_file import read_results
 from opconform.reports.summary import summarise
+from opconform.reports.verdicts import lacks_values
 
 KNOWN = "--known", "known.toml"
 RIGHT = "return np.kron(x, y)"
@@ -273,6 +274,16 @@ def test_rejecting_invalid_input_is_no_pass_where_no_value_was_compared(user):
     assert ran.status == 2 and "no value was compared: declined" in ran.err, ran
     assert "<error" in Path("j.xml").read_text()
     assert box_of(user.cells(), 0, is_partial=False).mark.name == "unsupported"
+
+
+def test_a_shard_may_compare_no_value_but_the_shards_together_may_not(user):
+    user.write("be.py", DECLINES_VALID_AXES)
+    chosen = "--backend=be.py:Mine", "--dtype=float32", "--scenario=random,invalid_*", "--jobs=1"
+    chosen += ("--kernel=softmax,kron",)
+    first = user.cli("run", *chosen, "--shard=1/2", "--out=1.jsonl")
+    assert first.status == 0 and lacks_values(user.cells("1.jsonl")), first
+    user.cli("run", *chosen, "--shard=2/2", "--out=2.jsonl")
+    assert "No value was compared" in user.cli("report", "1.jsonl", "2.jsonl").out
 
 
 DROPS_A_LONG_TAIL = """
