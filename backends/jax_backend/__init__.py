@@ -32,8 +32,6 @@ _PRECISIONS = {
     **dict.fromkeys(["expm1", "sigmoid", "softplus", "floor_divide"], "stepwise"),
     **dict.fromkeys(["softmax", "log_softmax", "logsumexp"], "stepwise"),
     **dict.fromkeys(["gelu", "gelu.tanh", "gelu_grad", "silu", "silu_grad"], "stepwise"),
-    # So does the older code generator, which `configure_xla` selects.
-    **dict.fromkeys(["log1p", "rsqrt"], "stepwise"),
     # These accumulate in the dtype of x.
     **dict.fromkeys(["cumsum", "index_add"], "narrow_sums"),
 }

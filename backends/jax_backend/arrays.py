@@ -14,13 +14,8 @@ from opconform.backends.protocol import Array, Backend
 
 
 def configure_xla() -> None:
-    """Settings that XLA reads once, when the first device is looked up. The user's own win."""
+    """XLA reads this once, when the first device is looked up. The user's own setting wins."""
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-    # These halve the time to compile. XLA aborts on a flag that it does not know, so
-    # they are given only to the release on which they were tried.
-    if jax.lib.__version__.startswith("0.10."):
-        flags = "--xla_cpu_use_fusion_emitters=false --xla_cpu_parallel_codegen_split_count=1"
-        os.environ.setdefault("XLA_FLAGS", flags)
 
 
 def prepare_worker(device: str) -> None:
@@ -37,8 +32,6 @@ def jax_device(device: str) -> Array:
 def activate(device: str) -> None:
     configure_xla()
     jax.config.update("jax_enable_x64", True)
-    # Nearly every case has a new shape, so compiling is all of the cost.
-    jax.config.update("jax_disable_most_optimizations", device == "cpu")
     jax.config.update("jax_default_device", jax_device(device))
 
 
@@ -90,10 +83,9 @@ class JaxArrays(Backend):
         return str(jax_device(device).device_kind)
 
     def library_settings(self) -> dict[str, str]:
-        found = {
-            "XLA_FLAGS": os.environ.get("XLA_FLAGS"),
-            "jax_default_matmul_precision": jax.config.jax_default_matmul_precision,
-        }
+        options = "jax_default_matmul_precision", "jax_disable_most_optimizations"
+        found = {name: jax.config.values.get(name) for name in options}
+        found["XLA_FLAGS"] = os.environ.get("XLA_FLAGS")
         return {name: str(value) for name, value in found.items() if value}
 
     def device_of(self, array: Array) -> str:

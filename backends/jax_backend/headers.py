@@ -93,17 +93,26 @@ def kron_grad(x: Array, y: Array, out_grad: Array) -> Array:
 
 
 @table.composed()
-def partial_sum(x: Sequence[Array], *, start_index: int, length: int) -> Array:
+def partial_sum(x: Sequence[Array], **attrs: int) -> Array:
+    return _plus_zero(_summed(x, **attrs))
+
+
+def _summed(x: Sequence[Array], *, start_index: int, length: int) -> Array:
     columns = window(x[0].shape[1], start_index, length)
-    terms = [widened(term[:, columns]) for term in x]
-    # XLA drops an added zero that it can see, and a sum of -0.0 would then keep its sign.
-    zero = jax.lax.optimization_barrier(jnp.zeros((), terms[0].dtype))
-    return sum(terms, zero).astype(x[0].dtype)
+    total: Array = sum(widened(term[:, columns]) for term in x)
+    return total.astype(x[0].dtype)
+
+
+def _plus_zero(x: Array) -> Array:
+    """XLA drops an added zero, and a sum of -0.0 would then keep its sign."""
+    if jnp.iscomplexobj(x):
+        return jax.lax.complex(_plus_zero(x.real), _plus_zero(x.imag))
+    return jnp.where(x == 0, jnp.zeros_like(x), x)
 
 
 @table.composed()
 def partial_sum_grad(x: Sequence[Array], out_grad: Array, **attrs: Any) -> Array:
-    return transposed(partial(partial_sum, **attrs), [list(x)], out_grad)[0]
+    return transposed(partial(_summed, **attrs), [list(x)], out_grad)[0]
 
 
 @table.native()

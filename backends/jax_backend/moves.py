@@ -36,5 +36,6 @@ def take_along_axis(x: Array, indices: Array, *, axis: int) -> Array:
 
 @table.native()
 def index_add(x: Array, indices: Array, source: Array, *, axis: int) -> Array:
-    leading = [slice(None)] * range(x.ndim)[axis]
-    return x.at[(*leading, indices)].add(source)
+    # An axis that x lacks gives too many indices, which is for JAX to refuse.
+    others = [slice(None)] * min(axis if axis >= 0 else ~axis, x.ndim)
+    return x.at[(*others, indices) if axis >= 0 else (..., indices, *others)].add(source)
