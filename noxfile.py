@@ -17,6 +17,7 @@ OUT = ROOT / "opconform-out"
 PINS = ("--constraint", str(ROOT / "pins.txt"))
 JOBS = str(min(os.cpu_count() or 1, 8))
 PADDLE_RELEASES = ["2.6.2", "3.0.0", "3.3.1"]
+BACKENDS_OF = {"jax": "jax,jax-jit", "paddle": "paddle,paddle-views"}
 NVRTC = ["nvidia-cuda-nvrtc-cu12", "nvidia-cuda-runtime-cu12"]
 LOWEST_TESTS = [
     "tests/user_tests/test_commands.py",
@@ -103,7 +104,7 @@ def jax(session: nox.Session) -> None:
     """Check JAX, eager and compiled."""
     session.install(*PINS, "-e", ".[test,jax]")
     library_tests(session, "jax")
-    conform(session, "jax,jax-jit", "jax")
+    conform(session, BACKENDS_OF["jax"], "jax")
 
 
 @nox.session
@@ -114,7 +115,7 @@ def paddle(session: nox.Session, release: str) -> None:
     session.install(*others, "-e", ".[test,paddle]", f"paddlepaddle=={release}")
     if release == PADDLE_RELEASES[-1]:
         library_tests(session, "paddle")
-    conform(session, "paddle", f"paddle-{release}")
+    conform(session, BACKENDS_OF["paddle"], f"paddle-{release}")
 
 
 @nox.session
@@ -141,7 +142,7 @@ def newest(session: nox.Session, library: str) -> None:
         library_tests(session, library)
     if library == "cupy" and (absent := gpu_absence(session)):
         session.skip(f"no value was checked: {absent}")
-    backend = "jax,jax-jit" if library == "jax" else library
+    backend = BACKENDS_OF.get(library, library)
     conform(session, backend, f"newest-{library}", "--strict")  # a mended defect is news too
 
 

@@ -21,7 +21,7 @@ from opconform.spec.tensor import LAYOUTS
 
 ENTRY_POINTS = "opconform.backends"
 ARRAY_API = "array-api:"  # before the module of any Array API namespace
-_VARIANTS = ("jax-jit",)  # second backends in a library's module
+_VARIANTS = ("jax-jit", "paddle-views")  # second backends in a library's module
 
 
 class Calling(NamedTuple):

@@ -3,6 +3,8 @@
 Nothing here validates an input or corrects a result.
 """
 
+from collections.abc import Mapping
+
 import paddle
 from paddle import _C_ops, _legacy_C_ops
 
@@ -12,6 +14,9 @@ from opconform.backends.paddle_backend.operators import (
     run_array_operator,
     run_operator,
 )
+
+SELECTION = ("axes", "starts", "ends", "strides")
+SLICE_ORDER = ("axes", "starts", "ends", "infer_flags", "decrease_axis")
 
 
 def prod(x: paddle.Tensor, *, dims: list[int], keep_dim: bool, reduce_all: bool) -> paddle.Tensor:
@@ -54,10 +59,13 @@ def wide_bounds_as_inputs(
     return inputs, attrs | {name: [] for name in wide}
 
 
+def is_public_slice(attrs: Mapping[str, list[int]]) -> bool:
+    return not attrs["decrease_axis"] and attrs["infer_flags"] == [1] * len(attrs["axes"])
+
+
 def strided_slice(x: paddle.Tensor, **attrs: list[int]) -> paddle.Tensor:
-    if not attrs["decrease_axis"] and attrs["infer_flags"] == [1] * len(attrs["axes"]):
-        selection = [attrs[name] for name in ("axes", "starts", "ends", "strides")]
-        return without_views(paddle.strided_slice, x, *selection)
+    if is_public_slice(attrs):
+        return without_views(paddle.strided_slice, x, *[attrs[name] for name in SELECTION])
     bounds, attrs = wide_bounds_as_inputs(attrs)
     return run_operator("strided_slice", {"Input": [x], **bounds}, attrs, "Out")[0]
 
@@ -109,8 +117,7 @@ def cumprod(x: paddle.Tensor, *, dim: int, exclusive: bool, reverse: bool) -> pa
 
 def slice_(x: paddle.Tensor, **attrs: list[int]) -> paddle.Tensor:
     # paddle.slice makes this call, but clamps the axes and has no flags or decrease_axis.
-    order = ("axes", "starts", "ends", "infer_flags", "decrease_axis")
-    return without_views(_C_ops.slice, x, *[attrs[name] for name in order])
+    return without_views(_C_ops.slice, x, *[attrs[name] for name in SLICE_ORDER])
 
 
 def full(*, shape: list[int], value: complex, dtype: str) -> paddle.Tensor:

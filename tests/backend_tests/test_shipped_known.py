@@ -17,6 +17,7 @@ BACKENDS = {
     "array_api_strict": ["array-api:array_api_strict"],
     "dask": ["array-api:dask.array"],
     "jax": ["jax", "jax-jit"],
+    "paddle": ["paddle", "paddle-views"],
 }
 FOLDER = Path(known.__file__).parent
 
@@ -54,3 +55,20 @@ def test_each_case_could_come_from_a_cell_of_its_entry(library: str) -> None:
             if scenario.rule == rule
         ]
         assert any(map(entry.matches, cells)), entry.place
+
+
+@pytest.mark.parametrize(
+    ("library", "kernel", "dtype"),
+    [
+        ("numpy", "sort", "float16"),
+        ("paddle", "argmax", "float32"),
+        ("paddle", "attention", "float32"),
+        ("paddle", "attention_grad", "float32"),
+        ("paddle", "layer_norm", "float64"),
+        ("paddle", "round", "float32"),
+    ],
+)
+def test_a_rare_defect_does_not_excuse_a_kernel_that_is_always_wrong(library, kernel, dtype):
+    cell = CellId(library, "cpu", kernel, "random", dtype)
+    about = [one for one in entries_of(library) if one.describes("value", "out[0] is 7.0")]
+    assert not any(one.matches(cell) and one.allows(40, 40) for one in about)

@@ -15,7 +15,11 @@ pytestmark = pytest.mark.paddle
 paddle = pytest.importorskip("paddle", reason="paddle is not installed. `nox -s paddle` runs it")
 
 from opconform.backends.host import NUMPY_DTYPES  # noqa: E402
-from opconform.backends.paddle_backend import PaddleArrays, PaddleBackend  # noqa: E402
+from opconform.backends.paddle_backend import (  # noqa: E402
+    PaddleArrays,
+    PaddleBackend,
+    PaddleViewsBackend,
+)
 from opconform.backends.paddle_backend.routes import RELEASE  # noqa: E402
 from opconform.backends.standalone import conversions_and_implementation  # noqa: E402
 from opconform.conformance.cases.from_json import case_from_json  # noqa: E402
@@ -253,3 +257,14 @@ def test_the_source_for_a_reproducer_stands_alone(name):
     actual = to_spec(script["kernel"](*map(to_paddle, inputs), **attrs))
     assert_close(actual, kernel(*inputs, **attrs))
     assert script["to_numpy"](script["from_numpy"](np.ones(1), "cpu")).tolist() == [1]
+
+
+@pytest.mark.parametrize(("backend", "is_view"), [(BACKEND, False), (PaddleViewsBackend(), True)])
+def test_one_backend_reaches_the_kernels_that_copy_and_the_other_the_views(backend, is_view):
+    x, attrs = paddle.ones([2, 3]), cut()
+    results = [
+        backend.kernels[offered("strided_slice")](x, **attrs),
+        backend.kernels["slice"](x, **attrs),
+        backend.kernels["permute_dims"](x, axes=[1, 0]),
+    ]
+    assert [one.data_ptr() == x.data_ptr() for one in results] == [is_view] * 3
