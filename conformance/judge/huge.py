@@ -11,14 +11,19 @@ from opconform.conformance.judge.checker import Checker
 from opconform.conformance.judge.judgement import Judgement
 from opconform.conformance.judge.requests import forms_of
 from opconform.conformance.judge.sample import sampled_positions
-from opconform.conformance.worker.huge_call import HugeRequest, Repeated, call_huge, free_memory
+from opconform.conformance.worker.huge_call import (
+    SAMPLES,
+    HugeRequest,
+    Repeated,
+    call_huge,
+    free_memory,
+)
 from opconform.conformance.worker.worker import Limits, Loss
 from opconform.spec.cyclic import Cyclic
-from opconform.spec.members import flattened
+from opconform.spec.members import flattened, members
 from opconform.spec.rules import Rule
 from opconform.spec.tensor import Tensor
 
-SAMPLES = 100_000
 _HEADROOM = 1.3  # times the tensors' own bytes
 _LEAST_TIMEOUT = 300
 
@@ -42,7 +47,7 @@ class HugeChecker(Checker):
                 f"it needs {needed / 2**30:.1f} GiB of memory, and {free / 2**30:.1f} are free"
             )
         positions = np.array(sampled_positions(formula.shape, SAMPLES, trial.seed))
-        inputs = list(map(_repeated, flattened(case.inputs)))
+        inputs = {name: _repeated(tensor) for name, tensor in members(case.inputs)}
         (output,) = flattened(forms_of(expected))
         request = HugeRequest(case.kernel.name, inputs, case.attrs, output, positions)
         limits = Limits(max(self.limits.seconds, _LEAST_TIMEOUT), self.limits.memory + needed)

@@ -7,12 +7,14 @@ import numpy as np
 from msgspec.structs import replace
 
 from opconform.backends.host import NUMPY_DTYPES, HostArray
-from opconform.backends.protocol import Array
+from opconform.backends.protocol import Array, Backend
 from opconform.conformance.cases.packed import Packed, pack_array
 from opconform.conformance.worker.call import Caller, Destinations, adapter_error, overrun_symptoms
 from opconform.conformance.worker.destinations import DIRTY, Destination
-from opconform.conformance.worker.messages import Reply
+from opconform.conformance.worker.messages import Reply, Symptom
 from opconform.spec.indexing import Shape, strides_of
+
+SAMPLES = 100_000  # of the output, and of each input
 
 
 class Repeated(NamedTuple):
@@ -24,7 +26,7 @@ class Repeated(NamedTuple):
 
 class HugeRequest(NamedTuple):
     kernel: str
-    inputs: list[Repeated]
+    inputs: dict[str, Repeated]
     attrs: dict[str, Any]
     output: Packed  # without content
     positions: HostArray  # of the output elements to send back
@@ -36,12 +38,13 @@ def free_memory(caller: Caller, device: str) -> int:
 
 def call_huge(caller: Caller, request: HugeRequest) -> Reply:
     backend, convention = caller.backend, caller.convention(request.kernel)
-    if reason := backend.excludes(request.kernel, [s for _, s in request.inputs], request.attrs):
+    inputs = request.inputs.values()
+    if reason := backend.excludes(request.kernel, [shape for _, shape in inputs], request.attrs):
         return Reply(None, excluded=reason)
     if convention.in_place:
         return Reply(None, excluded="a huge input is not put amid guards, as --in-place needs")
     try:
-        arguments = [_built(caller, period, shape) for period, shape in request.inputs]
+        arguments = [_built(caller, period, shape) for period, shape in inputs]
         if any(one is None for one in arguments) or (convention.out_args and not backend.cycled):
             return Reply(None, excluded="it cannot build a huge tensor on its device")
         written: Destinations = {}
@@ -61,10 +64,26 @@ def call_huge(caller: Caller, request: HugeRequest) -> Reply:
         if shape != request.output.shape:
             return Reply(Packed("", shape, b""))
         picked = backend.pick(result, np.unravel_index(request.positions, shape))
+        changed = [
+            Symptom("mutated_input", f"the call changed its input {name}")
+            for (name, given), array in zip(request.inputs.items(), arguments, strict=True)
+            if not _is_kept(backend, given, array)
+        ]
     except Exception as error:
         return Reply(None, [caller.symptom_of(error)])
-    symptoms = [*caller.device_symptoms(result), *overrun_symptoms(written)]
+    symptoms = [*caller.device_symptoms(result), *overrun_symptoms(written), *changed[:1]]
     return Reply(replace(pack_array(picked), shape=shape), symptoms)
+
+
+def _is_kept(backend: Backend, given: Repeated, array: Array) -> bool:
+    """By a sample that is spread evenly from its first element to its last."""
+    size, period = math.prod(given.shape), given.period
+    if tuple(array.shape) != given.shape:
+        return False
+    places = np.linspace(0, size - 1, min(size, SAMPLES)).round().astype(np.int64)
+    values = np.frombuffer(period.content, NUMPY_DTYPES[period.dtype])
+    before = values[places % len(values)]
+    return backend.pick(array, np.unravel_index(places, given.shape)).tobytes() == before.tobytes()
 
 
 def _built(caller: Caller, period: Packed, shape: Shape) -> Array | None:

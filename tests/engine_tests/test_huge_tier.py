@@ -27,3 +27,10 @@ def test_an_index_that_wraps_is_caught_reported_and_replayed(tmp_path):
     assert "beyond_2_31" in (tmp_path / "huge.html").read_text()
     status, output = command(tmp_path, "replay", results, *wraps)
     assert status == 1 and failure.message in " ".join(output.split())
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(free_host_memory() < 5 * 2**30, reason="it needs 5 GiB of free memory")
+def test_a_changed_input_is_caught():
+    (cell,) = cells_of("ClearsInput", kernels=("legacy_expand",), scenarios=("beyond_2_31",))
+    assert [failure.message for failure in cell.failures] == ["the call changed its input x"]

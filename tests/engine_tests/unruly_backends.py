@@ -277,6 +277,16 @@ class IndexWraps(NumpyBackend):
     kernels = NumpyBackend.kernels | {"legacy_expand": wrapping_expand}
 
 
+def clearing_expand(x, *, expand_times):
+    out = np.tile(x, expand_times)
+    x[...] = 0
+    return out
+
+
+class ClearsInput(NumpyBackend):
+    kernels = NumpyBackend.kernels | {"legacy_expand": clearing_expand}
+
+
 class LittleMemory(NumpyBackend):
     def free_memory(self, device):
         return 2**30
