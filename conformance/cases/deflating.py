@@ -8,6 +8,7 @@ import base64
 import zlib
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -26,12 +27,17 @@ from opconform.spec.tensor import Tensor
 
 def with_origins(case: Case) -> Case:
     """The same case, in which each large input knows a short way to build its values."""
+    # Several tensors of a middling size take as much room as a large one.
+    is_large = sum(call.size for call in (case, *case.calls_before())) > 2 * LARGE
+    return _with_origins(case, LARGE // 4 if is_large else LARGE)
+
+
+def _with_origins(case: Case, most_listed: int) -> Case:
+    with_origin = partial(_with_origin, seeds=case.seeds, most_listed=most_listed)
 
     def described(inputs: Inputs) -> Inputs:
         return {
-            name: [_with_origin(one, case.seeds) for one in value]
-            if isinstance(value, list)
-            else _with_origin(value, case.seeds)
+            name: list(map(with_origin, value)) if isinstance(value, list) else with_origin(value)
             for name, value in inputs.items()
         }
 
@@ -39,16 +45,16 @@ def with_origins(case: Case) -> Case:
         case,
         inputs=described(case.inputs),
         previous=case.previous and described(case.previous),
-        earlier=list(map(with_origins, case.earlier)),
+        earlier=[_with_origins(call, most_listed) for call in case.earlier],
     )
 
 
-def _with_origin(tensor: Tensor, seeds: Sequence[bytes]) -> Tensor:
-    if tensor.size <= LARGE or isinstance(tensor.data, Cyclic):
+def _with_origin(tensor: Tensor, seeds: Sequence[bytes], most_listed: int) -> Tensor:
+    if tensor.size <= most_listed or isinstance(tensor.data, Cyclic):
         return tensor
     data = ArrayData(array_of(tensor.data, tensor.dtype), getattr(tensor.data, "origin", None))
     if isinstance(data.origin, Tensor):
-        data.origin = _with_origin(data.origin, seeds)
+        data.origin = _with_origin(data.origin, seeds, most_listed)
     elif data.origin is None and not data.runs():
         data.origin = deflated(tensor, seeds)
     return Tensor(tensor.dtype, tensor.shape, data, tensor.layout, tensor.lod)

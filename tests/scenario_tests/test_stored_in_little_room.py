@@ -16,9 +16,10 @@ from opconform.conformance.cases.to_json import case_to_json
 from opconform.conformance.failures import literals
 from opconform.conformance.judge.requests import request
 from opconform.reports.stored import stored_tensors
-from opconform.spec.dtypes import DTYPES
+from opconform.spec.dtypes import DTYPES, FLOAT32
 from opconform.spec.errors import UsageError
 from opconform.spec.members import flattened
+from opconform.spec.tensor import Tensor
 
 COMPUTED = [
     "softmax/split_lines/float32",
@@ -57,6 +58,16 @@ def test_computed_values_are_stored_exactly(cell):
         for tensor, source in zip(tensors, sources, strict=True):
             assert as_a_script_builds(source, tensor.dtype) == pack(tensor).content
         assert len(text) + sum(map(len, sources)) < 90_000
+
+
+def test_tensors_of_a_middling_size_are_listed_only_if_they_are_few():
+    (case, *_), *_ = planned("multiply", "random")
+    x = Tensor(FLOAT32, (1024,), [float(number) for number in range(1024)])
+    case.inputs = {"x": x, "y": x}
+    assert "data" in case_to_json(with_origins(case))["inputs"]["x"]
+    case.previous = case.inputs
+    written = case_to_json(with_origins(case))
+    assert "deflated" in written["inputs"]["x"] and "deflated" in written["previous"]["y"]
 
 
 def test_a_report_shows_the_first_values():
