@@ -164,7 +164,8 @@ function idOf(hash) {
   }
 }
 
-async function targetOf(id) {
+async function targetOf(name) {
+  const id = !byId(name) && byId(`kernel/${name}`) ? `kernel/${name}` : name;
   await unpack(byId(id.startsWith("kernel/") && byId(id) ? id : `kernel/${partsOf(id).kernel}`));
   // Where versions share an id, the plain one leads to the newest.
   return byId(id) ?? all(`[id^="${CSS.escape(id)}@"]`).pop();

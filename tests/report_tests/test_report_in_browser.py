@@ -234,6 +234,12 @@ def test_a_link_says_which_cell_it_shows_or_that_there_is_none(visit, report):
         expect(page.locator("#place")).to_have_text(f"This report has nothing called {nothing}")
 
 
+def test_a_link_may_name_a_kernel_alone(visit, report):
+    page = visit(report, "kron")
+    expect(by_id(page, "kernel/kron")).to_be_in_viewport()
+    expect(page.locator("#place")).to_be_hidden()
+
+
 def test_the_keyboard_leads_from_the_matrix_to_a_failure(visit, report):
     page = visit(report)
     page.locator(".matrix td.new a").press("Enter")
