@@ -17,7 +17,8 @@ from opconform.reports.records import Cell
 
 pytestmark = pytest.mark.slow
 
-LIBRARIES = "torch", "jax", "paddle"
+LIBRARY_OF = {"torch": "torch", "jax": "jax", "jax-jit": "jax"}
+LIBRARY_OF |= {"paddle": "paddle", "paddle-views": "paddle"}
 # The library is imported once, and each script runs in a fork that cannot import opconform.
 RUNNER = """
 import json, os, signal, sys, traceback
@@ -47,8 +48,8 @@ EMPTY = {
 }
 
 
-def failures_of(library):
-    target = Target(library)
+def failures_of(backend):
+    target = Target(backend)
     with closing(Session(Options((target,), timeout=2))) as session:
         subject = session.subject(target, "cpu")
         cases = [entry.case for entry in entries_for(target, subject.column, session.options)]
@@ -60,12 +61,12 @@ def failures_of(library):
 
 
 @pytest.mark.parametrize(
-    "library", [pytest.param(one, marks=getattr(pytest.mark, one)) for one in LIBRARIES]
+    "backend", [pytest.param(one, marks=getattr(pytest.mark, of)) for one, of in LIBRARY_OF.items()]
 )
-def test_every_reproducer_fails(library):
-    failures = failures_of(library)
+def test_every_reproducer_fails(backend):
+    failures = failures_of(backend)
     scripts = json.dumps([failure.reproducer for _, failure in failures])
-    command = [sys.executable, "-c", RUNNER.format(library=library)]
+    command = [sys.executable, "-c", RUNNER.format(library=LIBRARY_OF[backend])]
     ran = subprocess.run(command, input=scripts, capture_output=True, text=True, check=True)
     lines = [line for line in ran.stdout.splitlines() if line.startswith("does not fail:")]
     passing = [failures[int(line.split()[-1])] for line in lines]
