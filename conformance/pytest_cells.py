@@ -12,7 +12,7 @@ import pytest
 
 from opconform.backends.loading import Target
 from opconform.conformance.api import check, function_options, options_for
-from opconform.conformance.pytest_verdict import INCONCLUSIVE, JUDGED
+from opconform.conformance.pytest_verdict import COMPARED, INCONCLUSIVE, JUDGED, UNCOMPARED
 from opconform.conformance.run.cell import run_cell
 from opconform.conformance.run.executors import Executor
 from opconform.conformance.run.options import Options
@@ -64,6 +64,9 @@ class PytestCell:
             cell = run_cell(self._session, self._subject, self.id, self._seconds)
         if cell.elements or cell.inconclusive:
             name = INCONCLUSIVE if is_inconclusive([cell]) else JUDGED
+            self.properties.append((name, str(cell.id)))
+        if not cell.id.tests_rejection and not self._subject.column.absent:
+            name = COMPARED if cell.cases or cell.failures else UNCOMPARED
             self.properties.append((name, str(cell.id)))
         for text in cell.warnings:
             warnings.warn(text, stacklevel=2)

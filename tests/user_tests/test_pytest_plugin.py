@@ -180,3 +180,36 @@ def test_a_given_shape_that_cannot_be_judged_fails_its_test(user):
     ran = user.python(*PYTEST)
     assert ran.status == 1 and "given_shapes/float32 could not be judged" in ran.out
     assert "1 failed, 1 passed" in ran.out
+
+
+DECLINING = """
+import pytest
+from opconform.backends.numpy_backend import NumpyBackend
+
+class Declines(NumpyBackend):
+    name = "declines"
+
+    def unsupported(self, kernel, dtype):
+        return "not yet" if dtype == "int8" else None
+
+class Absent(NumpyBackend):
+    name = "absent"
+
+    def absent(self, device):
+        return "there is no card"
+
+@pytest.mark.opconform("flip", backend="test_it.py:{}", dtypes={}, scenarios="random")
+def test_flip(opconform_cell):
+    opconform_cell.check()
+"""
+
+
+@pytest.mark.parametrize(
+    ("backend", "dtypes", "status"),
+    [("Declines", ["int8"], 1), ("Declines", ["int8", "int32"], 0), ("Absent", ["int8"], 0)],
+)
+def test_a_test_that_could_run_and_compares_no_value_fails_the_run(user, backend, dtypes, status):
+    user.write("test_it.py", DECLINING.format(backend, dtypes))
+    ran = user.python(*PYTEST, *PLUGIN, **NO_OTHER_PLUGINS)
+    assert ran.status == status and "1 skipped" in ran.out, ran
+    assert ("test_it.py::test_flip: no value was compared" in ran.out) == bool(status)
