@@ -9,7 +9,13 @@ from msgspec.structs import replace
 from opconform.backends.host import NUMPY_DTYPES, HostArray
 from opconform.backends.protocol import Array, Backend
 from opconform.conformance.cases.packed import Packed, pack_array
-from opconform.conformance.worker.call import Caller, Destinations, adapter_error, overrun_symptoms
+from opconform.conformance.worker.call import (
+    Caller,
+    Destinations,
+    adapter_error,
+    overrun_symptoms,
+    size_of,
+)
 from opconform.conformance.worker.destinations import DIRTY, Destination
 from opconform.conformance.worker.messages import Reply, Symptom
 from opconform.spec.indexing import Shape, strides_of
@@ -53,6 +59,8 @@ def call_huge(caller: Caller, request: HugeRequest) -> Reply:
             fill = DIRTY[request.output.dtype]
             written[name] = one = Destination(backend, caller.device, request.output, fill)
             keywords[name] = one.array
+        if not written:
+            backend.dirty_memory([size_of(request.output)], caller.device)
     except Exception as error:
         raise adapter_error(error) from error
     try:

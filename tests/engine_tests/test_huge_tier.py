@@ -34,3 +34,10 @@ def test_an_index_that_wraps_is_caught_reported_and_replayed(tmp_path):
 def test_a_changed_input_is_caught():
     (cell,) = cells_of("ClearsInput", kernels=("legacy_expand",), scenarios=("beyond_2_31",))
     assert [failure.message for failure in cell.failures] == ["the call changed its input x"]
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(free_host_memory() < 9 * 2**30, reason="it needs 9 GiB of free memory")
+def test_zeros_that_were_never_written_are_caught():
+    (cell,) = cells_of("KeepsBlocks", kernels=("strided_slice_grad",), scenarios=("beyond_2_31",))
+    assert [failure.kind for failure in cell.failures] == ["value"]

@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from opconform import per_device
+from opconform.backends.host import DIRT
 from opconform.backends.numpy_backend import NumpyArrays, NumpyBackend
 
 right_kron = NumpyBackend.kernels["kron"]
@@ -290,3 +291,22 @@ class ClearsInput(NumpyBackend):
 class LittleMemory(NumpyBackend):
     def free_memory(self, device):
         return 2**30
+
+
+class KeepsBlocks(NumpyBackend):
+    """Its allocator hands out the last block again, and its gradient never clears that."""
+
+    def __init__(self):
+        self._kept = {}
+        self.kernels = {"strided_slice_grad": self._uncleared}
+
+    def dirty_memory(self, sizes, device):
+        self._kept = {size: np.full(size, DIRT, np.uint8) for size in sizes}
+
+    def _uncleared(self, x, out_grad, **attrs):
+        right = NumpyBackend.kernels["strided_slice_grad"](x, out_grad, **attrs)
+        if (block := self._kept.pop(right.nbytes, None)) is None:
+            return right
+        out = block.view(right.dtype).reshape(right.shape)
+        np.copyto(out, right, where=right.view(bool))
+        return out
