@@ -31,7 +31,7 @@ from opconform.conformance.run.resume import (
     kept_cells,
     require_same_request,
 )
-from opconform.conformance.run.run import executor_for, run
+from opconform.conformance.run.run import executor_for, run, unsettled_entries
 from opconform.conformance.run.selection import load_ops
 from opconform.conformance.run.settings import options_from
 from opconform.conformance.run.shared_options import Settings
@@ -92,6 +92,11 @@ def _run(
     options = replace(options, is_resumable=True)
     environment = dict(os.environ)  # a backend that is loaded in this process may change it
     with closing(executor_for(_with_default_jobs(options, settings))) as executor:
+        if lacking := executor.variables_lacking():
+            print(
+                f"Not every worker has this machine's value of {', '.join(lacking)}. "
+                "Variables are not sent, so set them where each worker starts."
+            )
         if type(executor) is Executor:  # otherwise it would only wait for its worker
             executor.warm_up(options.targets)
             compile_templates()
@@ -110,7 +115,10 @@ def _run(
             return 130
     places = {cell_id: place for place, (_, cell_id) in enumerate(planned.cells)}
     results.cells.sort(key=lambda cell: places.get(cell.id, 0))  # jobs finish in any order
-    return outputs.conclude(results, dtype_advice(results) if len(planned.subjects) <= 2 else ())
+    advice = list(dtype_advice(results)) if len(planned.subjects) <= 2 else []
+    if settings.get("strict") and results.footer and not results.footer.stopped_early:
+        advice += unsettled_entries(planned, options, results.cells)
+    return outputs.conclude(results, advice)
 
 
 def _finished(path: Path, planned: Plan, environment: dict[str, str]) -> list[Cell]:

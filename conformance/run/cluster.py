@@ -11,6 +11,7 @@ from typing import Any
 
 from opconform.backends.loading import Target
 from opconform.conformance.run.executors import Arguments, Executor, Result
+from opconform.conformance.run.fingerprints import library_variables
 from opconform.conformance.run.job import Origin, Task, end_jobs
 from opconform.conformance.run.options import Options
 from opconform.conformance.run.session import Session
@@ -89,6 +90,11 @@ class ClusterExecutor(Executor):
         if device == "cpu":
             return "the cluster has no workers left"
         return f"no worker of the cluster has the resource {GPU}"
+
+    def variables_lacking(self) -> list[str]:
+        own = library_variables().items()
+        workers = self._client.run(library_variables, on_error="ignore").values()
+        return sorted({name for theirs in workers for name, _ in own - theirs.items()})
 
     def close(self) -> None:
         with suppress(Exception):  # the cluster may be gone

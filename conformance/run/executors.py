@@ -63,6 +63,10 @@ class Executor:
         """Why there is no place to run on a device, if that is known without a backend."""
         return None
 
+    def variables_lacking(self) -> list[str]:
+        """The libraries' variables that are set here, and otherwise where cells run."""
+        return []
+
     def close(self) -> None:
         self.session.close()
 

@@ -24,8 +24,8 @@ from opconform.reports.records import Digests
 # Compiled code reads these, or a library does as it is imported, and the watch sees neither.
 # Those that only choose a device change when a job moves to another machine.
 _LIBRARY_VARIABLE = re.compile(
-    r"(LD|OMP|MKL|OPENBLAS|NPY|CUDA|CUBLAS|CUDNN|NVIDIA|CUPY|XLA|JAX|TORCH|PYTORCH|ATEN|FLAGS)_"
-    r"(?!VISIBLE_DEVICES)"
+    r"(LD|OMP|MKL|OPENBLAS|NPY|CUDA|CUBLAS|CUDNN|NVIDIA|CUPY|XLA|JAX|TORCH|PYTORCH|ATEN|TRITON"
+    r"|FLAGS)_(?!VISIBLE_DEVICES)"
 )
 _read_by_ops: set[str] = set()  # absolute paths, and the watch's other names
 
@@ -42,13 +42,18 @@ def build_digest() -> str:
     return digest_of(*(file.read_text("utf-8") for file in files))
 
 
+def library_variables() -> Digests:
+    """Those that are set in this process."""
+    names = filter(_LIBRARY_VARIABLE.match, os.environ)
+    return {name: digest_of(os.environ[name]) for name in names}
+
+
 def conditions_of(options: Options) -> Digests:
     """What decides a verdict, besides the cases and the code under test."""
     # An installer lists the hash of each file of a package in its RECORD.
     records = {str(file) for folder in sys.path for file in Path(folder).glob("*.dist-info/RECORD")}
-    variables = sorted(pair for pair in os.environ.items() if _LIBRARY_VARIABLE.match(pair[0]))
     return {
-        "the libraries' environment variables": digest_of(variables),
+        "the libraries' environment variables": digest_of(sorted(library_variables().items())),
         "the known failures": digest_of(
             *file_digests(options.known).values(), options.shipped_known
         ),

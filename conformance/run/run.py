@@ -20,6 +20,7 @@ from opconform.conformance.run.user_ops import try_user_ops
 from opconform.conformance.worker.call import AdapterError
 from opconform.conformance.worker.warning_log import WarningLog
 from opconform.reports.records import Cell, CellId, Footer, Json, StaleEntry
+from opconform.reports.text import counted, listed
 from opconform.spec.case import expectation_of
 
 
@@ -127,11 +128,28 @@ def _replay_known(session: Session, subject: Subject, ids: list[CellId]) -> dict
 def _stale(
     subject: Subject, options: Options, still_fails: dict[str, bool], cells: list[Cell]
 ) -> Iterator[StaleEntry]:
-    is_partial = bool(options.shard or options.quick or subject.column.preconditions)
     entries = entries_for(subject.target, subject.column, options)
     # Without a stored case, a run of some of the cases cannot know what the rest would find.
+    is_partial = _is_partial(subject, options)
     tried = [entry for entry in entries if not still_fails.get(entry.place, is_partial)]
     return stale_among(tried, subject.name, cells)
+
+
+def _is_partial(subject: Subject, options: Options) -> bool:
+    return bool(options.shard or options.quick or subject.column.preconditions)
+
+
+def unsettled_entries(plan: Plan, options: Options, cells: list[Cell]) -> Iterator[str]:
+    """Names the known failures that did not occur, and that this run cannot call stale."""
+    for subject in (one for one in plan.subjects if _is_partial(one, options)):
+        entries = entries_for(subject.target, subject.column, options)
+        unseen = stale_among([one for one in entries if not one.case], subject.name, cells)
+        if places := [one.place for one in unseen]:
+            yield (
+                f"{counted(len(places), 'known failure')} did not occur on {subject.name} "
+                f"({listed(places)}). --strict needs a whole run to tell whether such an entry is "
+                "stale, unless it has a case."
+            )
 
 
 def stale_among(entries: Sequence[Entry], column: str, cells: list[Cell]) -> Iterator[StaleEntry]:

@@ -44,6 +44,14 @@ def test_adopting_failures_and_then_mending_them(user):
     assert '<error type="stale"' in Path("junit.xml").read_text()
 
 
+def test_a_partial_run_names_the_entries_that_it_cannot_call_stale(user):
+    user.write("known.toml", entry())
+    unseen = user.check("my.py:kron", *KNOWN, "--strict", "--quick")
+    assert unseen.status == 0 and "1 known failure did not occur" in unseen.out, unseen
+    assert "known.toml, entry 1" in unseen.out
+    assert "did not occur" not in user.check("my.py:swapped", *KNOWN, "--strict", "--quick").out
+
+
 def test_junit_holds_no_path_of_the_machine(user):
     user.check(f"{Path.cwd()}/my.py:swapped", "--junit=junit.xml")
     text = Path("junit.xml").read_text()
