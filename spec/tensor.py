@@ -4,7 +4,7 @@ import cmath
 import math
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
-from itertools import chain
+from itertools import chain, islice
 from typing import Any, TypeAlias
 
 from opconform.spec.dtypes import DType, Scalar, dtype_named
@@ -16,6 +16,8 @@ Lod: TypeAlias = tuple[tuple[int, ...], ...]
 Nested: TypeAlias = (
     "complex | Fraction | Sequence[Nested]"  # a number, or lists of them to any depth
 )
+
+_MOST_SHOWN = 1000  # values in a repr, as in NumPy
 
 CONTIGUOUS = "contiguous"
 LAYOUTS = (
@@ -68,11 +70,16 @@ class Tensor:
         return self.data[position_of(index, self.shape)]
 
     def __repr__(self) -> str:
-        return f"Tensor({self.dtype}, shape={list(self.shape)}, data={list(self.data)})"
+        is_long = self.size > _MOST_SHOWN
+        values = [*map(repr, islice(self.data, 8 if is_long else None)), *["..."] * is_long]
+        return f"Tensor({self.dtype}, shape={list(self.shape)}, data=[{', '.join(values)}])"
 
     def __eq__(self, other: object) -> bool:
         """The same dtype, shape, LoD and values. NaN equals NaN, and the sign of zero counts."""
-        return isinstance(other, Tensor) and (repr(self), self.lod) == (repr(other), other.lod)
+        return isinstance(other, Tensor) and self._content() == other._content()
+
+    def _content(self) -> object:
+        return self.dtype.name, tuple(self.shape), self.lod, repr(list(self.data))
 
     @property
     def rank(self) -> int:

@@ -131,6 +131,13 @@ def test_cases_pass_a_right_function(case):
     case.check(lambda x, *, expand_times: np.tile(x, expand_times))
 
 
+def test_a_large_tensor_prints_briefly_and_compares_whole():
+    values = list(range(2000))
+    one, other = opconform.tensor(values, "int32"), opconform.tensor([*values[:-1], 0], "int32")
+    assert repr(one) == "Tensor(int32, shape=[2000], data=[0, 1, 2, 3, 4, 5, 6, 7, ...])"
+    assert one != other and one == opconform.tensor(values, "int32")
+
+
 def test_cases_of_which_nothing_can_be_judged_do_not_pass(monkeypatch):
     monkeypatch.setattr("opconform.spec.registry._users", {})
     op = opconform.from_reference(lambda x: np.exp(x) - np.exp(x), x="n", name="nothing_left")
