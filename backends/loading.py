@@ -14,7 +14,7 @@ import opconform.backends
 from opconform.backends.array_api.backend import ArrayApiBackend
 from opconform.backends.per_device import point_at
 from opconform.backends.protocol import Backend
-from opconform.backends.user_code import load_object, reference_to
+from opconform.backends.user_code import load_object, name_of, reference_to
 from opconform.spec.dtypes import DTYPES
 from opconform.spec.errors import UsageError, describe_error, unknown
 from opconform.spec.tensor import LAYOUTS
@@ -171,8 +171,7 @@ def _name_of(target: Target, function: Any) -> str:
     if isinstance(target.function, str):
         name = target.function.rpartition(":")[2]
     else:
-        function = getattr(function, "func", function)  # of a partial
-        name = getattr(function, "__name__", type(function).__name__)
+        name = name_of(function)
     return re.sub(r"[^\w.]", "", name) or "function"
 
 

@@ -44,6 +44,12 @@ def reference_to(function: object) -> str | None:
     return f"{module.__file__ if is_users_own(module) else module.__name__}:{name}"
 
 
+def name_of(function: object) -> str:
+    """An object with no name, such as a custom op of torch, goes by that of its class."""
+    function = getattr(function, "func", function)  # of a partial
+    return str(getattr(function, "__name__", type(function).__name__)).strip("<>")
+
+
 def is_users_own(module: ModuleType) -> bool:
     """Whether a module is a source file that was not installed."""
     path = Path(getattr(module, "__file__", None) or "")

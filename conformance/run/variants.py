@@ -8,6 +8,7 @@ from contextlib import suppress
 from functools import partial
 from typing import TypeVar
 
+from opconform.backends.user_code import name_of
 from opconform.spec.errors import UsageError
 
 Function = Callable[..., object]
@@ -26,7 +27,7 @@ def named_variants(
         bound = list(map(_bound_values, listed))
         names = [
             "-".join(
-                [stem or _own_name(function)]
+                [stem or name_of(function)]
                 + [f"{k}={v}" for k, v in own.items() if any(o.get(k) != v for o in bound)]
             )
             for function, own in zip(listed, bound, strict=True)
@@ -39,11 +40,6 @@ def named_variants(
     if len(set(numbered)) < len(listed):
         raise UsageError(f"the functions need names that differ, unlike {', '.join(names)}")
     return dict(zip(numbered, listed, strict=True))
-
-
-def _own_name(function: object) -> str:
-    function = getattr(function, "func", function)
-    return str(getattr(function, "__name__", type(function).__name__)).strip("<>")
 
 
 def _bound_values(function: object) -> dict[str, object]:
