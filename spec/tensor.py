@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 from opconform.spec.dtypes import DType, Scalar, dtype_named
 from opconform.spec.errors import UsageError
-from opconform.spec.formulas.nodes import TRACING, Load, Subscript
+from opconform.spec.formulas.nodes import TRACING, Load, Place, Subscript
 from opconform.spec.indexing import Index, Shape, block_positions, position_of, require_inside
 
 Lod: TypeAlias = tuple[tuple[int, ...], ...]
@@ -65,9 +65,13 @@ class Tensor:
         """The value at an index, or a node that stands for it while a formula is traced."""
         index: Index = where if isinstance(where, tuple) else (where,)  # type: ignore[assignment]
         if TRACING.get() and len(index) == len(self.shape):
-            return Load(self, index)
+            return self.load(index)
         require_inside(index, self.shape)
         return self.data[position_of(index, self.shape)]
+
+    def load(self, index: Place) -> Load:
+        """The node that stands for the value at an index."""
+        return Load(self, index)
 
     def __repr__(self) -> str:
         is_long = self.size > _MOST_SHOWN

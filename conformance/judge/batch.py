@@ -10,8 +10,8 @@ from opconform.conformance.judge.flat import is_flat
 from opconform.spec.case import Case
 from opconform.spec.dtypes import Scalar
 from opconform.spec.errors import UsageError
-from opconform.spec.formulas.formula import Formula, Output, Tree, elements_in
-from opconform.spec.formulas.nodes import TRACING, Load, Subscript, Untraceable, Variable
+from opconform.spec.formulas.formula import Formula, Output, Tree
+from opconform.spec.formulas.nodes import Load, Place, Untraceable, Variable
 from opconform.spec.indexing import Shape
 from opconform.spec.members import flattened
 from opconform.spec.rules import Unspecified
@@ -38,10 +38,8 @@ class _Member(Tensor):
         super().__init__(stack.dtype, stack.shape[1:], _Unread(stack.size // which.length), lod=lod)
         self._stack, self._which = stack, which
 
-    def __getitem__(self, where: Subscript) -> Load | Scalar:
-        if not TRACING.get():
-            return self.data[0]
-        return Load(self._stack, (self._which, *(where if isinstance(where, tuple) else [where])))
+    def load(self, index: Place) -> Load:
+        return Load(self._stack, (self._which, *index))
 
     def reshaped(self, shape: Shape) -> Tensor:
         return _Member(self._stack.reshaped((self._which.length, *shape)), self._which)
@@ -76,9 +74,6 @@ def stacked_outputs(cases: Sequence[Case]) -> list[Output] | None:
     except (Untraceable, Unspecified, UsageError):
         return None
     if any(one.by_element or not is_flat(one.tree().root, one.dtype) for one in outputs):
-        return None
-    loads = (one for one in elements_in(*(one.tree().root for one in outputs)) if type(one) is Load)
-    if any(type(load.tensor) is _Member for load in loads):  # as a traced reference makes them
         return None
     stacked = []
     for output in outputs:

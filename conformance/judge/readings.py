@@ -81,7 +81,10 @@ def _flushed_attrs(
 
 
 def _rounded_attrs(case: Case, expected: Formulas) -> Mapping[str, Any] | None:
-    """An attribute that is compared may be rounded once, for all its uses."""
+    """An attribute that is compared may be rounded once, for all its uses.
+
+    Python may work out other numbers from it, so the formula is traced anew.
+    """
     floats = {name: value for name, value in case.attrs.items() if type(value) is float}
     if not floats or not (dtype := case.dtype) or not dtype.is_inexact:
         return None

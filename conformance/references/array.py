@@ -173,7 +173,7 @@ class Array:
 
 
 def given(tensor: Tensor) -> Array:
-    return Array(tensor.shape, tensor.dtype, lambda index: Load(tensor, index))
+    return Array(tensor.shape, tensor.dtype, tensor.load)
 
 
 def as_array(operand: Operand) -> Array:

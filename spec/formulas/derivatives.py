@@ -102,7 +102,7 @@ def gradients_of(
     trees = [output.tree() for output in outputs]
     sweep = _Sweep(variables, [tree.root for tree in trees])
     for (index, root), out_grad in zip(trees, out_grads, strict=True):
-        sweep.enter(root, _Flow(Load(out_grad, index), _variables_among(index)))
+        sweep.enter(root, _Flow(out_grad.load(index), _variables_among(index)))
     sweep.finish()
     return [_as_output(sweep.inputs[id(one.data)].gradient(), one, out_grads) for one in variables]
 
