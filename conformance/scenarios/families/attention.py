@@ -20,13 +20,14 @@ from opconform.conformance.scenarios.families.calls import OVERFLOWING, CallPlan
 from opconform.conformance.scenarios.families.invalid import give_invalid
 from opconform.conformance.scenarios.families.lines import place_in
 from opconform.spec.case import Case
-from opconform.spec.dtypes import FLOAT32, FLOATS, DType
+from opconform.spec.dtypes import BFLOAT16, FLOAT32, FLOATS, DType
 from opconform.spec.indexing import Shape
 from opconform.spec.kernel import Kernel
 from opconform.spec.members import flattened
 
 _WIDEST_HEAD = 256
 _TUNED_HEADS = (32, 64, 128)
+_DENSE_ROWS = 31  # one in so many. It is odd, so that they fall anywhere in a tile.
 _MOST_SCORES = 2**18  # of a call. The judge works out each several times.
 _MOST_KEYS = 2**16 + 77
 _BLOCKS = (16, 64, 128, 256, 1024, 4096)
@@ -164,7 +165,17 @@ def head_tiles(make: Maker) -> Case:
     """Several heads of the lengths that kernels are tuned for each span several tiles."""
     dim, q_len, kv_len = make.choice(_TUNED_HEADS), make.integer(1, 150), make.integer(2, 150)
     heads = make.choice([(1, 2, 1), (2, 1, 2), (1, 2, 2)])
-    return of_lengths(make, Lengths(q_len, kv_len, dim, dim, *heads))
+    case = of_lengths(make, Lengths(q_len, kv_len, dim, dim, *heads))
+    return _mostly_one_hot(make, case) if make.dtype is BFLOAT16 and make.kernel.gradient else case
+
+
+def _mostly_one_hot(make: Maker, case: Case) -> Case:
+    """Over a long head, dense rows of out_grad leave bfloat16 too few bits to judge."""
+    *others, dense = flattened(case.inputs)
+    *rows, length = dense.shape
+    row = np.arange(math.prod(rows)).reshape(*rows, 1)
+    is_kept = (np.arange(length) == row % length) | (row % _DENSE_ROWS == 0)
+    return make.case(*others, holding_array(make, values_of(dense) * is_kept), **case.attrs)
 
 
 def _tiles_of_each_head(chance: random.Random, dtype: DType) -> Iterator[list[int]]:
