@@ -8,9 +8,14 @@ import numpy as np
 
 from opconform.backends.host import HostArray
 from opconform.conformance.judge.balls import Arithmetic, Ball, Sign, largest, summed
-from opconform.conformance.judge.comparison import union
+from opconform.conformance.judge.comparison import or_none, union
 from opconform.conformance.judge.erf import erf
-from opconform.conformance.judge.precision import ACCURACY, APPROXIMATE_TANH, Precision
+from opconform.conformance.judge.precision import (
+    ACCURACY,
+    APPROXIMATE_TANH,
+    SIGMOID_VANISHES,
+    Precision,
+)
 from opconform.spec.dtypes import FLOAT32
 from opconform.spec.formulas.slopes import SOFTPLUS_IS_X
 
@@ -47,6 +52,7 @@ def _tail_change(slope: float, decay: Callable[[HostArray], HostArray]) -> Calla
     return lambda x, r: np.minimum(r * slope * np.exp(-decay(_nearest(x, r))), 2)
 
 
+_ERF_CHANGE = _tail_change(2 / math.sqrt(math.pi), np.square)
 _RULES = {
     "exp": _Rule(np.exp, _exp_change, Sign.POSITIVE),
     "expm1": _Rule(np.expm1, _exp_change),
@@ -58,11 +64,14 @@ _RULES = {
     "sin": _Rule(np.sin, lambda x, r: np.minimum(r, 2)),
     "cos": _Rule(np.cos, lambda x, r: np.minimum(r, 2)),
     "tanh": _Rule(np.tanh, lambda x, r: np.minimum(r / np.cosh(_nearest(x, r)) ** 2, 2)),
-    "erf": _Rule(erf, _tail_change(2 / math.sqrt(math.pi), np.square)),
+    "erf": _Rule(erf, _ERF_CHANGE),
     "sigmoid": _Rule(_sigmoid, _tail_change(1, np.abs), Sign.NOT_NEGATIVE),
     "softplus": _Rule(
         lambda x: np.logaddexp(x, 0), lambda x, r: r * _sigmoid(x.centre + r), Sign.NOT_NEGATIVE
     ),
+    "log_sigmoid": _Rule(lambda x: -np.logaddexp(-x, 0), lambda x, r: r * _sigmoid(r - x.centre)),
+    "sinh": _Rule(np.sinh, lambda x, r: r * np.cosh(x.magnitude + r)),
+    "erfc": _Rule(np.vectorize(math.erfc, [float]), _ERF_CHANGE, Sign.NOT_NEGATIVE),
 }
 _EDGE_AT_ZERO = ("log", "sqrt", "rsqrt", "reciprocal")
 
@@ -77,8 +86,12 @@ def apply(arithmetic: Arithmetic, name: str, x: Ball, *, is_alone: bool = False)
     if accuracy.per_unit:  # which comes from scaling the argument, for exp2 or into turns
         size = x.magnitude if name in ("sin", "cos") else np.minimum(x.magnitude, _EXP_RANGE)
         radius = radius + size * (2 * unit * accuracy.per_unit)
-    absolute = accuracy.absolute + (0 if is_alone else accuracy.within)
+    absolute = 2 * unit * (accuracy.absolute + (0 if is_alone else accuracy.within))
     parts = [ball.magnitude * rounding]
+    if name == "sigmoid" and absolute and not x.top < -SIGMOID_VANISHES:
+        # Or a large factor, as in silu, would magnify this allowance without limit.
+        parts.append(np.where(x.centre + radius < SIGMOID_VANISHES, ball.magnitude, absolute))
+        absolute = 0
     if accuracy.per_unit or not x.is_exact:
         if name == "exp" and largest(radius := np.asarray(radius)) < _SLIGHT:
             change = ball.centre * radius * (1 + radius)  # which spares a second exp
@@ -87,13 +100,16 @@ def apply(arithmetic: Arithmetic, name: str, x: Ball, *, is_alone: bool = False)
         parts.append(change * (1 + rounding))
     parts += _shortcuts(arithmetic, name, x, ball)
     ball.top = largest(ball.magnitude)
-    arithmetic.settled(ball, summed(parts, arithmetic.tiny + 2 * unit * absolute), x)
+    arithmetic.settled(ball, summed(parts, arithmetic.tiny + absolute), x)
     if name in _EDGE_AT_ZERO:
         ball.wild = _at_zero(arithmetic, name, x, ball)
     elif name == "log1p":
         ball.wild = union(x.wild, None if x.is_exact else abs(1 + x.centre) <= x.radius)
     elif is_alone:
         ball.wild = None
+    if name == "sinh":  # whose exponential overflows a little before it does
+        share = ball.magnitude / arithmetic.stored.largest
+        ball.wild = union(ball.wild, or_none((share > 0.49) & (share <= 1)))
     return ball
 
 

@@ -12,6 +12,7 @@ from opconform.conformance.judge import ball_reductions as reductions
 from opconform.conformance.judge import boxes
 from opconform.conformance.judge.ball_functions import apply
 from opconform.conformance.judge.ball_pairs import apply_to_pair
+from opconform.conformance.judge.ball_products import product
 from opconform.conformance.judge.ball_reductions import Terms
 from opconform.conformance.judge.balls import Arithmetic, Ball, Sign, arithmetic_for, rounded_again
 from opconform.conformance.judge.comparison import union
@@ -165,12 +166,12 @@ class BallInterpreter:
 
     def _product(self, node: Node, scope: Scope) -> Ball:
         arithmetic = self._arithmetic
-        if not _is_pair(node):
-            factors = list(self._factors(node, scope)) or [self.ball(1, scope)]
-            return reductions.product(arithmetic, factors)
-        first, second = node.operands
-        held = arithmetic.held(self._operand(first, scope))
-        return arithmetic.multiply(held, self._operand(second, scope))
+        if not node.operands or not _SEVERAL.isdisjoint(map(type, node.operands)):
+            return self._reduced_once(node, scope)
+        ball, *others = [self._operand(operand, scope) for operand in node.operands]
+        for other in others:
+            ball = arithmetic.multiply(arithmetic.held(ball), other)
+        return ball
 
     def _by_number(self, node: QuotientByNumber, scope: Scope, *, is_alone: bool = False) -> Ball:
         arithmetic = self._arithmetic
@@ -221,17 +222,6 @@ class BallInterpreter:
             return apply_to_pair(arithmetic, node.name, x, *others, is_alone=is_alone)
         return apply(arithmetic, node.name, x, is_alone=is_alone)
 
-    def _factors(self, node: Node, scope: Scope) -> Iterator[Ball]:
-        for piece in self._walk.pieces(node, scope):
-            ball = self._operand(piece.term, piece.scope)
-            if piece.side:
-                raise TypeError("a product over a part of a line must stand alone")
-            if not piece.length:
-                yield ball
-                continue
-            ball = ball.moved(piece.lined_up)
-            yield from (ball.moved(lambda a, k=k: a[k]) for k in range(piece.length))  # type: ignore[misc]
-
     def _reduced_once(self, node: Node, scope: Scope) -> Ball:
         """A long line is judged in several regions, and reduced for the first alone."""
         terms = sum([one.length if type(one) is Each else 1 for one in node.operands])
@@ -262,6 +252,8 @@ class BallInterpreter:
 
         if isinstance(node, Sum):
             return reductions.total(arithmetic, terms)
+        if isinstance(node, Product):
+            return product(arithmetic, terms())
         if isinstance(node, Mean):
             if any(isinstance(operand, Part) for operand in node.operands):
                 raise TypeError("a mean is over whole lines")

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterable
-from functools import reduce
 
 import numpy as np
 from msgspec import Struct, structs
@@ -225,8 +224,3 @@ def _totals(pieces: Iterable[Terms]) -> _Totals:
     for terms in pieces:
         totals.add(terms)
     return totals
-
-
-def product(arithmetic: Arithmetic, factors: Iterable[Ball]) -> Ball:
-    """From left to right. Another order rounds as often."""
-    return reduce(lambda a, b: arithmetic.multiply(arithmetic.held(a), b), factors)

@@ -162,6 +162,7 @@ class Arithmetic:
             self.tiny += dtype.smallest_subnormal / 2
         self.accumulator = self.stored if precision >= Precision.NARROW_SUMS else working
         self.adding = self.unit + (0 if self.accumulator is working else self.storing)
+        self.multiplying = self.unit * (3 if self.is_complex else 1) + self.storing
         self.dotting = self.adding + self.unit  # matrix units truncate where they accumulate
 
     def given(self, values: HostArray, is_held: bool) -> Ball:
@@ -210,7 +211,7 @@ class Arithmetic:
             return ball
         if a.centre.size < b.centre.size:  # so that most of the work is done on the smaller one
             a, b = b, a
-        rounding = self.unit * (3 if self.is_complex else 1) + self.storing
+        rounding = self.multiplying
         factor = b.magnitude * rounding
         if not b.is_exact:
             factor = factor + b.radius * (1 + rounding)

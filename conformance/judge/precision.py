@@ -53,5 +53,10 @@ ACCURACY = {
     "log1p": Accuracy(16, within=4, steps=4),
     "sigmoid": Accuracy(6, per_unit=2, within=4, steps=4),
     "softplus": Accuracy(20, per_unit=2, within=4, steps=4),
+    "log_sigmoid": Accuracy(20, per_unit=2, within=4, steps=4),
+    "sinh": Accuracy(18, per_unit=2, within=4, steps=5),
+    # OpenCL's ulps, an argument that is squared for exp, and the error of 1 - erf.
+    "erfc": Accuracy(16, per_unit=2, within=26, steps=2),
 }
+SIGMOID_VANISHES = -40  # below which a form that cancels gives 0, even in float64
 APPROXIMATE_TANH = 2**-11  # the relative error of PTX's tanh.approx, which fast_math allows

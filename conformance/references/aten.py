@@ -29,8 +29,8 @@ from opconform.conformance.references.reductions import AxisList, reduced, scann
 from opconform.conformance.references.torch_promotion import promoted, promoting, rounding_first
 from opconform.conformance.references.windows import Windows
 from opconform.spec.dtypes import BFLOAT16, BOOL, FLOAT16, FLOAT32, DType
-from opconform.spec.formulas.functions import exp, log1p, softplus, sqrt
-from opconform.spec.formulas.nodes import Element, Product, Sum, Untraceable
+from opconform.spec.formulas.functions import Function, exp, log1p, softplus, sqrt
+from opconform.spec.formulas.nodes import Absolute, Element, Negative, Product, Sum, Untraceable
 from opconform.spec.formulas.reductions import Greatest, Least, Mean, Total
 from opconform.spec.formulas.slopes import SOFTPLUS_IS_X
 from opconform.spec.formulas.uncertain import wins
@@ -77,6 +77,12 @@ def _softplus(x: Array, beta: float = 1, threshold: float = SOFTPLUS_IS_X) -> Ar
         return mapped(softplus, x)
     smooth = mapped(lambda x: log1p(exp(x)), steep := scaled(x, beta))
     return chosen(POINTWISE["gt"](steep, threshold), x, POINTWISE["div"](smooth, beta))
+
+
+def _log_sigmoid(x: Array) -> list[Array]:
+    """With the buffer that its gradient reads."""
+    decay = mapped(lambda x: exp(Negative(Absolute(x))), x)
+    return [mapped(partial(Function, "log_sigmoid"), x), decay]
 
 
 def _added_product(bias: Array, a: Array, b: Array, beta: float = 1, alpha: float = 1) -> Operand:
@@ -255,6 +261,7 @@ _OPERATORS: dict[str, Translation] = {
     "div": _div,
     "pow": _pow,
     "softplus": _softplus,
+    "log_sigmoid_forward": _log_sigmoid,
     "sgn": POINTWISE["sign"],
     **_named(POINTWISE["bitwise_left_shift"], "__lshift__ __ilshift__"),
     **_named(POINTWISE["bitwise_right_shift"], "__rshift__ __irshift__"),

@@ -11,14 +11,13 @@ from opconform.spec.errors import UsageError
 from opconform.spec.formulas.formula import Formula, Intermediate, Output, Tree, elements_in
 from opconform.spec.formulas.nodes import (
     Element,
-    Product,
     Untraceable,
     Where,
     is_comparable,
     is_plain,
 )
 from opconform.spec.formulas.order import PlaceOfRanked, PlaceOfWinner
-from opconform.spec.formulas.reductions import Contraction, Part
+from opconform.spec.formulas.reductions import Contraction
 from opconform.spec.formulas.steps import Cast, Computed
 from opconform.spec.formulas.substitution import substituted
 from opconform.spec.tensor import Tensor
@@ -43,7 +42,7 @@ def _output(array: Array, data: Sequence[DType], may_lose_nan: bool) -> Output:
         (root,) = root.operands
     if array.dtype in INTEGERS:
         root = _with_winner_on_top(root, array.dtype)
-    _require_final_steps_last(root)
+    _require_places_last(root)
     if not is_plain(root) and type(root) is not PlaceOfRanked:
         dtype = _computed_as(root, array.dtype, data)
         may_lose_nan = (may_lose_nan or _masks_a_product(root)) and not is_one_step(root)
@@ -66,17 +65,11 @@ def _with_winner_on_top(element: Element, dtype: DType) -> Element:
     return element
 
 
-def _require_final_steps_last(root: Element) -> None:
+def _require_places_last(root: Element) -> None:
     for one in elements_in(root):
         if type(one) is PlaceOfRanked and one is not root:
             raise UsageError(
                 "the reference computes with the indices of sort or topk, which ties leave open"
-            )
-        is_scan = type(one) is Product and any(type(part) is Part for part in one.operands)
-        if is_scan and (one is not root or flat_leaves(root) is None):
-            raise UsageError(
-                "the reference's cumprod can be traced only as its one step. "
-                "torch's gradient of prod has one among others"
             )
 
 

@@ -16,7 +16,7 @@ from opconform.conformance.references.array import (
 )
 from opconform.spec.dtypes import BOOL, INT64, DType
 from opconform.spec.formulas import functions
-from opconform.spec.formulas.functions import cos, erf, exp, expm1, log, rsqrt, sin, sqrt
+from opconform.spec.formulas.functions import Function, cos, exp, log, rsqrt, sin, sqrt
 from opconform.spec.formulas.nodes import (
     Absolute,
     Derived,
@@ -222,9 +222,9 @@ _OF_ELEMENTS: dict[str, Callable[..., Element]] = {
     "log2": lambda x: Product(log(x), 1 / math.log(2)),
     "log10": lambda x: Product(log(x), 1 / math.log(10)),
     "tan": lambda x: Quotient(sin(x), cos(x)),
-    "sinh": lambda x: Product(Sum(expm1(x), Negative(expm1(negative(x)))), 0.5),
+    "sinh": partial(Function, "sinh"),
     "cosh": lambda x: Product(Sum(exp(x), exp(negative(x))), 0.5),
-    "erfc": lambda x: Sum(1, Negative(erf(x))),
+    "erfc": partial(Function, "erfc"),
     "isnan": is_nan,
     "isinf": is_infinite,
     "isfinite": lambda x: compared(operator.lt, Absolute(x), math.inf),

@@ -18,6 +18,7 @@ from opconform.spec.formulas.nodes import (
 Name: TypeAlias = Literal[
     "exp", "expm1", "log", "log1p", "sqrt", "rsqrt", "sin", "cos", "tanh", "erf",
     "sigmoid", "softplus", "power", "floor_divide", "remainder",
+    "sinh", "erfc", "log_sigmoid",  # which only traced references have
 ]  # fmt: skip
 
 

@@ -53,6 +53,7 @@ _OF_FUNCTIONS: dict[str, Callable[[Element, Element, Node], Element]] = {
     "erf": lambda g, x, y: Product(g, _TWO_OVER_SQRT_PI, exp(Negative(Product(x, x)))),
     "sigmoid": lambda g, x, y: Product(g, y, 1 - y),
     "softplus": _of_softplus,
+    "sinh": lambda g, x, y: Product(g, 0.5, Sum(exp(x), exp(Negative(x)))),
 }
 
 

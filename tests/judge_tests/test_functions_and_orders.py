@@ -105,3 +105,16 @@ def test_minus_infinity_to_the_power_of_a_half_is_infinity(exponent):
     case = call("pow", [-np.inf, 4], exponent)
     assert passes(case, [np.inf, 2])
     assert not passes(case, [np.nan, 2])
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_silu_vanishes_far_below_zero(dtype):
+    x = np.array([-1e9, -1e4, -45, -30, -10, 1], dtype)
+    case = call("silu", x, dtype=dtype)
+    with np.errstate(over="ignore"):
+        for right in x / (1 + np.exp(-x)), x * (1 + np.tanh(x / 2)) / 2:
+            assert not judged(case, right).symptoms
+    limit = (
+        -math.log(np.finfo(dtype).eps) + 3
+    )  # which leaves sigmoid within an ulp of 1 of its value
+    assert judged(case, x / (1 + np.exp(np.minimum(-x, limit)))).symptoms

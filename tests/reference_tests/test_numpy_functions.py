@@ -165,7 +165,6 @@ def test_any_view_is_read_and_written_where_numpy_has_it(data):
         (lambda x: x.sum(where=x > 0), "option"),
         (lambda x: np.sort(x * x + 1), "no arithmetic that rounds"),
         (lambda x: np.argsort(x) + 1, "ties leave open"),
-        (lambda x: x.cumprod(0) + 1, "cumprod"),
         (lambda x: x @ x, r"py:\d+: the reference, given x: float32\[5, 12\], raised ValueError"),
         (lambda x: None, "must return a tensor"),
     ],
@@ -479,3 +478,39 @@ def test_reshaped_places_of_equal_values_do_not_pass_unseen():
 def test_scalars_and_vectors_stand_in_where_numpy_lets_them(reference):
     x = np.float32([1, 2, 4])
     assert_judged(reference(x), reference(x) + 1, reference, x)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("function", [np.prod, np.cumprod])
+def test_a_product_within_a_formula_may_be_taken_in_any_order(function, dtype):
+    def reference(x):
+        return function(x * 1.1, axis=1) * 3
+
+    chance, limits = np.random.default_rng(0), np.finfo(dtype)
+    spreads = chance.choice([1, 1, limits.maxexp // 3, limits.maxexp - 3], (3000, 1))
+    exponents = chance.uniform(-1, 1, (3000, 6)) * spreads
+    x = (2**exponents * chance.choice([-1, 1], exponents.shape)).astype(dtype)
+    x.flat[::97] = np.resize([0, np.inf, -np.inf, np.nan], x.flat[::97].size)
+    with np.errstate(all="ignore"):
+        for order in np.sort, lambda a: np.sort(a)[:, ::-1], lambda a: chance.permuted(a, axis=1):
+            prefixes = [order(x[:, :n] * 1.1).cumprod(1)[:, -1] * 3 for n in range(1, 7)]
+            result = prefixes[-1] if function is np.prod else np.stack(prefixes, 1)
+            assert_close(result, reference, x)
+        with pytest.raises(AssertionError, match="wrong"):
+            assert_close(result * (1 + 64 * limits.eps), reference, x)
+
+
+def test_a_product_of_small_integers_within_a_formula_is_exact():
+    x = np.array([[3, 5, 7, 2, 11]], "float32")
+    assert_close(x.cumprod(1) + 1, lambda x: x.cumprod(1) + 1, x)
+    with pytest.raises(AssertionError, match="wrong"):
+        assert_close(np.nextafter(x.cumprod(1) + 1, np.inf), lambda x: x.cumprod(1) + 1, x)
+
+
+def test_sinh_may_overflow_where_its_exponential_does():
+    x = np.array([1, 2, 3, 89, -89, 100], "float32")
+    with np.errstate(over="ignore"):
+        for result in np.sinh(x), (np.exp(x) - np.exp(-x)) / 2:
+            assert_close(result, np.sinh, x)
+        with pytest.raises(AssertionError, match="wrong"):
+            assert_close(np.sinh(np.minimum(x, 89)), np.sinh, x)

@@ -134,3 +134,37 @@ def test_a_long_chain_of_steps_is_judged_or_refused():
     assert_close(chain(X, 100), chain, X, 100)
     with pytest.raises(UsageError, match=r"test_torch_kernels.py:\d+: .*nests too deeply"):
         assert_close(chain(X, 2000), chain, X, 2000)
+
+
+@pytest.mark.parametrize(
+    ("function", "cancelling"),
+    [
+        (torch.erfc, lambda x: 1 - x.erf()),
+        (torch.sinh, lambda x: (x.exp() - (-x).exp()) / 2),
+        (F.logsigmoid, lambda x: x.sigmoid().log()),
+    ],
+)
+def test_a_function_that_is_the_whole_reference_is_held_to_relative_error(function, cancelling):
+    x = torch.cat([torch.logspace(-9, 0.9, 200), -torch.logspace(-9, 0.9, 200)])
+    assert_close(function(x), function, x)
+    with pytest.raises(AssertionError, match="wrong"):
+        assert_close(cancelling(x), function, x)
+    assert_close(cancelling(x) * 3, lambda x: function(x) * 3, x)
+
+
+def test_the_gradient_of_a_product_is_that_of_the_other_factors():
+    op = from_reference(lambda x: x.prod(-1), x="rows cols", name="row_product")
+
+    class Dividing(torch.autograd.Function):
+        @staticmethod
+        def forward(context, x):
+            context.save_for_backward(x)
+            return x.prod(-1)
+
+        @staticmethod
+        def backward(context, out_grad):
+            (x,) = context.saved_tensors
+            return (out_grad * x.prod(-1))[..., None] / x
+
+    assert checked(op, lambda x: x.prod(-1), "random,signed_zero", backward=True).ok
+    assert not checked(op, Dividing.apply, "random,signed_zero", backward=True).ok

@@ -30,6 +30,12 @@ FUNCTIONS = {
     "sigmoid": lambda x: 1 / (1 + mp.exp(-x)),
     "softplus": lambda x: mp.log1p(mp.exp(x)),
 }
+# These are steps of traced references, and no kernels.
+STEPS = {
+    "sinh": mp.sinh,
+    "erfc": lambda x: mp.erfc(max(-100, min(x, 100))),
+    "log_sigmoid": lambda x: -mp.log1p(mp.exp(-x)),
+}
 # In forms that do not cancel, and so are not the spec's.
 ACTIVATIONS = {
     "silu": lambda x: x / (1 + mp.exp(-x)),
@@ -81,17 +87,17 @@ def assert_same(values, wanted, arguments):
 
 
 def test_no_function_is_left_out():
-    assert set(get_args(Name)) == {*FUNCTIONS, "power", "floor_divide", "remainder"}
+    assert set(get_args(Name)) == {*FUNCTIONS, *STEPS, "power", "floor_divide", "remainder"}
 
 
 def test_pi_has_sixty_digits():
     assert_sixty_digits(digits.pi(), mp.pi, "pi")
 
 
-@pytest.mark.parametrize("name", FUNCTIONS)
+@pytest.mark.parametrize("name", FUNCTIONS | STEPS)
 def test_a_function_has_sixty_digits(name):
     for x in in_domain(name, TINY + ORDINARY + HUGE + NEAR_PI):
-        assert_sixty_digits(digits.function_value(name, x), FUNCTIONS[name](real(x)), x)
+        assert_sixty_digits(digits.function_value(name, x), (FUNCTIONS | STEPS)[name](real(x)), x)
 
 
 @pytest.mark.parametrize(
