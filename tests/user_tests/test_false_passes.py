@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import opconform
@@ -302,3 +303,13 @@ def test_a_mean_that_drops_the_tail_of_a_very_long_line_is_caught_and_stored_bri
     assert Path("r.jsonl").stat().st_size < 100_000
     replayed = user.cli("replay", "r.jsonl", "--impl=mine.py:mean")
     assert replayed.status == 1 and "= [1024.0, 0.0, " in replayed.out
+
+
+def test_a_divisor_that_is_off_by_one_only_in_long_lines_is_caught():
+    def mean(x, *, axis, keepdims):
+        count = np.prod([x.shape[one] for one in axis])
+        total = x.sum(tuple(axis), float, keepdims=keepdims)
+        return np.asarray(total / (count - (count > 8192))).astype(x.dtype)
+
+    result = opconform.check("mean", mean, scenarios="blocked_lines", in_process=True)
+    assert result.verdicts["mean/cpu/mean/blocked_lines/float64"] == "fail"
