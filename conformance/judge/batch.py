@@ -10,7 +10,7 @@ from opconform.conformance.judge.flat import is_flat
 from opconform.spec.case import Case
 from opconform.spec.dtypes import Scalar
 from opconform.spec.errors import UsageError
-from opconform.spec.formulas.formula import Formula, Output, Tree
+from opconform.spec.formulas.formula import Formula, Output, Reference, Tree, elements_in
 from opconform.spec.formulas.nodes import Load, Place, Untraceable, Variable
 from opconform.spec.indexing import Shape
 from opconform.spec.members import flattened
@@ -59,6 +59,8 @@ def stacked_outputs(cases: Sequence[Case]) -> list[Output] | None:
     the values are small integers, and another case's must not weaken that.
     """
     first, which = cases[0], Variable(len(cases))
+    if first.kernel.family == "reference":  # whose tracer looks at the values
+        return None
     columns = zip(*(flattened(case.inputs) for case in cases), strict=True)
 
     def member(like: Tensor) -> Tensor:
@@ -74,6 +76,9 @@ def stacked_outputs(cases: Sequence[Case]) -> list[Output] | None:
     except (Untraceable, Unspecified, UsageError):
         return None
     if any(one.by_element or not is_flat(one.tree().root, one.dtype) for one in outputs):
+        return None
+    # An index may be read from another formula, whose tree has no variable for the case.
+    if any(isinstance(one, Reference) for one in elements_in(*(o.tree().root for o in outputs))):
         return None
     stacked = []
     for output in outputs:

@@ -7,6 +7,7 @@ import pytest
 from judged_calls import array, call, judged, op, reference
 
 from opconform import Formula, Sum, UsageError, each, where
+from opconform.conformance.judge.batch import stacked_outputs
 
 X, Y, Z = np.random.default_rng(0).uniform(0.5, 2, (3, 500)) * [[1], [-1], [1]]
 
@@ -114,3 +115,14 @@ def test_a_wide_integer_beside_a_float_constant_keeps_its_digits():
     wide = [2**53 + 1, -5]
     case = call(elementwise(lambda x, y, z: where(x > 0, x, 0.0)), wide, wide, wide, dtype="int64")
     assert not judged(case, [2**53 + 1, 0]).symptoms and judged(case, [2**53, 0]).symptoms
+
+
+def test_cases_that_read_an_index_from_a_formula_are_not_batched():
+    def positive_or_first(x):
+        place = Formula(x.shape, lambda i: where(x[i] > 0, i[0], 0))
+        return Formula(x.shape, lambda i: x[place[i]])
+
+    kernel = op(positive_or_first)
+    cases = [call(kernel, [5, sign, 2]) for sign in (1, -1)]
+    assert stacked_outputs(cases) is None
+    assert not judged(cases[1], [5, 5, 2]).symptoms
