@@ -20,6 +20,7 @@ from opconform.spec.errors import UsageError, describe_error
 GPU = "GPU"  # the resource that workers with a card declare
 _CONNECTING_SECONDS = 10
 _GRACE_SECONDS = 20  # for a lost worker to come back
+_SET_BY_US = "OPENBLAS_THREAD_TIMEOUT"  # as the command starts. It changes no result.
 _GONE = "the scheduler has gone. Go on with --resume."
 
 
@@ -92,7 +93,7 @@ class ClusterExecutor(Executor):
         return f"no worker of the cluster has the resource {GPU}"
 
     def variables_lacking(self) -> list[str]:
-        own = library_variables().items()
+        own = {pair for pair in library_variables().items() if pair[0] != _SET_BY_US}
         workers = self._client.run(library_variables, on_error="ignore").values()
         return sorted({name for theirs in workers for name, _ in own - theirs.items()})
 

@@ -107,7 +107,7 @@ def test_crashes_in_a_users_file_give_what_a_serial_run_gives(cluster, tmp_path)
 
 def test_a_librarys_variable_that_the_workers_lack_is_named(cluster, tmp_path, monkeypatch):
     arguments = "run", "--scheduler", cluster.address, "--backend=numpy", "--dtype=int8", *RANDOM
-    assert "TRITON_UNUSED" not in command(tmp_path, *arguments)[1]
+    assert "Not every worker" not in command(tmp_path, *arguments)[1]
     monkeypatch.setenv("TRITON_UNUSED", "1")
     status, output = command(tmp_path, *arguments)
     assert status == 0 and "TRITON_UNUSED" in output, output
