@@ -71,7 +71,7 @@ _RULES = {
     ),
     "log_sigmoid": _Rule(lambda x: -np.logaddexp(-x, 0), lambda x, r: r * _sigmoid(r - x.centre)),
     "sinh": _Rule(np.sinh, lambda x, r: r * np.cosh(x.magnitude + r)),
-    "erfc": _Rule(np.vectorize(math.erfc, [float]), _ERF_CHANGE, Sign.NOT_NEGATIVE),
+    "erfc": _Rule(np.vectorize(math.erfc, [float]), _ERF_CHANGE),
 }
 _EDGE_AT_ZERO = ("log", "sqrt", "rsqrt", "reciprocal")
 
@@ -99,6 +99,8 @@ def apply(arithmetic: Arithmetic, name: str, x: Ball, *, is_alone: bool = False)
             change = rule.change(x, np.asarray(radius))
         parts.append(change * (1 + rounding))
     parts += _shortcuts(arithmetic, name, x, ball)
+    if name == "erfc" and arithmetic.storing and not is_alone:  # erf may be stored in 1 - erf
+        parts.append(abs(1 - ball.centre) * arithmetic.storing)
     ball.top = largest(ball.magnitude)
     arithmetic.settled(ball, summed(parts, arithmetic.tiny + absolute), x)
     if name in _EDGE_AT_ZERO:

@@ -19,13 +19,17 @@ class _Factors:
         self.centre = self.reach = one
         self.peak = self.trough = one  # the most and the least that some of them can give
         self.doubt = zero  # the logarithm of the reach over the magnitude
-        self.count, self.has_zero = zero, np.asarray(False)
+        self.count = zero
+        self.has_zero = self.has_nan = np.asarray(False)
         self.wild: HostArray | None = None
         self.sign, self.is_whole = Sign.POSITIVE, True
 
     def add(self, terms: Terms) -> None:
         def product(values: HostArray) -> HostArray:
             return terms.piece.reduced(np.multiply, np.asarray(values), 1)
+
+        def anywhere(mask: HostArray) -> HostArray:
+            return terms.piece.reduced(np.logical_or, np.asarray(mask), False)
 
         ball = terms.ball
         size = np.where(ball.magnitude < math.inf, ball.magnitude, 1)
@@ -36,7 +40,8 @@ class _Factors:
         self.trough = self.trough * product(np.clip(size - ball.radius, 0, 1))
         self.doubt = self.doubt + terms.total(np.fmax(np.log1p(ball.radius / size), 0))
         self.count = self.count + terms.total(1.0)
-        self.has_zero = self.has_zero | terms.piece.reduced(np.logical_or, reach == 0, False)
+        self.has_zero = self.has_zero | anywhere(reach == 0)
+        self.has_nan = self.has_nan | anywhere(np.isnan(ball.centre))
         self.wild = union(self.wild, terms.anywhere(ball.wild))
         self.sign, self.is_whole = min(self.sign, ball.sign), self.is_whole and ball.is_whole
 
@@ -53,12 +58,13 @@ def product(arithmetic: Arithmetic, pieces: Iterable[Terms]) -> Ball:
         return ball
     growth = np.expm1(np.minimum(np.maximum(factors.count - 1, 0) * arithmetic.multiplying, 700))
     peak = factors.peak * (1 + np.minimum(growth, 1))
-    may_vanish = factors.trough < 4 * arithmetic.tiny
+    may_underflow = (factors.trough < 4 * arithmetic.stored.smallest_normal) & ~factors.has_zero
     # What underflows is lost, and the large factors may then magnify that.
-    lost = np.where(may_vanish & ~factors.has_zero, factors.count * peak, 1) * arithmetic.tiny
+    lost = np.where(may_underflow, factors.count * peak, 1) * arithmetic.tiny
     radius = factors.reach * (growth - np.expm1(-factors.doubt)) + lost
-    is_finite = np.isfinite(ball.centre)
+    is_finite, most = np.isfinite(ball.centre), arithmetic.stored.largest
     ball.radius, ball.is_finite = np.where(is_finite, radius, 0), bool(is_finite.all())
-    is_open = ~(peak <= arithmetic.stored.largest) | (np.isinf(ball.centre) & may_vanish)
-    ball.wild = union(factors.wild, or_none(is_open))
+    must_overflow = is_finite & ~may_underflow & ((ball.magnitude - radius) / 2 > most)
+    is_open = (~(peak <= most) & ~must_overflow) | (may_underflow & ~is_finite)
+    ball.wild = union(factors.wild, or_none(is_open & ~factors.has_nan))
     return ball

@@ -3,6 +3,9 @@
 import math
 from typing import cast
 
+import numpy as np
+
+from opconform.backends.host import HostArray
 from opconform.conformance.cases import ladder
 from opconform.conformance.cases.ladder import FEW_CASES
 from opconform.conformance.cases.maker import Maker
@@ -22,10 +25,12 @@ from opconform.conformance.scenarios.families.calls import (
     typed_call,
 )
 from opconform.conformance.scenarios.families.elementwise import elementwise
+from opconform.conformance.scenarios.families.lines import place_in, with_hazard
 from opconform.conformance.scenarios.families.normalise import normalise
 from opconform.spec.case import Case
 from opconform.spec.dtypes import BFLOAT16, FLOAT16, FLOAT32, FLOATS, INT32, INT64
 from opconform.spec.formulas.formula import elements_in
+from opconform.spec.formulas.nodes import Product, Several
 from opconform.spec.formulas.reductions import Contraction, Each
 from opconform.spec.kernel import Kernel
 from opconform.spec.members import flattened
@@ -108,16 +113,32 @@ def tiles(make: Maker) -> Case:
     return call(make, CallPlan(shape, lengths=lengths, terms=2))
 
 
+def _mostly_units(make: Maker, lines: HostArray) -> HostArray:
+    units = np.where(lines < 0, -1.0, 1.0)
+    for line in units:
+        for factor in (3, 0.5, 1.25):
+            line[place_in(make, len(line))] *= factor
+    return units
+
+
+def long_products(make: Maker, length: int) -> Case:
+    """Nearly all values are 1 or -1, so that no order of a long product leaves the range."""
+    return with_hazard(make, _mostly_units, length, make.integer(1, 3))
+
+
 @family
 def reference(kernel: Kernel) -> None:
     kernel = cast(ReferenceKernel, kernel)
     builds(kernel)(complete)
     roots = [array.root for array in kernel.reference.arrays(kernel.example)]
-    steps = {type(one) for one in elements_in(*roots)}
+    elements = list(elements_in(*roots))
+    steps = set(map(type, elements))
     (normalise if Each in steps else elementwise)(kernel)
     suite, narrow = suite_of(kernel), [FLOAT16, BFLOAT16]
     if Each in steps:
         suite.scenario(dtypes=[FLOAT32, *narrow], possible=FLOATS, cases=FEW_CASES)(tiles)
+    if any(type(one) is Product and isinstance(one.operands[0], Several) for one in elements):
+        suite.sized()(long_products)
     if Contraction in steps and _first_two_share_an_axis(kernel):
         suite.sized(longest=contract.LONGEST_SUM)(contract.long_sums)
         suite.scenario(dtypes=FLOATS, possible=FLOATS)(contract.one_hot)

@@ -53,6 +53,8 @@ _OF_FUNCTIONS: dict[str, Callable[[Element, Element, Node], Element]] = {
     "erf": lambda g, x, y: Product(g, _TWO_OVER_SQRT_PI, exp(Negative(Product(x, x)))),
     "sigmoid": lambda g, x, y: Product(g, y, 1 - y),
     "softplus": _of_softplus,
+    "erfc": lambda g, x, y: Negative(_OF_FUNCTIONS["erf"](g, x, y)),
+    "log_sigmoid": lambda g, x, y: Product(g, sigmoid(Negative(x))),
     "sinh": lambda g, x, y: Product(g, 0.5, Sum(exp(x), exp(Negative(x)))),
 }
 

@@ -514,3 +514,36 @@ def test_sinh_may_overflow_where_its_exponential_does():
             assert_close(result, np.sinh, x)
         with pytest.raises(AssertionError, match="wrong"):
             assert_close(np.sinh(np.minimum(x, 89)), np.sinh, x)
+
+
+def test_a_product_in_16_bits_may_pass_through_subnormals():
+    x = np.array([[1e-3, 1.1e-3, 1000], [1, 2, 3], [2, 3, 4]], "float16")
+    y = x * np.float16(1.5)
+    assert_close(y[:, 0] * y[:, 1] * y[:, 2], lambda x: (x * 1.5).prod(1), x, precision="stepwise")
+
+
+@pytest.mark.parametrize("line", [[1e30, 1e30, 1], [1e30, np.nan, 1e30]])
+def test_a_product_that_no_order_keeps_finite_is_not_finite(line):
+    def reference(x):
+        return (x * 1.1).prod(1)
+
+    x = np.array([line, [1, 2, 3], [2, 3, 4]], "float32")
+    with np.errstate(all="ignore"):
+        result = reference(x)
+    assert_close(result, reference, x)
+    result[0] = -5
+    with pytest.raises(AssertionError, match="wrong"):
+        assert_close(result, reference, x)
+
+
+def test_an_infinity_may_meet_a_product_before_it_underflows():
+    x = np.array([[1e-200, 1e-200, np.inf], [1, 2, 3], [2, 3, 4]])
+    assert_close(x[:, ::-1].prod(1) * 2, lambda x: x.prod(1) * 2, x)
+
+
+def test_a_product_that_is_wrong_only_in_long_lines_is_caught():
+    op = opconform.from_reference(lambda x: np.prod(x, 1) * 2, x="rows cols", name="doubled")
+    options = {"scenarios": "long_products", "dtypes": "float32", "in_process": True}
+    assert opconform.check(op, lambda x: x.prod(1) * 2, **options).ok
+    wrong = opconform.check(op, lambda x: x[:, :512].prod(1) * 2, **options)
+    assert set(wrong.verdicts.values()) == {"fail"}

@@ -168,3 +168,17 @@ def test_the_gradient_of_a_product_is_that_of_the_other_factors():
 
     assert checked(op, lambda x: x.prod(-1), "random,signed_zero", backward=True).ok
     assert not checked(op, Dividing.apply, "random,signed_zero", backward=True).ok
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_erfc_within_a_formula_may_be_of_an_erf_in_16_bits(dtype):
+    x = torch.linspace(-4, 2, 601).to(dtype)
+    assert_close(3 * (1 - x.erf()), lambda x: 3 * x.erfc(), x, precision="stepwise")
+
+
+def test_cases_with_a_computed_index_are_judged_one_by_one():
+    def last_kept(x, keep):
+        return x.gather(1, keep.cumsum(1).clamp(max=x.shape[1] - 1))
+
+    op = from_reference(last_kept, x="rows cols", keep=Mask("rows cols"))
+    checked(op, last_kept, "random", budget=0.5).raise_for_failures()

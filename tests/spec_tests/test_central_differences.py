@@ -7,6 +7,11 @@ import numpy as np
 import pytest
 
 from opconform import kernel_named
+from opconform.spec.dtypes import FLOAT64
+from opconform.spec.formulas.digits import function_value
+from opconform.spec.formulas.evaluation import evaluate
+from opconform.spec.formulas.functions import Function
+from opconform.spec.formulas.slopes import passed_on
 from opconform.spec.tensor import tensor
 
 STEP = 2.0**-20
@@ -92,3 +97,11 @@ def test_a_gradient_gives_the_slope_in_a_random_direction(name):
             slopes.append(np.vdot(above - below, out_grad) / (2 * STEP))
             assert np.vdot(grad, direction) == pytest.approx(slopes[-1], rel=1e-7, abs=1e-7)
     assert np.median(np.abs(slopes)) > 0.05
+
+
+@pytest.mark.parametrize("name", ["sinh", "erfc", "log_sigmoid"])
+def test_the_slope_of_a_step_that_only_references_have(name):
+    for x in (-2.5, -0.1, 0.7, 3.0):
+        slope = evaluate(passed_on(Function(name, x), 0, 1.0), FLOAT64)
+        rise = function_value(name, x + STEP) - function_value(name, x - STEP)
+        assert slope == pytest.approx(rise / (2 * STEP), rel=1e-8)
