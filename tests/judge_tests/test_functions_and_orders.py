@@ -114,7 +114,6 @@ def test_silu_vanishes_far_below_zero(dtype):
     with np.errstate(over="ignore"):
         for right in x / (1 + np.exp(-x)), x * (1 + np.tanh(x / 2)) / 2:
             assert not judged(case, right).symptoms
-    limit = (
-        -math.log(np.finfo(dtype).eps) + 3
-    )  # which leaves sigmoid within an ulp of 1 of its value
+    # A clamp here moves sigmoid by less than an ulp of 1, so only the tail's own rule sees it.
+    limit = -math.log(np.finfo(dtype).eps) + 3
     assert judged(case, x / (1 + np.exp(np.minimum(-x, limit)))).symptoms
